@@ -1,0 +1,1 @@
+"""Turns captions into goals: prompts, parsing, backends, the cache and the batching actor."""

@@ -1,0 +1,74 @@
+"""Runs a batch of token sequences through a causal model as one tree.
+
+Sequences that start alike share nodes, and each node attends to its ancestors only. So the
+few-shot prefix, and a question under its many candidate answers, are computed once and never
+copied, and nothing is padded.
+"""
+
+import inspect
+from collections.abc import Sequence
+
+import torch
+from transformers import DynamicCache, PreTrainedModel
+
+ROOT = -1
+
+
+class TokenTree:
+    """A tree of tokens with their key-value cache. Its trunk outlives `prune`."""
+
+    def __init__(self, model: PreTrainedModel, trunk: Sequence[int]) -> None:
+        self._model = model
+        self._cache = DynamicCache()
+        # Transformers 5.27 renamed this argument.
+        renamed = "cache" in inspect.signature(model.forward).parameters
+        self._cache_argument = "cache" if renamed else "past_key_values"
+        self._tokens: list[int] = []
+        self._lineages: list[list[int]] = []
+        self._children: dict[tuple[int, int], int] = {}
+        self._computed = 0
+        self._trunk_size = len(trunk)
+        if trunk:
+            self.logits(self.add(trunk)[-1:])
+
+    def add(self, tokens: Sequence[int], parent: int = ROOT, *, shared: bool = True) -> list[int]:
+        """Hangs `tokens` under `parent`, and returns the node of each; new ones unless `shared`."""
+        nodes = []
+        for token in tokens:
+            node = len(self._tokens)
+            if shared:
+                node = self._children.setdefault((parent, token), node)
+            if node == len(self._tokens):
+                self._tokens.append(token)
+                self._lineages.append([*(self._lineages[parent] if parent != ROOT else ()), node])
+            nodes.append(node)
+            parent = node
+        return nodes
+
+    @torch.inference_mode()
+    def logits(self, nodes: Sequence[int]) -> torch.Tensor:
+        """Computes the nodes added since the last call; returns what follows each of `nodes`."""
+        device, dtype = self._model.device, self._model.dtype
+        lineages = self._lineages[self._computed :]
+        mask = torch.full((len(lineages), len(self._tokens)), torch.finfo(dtype).min, dtype=dtype)
+        for row, lineage in enumerate(lineages):
+            mask[row, lineage] = 0
+        output = self._model(
+            input_ids=torch.tensor([self._tokens[self._computed :]], device=device),
+            position_ids=torch.tensor([[len(each) - 1 for each in lineages]], device=device),
+            attention_mask=mask[None, None].to(device),
+            use_cache=True,
+            logits_to_keep=torch.tensor(nodes, device=device) - self._computed,
+            **{self._cache_argument: self._cache},
+        )
+        self._computed = len(self._tokens)
+        return output.logits[0].float().cpu()
+
+    def prune(self) -> None:
+        """Cuts everything but the trunk."""
+        size = self._trunk_size
+        if self._computed > size:
+            self._cache.crop(size - self._computed)
+        del self._tokens[size:], self._lineages[size:]
+        self._children = {edge: node for edge, node in self._children.items() if node < size}
+        self._computed = size

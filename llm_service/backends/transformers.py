@@ -1,0 +1,141 @@
+"""The in-process backend, for machines without a GPU."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, TypeVar
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from llm_service.backends.token_tree import TokenTree
+from llm_service.queries import Choice, Completion, Reply
+from llm_service.settings import LLMSettings
+
+MAX_PREFIXES = 8
+"""How many prompt prefixes keep their key-value cache."""
+
+Q = TypeVar("Q", Choice, Completion)
+A = TypeVar("A")
+
+
+class TransformersBackend:
+    """Answers each group of queries that share a prefix in one `TokenTree`."""
+
+    def __init__(self, settings: LLMSettings) -> None:
+        self._settings = settings
+        self._trees: dict[tuple[int, ...], TokenTree] = {}
+
+    async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
+        return await asyncio.to_thread(_by_prefix, self._score, choices)
+
+    async def generate(self, completions: Sequence[Completion]) -> list[Reply]:
+        return await asyncio.to_thread(_by_prefix, self._generate, completions)
+
+    def _score(self, choices: list[Choice]) -> list[list[float]]:
+        texts = [
+            [self._encode(choice.prefix + choice.question + end) for end in choice.continuations]
+            for choice in choices
+        ]
+        # A continuation can merge with the prompt's last token: score from where they part.
+        prompts = [
+            _shared([self._encode(choice.prefix + choice.question), *options])
+            for choice, options in zip(choices, texts, strict=True)
+        ]
+        with self._tree(choices[0].prefix, prompts) as tree:
+            paths = [
+                [(tree.add(text[:-1])[len(prompt) - 1 :], text[len(prompt) :]) for text in options]
+                for prompt, options in zip(prompts, texts, strict=True)
+            ]
+            nodes = sorted({node for options in paths for path, _ in options for node in path})
+            log_probabilities = tree.logits(nodes).log_softmax(-1)
+        row = {node: index for index, node in enumerate(nodes)}
+        return [
+            [
+                log_probabilities[[row[node] for node in path], tokens].sum().item()
+                for path, tokens in options
+            ]
+            for options in paths
+        ]
+
+    def _generate(self, completions: list[Completion]) -> list[Reply]:
+        prompts = [self._encode(each.prefix + each.question) for each in completions]
+        generators = [torch.Generator().manual_seed(each.seed) for each in completions]
+        written: list[list[int]] = [[] for _ in completions]
+        replies: dict[int, Reply] = {}
+        with self._tree(completions[0].prefix, prompts) as tree:
+            tips = {index: tree.add(prompt)[-1] for index, prompt in enumerate(prompts)}
+            while tips:
+                logits = tree.logits(list(tips.values()))
+                for (index, tip), row in zip(list(tips.items()), logits, strict=True):
+                    token = _sample(row, completions[index].temperature, generators[index])
+                    written[index].append(token)
+                    if reply := self._finished(completions[index], written[index]):
+                        replies[index] = reply
+                        del tips[index]
+                    else:
+                        [tips[index]] = tree.add([token], tip, shared=False)
+        return [replies[index] for index in range(len(completions))]
+
+    def _finished(self, completion: Completion, tokens: list[int]) -> Reply | None:
+        text = self._tokenizer.decode(tokens, skip_special_tokens=True)
+        if completion.stop in text or tokens[-1] == self._tokenizer.eos_token_id:
+            return Reply(text.partition(completion.stop)[0], cut_off=False)
+        return Reply(text, cut_off=True) if len(tokens) >= completion.max_tokens else None
+
+    @contextmanager
+    def _tree(self, prefix: str, prompts: list[list[int]]) -> Iterator[TokenTree]:
+        """The tree whose trunk is `prefix`. A tree that an error interrupts is dropped."""
+        trunk = tuple(_shared([self._encode(prefix)[:-1], *(prompt[:-1] for prompt in prompts)]))
+        tree = self._trees.pop(trunk, None) or TokenTree(self._model, trunk)
+        yield tree
+        tree.prune()
+        self._trees[trunk] = tree
+        if len(self._trees) > MAX_PREFIXES:
+            del self._trees[next(iter(self._trees))]
+
+    def _encode(self, text: str) -> list[int]:
+        return self._tokenizer(text, split_special_tokens=True)["input_ids"]
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._load(AutoTokenizer)
+
+    @cached_property
+    def _model(self) -> Any:
+        dtype = getattr(torch, self._settings.dtype)
+        model = self._load(AutoModelForCausalLM, dtype=dtype, use_safetensors=True)
+        return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+
+    def _load(self, auto_class: Any, **options: Any) -> Any:
+        """Uses the network only for what is not on disk yet."""
+        name, options["revision"] = self._settings.model, self._settings.revision
+        try:
+            transformers_logging.disable_progress_bar()
+            return auto_class.from_pretrained(name, local_files_only=True, **options)
+        except (OSError, ValueError):
+            transformers_logging.enable_progress_bar()
+            return auto_class.from_pretrained(name, **options)
+
+
+def _by_prefix(answer: Callable[[list[Q]], list[A]], queries: Sequence[Q]) -> list[A]:
+    answers: dict[Q, A] = {}
+    for prefix in dict.fromkeys(query.prefix for query in queries):
+        group = [query for query in queries if query.prefix == prefix]
+        answers.update(zip(group, answer(group), strict=True))
+    return [answers[query] for query in queries]
+
+
+def _shared(sequences: list[list[int]]) -> list[int]:
+    """The tokens that all of `sequences` start with."""
+    columns = zip(*sequences, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+
+
+def _sample(logits: torch.Tensor, temperature: float, generator: torch.Generator) -> int:
+    if temperature == 0:
+        return int(logits.argmax())
+    return int(torch.multinomial((logits / temperature).softmax(-1), 1, generator=generator))

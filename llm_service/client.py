@@ -1,0 +1,104 @@
+"""An actor's way to goals: its own memo, then the cache, then the shared LLM."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import chain
+from typing import NamedTuple
+
+from llm_service.cache import CacheAddress, GoalCache
+from llm_service.handles import LLMHandle
+from llm_service.queries import Goals, Query, cache_key
+from llm_service.settings import GoalSettings
+from llm_service.strategies import Strategy, Vocabulary, create_strategy
+
+MEMO_LIMIT = 100_000
+
+
+class Tier(IntEnum):
+    """Where a look-up was served. One that needs several queries counts as its slowest."""
+
+    MEMO = 0
+    CACHE = 1
+    LLM = 2
+
+
+class Answer(NamedTuple):
+    goals: Goals | None
+    """None while the LLM is at work."""
+    tier: Tier
+
+
+class GoalClient:
+    def __init__(
+        self, strategy: Strategy, cache: GoalCache, llm: LLMHandle, identity: str, max_goals: int
+    ) -> None:
+        self._strategy = strategy
+        self._cache = cache
+        self._llm = llm
+        self._identity = identity
+        self._max_goals = max_goals
+        self._memo: dict[Query, Goals] = {}
+        self._pending: dict[Future[list[Goals]], list[Query]] = {}
+
+    def request(self, captions: Sequence[str]) -> list[Answer]:
+        """The goals that are at hand. Never waits for the LLM: ask again for the others."""
+        if len(self._memo) > MEMO_LIMIT:
+            self._memo.clear()
+        self._collect()
+        needed = [self._strategy.queries(caption) for caption in captions]
+        tiers = self._fetch(dict.fromkeys(chain.from_iterable(needed)))
+        self._collect()
+        return [
+            Answer(self._union(each), max((tiers[query] for query in each), default=Tier.MEMO))
+            for each in needed
+        ]
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Until the LLM has answered something."""
+        wait(self._pending, timeout, FIRST_COMPLETED)
+
+    def goals(self, caption: str) -> Goals:
+        """Waits for the LLM if it has to."""
+        while (goals := self.request([caption])[0].goals) is None:
+            self.wait()
+        return goals
+
+    def _fetch(self, queries: Iterable[Query]) -> dict[Query, Tier]:
+        tiers = {query: Tier.MEMO if query in self._memo else Tier.LLM for query in queries}
+        asked = set(chain.from_iterable(self._pending.values()))
+        new = [query for query in tiers if query not in self._memo and query not in asked]
+        keys = [cache_key(self._identity, query) for query in new]
+        for query, goals in zip(new, self._cache.get(keys) if keys else [], strict=True):
+            if goals is not None:
+                self._memo[query], tiers[query] = goals, Tier.CACHE
+        if missing := [query for query in new if query not in self._memo]:
+            self._pending[self._llm.submit(missing)] = missing
+        return tiers
+
+    def _collect(self) -> None:
+        for future in [future for future in self._pending if future.done()]:
+            self._memo.update(zip(self._pending.pop(future), future.result(), strict=True))
+
+    def _union(self, queries: list[Query]) -> Goals | None:
+        if not all(query in self._memo for query in queries):
+            return None
+        goals = dict.fromkeys(goal for query in queries for goal in self._memo[query])
+        return tuple(goals)[: self._max_goals]
+
+
+@dataclass(frozen=True)
+class LLMAccess:
+    """All that a process needs to make a `GoalClient`. It can be sent to another process."""
+
+    goals: GoalSettings
+    cache: CacheAddress
+    llm: LLMHandle
+    identity: str
+
+    def connect(self, vocabulary: Vocabulary) -> GoalClient:
+        strategy = create_strategy(self.goals, vocabulary)
+        return GoalClient(
+            strategy, self.cache.open(), self.llm, self.identity, self.goals.max_goals
+        )

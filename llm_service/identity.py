@@ -1,0 +1,52 @@
+"""Pins down exactly which model answers, without loading it."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from llm_service.settings import LLMSettings
+
+
+class ModelNotFoundError(ValueError):
+    pass
+
+
+def pin_model(settings: LLMSettings) -> LLMSettings:
+    """`settings` with a `revision` that cannot move: a commit, or a folder's fingerprint."""
+    folder = Path(settings.model).expanduser()
+    if folder.is_dir():
+        update = {"model": str(folder.resolve()), "revision": _fingerprint(folder)}
+    else:
+        update = {"revision": hub_commit(settings.model, settings.revision)}
+    return settings.model_copy(update=update)
+
+
+def model_identity(pinned: LLMSettings) -> str:
+    """What the cache knows a model by. The backend is left out: all run the same weights."""
+    return f"{pinned.model}@{pinned.revision}/{pinned.dtype}"
+
+
+def hub_commit(name: str, revision: str | None = None) -> str:
+    """The commit of a Hugging Face model. Asks the hub only if it was never downloaded."""
+    if revision and re.fullmatch(r"[0-9a-f]{40}", revision):
+        return revision
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        path = try_to_load_from_cache(name, "config.json", revision=revision)
+        if not isinstance(path, str):
+            path = hf_hub_download(name, "config.json", revision=revision)
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise ModelNotFoundError(
+            f"{name!r} is neither a folder nor a model that Hugging Face serves ({reason})"
+        ) from None
+    return Path(path).parent.name
+
+
+def _fingerprint(folder: Path) -> str:
+    if not (folder / "config.json").is_file():
+        raise ModelNotFoundError(f"{folder} has no config.json, so it is not a model")
+    files = [(path.name, path.stat()) for path in sorted(folder.iterdir()) if path.is_file()]
+    listing = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]

@@ -1,0 +1,39 @@
+"""Reads a list of goals out of whatever a model replied."""
+
+import re
+
+from llm_service.queries import Goals, Reply
+
+MAX_WORDS = 8
+"""A longer line is talk, not a goal."""
+
+_MARKER = re.compile(r"\s*(?:[-+•\N{EN DASH}\N{EM DASH}]+\s*|\*\s+|\(?\d{1,3}[.):]\s*)+")
+_REMARK = re.compile(r"[(:;!]|\.(?:\s|$)|\s[-\N{EN DASH}\N{EM DASH}]\s")
+_DECORATION = re.compile(r"[*_`\"“”]")
+_CHATTER = re.compile(
+    r"(?:i|i'm|sure|okay|ok|sorry|here|here's|hope|certainly|good luck|let me|none|nothing|n/a)\b"
+)
+
+
+def parse_goals(reply: Reply) -> Goals:
+    """The distinct goals in a reply, in order, in lower case. A bad line costs only itself."""
+    lines = reply.text.splitlines()
+    if reply.cut_off and not reply.text.endswith("\n"):
+        lines = lines[:-1]
+    entries = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]
+    if not entries:
+        entries = [entry for line in lines for entry in _unmarked(line)]
+    return tuple(dict.fromkeys(goal for entry in entries if (goal := _tidy(entry))))
+
+
+def _unmarked(line: str) -> list[str]:
+    """The entries of a line without a bullet or number, after any introduction."""
+    listing = line.rpartition(":")[2].strip()
+    return [] if _CHATTER.match(listing.lower()) else re.split(r",\s*(?:and\s+|or\s+)?", listing)
+
+
+def _tidy(entry: str) -> str:
+    words = _REMARK.split(_DECORATION.sub("", entry))[0].lower().strip(" \t,'").split()
+    goal = " ".join(words)
+    sensible = len(words) <= MAX_WORDS and goal.isprintable() and any(map(str.isalpha, goal))
+    return goal if sensible and not goal.endswith("?") and not _CHATTER.match(goal) else ""
