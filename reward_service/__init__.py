@@ -1,0 +1,1 @@
+"""Pays for captions that resemble goals: the encoder, embedding tables and the cosine reward."""

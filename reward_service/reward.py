@@ -1,0 +1,54 @@
+"""ELLM's reward: the best similarity of a transition's caption to a goal, above a threshold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from reward_service.service import Similarity
+from reward_service.tables import NO_TEXT, TextTable, grown
+
+
+class Payout(NamedTuple):
+    rewards: np.ndarray
+    achieved: np.ndarray
+    """The id of the goal that paid, or `NO_TEXT`."""
+
+
+class CosineReward:
+    """Remembers every similarity, so that the service is asked about new pairs only."""
+
+    def __init__(self, similarity: Similarity, texts: TextTable, threshold: float) -> None:
+        self._similarity = similarity
+        self._goals = texts
+        self._captions = TextTable()
+        self._threshold = threshold
+        self._known = np.full((1, 1), np.nan, np.float32)
+
+    def __call__(self, captions: Sequence[str], goals: np.ndarray) -> Payout:
+        """Pays each caption against its row of goal ids. An empty caption earns nothing."""
+        caption_ids = self._captions.intern(captions)[:, None]
+        self._known = grown(self._known, (len(self._captions), len(self._goals)), np.nan)
+        real = (caption_ids != NO_TEXT) & (goals != NO_TEXT)
+        unknown = real & np.isnan(self._known[caption_ids, goals])
+        if unknown.any():
+            self._learn(np.unique(caption_ids[unknown.any(1)]), np.unique(goals[unknown]))
+
+        similarities = np.where(real, self._known[caption_ids, goals], -1)
+        rows, best = np.arange(len(goals)), similarities.argmax(1)
+        paid = similarities[rows, best] > self._threshold
+        return Payout(
+            rewards=np.where(paid, similarities[rows, best], 0),
+            achieved=np.where(paid, goals[rows, best], NO_TEXT),
+        )
+
+    def _learn(self, captions: np.ndarray, goals: np.ndarray) -> None:
+        self._known[np.ix_(captions, goals)] = self._similarity.cosine(
+            [self._captions.texts[each] for each in captions],
+            [self._goals.texts[each] for each in goals],
+        )
+
+
+def no_reward(captions: Sequence[str], goals: np.ndarray) -> Payout:
+    """For an agent without goals."""
+    return Payout(np.zeros(len(captions), np.float32), np.full(len(captions), NO_TEXT))

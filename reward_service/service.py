@@ -1,0 +1,35 @@
+"""The shared reward model: embeds each string once, and compares strings in batches."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+
+
+class Similarity(Protocol):
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """A unit vector for each text."""
+
+    def cosine(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
+        """The similarity of every caption to every goal, as `[captions, goals]`."""
+
+
+class SimilarityService:
+    """Keeps the vectors on the encoder's device. It holds nothing that cannot be recomputed."""
+
+    def __init__(self, encode: Callable[[Sequence[str]], torch.Tensor]) -> None:
+        self._encode = encode
+        self._vectors: dict[str, torch.Tensor] = {}
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        return self._embed(texts).cpu().numpy()
+
+    def cosine(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
+        vectors = self._embed([*captions, *goals])
+        return (vectors[: len(captions)] @ vectors[len(captions) :].T).clamp(-1, 1).cpu().numpy()
+
+    def _embed(self, texts: Sequence[str]) -> torch.Tensor:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            self._vectors.update(zip(new, self._encode(new), strict=True))
+        return torch.stack([self._vectors[text] for text in texts])

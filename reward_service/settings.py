@@ -1,0 +1,14 @@
+"""Settings of the similarity reward."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class RewardSettings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    encoder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    """A sentence-transformers model: a Hugging Face name or a local folder."""
+    threshold: float = Field(0.99, ge=0, lt=1)
+    """The cosine similarity that a caption must exceed to achieve a goal."""
