@@ -1,0 +1,1 @@
+"""Rollout actors: environments, captioners and the goal loop."""

@@ -1,0 +1,1 @@
+"""Batched environments that describe themselves in text."""

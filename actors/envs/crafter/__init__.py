@@ -1,0 +1,1 @@
+"""Crafter: a compiled engine, the `crafter` package as its reference, and the captioners."""

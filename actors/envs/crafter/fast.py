@@ -1,0 +1,90 @@
+"""The compiled engine: a step of the game, and a batch of them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from actors.envs.crafter.convert import load_world
+from actors.envs.crafter.creatures import update_entity
+from actors.envs.crafter.engine import Engine
+from actors.envs.crafter.jit import Record, kernel, rule
+from actors.envs.crafter.names import HEALTH
+from actors.envs.crafter.observation import observe
+from actors.envs.crafter.player import update_player
+from actors.envs.crafter.population import BALANCE_EVERY, balance_population
+from actors.envs.crafter.reference import Game
+from actors.envs.crafter.rules import rule_table
+from actors.envs.crafter.state import CHUNKS, PLAYER_SLOT, WORLD, reclaim_slots
+from actors.envs.crafter.worldgen import WORKSPACE, generate
+
+
+class FastEngine(Engine):
+    def __init__(self, count: int, rules: str) -> None:
+        super().__init__(count, rules)
+        self.worlds = np.zeros(count, WORLD)
+        self._table = rule_table(self.rules)
+        self._workspace = np.zeros(1, WORKSPACE)
+
+    def render(self, index: int, size: int = 64) -> np.ndarray:
+        load_world(self._stage, self.worlds[index])
+        return self._stage.render((size, size))
+
+    @cached_property
+    def _stage(self) -> Game:
+        return Game(self.rules)
+
+    def _reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
+        _reset_all(self.worlds, self._table, self._workspace, indices, seeds, self.observations)
+
+    def _step(self, indices: np.ndarray, actions: np.ndarray) -> None:
+        _step_all(self.worlds, self._table, indices, actions, self.observations, self.status)
+
+
+@rule
+def _advance(world: Record, rules: Record, action: int, status: Record, census: np.ndarray) -> None:
+    health_before, slots_before = world.inventory[HEALTH], world.slots_used
+    world.time += 1
+    status.outcome = update_player(world, rules, action).value
+    for slot in range(PLAYER_SLOT + 1, slots_before):
+        update_entity(world, rules, world.entities[slot])
+    if world.time % BALANCE_EVERY == 0:
+        balance_population(world, census)
+        reclaim_slots(world)
+
+    unlocked = False
+    for index in range(len(world.achievements)):
+        unlocked |= world.achievements[index] > 0 and status.achievements[index] == 0
+        status.achievements[index] = world.achievements[index]
+    status.reward = unlocked + rules.health_reward * (world.inventory[HEALTH] - health_before)
+    status.length = world.time
+    status.terminated = world.inventory[HEALTH] == 0
+    status.truncated = world.time >= rules.episode_cap and not status.terminated
+
+
+@kernel
+def _step_all(
+    worlds: np.ndarray,
+    table: np.ndarray,
+    indices: np.ndarray,
+    actions: np.ndarray,
+    observations: np.ndarray,
+    status: np.ndarray,
+) -> None:
+    census = np.empty((CHUNKS, CHUNKS), np.int64)
+    for position, index in enumerate(indices):
+        _advance(worlds[index], table[0], actions[position], status[index], census)
+        observe(worlds[index], observations[index])
+
+
+@kernel
+def _reset_all(
+    worlds: np.ndarray,
+    table: np.ndarray,
+    workspace: np.ndarray,
+    indices: np.ndarray,
+    seeds: np.ndarray,
+    observations: np.ndarray,
+) -> None:
+    for position, index in enumerate(indices):
+        generate(worlds[index], table[0], workspace[0], seeds[position])
+        observe(worlds[index], observations[index])

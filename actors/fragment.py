@@ -1,0 +1,64 @@
+"""What an actor delivers to the learner."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.envs.base import Episode
+
+
+class Kind(IntEnum):
+    """What became of a state."""
+
+    STEP = 0
+    """An action led to the environment's next row."""
+    DEATH = 1
+    """An action ended the episode, and nothing follows to bootstrap from."""
+    FINAL = 2
+    """The time limit came first. The row has no action; it is there to bootstrap from."""
+
+
+class States(NamedTuple):
+    """What the policy acts on. Text is ids of the actor's table; unused text has no columns."""
+
+    observations: np.ndarray
+    goals: np.ndarray
+    captions: np.ndarray
+
+
+class Rows(NamedTuple):
+    """States and what followed each, as columns. Each environment's rows are in order."""
+
+    envs: np.ndarray
+    observations: np.ndarray
+    goals: np.ndarray
+    captions: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    kinds: np.ndarray
+
+    @property
+    def steps(self) -> int:
+        return int((self.kinds != Kind.FINAL).sum())
+
+
+class NewTexts(NamedTuple):
+    """The end of an actor's text table, from id `start` on, which the learner has not seen."""
+
+    start: int
+    texts: list[str]
+    vectors: np.ndarray
+
+
+@dataclass
+class Fragment:
+    first: bool
+    """Whether the actor has just started, so that these rows continue no earlier ones."""
+    rows: Rows | None
+    """None if every environment was waiting for the LLM."""
+    texts: NewTexts
+    episodes: list[Episode]
+    lookups: np.ndarray
+    """Goal look-ups by `Tier`."""

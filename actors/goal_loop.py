@@ -1,0 +1,73 @@
+"""ELLM's loop, for a batch of environments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from actors.envs.base import CaptionedEnvs, Episode
+from actors.fragment import Kind, Rows, States
+from actors.goal_sources import GoalSource
+from actors.novelty import NoveltyFilter
+from actors.policy import EpsilonGreedy
+from actors.settings import PolicySettings
+from reward_service.reward import Payout
+from reward_service.tables import TextTable
+
+
+@dataclass
+class GoalLoop:
+    envs: CaptionedEnvs
+    source: GoalSource
+    policy: EpsilonGreedy
+    reward: Callable[[Sequence[str], np.ndarray], Payout]
+    texts: TextTable
+    conditioning: PolicySettings
+    world_seeds: Callable[[int], np.ndarray]
+    """Seeds for that many new episodes."""
+
+    def __post_init__(self) -> None:
+        self.finished: list[tuple[int, Episode]] = []
+        """Each episode that has ended, after the index of its environment."""
+        self._novel = NoveltyFilter(self.envs.count, self.texts, self.envs.aliases)
+        self._out_of_time = np.zeros(self.envs.count, bool)
+        self._restart(np.arange(self.envs.count))
+
+    def step(self, indices: np.ndarray) -> Rows:
+        """Advances those of `indices` that are not waiting for the LLM."""
+        ready, suggested = self.source.suggest(indices)
+        goals = self._novel(ready, suggested)
+        states = self._states(ready, goals)
+
+        live = ~self._out_of_time[ready]
+        acting = ready[live]
+        actions = self.policy(states)
+        transitions = self.envs.step(acting, actions[live])
+        payout = self.reward(transitions.captions, goals[live])
+        self._novel.mark(acting, payout.achieved)
+
+        rewards, kinds = np.zeros(len(ready), np.float32), np.full(len(ready), Kind.FINAL, np.uint8)
+        rewards[live] = payout.rewards
+        kinds[live] = np.where(transitions.terminated, Kind.DEATH, Kind.STEP)
+
+        # After the time limit, an environment stays for one more turn: the learner bootstraps
+        # from its last state, which needs goals like any other.
+        self._out_of_time[acting] = transitions.truncated
+        if len(ended := acting[transitions.terminated | transitions.truncated]):
+            self.finished += zip(ended.tolist(), self.envs.episodes(ended), strict=True)
+        self._restart(ready[kinds != Kind.STEP])
+        return Rows(ready, *states, actions, rewards, kinds)
+
+    def _states(self, indices: np.ndarray, goals: np.ndarray) -> States:
+        unused = np.zeros((len(indices), 0), np.int32)
+        captions = unused
+        if self.conditioning.state_caption:
+            captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
+        shown = goals if self.conditioning.goals else unused
+        return States(self.envs.observe(indices), shown, captions)
+
+    def _restart(self, indices: np.ndarray) -> None:
+        if len(indices):
+            self.envs.reset(indices, self.world_seeds(len(indices)))
+            self._novel.reset(indices)
+            self._out_of_time[indices] = False

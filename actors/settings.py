@@ -1,0 +1,44 @@
+"""Settings of the environment, the rollout actors and what their policy sees."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+_CONFIG = ConfigDict(
+    extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+)
+
+Method = Literal["ellm", "oracle", "everything", "random"]
+
+
+class EnvSettings(BaseModel):
+    model_config = _CONFIG
+
+    name: Literal["crafter"] = "crafter"
+    """The environment."""
+    rules: Literal["paper", "stock"] = "paper"
+    """`paper`: the ELLM paper's 139 actions and easier rules. `stock`: Crafter as published."""
+    engine: Literal["fast", "reference"] = "fast"
+    """`fast`: the compiled engine. `reference`: the `crafter` package."""
+    success: Literal["loose", "strict"] = "loose"
+    """When an action is captioned. `strict`: it had an effect. `loose`: or its noun was at hand."""
+
+
+class ActorSettings(BaseModel):
+    model_config = _CONFIG
+
+    count: int = Field(1, ge=1)
+    """Rollout actors."""
+    envs: int = Field(64, ge=1, le=65_536)
+    """Environments that each actor steps together."""
+    fragment_length: int = Field(16, ge=1)
+    """Steps of each environment between two deliveries to the learner, and two sets of weights."""
+
+
+class PolicySettings(BaseModel):
+    model_config = _CONFIG
+
+    goals: bool = True
+    """Whether the policy sees the sum of its current goals' embeddings."""
+    state_caption: bool = False
+    """Whether the policy sees the embedding of the state caption."""
