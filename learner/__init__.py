@@ -1,0 +1,1 @@
+"""RLlib DQN: the algorithm, the Q-network, the replay and checkpoints."""

@@ -1,0 +1,94 @@
+"""Puts the trainer on RLlib: as a DQN with Ray actors, or with the same parts in one process."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gymnasium.spaces import Discrete
+from ray.rllib.algorithms.dqn import DQN, DQNConfig
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+
+from actors.envs.base import create_envs
+from actors.runner import GoalRunner, Shared
+from learner.learning import QLearner
+from learner.module import QModule
+from learner.sampling import LocalSampler, RemoteSampler
+from learner.trainer import Plan, Trainer
+
+
+class ELLM(DQN):
+    """RLlib's DQN, fed by goal-loop actors through a compact replay."""
+
+    def setup(self, config: Any) -> None:
+        super().setup(config)
+        plan: Plan = self.config.env_config["plan"].value
+        actors = plan.rollout.actors
+        sampler = RemoteSampler(self.env_runner_group, actors.envs * actors.fragment_length)
+        self.trainer = Trainer(plan, self.learner_group, sampler)
+
+    def training_step(self) -> None:
+        self.trainer.step()
+
+    def _setup_logdir(self) -> None:
+        """Tune would make a folder in the user's home."""
+        self._logdir = os.getcwd()
+
+
+@contextmanager
+def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callable[[], object]]]:
+    """The trainer, and the function that advances it."""
+    config = _configure(plan)
+    if serial:  # an RLlib `Algorithm` starts Ray even when it has no actors
+        runner = GoalRunner(config=config, worker_index=0)
+        learners = config.build_learner_group(spaces=runner.get_spaces())
+        trainer = Trainer(plan, learners, LocalSampler(runner))
+        yield trainer, trainer.step
+        return
+    algorithm = ELLM(config)
+    try:
+        yield algorithm.trainer, algorithm.train
+    finally:
+        algorithm.stop()
+
+
+def _configure(plan: Plan) -> Any:
+    spec, settings = plan.rollout, plan.learner
+    envs = create_envs(spec.env, 1)
+    shown = {"goals": spec.policy.goals, "captions": spec.policy.state_caption}
+    network = {
+        "levels": envs.observation_space.nvec.tolist(),
+        "action_count": len(envs.action_names),
+        "text_inputs": {name: spec.embedding_width for name, used in shown.items() if used},
+        "width": settings.width,
+        "text_width": settings.text_width,
+    }
+    config = (
+        DQNConfig()
+        .environment(
+            observation_space=envs.observation_space,
+            action_space=Discrete(len(envs.action_names)),
+            env_config={"spec": Shared(spec), "plan": Shared(plan)},
+        )
+        .env_runners(
+            env_runner_cls=GoalRunner,
+            num_env_runners=spec.actors.count,
+            create_local_env_runner=False,
+            broadcast_env_runner_states=False,
+            merge_env_runner_states=False,
+        )
+        .fault_tolerance(restart_failed_env_runners=False)
+        .rl_module(rl_module_spec=RLModuleSpec(QModule, model_config={"network": network}))
+        .training(
+            lr=settings.lr,
+            grad_clip=settings.grad_clip,
+            replay_buffer_config={"type": "EpisodeReplayBuffer", "no_local_replay_buffer": True},
+        )
+        .learners(
+            learner_class=QLearner, learner_config_dict={"target_every": settings.target_every}
+        )
+        .reporting(min_sample_timesteps_per_iteration=0)
+        .debugging(seed=plan.seed, log_sys_usage=False, log_level="ERROR")
+    )
+    config._dont_auto_sync_env_runner_states = True
+    return config

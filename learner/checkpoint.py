@@ -1,0 +1,122 @@
+"""Checkpoints: folders of JSON and safetensors that appear whole or not at all."""
+
+import json
+import logging
+import os
+import shutil
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+logger = logging.getLogger("ellm.checkpoint")
+
+FORMAT_VERSION = 1
+KEEP = 2
+"""The newest checkpoint, and one to fall back on."""
+
+
+class CheckpointError(ValueError):
+    pass
+
+
+class _DamagedError(Exception):
+    pass
+
+
+@dataclass
+class Checkpoint:
+    state: dict[str, Any]
+    """Stored as JSON."""
+    arrays: dict[str, dict[str, np.ndarray]]
+    """By file name, then by tensor name."""
+
+
+def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
+    final, partial = folder / f"step-{steps:012d}", folder / "partial"
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        _write(partial, checkpoint)
+    except (OSError, SafetensorError) as error:
+        shutil.rmtree(partial, ignore_errors=True)
+        raise OSError(f"cannot write a checkpoint in {folder}: {error}") from error
+    # Any at or past this step could not be read, or the run would have gone on from it.
+    for stale in _checkpoints(folder):
+        if stale >= final:
+            shutil.rmtree(stale)
+    partial.rename(final)
+    _sync(folder)
+    for old in _checkpoints(folder)[KEEP:]:
+        shutil.rmtree(old)
+
+
+def load_checkpoint(folder: Path, files: Collection[str] | None = None) -> Checkpoint:
+    """The newest that is intact, with all its array files or only those named."""
+    problems = []
+    for path in _checkpoints(folder):
+        try:
+            return _read(path, files)
+        except (_DamagedError, OSError, json.JSONDecodeError, UnicodeError) as error:
+            problems.append(f"{path.name}: {error}")
+            logger.warning("Passing over the damaged checkpoint %s: %s", path, error)
+    detail = f" ({'; '.join(problems)})" if problems else ""
+    raise CheckpointError(f"{folder} holds no intact checkpoint{detail}")
+
+
+def _checkpoints(folder: Path) -> list[Path]:
+    """Newest first."""
+    return sorted(folder.glob("step-*"), reverse=True)
+
+
+def _write(path: Path, checkpoint: Checkpoint) -> None:
+    (path / "state.json").write_text(json.dumps(checkpoint.state))
+    for name, arrays in checkpoint.arrays.items():
+        save_file(arrays, path / f"{name}.safetensors")
+    checksums = {file.name: _checksum(file) for file in sorted(path.iterdir())}
+    (path / "manifest.json").write_text(json.dumps({"version": FORMAT_VERSION, "crc32": checksums}))
+    for each in (*path.iterdir(), path):
+        _sync(each)
+
+
+def _read(path: Path, files: Collection[str] | None) -> Checkpoint:
+    match json.loads((path / "manifest.json").read_text()):
+        case {"version": int(version)} if version > FORMAT_VERSION:
+            raise CheckpointError(f"{path} has format {version}, from a newer ellm-rl; upgrade")
+        case {"version": int(), "crc32": dict(checksums)}:
+            pass
+        case _:
+            raise _DamagedError("manifest.json is not a manifest")
+
+    def verified(name: str) -> Path:
+        if _checksum(path / name) != checksums.get(name):
+            raise _DamagedError(f"{name} fails its checksum")
+        return path / name
+
+    if files is None:
+        files = [Path(name).stem for name in checksums if name.endswith(".safetensors")]
+    return Checkpoint(
+        state=json.loads(verified("state.json").read_text()),
+        arrays={name: load_file(verified(f"{name}.safetensors")) for name in files},
+    )
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,88 @@
+"""One gradient step: the double-DQN loss, the optimiser and the target network's schedule."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from ray.rllib.algorithms.dqn.dqn_learner import QF_NEXT_PREDS, QF_PREDS, QF_TARGET_NEXT_PREDS
+from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
+
+Arrays = dict[str, np.ndarray]
+
+
+class QLearner(DQNTorchLearner):
+    """RLlib's DQN learner without its per-update bookkeeping, which costs as much as the update."""
+
+    def build(self) -> None:
+        super().build()
+        self.updates = 0
+        self._latest: dict[str, torch.Tensor] = {}
+
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        parameters = list(self.module[module_id].online.parameters())
+        self._adam = torch.optim.Adam(parameters, lr=config.lr, fused=True)
+        self.register_optimizer(module_id=module_id, optimizer=self._adam, params=parameters)
+
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: Any, fwd_out: Any
+    ) -> torch.Tensor:
+        q = fwd_out[QF_PREDS].gather(1, batch[Columns.ACTIONS].long()[:, None]).squeeze(1)
+        best_next = fwd_out[QF_NEXT_PREDS].max(1, keepdim=True).indices
+        q_next = fwd_out[QF_TARGET_NEXT_PREDS].gather(1, best_next).squeeze(1)
+        target = batch[Columns.REWARDS] + batch["discounts"] * q_next
+        loss = torch.nn.functional.huber_loss(q, target)
+        self._latest = {"loss": loss.detach(), "q_mean": q.detach().mean()}
+        return loss
+
+    def postprocess_gradients(self, gradients_dict: Any) -> Any:
+        parameters = self._adam.param_groups[0]["params"]
+        torch.nn.utils.clip_grad_norm_(
+            parameters, self.config.grad_clip, error_if_nonfinite=True, foreach=True
+        )
+        return gradients_dict
+
+    def apply_gradients(self, gradients_dict: Any) -> None:
+        self._adam.step()
+        self.updates += 1
+        if self.updates % self.config.learner_config_dict["target_every"] == 0:
+            self._q.target.load_state_dict(self._q.online.state_dict())
+
+    def after_gradient_based_update(self, *, timesteps: dict[str, Any]) -> None:
+        """RLlib would copy to the target here, by a count of environment steps."""
+
+    def latest(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self._latest.items()}
+
+    def network_arguments(self) -> dict[str, Any]:
+        return self._q.model_config["network"]
+
+    def policy_weights(self) -> Arrays:
+        return _as_arrays(self._q.online.state_dict(prefix="online."))
+
+    def export(self) -> Arrays:
+        """Both networks and the optimiser."""
+        adam = self._adam.state_dict()["state"]
+        moments = {
+            f"adam.{index}.{name}": value for index in adam for name, value in adam[index].items()
+        }
+        return _as_arrays(self._q.state_dict() | moments | {"updates": torch.tensor(self.updates)})
+
+    def restore(self, arrays: Arrays) -> None:
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        self.updates = int(tensors.pop("updates"))
+        adam = self._adam.state_dict() | {"state": {}}
+        for key in [key for key in tensors if key.startswith("adam.")]:
+            _, index, name = key.split(".")
+            adam["state"].setdefault(int(index), {})[name] = tensors.pop(key)
+        self._adam.load_state_dict(adam)
+        self._q.load_state_dict(tensors)
+
+    @property
+    def _q(self) -> Any:
+        return self.module[DEFAULT_MODULE_ID]
+
+
+def _as_arrays(tensors: dict[str, torch.Tensor]) -> Arrays:
+    return {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in tensors.items()}

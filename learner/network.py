@@ -1,0 +1,78 @@
+"""The dueling Q-network."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import embedding_bag, relu
+
+
+class QNetwork(nn.Module):
+    def __init__(
+        self,
+        levels: Sequence[int],
+        action_count: int,
+        text_inputs: Mapping[str, int],
+        width: int,
+        text_width: int,
+    ) -> None:
+        """`levels` has the number of values of each observation; `text_inputs`, vector sizes."""
+        super().__init__()
+        self.symbols = OneHotLinear(levels, width)
+        self.texts = nn.ModuleDict(
+            {
+                name: nn.Sequential(nn.Linear(size, text_width), nn.Linear(text_width, width))
+                for name, size in text_inputs.items()
+            }
+        )
+        self.first_norm = nn.LayerNorm(width)
+        self.hidden = nn.Linear(width, width)
+        self.second_norm = nn.LayerNorm(width)
+        self.value = nn.Linear(width, 1)
+        self.advantage = nn.Linear(width, action_count)
+
+    def forward(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+        features = self.symbols(inputs["observations"])
+        for name, layer in self.texts.items():
+            features = features + layer(inputs[name])
+        features = relu(self.second_norm(self.hidden(relu(self.first_norm(features)))))
+        advantage = self.advantage(features)
+        return advantage + (self.value(features) - advantage.mean(1, keepdim=True))
+
+
+class OneHotLinear(nn.Module):
+    """A linear layer on one-hot codes, computed as a sum of rows and never as a product."""
+
+    offsets: torch.Tensor
+
+    def __init__(self, levels: Sequence[int], width: int) -> None:
+        super().__init__()
+        bound = sum(levels) ** -0.5
+        self.weight = nn.Parameter(torch.empty(sum(levels), width).uniform_(-bound, bound))
+        self.register_buffer("offsets", torch.tensor([0, *levels[:-1]]).cumsum(0), persistent=False)
+
+    def forward(self, symbols: torch.Tensor) -> torch.Tensor:
+        rows = symbols + self.offsets
+        if self.weight.is_cpu and torch.is_grad_enabled():
+            return _RowSum.apply(rows, self.weight)
+        return embedding_bag(rows, self.weight, mode="sum")
+
+
+class _RowSum(torch.autograd.Function):
+    """`embedding_bag`, with a backward pass that is itself one: on a CPU, several times faster."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        ctx.rows, ctx.row_count = rows.numpy(), len(weight)
+        return embedding_bag(rows, weight.detach(), mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor]:
+        rows = ctx.rows.ravel().astype(np.min_scalar_type(ctx.row_count))  # small: a radix sort
+        users = torch.from_numpy(rows.argsort(kind="stable") // ctx.rows.shape[1])
+        counts = torch.from_numpy(np.bincount(rows, minlength=ctx.row_count))
+        return None, embedding_bag(
+            users, gradient.contiguous(), counts.cumsum(0) - counts, mode="sum"
+        )

@@ -1,0 +1,118 @@
+"""A preallocated ring that stores each state once, and samples n-step transitions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.fragment import Kind, Rows, States
+
+UNLINKED = -1
+_COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds")
+
+
+class Sample(NamedTuple):
+    states: States
+    actions: np.ndarray
+    returns: np.ndarray
+    """The discounted sum of up to n rewards."""
+    next_states: States
+    discounts: np.ndarray
+    """What the value of `next_states` counts for: 0 after a death."""
+
+
+class Replay:
+    """Each row points at its environment's next one, so environments need not keep pace.
+
+    A successor is always younger than its row, and so is never overwritten before it.
+    """
+
+    def __init__(self, capacity: int, n_step: int, gamma: float) -> None:
+        self.capacity = capacity
+        self.inserted = 0
+        self._n_step = n_step
+        self._gamma = gamma
+        self._columns: dict[str, np.ndarray] = {}
+        self._next = np.full(capacity, UNLINKED, np.int32)
+        self._open: dict[int, dict[int, int]] = {}
+        """By actor and environment: the serial number of the row that awaits its successor."""
+
+    def __len__(self) -> int:
+        return min(self.inserted, self.capacity)
+
+    @property
+    def fill(self) -> float:
+        return len(self) / self.capacity
+
+    def add(self, actor: int, rows: Rows) -> None:
+        if len(rows.envs) > self.capacity:
+            raise ValueError(f"{len(rows.envs)} rows do not fit a replay of {self.capacity}")
+        serials = np.arange(self.inserted, self.inserted + len(rows.envs))
+        self.inserted += len(serials)
+        slots = serials % self.capacity
+        for name in _COLUMNS:
+            self._column(name, getattr(rows, name))[slots] = getattr(rows, name)
+        self._next[slots] = UNLINKED
+
+        waiting, oldest = self._open.setdefault(actor, {}), self.inserted - len(self)
+        goes_on = (rows.kinds == Kind.STEP).tolist()
+        for serial, env, continues in zip(
+            serials.tolist(), rows.envs.tolist(), goes_on, strict=True
+        ):
+            if (previous := waiting.pop(env, UNLINKED)) >= oldest:
+                self._next[previous % self.capacity] = serial % self.capacity
+            if continues:
+                waiting[env] = serial
+
+    def end_streams(self, actor: int) -> None:
+        """The actor's next rows belong to new episodes."""
+        self._open.pop(actor, None)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Sample | None:
+        """Uniformly among the transitions whose n steps have all arrived; None if none has."""
+        if not len(self):
+            return None
+        starts = self._complete(rng.integers(len(self), size=count + count // 4 + 8))
+        if len(starts) < count:  # few are complete, as in a nearly empty ring
+            if not len(starts := self._complete(np.arange(len(self)))):
+                return None
+            starts = rng.choice(starts, count)
+        starts = starts[:count]
+        _, returns, ends, discounts = self._follow(starts)
+        actions = self._columns["actions"][starts]
+        return Sample(self._states(starts), actions, returns, self._states(ends), discounts)
+
+    def export(self) -> dict[str, np.ndarray]:
+        columns = {name: column[: len(self)] for name, column in self._columns.items()}
+        return columns | {"next": self._next[: len(self)], "inserted": np.array(self.inserted)}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.inserted = int(arrays["inserted"].item())
+        self._next[: len(self)] = arrays["next"]
+        for name in arrays.keys() & _COLUMNS:
+            self._column(name, arrays[name])[: len(self)] = arrays[name]
+
+    def _complete(self, starts: np.ndarray) -> np.ndarray:
+        return starts[self._follow(starts)[0]]
+
+    def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Whether each window is complete, its return, its last row, and that row's discount."""
+        kinds, rewards = self._columns["kinds"], self._columns["rewards"]
+        complete = kinds[starts] != Kind.FINAL
+        returns, discounts = np.zeros(len(starts), np.float32), np.ones(len(starts), np.float32)
+        rows = starts
+        for _ in range(self._n_step):
+            acted = (kinds[rows] != Kind.FINAL) & (discounts > 0)
+            goes_on = acted & (kinds[rows] == Kind.STEP)
+            returns += acted * discounts * rewards[rows]
+            discounts[acted] *= self._gamma * goes_on[acted]
+            complete &= ~goes_on | (self._next[rows] != UNLINKED)
+            rows = np.where(goes_on & complete, self._next[rows], rows)
+        return complete, returns, rows, discounts
+
+    def _states(self, slots: np.ndarray) -> States:
+        return States(*(self._columns[name][slots] for name in States._fields))
+
+    def _column(self, name: str, like: np.ndarray) -> np.ndarray:
+        if name not in self._columns:
+            self._columns[name] = np.zeros((self.capacity, *like.shape[1:]), like.dtype)
+        return self._columns[name]

@@ -1,0 +1,118 @@
+"""The learner's loop: take in fragments, order more, and make the updates that they pay for."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from actors.envs.base import Episode
+from actors.fragment import Fragment, NewTexts
+from actors.rollout import RolloutSpec
+from learner.checkpoint import Checkpoint
+from learner.learning import QLearner
+from learner.memory import Memory
+from learner.sampling import Sampler
+from learner.settings import LearnerSettings
+from llm_service.client import Tier
+
+
+@dataclass(frozen=True)
+class Plan:
+    rollout: RolloutSpec
+    learner: LearnerSettings
+    steps: int
+    seed: int
+
+
+@dataclass
+class Progress:
+    """Totals since the start of the run."""
+
+    steps: int = 0
+    updates: int = 0
+    episodes: int = 0
+    reward: float = 0.0
+    lookups: list[int] = field(default_factory=lambda: [0] * len(Tier))
+
+
+class Trainer:
+    def __init__(self, plan: Plan, learner_group: Any, sampler: Sampler) -> None:
+        self.plan = plan
+        self.progress = Progress()
+        self.finished: list[Episode] = []
+        """Episodes that have ended. The caller empties this."""
+        self.memory = Memory(plan.learner, plan.rollout.embedding_width)
+        self._learner_group = learner_group
+        self._sampler = sampler
+        self._rng = np.random.default_rng(plan.seed)
+
+    def step(self) -> None:
+        for actor, fragment in self._sampler.collect():
+            self._take(actor, fragment)
+        self._sampler.order(  # before the updates, so that the actors work during them
+            self.plan.steps - self.progress.steps,
+            weights=self.on_learner(QLearner.policy_weights),
+            epsilon=self.epsilon,
+            steps_done=self.progress.steps,
+        )
+        for _ in range(self._updates_due()):
+            if (batch := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
+                break
+            self._learner_group.update(batch=batch, _no_metrics_reduce=True)
+            self.progress.updates += 1
+
+    @property
+    def done(self) -> bool:
+        return self.progress.steps >= self.plan.steps
+
+    @property
+    def epsilon(self) -> float:
+        if self.plan.rollout.method == "random":
+            return 1.0
+        return self.plan.learner.epsilon(self.progress.steps, self.plan.steps)
+
+    def on_learner(self, function: Callable[[QLearner], Any]) -> Any:
+        [result] = self._learner_group.foreach_learner(function)
+        return result.get()
+
+    def snapshot(self) -> Checkpoint:
+        return Checkpoint(
+            state={
+                "network": self.on_learner(QLearner.network_arguments),
+                "progress": asdict(self.progress),
+                "rng": self._rng.bit_generator.state,
+                "texts": self.memory.texts.texts[1:],
+            },
+            arrays={
+                "learner": self.on_learner(QLearner.export),
+                "replay": self.memory.replay.export(),
+                "texts": {"vectors": self.memory.embeddings.vectors[1:]},
+            },
+        )
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        state, arrays = checkpoint.state, checkpoint.arrays
+        self.progress = Progress(**state["progress"])
+        self._rng.bit_generator.state = state["rng"]
+        self.memory.learn_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
+        self.memory.replay.restore(arrays["replay"])
+        self.on_learner(partial(QLearner.restore, arrays=arrays["learner"]))
+
+    def _take(self, actor: int, fragment: Fragment) -> None:
+        self.memory.add(actor, fragment)
+        self.finished += fragment.episodes
+        progress = self.progress
+        progress.episodes += len(fragment.episodes)
+        progress.lookups = (fragment.lookups + progress.lookups).tolist()
+        if fragment.rows:
+            progress.steps += fragment.rows.steps
+            progress.reward += float(fragment.rows.rewards.sum())
+
+    def _updates_due(self) -> int:
+        if self.plan.rollout.method == "random":
+            return 0
+        settings = self.plan.learner
+        samples = (self.progress.steps - settings.learning_starts) * settings.samples_per_insert
+        return int(samples / settings.batch_size) - self.progress.updates
