@@ -1,0 +1,32 @@
+"""ELLM: pretrain an RL agent on goals that a language model suggests.
+
+Importing this package registers `ellm/Crafter-v0` with Gymnasium. It does not load torch or Ray.
+"""
+
+import gymnasium
+
+from ellm.api import evaluate, pretrain, suggest_goals
+from ellm.config import load_settings
+from ellm.errors import InputError, RunError
+from ellm.run_folder import Run
+from ellm.scoring import score
+from ellm.settings import Settings
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Run",
+    "RunError",
+    "Settings",
+    "evaluate",
+    "load_settings",
+    "pretrain",
+    "score",
+    "suggest_goals",
+]
+
+gymnasium.register(
+    "ellm/Crafter-v0",
+    entry_point="actors.envs.crafter.gymnasium:CrafterEnv",
+    vector_entry_point="actors.envs.crafter.gymnasium:CrafterVectorEnv",
+)

@@ -1,0 +1,50 @@
+"""The `ellm` command."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+import ellm
+from ellm.commands import bench, config, evaluate, goals, pretrain, score
+from ellm.errors import InputError, RunError
+
+COMMANDS = {
+    "pretrain": pretrain,
+    "eval": evaluate,
+    "goals": goals,
+    "config": config,
+    "score": score,
+    "bench": bench,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 when done, 2 for bad input, and 1 for anything else."""
+    parser = argparse.ArgumentParser(prog="ellm", description=str(ellm.__doc__).splitlines()[0])
+    parser.add_argument("--version", action="version", version=f"ellm-rl {ellm.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        summary = module.__doc__
+        module.add_arguments(
+            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        )
+    arguments = parser.parse_args(argv)
+
+    logger, handler = logging.getLogger("ellm"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        COMMANDS[arguments.command].run(arguments)
+    except (InputError, RunError) as error:
+        for line in str(error).splitlines():
+            print(f"error: {line}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 1
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
+    return 0

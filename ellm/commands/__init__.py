@@ -1,0 +1,1 @@
+"""One module per subcommand, each with `add_arguments` and `run`. Its docstring is its help."""

@@ -1,0 +1,59 @@
+"""Arguments and output that several subcommands share."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from ellm.config import PRESETS
+from ellm.errors import InputError
+
+
+def add_settings(parser: ArgumentParser, *, config_file: bool = True) -> None:
+    if config_file:
+        parser.add_argument(
+            "config", nargs="?", metavar="CONFIG.yaml", help="settings on top of the preset"
+        )
+    parser.add_argument("--preset", default="default", metavar="NAME", help=" or ".join(PRESETS))
+    add_overrides(parser)
+
+
+def add_overrides(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="one setting, such as learner.lr=1e-4; may be repeated",
+    )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON, and nothing else, on stdout"
+    )
+
+
+def overrides(arguments: Namespace) -> dict[str, str | None]:
+    values: dict[str, str | None] = {}
+    for assignment in arguments.set:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError("--set takes KEY=VALUE, such as learner.lr=1e-4; one has no =")
+        values[key] = None if value.strip().lower() in ("", "null") else value
+    return values
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print_json(scores)
+        return
+    for name, rate in sorted(scores["success_rates"].items(), key=lambda pair: -pair[1]):
+        print(f"{name:<20}{rate:6.1f}%")
+    print(
+        f"\n{scores['achievements_per_episode']:.2f} achievements per episode, "
+        f"Crafter score {scores['crafter_score']:.2f}%, over {scores['episodes']:,} episodes"
+    )

@@ -1,0 +1,27 @@
+"""Train an agent on the LLM's goals, without the game's reward."""
+
+from argparse import ArgumentParser, Namespace
+
+from ellm.api import pretrain
+from ellm.commands.common import add_settings, overrides, print_scores
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser)
+    parser.add_argument("--steps", metavar="N", help="environment steps, such as 500k or 2M")
+    parser.add_argument("--seed", metavar="S", help="the run's seed")
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: one under runs/)")
+
+
+def run(arguments: Namespace) -> None:
+    result = pretrain(
+        arguments.config,
+        preset=arguments.preset,
+        overrides=overrides(arguments),
+        steps=arguments.steps,
+        seed=arguments.seed,
+        out=arguments.out,
+    )
+    summary = result.summary
+    print_scores(summary, as_json=False)
+    print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {result.path}")

@@ -1,0 +1,1 @@
+# The defaults are those of the settings themselves: see `ellm config`.

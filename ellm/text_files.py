@@ -1,0 +1,78 @@
+"""Reads the files that users write, however their editor saved them."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ellm.errors import InputError
+
+MAX_YAML_BYTES = 2**20
+MAX_YAML_DEPTH = 20
+
+
+def read_text(path: Path, max_bytes: int | None = None) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(-1 if max_bytes is None else max_bytes + 1)
+        if max_bytes is not None and len(data) > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is not Unicode text ({error}); save it as UTF-8") from None
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value. Blank lines are skipped."""
+    for number, line in enumerate(
+        read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
+    ):
+        if line.strip():
+            try:
+                yield number, json.loads(line)
+            except (ValueError, RecursionError) as error:
+                reason = getattr(error, "msg", error)
+                raise InputError(f"{path}, line {number}: not JSON ({reason})") from None
+
+
+def read_yaml(path: Path) -> Any:
+    """Plain values stay strings, for the setting's own type to read; null is None."""
+    try:
+        return yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+
+
+class _Loader(yaml.BaseLoader):
+    _depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        if self._depth > MAX_YAML_DEPTH:
+            problem = f"nested deeper than {MAX_YAML_DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def construct_scalar(self, node: Any) -> Any:
+        null = node.style is None and node.value.lower() in ("", "~", "null")
+        return None if null else super().construct_scalar(node)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"{key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return mapping
