@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from actors.conditioning import Conditioning
 from actors.envs.base import CaptionedEnvs, Episode
 from actors.fragment import Kind, Rows, States
 from actors.goal_sources import GoalSource
 from actors.novelty import NoveltyFilter
 from actors.policy import EpsilonGreedy
-from actors.settings import PolicySettings
 from reward_service.reward import Payout
 from reward_service.tables import TextTable
 
@@ -22,7 +22,7 @@ class GoalLoop:
     policy: EpsilonGreedy
     reward: Callable[[Sequence[str], np.ndarray], Payout]
     texts: TextTable
-    conditioning: PolicySettings
+    conditioning: Conditioning
     world_seeds: Callable[[int], np.ndarray]
     """Seeds for that many new episodes."""
 
@@ -61,9 +61,9 @@ class GoalLoop:
     def _states(self, indices: np.ndarray, goals: np.ndarray) -> States:
         unused = np.zeros((len(indices), 0), np.int32)
         captions = unused
-        if self.conditioning.state_caption:
+        if self.conditioning.settings.state_caption:
             captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
-        shown = goals if self.conditioning.goals else unused
+        shown = goals if self.conditioning.shows_goals else unused
         return States(self.envs.observe(indices), shown, captions)
 
     def _restart(self, indices: np.ndarray) -> None:

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from actors.conditioning import ActorTexts, Conditioning
 from actors.envs.base import CaptionedEnvs, Episode, create_envs
 from actors.fragment import Fragment, Rows
 from actors.goal_loop import GoalLoop
 from actors.goal_sources import FixedGoals, GoalSource, LLMGoals, OracleGoals
-from actors.policy import EmbeddedTexts, EpsilonGreedy, QFunction
+from actors.policy import EpsilonGreedy, QFunction
 from actors.settings import ActorSettings, EnvSettings, Method, PolicySettings
 from llm_service.client import LLMAccess
 from reward_service.reward import CosineReward, no_reward
@@ -38,8 +39,8 @@ class RolloutSpec:
     """None if the method asks no LLM."""
 
     @cached_property
-    def embedding_width(self) -> int:
-        return self.similarity.embed(["goal"]).shape[1] if self.similarity else 0
+    def conditioning(self) -> Conditioning:
+        return Conditioning.create(self.policy, self.similarity, create_envs(self.env, 1).all_goals)
 
 
 class Rollout:
@@ -55,7 +56,7 @@ class Rollout:
         envs = create_envs(spec.env, env_count)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         low = _HALF if unseen_worlds else 0
-        self._table = EmbeddedTexts(spec.similarity, spec.embedding_width)
+        self._table = ActorTexts(spec.conditioning, spec.similarity, envs.all_goals, spec.threshold)
         texts = self._table.texts
         self.loop = GoalLoop(
             envs=envs,
@@ -65,7 +66,7 @@ class Rollout:
             if spec.similarity
             else no_reward,
             texts=texts,
-            conditioning=spec.policy,
+            conditioning=spec.conditioning,
             world_seeds=lambda count: worlds.integers(low, low + _HALF, count, np.uint64),
         )
         self._length = spec.actors.fragment_length

@@ -38,7 +38,9 @@ class ActorSettings(BaseModel):
 class PolicySettings(BaseModel):
     model_config = _CONFIG
 
-    goals: bool = True
+    goal_matches: bool = True
+    """Whether the policy sees which transition captions would achieve a current goal."""
+    goal_embeddings: bool = False
     """Whether the policy sees the sum of its current goals' embeddings."""
     state_caption: bool = False
     """Whether the policy sees the embedding of the state caption."""

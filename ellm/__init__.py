@@ -5,7 +5,7 @@ Importing this package registers `ellm/Crafter-v0` with Gymnasium. It does not l
 
 import gymnasium
 
-from ellm.api import evaluate, pretrain, suggest_goals
+from ellm.api import evaluate, pretrain, resume, suggest_goals
 from ellm.config import load_settings
 from ellm.errors import InputError, RunError
 from ellm.run_folder import Run
@@ -21,6 +21,7 @@ __all__ = [
     "evaluate",
     "load_settings",
     "pretrain",
+    "resume",
     "score",
     "suggest_goals",
 ]

@@ -12,6 +12,11 @@ from llm_service.scene import Scene
 
 MAX_CAPTION_LENGTH = 2000
 
+# What may differ from the run's own settings, by the start of its key.
+_PLACEMENT = ("serial", "cache.", "llm.backend", "llm.batch_size", "env.engine", "eval.")
+RESUME_MAY_SET = (*_PLACEMENT, "steps", "actors.", "output.")
+EVAL_MAY_SET = (*_PLACEMENT, "seed", "goals.", "llm.", "env.success", "reward.threshold")
+
 
 def pretrain(
     config: ConfigSource = None,
@@ -34,7 +39,26 @@ def pretrain(
     folder = RunFolder.for_new_run(out, settings)
     from ellm.training import train
 
-    return train(settings, folder, started, progress=progress)
+    return train(settings, folder, started, resuming=False, progress=progress)
+
+
+def resume(
+    run: Run | str | os.PathLike[str],
+    *,
+    steps: int | str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Goes on from a run's newest checkpoint, up to a total of `steps`.
+
+    `overrides` hold for this call alone, and only for where and how the run is carried out.
+    """
+    started = time.monotonic()
+    folder = _folder(run)
+    settings = folder.settings({**(overrides or {}), **_given({"steps": steps})}, RESUME_MAY_SET)
+    from ellm.training import train
+
+    return train(settings, folder, started, resuming=True, progress=progress)
 
 
 def evaluate(
@@ -45,9 +69,9 @@ def evaluate(
     overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Plays a run's newest checkpoint on unseen worlds, in this process."""
-    folder = RunFolder(run.path if isinstance(run, Run) else run)
+    folder = _folder(run)
     given = _given({"eval.episodes": episodes, "env.engine": engine})
-    settings = folder.settings({**(overrides or {}), **given, "serial": True})
+    settings = folder.settings({**(overrides or {}), **given, "serial": True}, EVAL_MAY_SET)
     from ellm.evaluation import evaluate_run
 
     return evaluate_run(folder, settings)
@@ -70,12 +94,16 @@ def suggest_goals(
             'You have wood. You feel sleepy.", or set goals.strategy=open for free text'
         )
     from actors.envs.base import create_envs
-    from ellm.services import goal_cache, llm_access, pin_models
+    from ellm.services import explained_failures, goal_cache, llm_access, pin_models
 
     settings = pin_models(settings.model_copy(update={"method": "ellm"}))
-    with goal_cache(settings) as cache:
+    with goal_cache(settings) as cache, explained_failures():
         client = llm_access(settings, cache).connect(create_envs(settings.env, 1).vocabulary)
         return list(client.goals(caption))
+
+
+def _folder(run: Run | str | os.PathLike[str]) -> RunFolder:
+    return RunFolder(run.path if isinstance(run, Run) else run)
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 
 import ellm
-from ellm.commands import bench, config, evaluate, goals, pretrain, score
+from ellm.commands import bench, config, evaluate, goals, pretrain, resume, score
 from ellm.errors import InputError, RunError
 
 COMMANDS = {
     "pretrain": pretrain,
+    "resume": resume,
     "eval": evaluate,
     "goals": goals,
     "config": config,
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.propagate = False
     try:
         COMMANDS[arguments.command].run(arguments)
-    except (InputError, RunError) as error:
+    except (InputError, RunError, OSError) as error:
         for line in str(error).splitlines():
             print(f"error: {line}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

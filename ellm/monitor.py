@@ -21,16 +21,28 @@ _BAR = "{percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt} steps, {rate_fmt}{postfix
 
 class Monitor:
     def __init__(
-        self, folder: RunFolder, trainer: Trainer, log_every: int, started: float, *, show: bool
+        self,
+        folder: RunFolder,
+        trainer: Trainer,
+        log_every: int,
+        started: float,
+        carried: dict[str, Any] | None,
+        show: bool,
     ) -> None:
-        """`started` is the `time.monotonic()` at which the run began."""
+        """`started` is a `time.monotonic()`; `carried` is the `state` at a checkpoint."""
+        carried = carried or {"wall_seconds": 0, "llm_queries": 0, "recent": [], "log_sizes": {}}
+        folder.rewind_logs(carried["log_sizes"])
         self._folder = folder
         self._trainer = trainer
         self._log_every = log_every
-        self._started = started
-        self._recent: deque[dict[str, float]] = deque(maxlen=RECENT_EPISODES)
+        self._started = started - carried["wall_seconds"]
+        self._earlier_queries = carried["llm_queries"]
+        self._queries = 0
+        self._recent: deque[dict[str, float]] = deque(carried["recent"], RECENT_EPISODES)
         self._last_row = self._mark()
-        self._events = SummaryWriter(str(folder.path / "tensorboard"), flush_secs=10)
+        self._events = SummaryWriter(
+            str(folder.path / "tensorboard"), flush_secs=10, purge_step=trainer.progress.steps + 1
+        )
         self._bar = tqdm(
             total=trainer.plan.steps,
             initial=trainer.progress.steps,
@@ -51,7 +63,7 @@ class Monitor:
         )
         trainer.finished.clear()
         due = steps // self._log_every > self._last_row["steps"] // self._log_every
-        if due or trainer.done:
+        if due or (trainer.done and steps > self._last_row["steps"]):
             self._log()
         self._bar.set_postfix_str(self._postfix(), refresh=False)
         self._bar.update(steps - self._bar.n)
@@ -59,6 +71,8 @@ class Monitor:
     def totals(self) -> dict[str, Any]:
         """The figures of the whole run so far."""
         progress, llm = self._trainer.progress, self._trainer.plan.rollout.llm
+        if llm:
+            self._queries = llm.llm.stats().queries
         wall_seconds = time.monotonic() - self._started
         return {
             "steps": progress.steps,
@@ -68,7 +82,16 @@ class Monitor:
             "steps_per_second": progress.steps / wall_seconds,
             "cache_hit_rate": self._hit_rate(),
             **{f"lookups_{tier.name.lower()}": progress.lookups[tier] for tier in Tier},
-            "llm_queries": llm.llm.stats().queries if llm else 0,
+            "llm_queries": self._earlier_queries + self._queries,
+        }
+
+    def state(self) -> dict[str, Any]:
+        self._events.flush()
+        return {
+            "wall_seconds": time.monotonic() - self._started,
+            "llm_queries": self._earlier_queries + self._queries,
+            "recent": list(self._recent),
+            "log_sizes": self._folder.log_sizes(),
         }
 
     def close(self) -> None:

@@ -1,21 +1,26 @@
 """The folder that holds everything about one run."""
 
+import fcntl
 import json
 import os
 import platform
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from ellm.config import load_settings
+from ellm.config import FIELDS, load_settings
 from ellm.errors import InputError
 from ellm.settings import Settings
 from ellm.text_files import read_text
+from llm_service.templates import load_templates
 
 FORMAT_VERSION = 1
+LOGS = ("metrics.jsonl", "stats.jsonl")
 _PACKAGES = (
     "ellm-rl",
     "ray",
@@ -61,14 +66,41 @@ class RunFolder:
                 json.dump({"version": FORMAT_VERSION, "packages": versions}, file, indent=2)
         except OSError as error:
             raise InputError(f"cannot start a run in {self.path}: {error.strerror}") from None
+        (self.path / "prompts").mkdir()
+        for name, template in load_templates(settings.goals.templates).items():
+            (self.path / "prompts" / f"{name}.txt").write_text(template.text + "\n", "utf-8")
         self.write_json("config.json", settings.public())
 
-    def settings(self, overrides: Mapping[str, Any] | None = None) -> Settings:
+    def settings(self, overrides: Mapping[str, Any], may_set: tuple[str, ...]) -> Settings:
+        """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
         if not (self.path / "run.json").is_file():
             raise InputError(f"{self.path} is not a run folder: it has no run.json")
         if (version := self.read_json("run.json").get("version")) != FORMAT_VERSION:
             raise InputError(f"{self.path} has format {version}, from a newer ellm-rl; upgrade")
-        return load_settings(self.read_json("config.json"), overrides=overrides)
+        prompts = {"goals.templates": self.path / "prompts"}
+        own = load_settings(self.read_json("config.json"), overrides=prompts)
+        settings = load_settings(own, overrides=overrides)
+        changed = [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(own)]
+        if fixed := [key for key in changed if not key.startswith(may_set)]:
+            raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
+        if "llm.model" in changed and "llm.revision" not in changed:
+            return load_settings(settings, overrides={"llm.revision": None})
+        return settings
+
+    def set_steps(self, steps: int) -> None:
+        """Reopens the run, for a new total."""
+        self.write_json("config.json", self.read_json("config.json") | {"steps": steps})
+        (self.path / "summary.json").unlink(missing_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other writers out, for as long as this process lives."""
+        with (self.path / "run.json").open("r+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another process is writing to {self.path}") from None
+            yield
 
     def read_json(self, name: str) -> dict[str, Any]:
         text = read_text(self.path / name)
@@ -92,6 +124,15 @@ class RunFolder:
     def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
         with (self.path / name).open("a") as file:
             file.write("".join(json.dumps(row) + "\n" for row in rows))
+
+    def log_sizes(self) -> dict[str, int]:
+        return {name: (self.path / name).stat().st_size for name in LOGS}
+
+    def rewind_logs(self, sizes: Mapping[str, int]) -> None:
+        """Drops the rows after a checkpoint: the steps that they tell of will be taken again."""
+        for name in LOGS:
+            with (self.path / name).open("ab") as file:
+                file.truncate(min(file.tell(), sizes.get(name, 0)))
 
 
 def _version(package: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 from gymnasium.spaces import Discrete
 from ray.rllib.algorithms.dqn import DQN, DQNConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.util.debug import log_once
 
 from actors.envs.base import create_envs
 from actors.runner import GoalRunner, Shared
@@ -45,6 +46,7 @@ def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callab
         trainer = Trainer(plan, learners, LocalSampler(runner))
         yield trainer, trainer.step
         return
+    log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
     algorithm = ELLM(config)
     try:
         yield algorithm.trainer, algorithm.train
@@ -55,11 +57,11 @@ def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callab
 def _configure(plan: Plan) -> Any:
     spec, settings = plan.rollout, plan.learner
     envs = create_envs(spec.env, 1)
-    shown = {"goals": spec.policy.goals, "captions": spec.policy.state_caption}
     network = {
         "levels": envs.observation_space.nvec.tolist(),
         "action_count": len(envs.action_names),
-        "text_inputs": {name: spec.embedding_width for name, used in shown.items() if used},
+        "embedding_inputs": spec.conditioning.embedding_inputs,
+        "caption_actions": list(envs.caption_actions) if spec.conditioning.match_size else [],
         "width": settings.width,
         "text_width": settings.text_width,
     }

@@ -8,6 +8,7 @@ from ray.rllib.algorithms.dqn.dqn_learner import QF_NEXT_PREDS, QF_PREDS, QF_TAR
 from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
+from torch.nn.functional import huber_loss
 
 Arrays = dict[str, np.ndarray]
 
@@ -32,7 +33,8 @@ class QLearner(DQNTorchLearner):
         best_next = fwd_out[QF_NEXT_PREDS].max(1, keepdim=True).indices
         q_next = fwd_out[QF_TARGET_NEXT_PREDS].gather(1, best_next).squeeze(1)
         target = batch[Columns.REWARDS] + batch["discounts"] * q_next
-        loss = torch.nn.functional.huber_loss(q, target)
+        loss = (batch["weights"] * huber_loss(q, target, reduction="none")).mean()
+        self._td_errors = target - q.detach()
         self._latest = {"loss": loss.detach(), "q_mean": q.detach().mean()}
         return loss
 
@@ -51,6 +53,9 @@ class QLearner(DQNTorchLearner):
 
     def after_gradient_based_update(self, *, timesteps: dict[str, Any]) -> None:
         """RLlib would copy to the target here, by a count of environment steps."""
+
+    def td_errors(self) -> np.ndarray:
+        return self._td_errors.cpu().numpy()
 
     def latest(self) -> dict[str, float]:
         return {name: float(value) for name, value in self._latest.items()}

@@ -5,8 +5,8 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
+from actors.conditioning import Conditioning
 from actors.fragment import Fragment, NewTexts
-from actors.policy import network_input
 from learner.replay import Replay
 from learner.settings import LearnerSettings
 from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
@@ -15,10 +15,14 @@ from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
 class Memory:
     """Each actor numbers texts in its own way; here they get one numbering."""
 
-    def __init__(self, settings: LearnerSettings, embedding_width: int) -> None:
-        self.replay = Replay(settings.replay_size, settings.n_step, settings.gamma)
+    def __init__(self, settings: LearnerSettings, conditioning: Conditioning) -> None:
+        self.replay = Replay(
+            settings.replay_size, settings.n_step, settings.gamma, settings.priority_exponent
+        )
+        self._importance_exponent = settings.importance_exponent
         self.texts = TextTable()
-        self.embeddings = EmbeddingTable(embedding_width)
+        self.embeddings = EmbeddingTable(conditioning.size)
+        self._conditioning = conditioning
         self._own_ids: dict[int, np.ndarray] = {}
 
     def add(self, actor: int, fragment: Fragment) -> None:
@@ -40,14 +44,19 @@ class Memory:
         self.embeddings.extend(new.vectors[ids >= len(self.embeddings)])
         return ids
 
-    def batch(self, size: int, rng: np.random.Generator) -> MultiAgentBatch | None:
+    def batch(
+        self, size: int, rng: np.random.Generator
+    ) -> tuple[MultiAgentBatch, np.ndarray] | None:
+        """A batch for the learner, and the replay slots that it came from."""
         if (sample := self.replay.sample(size, rng)) is None:
             return None
+        weights = sample.probabilities**-self._importance_exponent
         columns = {
-            Columns.OBS: network_input(sample.states, self.embeddings),
-            Columns.NEXT_OBS: network_input(sample.next_states, self.embeddings),
+            Columns.OBS: self._conditioning.inputs(sample.states, self.embeddings),
+            Columns.NEXT_OBS: self._conditioning.inputs(sample.next_states, self.embeddings),
             Columns.ACTIONS: sample.actions,
             Columns.REWARDS: sample.returns,
             "discounts": sample.discounts,
+            "weights": (weights / weights.mean()).astype(np.float32),
         }
-        return MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, size)
+        return MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, size), sample.slots

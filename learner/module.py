@@ -8,10 +8,13 @@ from ray.rllib.algorithms.dqn.dqn_learner import QF_NEXT_PREDS, QF_PREDS, QF_TAR
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import InferenceOnlyAPI, QNetAPI, TargetNetworkAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.util.debug import log_once
 
 from learner.network import QNetwork
 
 Tensors = dict[str, Any]
+
+log_once("RLModuleConfig")  # uses up a warning that RLlib gives about its own code
 
 
 class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):

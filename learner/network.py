@@ -8,23 +8,31 @@ import torch
 from torch import nn
 from torch.nn.functional import embedding_bag, relu
 
+ADVANTAGE_SCALE = 0.2
+"""Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
+a hundred useless actions' values drowns the small advantage of a step in the right direction."""
+
 
 class QNetwork(nn.Module):
     def __init__(
         self,
         levels: Sequence[int],
         action_count: int,
-        text_inputs: Mapping[str, int],
+        embedding_inputs: Mapping[str, int],
+        caption_actions: Sequence[int | None],
         width: int,
         text_width: int,
     ) -> None:
-        """`levels` has the number of values of each observation; `text_inputs`, vector sizes."""
+        """`levels` has the number of values of each byte of the observation.
+
+        `caption_actions` has the action behind each flag of the `matches` input, if there is one.
+        """
         super().__init__()
         self.symbols = OneHotLinear(levels, width)
         self.texts = nn.ModuleDict(
             {
                 name: nn.Sequential(nn.Linear(size, text_width), nn.Linear(text_width, width))
-                for name, size in text_inputs.items()
+                for name, size in embedding_inputs.items()
             }
         )
         self.first_norm = nn.LayerNorm(width)
@@ -32,14 +40,46 @@ class QNetwork(nn.Module):
         self.second_norm = nn.LayerNorm(width)
         self.value = nn.Linear(width, 1)
         self.advantage = nn.Linear(width, action_count)
+        self.goal_head = GoalHead(caption_actions, action_count, width) if caption_actions else None
+        if caption_actions:
+            self.texts["matches"] = nn.Linear(len(caption_actions), width, bias=False)
 
     def forward(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
         features = self.symbols(inputs["observations"])
         for name, layer in self.texts.items():
             features = features + layer(inputs[name])
         features = relu(self.second_norm(self.hidden(relu(self.first_norm(features)))))
-        advantage = self.advantage(features)
+        advantage = ADVANTAGE_SCALE * self.advantage(features)
+        if self.goal_head:
+            advantage = advantage + self.goal_head(features, inputs["matches"])
         return advantage + (self.value(features) - advantage.mean(1, keepdim=True))
+
+
+class GoalHead(nn.Module):
+    """What an action gains from being able to achieve a current goal.
+
+    Part of that is learned per caption. Part is common to all, and so carries over to goals
+    that the agent has never achieved.
+    """
+
+    routes: torch.Tensor | None
+
+    def __init__(
+        self, caption_actions: Sequence[int | None], action_count: int, width: int
+    ) -> None:
+        super().__init__()
+        self.own = nn.Linear(width, len(caption_actions))
+        self.common = nn.Linear(width, 1)
+        actions = range(action_count)
+        routes = torch.tensor(
+            [[float(each == action) for action in actions] for each in caption_actions]
+        )
+        one_to_one = list(caption_actions) == list(actions)
+        self.register_buffer("routes", None if one_to_one else routes, persistent=False)
+
+    def forward(self, features: torch.Tensor, matches: torch.Tensor) -> torch.Tensor:
+        gains = matches * (self.own(features) + ADVANTAGE_SCALE * self.common(features))
+        return gains if self.routes is None else gains @ self.routes
 
 
 class OneHotLinear(nn.Module):

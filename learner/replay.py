@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.fragment import Kind, Rows, States
+from learner.priorities import Priorities
 
 UNLINKED = -1
+MIN_ERROR = 1e-3
+"""Added to every error, so that no transition goes unsampled for good."""
 _COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds")
 
 
@@ -18,6 +21,9 @@ class Sample(NamedTuple):
     next_states: States
     discounts: np.ndarray
     """What the value of `next_states` counts for: 0 after a death."""
+    slots: np.ndarray
+    """For `Replay.reprioritise`."""
+    probabilities: np.ndarray
 
 
 class Replay:
@@ -26,13 +32,18 @@ class Replay:
     A successor is always younger than its row, and so is never overwritten before it.
     """
 
-    def __init__(self, capacity: int, n_step: int, gamma: float) -> None:
+    def __init__(self, capacity: int, n_step: int, gamma: float, priority_exponent: float) -> None:
         self.capacity = capacity
         self.inserted = 0
         self._n_step = n_step
         self._gamma = gamma
         self._columns: dict[str, np.ndarray] = {}
         self._next = np.full(capacity, UNLINKED, np.int32)
+        self._exponent = priority_exponent
+        self._priorities = Priorities(capacity)
+        self._top_priority = 1.0
+        self._pending = np.zeros(0, np.int64)
+        """Serial numbers of the rows whose n steps have not all arrived. They have no priority."""
         self._open: dict[int, dict[int, int]] = {}
         """By actor and environment: the serial number of the row that awaits its successor."""
 
@@ -63,36 +74,56 @@ class Replay:
             if continues:
                 waiting[env] = serial
 
+        self._priorities[slots] = 0
+        pending = np.concatenate(
+            [self._pending[self._pending >= oldest], serials[rows.kinds != Kind.FINAL]]
+        )
+        complete = self._follow(pending % self.capacity)[0]
+        self._priorities[pending[complete] % self.capacity] = self._top_priority
+        self._pending = pending[~complete]
+
     def end_streams(self, actor: int) -> None:
         """The actor's next rows belong to new episodes."""
         self._open.pop(actor, None)
 
     def sample(self, count: int, rng: np.random.Generator) -> Sample | None:
-        """Uniformly among the transitions whose n steps have all arrived; None if none has."""
-        if not len(self):
+        """By priority, among the transitions whose n steps have all arrived; None if none has."""
+        if not self._priorities.total:
             return None
-        starts = self._complete(rng.integers(len(self), size=count + count // 4 + 8))
-        if len(starts) < count:  # few are complete, as in a nearly empty ring
-            if not len(starts := self._complete(np.arange(len(self)))):
-                return None
-            starts = rng.choice(starts, count)
-        starts = starts[:count]
+        starts = self._priorities.draw(count, rng)
         _, returns, ends, discounts = self._follow(starts)
-        actions = self._columns["actions"][starts]
-        return Sample(self._states(starts), actions, returns, self._states(ends), discounts)
+        return Sample(
+            states=self._states(starts),
+            actions=self._columns["actions"][starts],
+            returns=returns,
+            next_states=self._states(ends),
+            discounts=discounts,
+            slots=starts,
+            probabilities=self._priorities[starts] / self._priorities.total,
+        )
+
+    def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
+        """Call it before the next `add`, which may give these slots to other rows."""
+        priorities = (np.abs(errors) + MIN_ERROR) ** self._exponent
+        self._priorities[slots] = priorities
+        self._top_priority = max(self._top_priority, float(priorities.max()))
 
     def export(self) -> dict[str, np.ndarray]:
         columns = {name: column[: len(self)] for name, column in self._columns.items()}
-        return columns | {"next": self._next[: len(self)], "inserted": np.array(self.inserted)}
+        return columns | {
+            "next": self._next[: len(self)],
+            "priorities": self._priorities[np.arange(len(self))],
+            "top_priority": np.array(self._top_priority),
+            "inserted": np.array(self.inserted),
+        }
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.inserted = int(arrays["inserted"].item())
         self._next[: len(self)] = arrays["next"]
+        self._priorities[np.arange(len(self))] = arrays["priorities"]
+        self._top_priority = float(arrays["top_priority"].item())
         for name in arrays.keys() & _COLUMNS:
             self._column(name, arrays[name])[: len(self)] = arrays[name]
-
-    def _complete(self, starts: np.ndarray) -> np.ndarray:
-        return starts[self._follow(starts)[0]]
 
     def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:
         """Whether each window is complete, its return, its last row, and that row's discount."""

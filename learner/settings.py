@@ -20,15 +20,19 @@ class LearnerSettings(BaseModel):
     """How often a transition is replayed, on average."""
     replay_size: int = Field(500_000, ge=1000)
     """States kept for replay."""
+    priority_exponent: float = Field(0.6, ge=0, le=1)
+    """How much a larger TD error raises the chance of replay. 0 is uniform replay."""
+    importance_exponent: float = Field(0.4, ge=0, le=1)
+    """How much of the bias of prioritised replay the loss undoes."""
     learning_starts: int = Field(5000, ge=0)
     """Steps before the first update."""
     target_every: int = Field(250, ge=1)
     """Updates between two copies to the target network."""
     grad_clip: float = Field(10.0, gt=0)
     """The largest gradient norm."""
-    epsilon_final: float = Field(0.02, ge=0, le=1)
+    epsilon_final: float = Field(0.05, ge=0, le=1)
     """The share of random actions, once it has fallen from 1."""
-    epsilon_fraction: float = Field(0.3, gt=0, le=1)
+    epsilon_fraction: float = Field(0.2, gt=0, le=1)
     """The share of the run over which it falls."""
     width: int = Field(256, ge=1)
     """Units in each of the Q-network's two hidden layers."""

@@ -43,9 +43,11 @@ class Trainer:
         self.progress = Progress()
         self.finished: list[Episode] = []
         """Episodes that have ended. The caller empties this."""
-        self.memory = Memory(plan.learner, plan.rollout.embedding_width)
+        self.memory = Memory(plan.learner, plan.rollout.conditioning)
         self._learner_group = learner_group
         self._sampler = sampler
+        self._schedule_steps = plan.steps
+        """Kept when a run is extended, so that epsilon does not rise again."""
         self._rng = np.random.default_rng(plan.seed)
 
     def step(self) -> None:
@@ -58,9 +60,11 @@ class Trainer:
             steps_done=self.progress.steps,
         )
         for _ in range(self._updates_due()):
-            if (batch := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
+            if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
                 break
+            batch, slots = drawn
             self._learner_group.update(batch=batch, _no_metrics_reduce=True)
+            self.memory.replay.reprioritise(slots, self.on_learner(QLearner.td_errors))
             self.progress.updates += 1
 
     @property
@@ -71,7 +75,7 @@ class Trainer:
     def epsilon(self) -> float:
         if self.plan.rollout.method == "random":
             return 1.0
-        return self.plan.learner.epsilon(self.progress.steps, self.plan.steps)
+        return self.plan.learner.epsilon(self.progress.steps, self._schedule_steps)
 
     def on_learner(self, function: Callable[[QLearner], Any]) -> Any:
         [result] = self._learner_group.foreach_learner(function)
@@ -82,6 +86,7 @@ class Trainer:
             state={
                 "network": self.on_learner(QLearner.network_arguments),
                 "progress": asdict(self.progress),
+                "schedule_steps": self._schedule_steps,
                 "rng": self._rng.bit_generator.state,
                 "texts": self.memory.texts.texts[1:],
             },
@@ -95,6 +100,7 @@ class Trainer:
     def restore(self, checkpoint: Checkpoint) -> None:
         state, arrays = checkpoint.state, checkpoint.arrays
         self.progress = Progress(**state["progress"])
+        self._schedule_steps = state["schedule_steps"]
         self._rng.bit_generator.state = state["rng"]
         self.memory.learn_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])

@@ -5,15 +5,22 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from llm_service.cache import CacheAddress, GoalCache
-from llm_service.handles import LLMHandle
 from llm_service.queries import Goals, Query, cache_key
+from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
 from llm_service.strategies import Strategy, Vocabulary, create_strategy
+from llm_service.templates import Templates
 
 MEMO_LIMIT = 100_000
+
+
+class LLMHandle(Protocol):
+    def submit(self, queries: list[Query]) -> Future[list[Goals]]: ...
+
+    def stats(self) -> LLMStats: ...
 
 
 class Tier(IntEnum):
@@ -93,12 +100,13 @@ class LLMAccess:
     """All that a process needs to make a `GoalClient`. It can be sent to another process."""
 
     goals: GoalSettings
+    templates: Templates
     cache: CacheAddress
     llm: LLMHandle
     identity: str
 
     def connect(self, vocabulary: Vocabulary) -> GoalClient:
-        strategy = create_strategy(self.goals, vocabulary)
+        strategy = create_strategy(self.goals, self.templates, vocabulary)
         return GoalClient(
             strategy, self.cache.open(), self.llm, self.identity, self.goals.max_goals
         )

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
+
+import ray
 
 from llm_service.backends import create_backend
 from llm_service.cache import CacheAddress
@@ -15,13 +17,9 @@ from llm_service.settings import LLMSettings
 T = TypeVar("T")
 
 
-class LLMHandle(Protocol):
-    def submit(self, queries: list[Query]) -> Future[list[Goals]]: ...
+class LLMActor(GoalService):
+    """The service, built from settings. Ray is optional: `RemoteLLM` adds it."""
 
-    def stats(self) -> LLMStats: ...
-
-
-class ConfiguredService(GoalService):
     def __init__(self, pinned: LLMSettings, cache: CacheAddress) -> None:
         backend = create_backend(pinned)
         super().__init__(backend, cache.open(), model_identity(pinned), pinned.batch_size)
@@ -46,9 +44,7 @@ class RemoteLLM:
     """The one LLM actor of a run."""
 
     def __init__(self, pinned: LLMSettings, cache: CacheAddress, **actor_options: Any) -> None:
-        import ray
-
-        actor_class: Any = ray.remote(ConfiguredService)
+        actor_class: Any = ray.remote(LLMActor)
         self._actor = actor_class.options(**actor_options).remote(pinned, cache)
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
@@ -56,6 +52,9 @@ class RemoteLLM:
 
     def stats(self) -> LLMStats:
         return self._actor.stats.remote().future().result()
+
+    def stop(self) -> None:
+        ray.kill(self._actor)
 
 
 def _run(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -8,7 +8,7 @@ from typing import Protocol
 from llm_service.queries import Choice, Completion, Query
 from llm_service.scene import Scene, listed
 from llm_service.settings import GoalSettings
-from llm_service.templates import load_templates
+from llm_service.templates import Templates
 
 NO_STATION = "no workstation"
 
@@ -38,10 +38,12 @@ class Factored:
     There are only so many, so the cache soon holds them all.
     """
 
-    def __init__(self, settings: GoalSettings, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
+    ) -> None:
         self._settings = settings
         self._words = vocabulary
-        self._templates = load_templates(settings.templates)
+        self._templates = templates
         remember = lru_cache(maxsize=4096)
         self._thing, self._item = remember(self._about_thing), remember(self._about_item)
         self._need = remember(self._about_need)
@@ -93,9 +95,11 @@ class Factored:
 class OpenEnded:
     """The paper's way: the whole caption in, a free-form list out."""
 
-    def __init__(self, settings: GoalSettings, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
+    ) -> None:
         self._settings = settings
-        self._template = load_templates(settings.templates)["open"]
+        self._template = templates["open"]
         verbs = vocabulary.thing_verbs + vocabulary.build_verbs + vocabulary.bare_actions
         self._fixed = {"verbs": ", ".join(verbs)}
 
@@ -106,10 +110,12 @@ class OpenEnded:
         return [Completion(prefix, question, self._settings.temperature, self._settings.max_tokens)]
 
 
-def create_strategy(settings: GoalSettings, vocabulary: Vocabulary) -> Strategy:
+def create_strategy(
+    settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
+) -> Strategy:
     if settings.strategy == "open":
-        return OpenEnded(settings, vocabulary)
-    return Factored(settings, vocabulary)
+        return OpenEnded(settings, templates, vocabulary)
+    return Factored(settings, templates, vocabulary)
 
 
 def _a(noun: str) -> str:

@@ -23,31 +23,34 @@ class PromptTemplate:
     """A prompt. `$answer`, where there is one, marks where the model's answer goes."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
 
     def fill(self, fixed: Mapping[str, str], asked: Mapping[str, str]) -> tuple[str, str, str]:
         """The lines before any `asked` value, the rest up to the answer, and what follows it."""
         values = {**fixed, **asked}
-        start = self._text.rfind("\n", 0, self._find(*asked)[0]) + 1
+        start = self.text.rfind("\n", 0, self._find(*asked)[0]) + 1
         answer_start, answer_end = self._find("answer")
         prefix, question, ending = (
             Template(part).substitute(values)
             for part in (
-                self._text[:start],
-                self._text[start:answer_start],
-                self._text[answer_end:],
+                self.text[:start],
+                self.text[start:answer_start],
+                self.text[answer_end:],
             )
         )
         return prefix, question, ending
 
     def _find(self, *names: str) -> tuple[int, int]:
-        for match in Template.pattern.finditer(self._text):
+        for match in Template.pattern.finditer(self.text):
             if (match["named"] or match["braced"]) in names:
                 return match.span()
-        return len(self._text), len(self._text)
+        return len(self.text), len(self.text)
 
 
-def load_templates(folder: str | None) -> dict[str, PromptTemplate]:
+Templates = dict[str, PromptTemplate]
+
+
+def load_templates(folder: str | None) -> Templates:
     """The built-in templates, each replaced by its namesake in `folder` if there is one."""
     paths = {name: BUILT_IN / f"{name}.txt" for name in PLACEHOLDERS}
     if folder is not None:

@@ -31,6 +31,8 @@ class CaptionedEnvs(Protocol):
     vocabulary: Vocabulary
     all_goals: Sequence[str]
     """Every transition caption that there is."""
+    caption_actions: Sequence[int | None]
+    """For each of those, the action that can earn it, if any."""
     aliases: Mapping[str, str]
     """Goals that the novelty filter takes for another."""
 

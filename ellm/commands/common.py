@@ -6,6 +6,7 @@ from typing import Any
 
 from ellm.config import PRESETS
 from ellm.errors import InputError
+from ellm.run_folder import Run
 
 
 def add_settings(parser: ArgumentParser, *, config_file: bool = True) -> None:
@@ -45,6 +46,12 @@ def overrides(arguments: Namespace) -> dict[str, str | None]:
 
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2))
+
+
+def print_run(run: Run) -> None:
+    summary = run.summary
+    print_scores(summary, as_json=False)
+    print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
 
 
 def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:

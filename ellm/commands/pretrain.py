@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ellm.api import pretrain
-from ellm.commands.common import add_settings, overrides, print_scores
+from ellm.commands.common import add_settings, overrides, print_run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,6 +22,4 @@ def run(arguments: Namespace) -> None:
         seed=arguments.seed,
         out=arguments.out,
     )
-    summary = result.summary
-    print_scores(summary, as_json=False)
-    print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {result.path}")
+    print_run(result)

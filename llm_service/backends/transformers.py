@@ -106,8 +106,13 @@ class TransformersBackend:
 
     @cached_property
     def _model(self) -> Any:
-        dtype = getattr(torch, self._settings.dtype)
-        model = self._load(AutoModelForCausalLM, dtype=dtype, use_safetensors=True)
+        model = self._load(AutoModelForCausalLM, dtype="auto", use_safetensors=True)
+        # The file stays mapped while any weight points into it. So copy them all out first, and
+        # widen them after: both at once would need half as much memory again as the model.
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()
+        for parameter in model.parameters():
+            parameter.data = parameter.data.to(getattr(torch, self._settings.dtype))
         return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
     def _load(self, auto_class: Any, **options: Any) -> Any:

@@ -32,6 +32,9 @@ class CaptionedCrafter:
         self.observation_space = observation_space()
         self.action_names: Sequence[str] = self._engine.action_names
         self._captioner = TransitionCaptioner(settings.rules, loose=settings.success == "loose")
+        self.caption_actions: Sequence[int | None] = list(
+            map(self._captioner.action_for, self.all_goals)
+        )
         self._oracle = Oracle(self._engine.rules)
         self._returns = np.zeros(count)
 

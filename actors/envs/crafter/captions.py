@@ -66,9 +66,13 @@ class TransitionCaptioner:
             ],
             dtype=object,
         )
+        self._actions = {name: index[0] for index, name in np.ndenumerate(self._names)}
         nouns = np.vectorize(_noun)(self._names[:, :, 0])
         self._faces_noun = (nouns == np.array(SYMBOL_WORDS)) & (nouns != "")
         self._items_named = nouns[:, :, None] == np.array(ITEM_WORDS)
+
+    def action_for(self, caption: str) -> int | None:
+        return self._actions.get(caption)
 
     def __call__(self, before: np.ndarray, actions: np.ndarray, outcomes: np.ndarray) -> list[str]:
         faced, killed = before[:, FACED], outcomes == Outcome.KILL

@@ -77,6 +77,7 @@ class Game(crafter.Env):
     def __init__(self, rules: RuleSet) -> None:
         super().__init__(length=rules.episode_cap, seed=0)
         self.rules = rules
+        self._sem_view = lambda: None  # `step` would map the whole world for its `info`
 
     def clear(self, seed: int, position: tuple[int, int], time: int = 0) -> None:
         """Leaves an empty world with a new player in it."""

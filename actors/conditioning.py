@@ -1,0 +1,99 @@
+"""How the goals and the state caption reach the policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from actors.fragment import NewTexts, States
+from actors.settings import PolicySettings
+from reward_service.service import Similarity
+from reward_service.tables import EmbeddingTable, TextTable
+
+NetworkInput = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """Gives each text a vector of up to two parts, as the settings need them.
+
+    The first is its embedding. The second has a flag for each of the environment's transition
+    captions: whether that caption is similar enough to the text to achieve it.
+    """
+
+    settings: PolicySettings
+    embedding_size: int
+    match_size: int
+
+    @classmethod
+    def create(
+        cls, settings: PolicySettings, similarity: Similarity | None, captions: Sequence[str]
+    ) -> "Conditioning":
+        if similarity is None:
+            return cls(PolicySettings(goal_embeddings=False, goal_matches=False), 0, 0)
+        embeds = settings.goal_embeddings or settings.state_caption
+        embedding_size = similarity.embed(captions[:1]).shape[1] if embeds else 0
+        return cls(settings, embedding_size, len(captions) if settings.goal_matches else 0)
+
+    @property
+    def size(self) -> int:
+        return self.embedding_size + self.match_size
+
+    @property
+    def shows_goals(self) -> bool:
+        return self.settings.goal_embeddings or self.settings.goal_matches
+
+    @property
+    def embedding_inputs(self) -> dict[str, int]:
+        """The size of each embedding among the network's inputs."""
+        used = {"goals": self.settings.goal_embeddings, "caption": self.settings.state_caption}
+        return {name: self.embedding_size for name in used if used[name]}
+
+    def inputs(self, states: States, table: EmbeddingTable) -> NetworkInput:
+        inputs = {"observations": torch.from_numpy(states.observations)}
+        if self.shows_goals:
+            goals = table.sum(states.goals)
+            if self.settings.goal_embeddings:
+                inputs["goals"] = goals[:, : self.embedding_size]
+            if self.settings.goal_matches:
+                inputs["matches"] = goals[:, self.embedding_size :].clamp(max=1)
+        if self.settings.state_caption:
+            inputs["caption"] = table.sum(states.captions)[:, : self.embedding_size]
+        return inputs
+
+
+class ActorTexts:
+    """An actor's text table. New entries get their vectors from the reward service, on demand."""
+
+    def __init__(
+        self,
+        conditioning: Conditioning,
+        similarity: Similarity | None,
+        captions: Sequence[str],
+        threshold: float,
+    ) -> None:
+        self.texts = TextTable()
+        self._conditioning = conditioning
+        self._similarity = similarity
+        self._captions = captions
+        self._threshold = threshold
+        self._table = EmbeddingTable(conditioning.size)
+
+    def inputs(self, states: States) -> NetworkInput:
+        self._catch_up()
+        return self._conditioning.inputs(states, self._table)
+
+    def since(self, start: int) -> NewTexts:
+        self._catch_up()
+        return NewTexts(start, self.texts.texts[start:], self._table.vectors[start:].copy())
+
+    def _catch_up(self) -> None:
+        if not (new := self.texts.texts[len(self._table) :]):
+            return
+        parts = [np.zeros((len(new), 0), np.float32)]
+        if self._similarity and self._conditioning.embedding_size:
+            parts.append(self._similarity.embed(new))
+        if self._similarity and self._conditioning.match_size:
+            parts.append(self._similarity.cosine(new, self._captions) > self._threshold)
+        self._table.extend(np.concatenate(parts, axis=1))

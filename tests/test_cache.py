@@ -1,0 +1,115 @@
+import sqlite3
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import redis
+
+from llm_service.cache import CacheAddress, CacheError, redact
+from llm_service.cache.redis import PREFIX
+from llm_service.cache.server import provide_cache
+from llm_service.cache.sqlite import SqliteCache
+from llm_service.settings import CacheSettings
+from tests.processes import survivors
+
+ENTRIES = {"a": ("chop tree", "'); DROP TABLE goals; -- é\n"), "none": ()}
+
+
+@pytest.fixture(params=["redis", "sqlite"])
+def cache(request, tmp_path):
+    if request.param == "redis":
+        return request.getfixturevalue("redis_address").open()
+    return CacheAddress(str(tmp_path / "goals.sqlite")).open()
+
+
+def test_no_goals_is_not_a_miss(cache):
+    cache.put(ENTRIES)
+    cache.put({})
+    assert cache.get(["a", "missing", "none"]) == [ENTRIES["a"], None, ()]
+    assert cache.get([]) == []
+
+
+@pytest.mark.parametrize("value", [b"\xff{", b"null", b"[1]", b""])
+def test_a_damaged_entry_is_a_miss(redis_address, value):
+    redis.Redis.from_url(redis_address.location).set(PREFIX + "a", value)
+    assert redis_address.open().get(["a"]) == [None]
+
+
+def test_overlapping_runs_both_keep_their_goals(tmp_path):
+    settings = CacheSettings(dir=str(tmp_path))
+    with provide_cache(settings) as first, provide_cache(settings) as second:
+        first.open().put({"a": ("one",)})
+        second.open().put({"b": ("two",)})
+    with provide_cache(settings) as later:
+        assert later.open().get(["a", "b"]) == [("one",), ("two",)]
+
+
+def test_without_redis_server_it_says_so_and_shares_the_same_goals(tmp_path, monkeypatch, caplog):
+    settings = CacheSettings(dir=str(tmp_path))
+    with provide_cache(settings) as address:
+        address.open().put(ENTRIES)
+    monkeypatch.setenv("PATH", "")
+    with provide_cache(settings) as address:
+        assert isinstance(address.open(), SqliteCache)
+        assert address.open().get(["a"]) == [ENTRIES["a"]]
+    assert "redis-server is not on PATH" in caplog.text
+
+
+def test_a_named_server_is_used(redis_address):
+    with provide_cache(CacheSettings(url=redis_address.location)) as address:
+        address.open().put(ENTRIES)
+    assert redis_address.open().get(["none"]) == [()]
+
+
+def test_an_unreachable_server_is_named_without_its_password(tmp_path):
+    settings = CacheSettings(url=f"unix://:hunter2@{tmp_path}/absent")
+    with pytest.raises(CacheError, match="absent") as caught, provide_cache(settings):
+        pass
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("redis://user:p%40ss@host:1/2", "redis://host:1/2"),
+        ("unix:///run/r.sock?password=x&db=3", "unix:///run/r.sock?db=3"),
+        ("rediss://host?ssl_password=x", "rediss://host"),
+    ],
+)
+def test_redaction(url, shown):
+    assert redact(url) == shown
+
+
+def test_an_unreadable_file_is_refused_and_left_alone(tmp_path):
+    path = tmp_path / "goals.sqlite"
+    path.write_text("not a database, but somebody's notes")
+    with pytest.raises(CacheError, match=r"goals\.sqlite"):
+        SqliteCache(str(path))
+    assert path.read_text() == "not a database, but somebody's notes"
+    path.unlink()
+    sqlite3.connect(path).execute("PRAGMA user_version = 99")
+    with pytest.raises(CacheError, match="newer"):
+        SqliteCache(str(path))
+
+
+def test_a_killed_run_keeps_its_goals_and_takes_its_server_along(tmp_path):
+    script = f"""
+import time
+from llm_service.cache.server import provide_cache, CacheSettings
+with provide_cache(CacheSettings(dir={str(tmp_path)!r})) as address:
+    address.open().put({{"a": ("kept",)}})
+    print(flush=True)
+    time.sleep(60)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        children = psutil.Process(run.pid).children(recursive=True)
+        assert "redis-server" in [child.name() for child in children]
+        store = SqliteCache(str(tmp_path / "goals.sqlite"))
+        while store.get(["a"]) != [("kept",)]:
+            assert run.poll() is None
+            time.sleep(0.1)
+        run.kill()
+    assert survivors(children) == []

@@ -1,0 +1,204 @@
+"""The real thing: Ray, Redis, a language model, the sentence encoder and RLlib."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import ray
+from huggingface_hub import snapshot_download
+
+import ellm
+from ellm.cli import main
+from learner.checkpoint import load_checkpoint
+from llm_service.cache.sqlite import SqliteCache
+from tests.processes import Command, survivors
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def serial(tmp_path, name, **overrides):
+    overrides = {"serial": True, "cache.dir": tmp_path / "cache", "steps": 3000} | overrides
+    return ellm.pretrain(preset="smoke", overrides=overrides, out=tmp_path / name, progress=False)
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    """A run from a cold cache, as a user with an empty home folder would start it."""
+    root = tmp_path_factory.mktemp("smoke")
+    (root / "home").mkdir()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    env.setdefault("HF_HOME", str(cache / "huggingface"))
+    env |= {"HOME": str(root / "home"), "XDG_CACHE_HOME": str(root / "cache")}
+    for model in (ellm.load_settings(preset="smoke").llm.model, ellm.Settings().reward.encoder):
+        snapshot_download(model, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    command = Command(
+        "pretrain", "--preset", "smoke", "--set", "actors.count=2", "--out", root / "run", env=env
+    )
+    return root, command.finish()
+
+
+def test_a_run_uses_every_real_part(smoke):
+    root, command = smoke
+    for part in ("redis-server", "raylet", "ray::GoalRunner", "ray::LLMActor", "ray::RewardActor"):
+        assert any(name.startswith(part[:15]) for name in command.names), command.names
+    result = summary(root / "run")
+    assert (
+        result["steps"]
+        == result["lookups_memo"] + result["lookups_cache"] + result["lookups_llm"]
+        == 10_000
+    )
+    assert result["updates"] == (10_000 - 1000) * 4 // 256
+    assert result["cache_hit_rate"] > 0.9
+    cached = sum(map(len, SqliteCache(str(root / "cache/ellm/goals.sqlite")).pages()))
+    assert result["llm_queries"] == cached > 5  # each prompt once, over both actors
+
+
+def test_a_run_keeps_to_itself(smoke):
+    root, command = smoke
+    assert command.addresses
+    assert command.outside_addresses == []
+    assert list((root / "home").iterdir()) == []
+    assert survivors(command.family) == []
+
+
+def test_the_run_folder(smoke):
+    folder = smoke[0] / "run"
+    metrics = rows(folder / "metrics.jsonl")
+    assert (metrics[-1]["steps"], metrics[-1]["loss"] > 0) == (10_000, True)
+    assert any(row["reward_per_step"] > 0 for row in metrics)
+    assert ellm.score(folder)["episodes"] == summary(folder)["training_episodes"] > 0
+    assert b"cache_hit_rate" in next((folder / "tensorboard").iterdir()).read_bytes()
+    assert json.loads((folder / "run.json").read_text())["packages"]["ray"] == ray.__version__
+    assert len(ellm.load_settings(folder / "config.json").llm.revision) == 40
+    assert "steps/s" in smoke[1].stderr
+    manual = (Path(__file__).parents[1] / "docs" / "runs.md").read_text()
+    assert [key for key in metrics[-1] | summary(folder) if f"`{key}`" not in manual] == []
+
+
+def test_eval_repeats_the_final_evaluation_on_either_engine(smoke, capsys):
+    root, _ = smoke
+    arguments = ["eval", str(root / "run"), "--json", "--set", f"cache.dir={root}/cache/ellm"]
+    assert main(arguments) == 0
+    scores, final = json.loads(capsys.readouterr().out), summary(root / "run")
+    assert scores.pop("engine") == "fast"
+    assert scores == {key: final[key] for key in scores}
+    assert main([*arguments, "--engine", "reference", "--episodes", "2"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["engine"], scores["episodes"]) == ("reference", 2)
+
+
+def test_a_folder_in_use_and_a_changed_experiment_are_refused(smoke):
+    folder = smoke[0] / "run"
+    with pytest.raises(ellm.InputError, match="not an empty folder"):
+        ellm.pretrain(out=folder)
+    with pytest.raises(ellm.InputError, match="taken 10,000 already"):
+        ellm.resume(folder, steps=50)
+    with pytest.raises(ellm.InputError, match=r"env\.rules: is fixed"):
+        ellm.evaluate(folder, overrides={"env.rules": "stock"})
+
+
+def test_a_serial_run_repeats_exactly_and_the_second_asks_the_llm_nothing(tmp_path):
+    runs = [serial(tmp_path, "cold"), serial(tmp_path, "warm"), serial(tmp_path, "other", seed=1)]
+    assert not ray.is_initialized()
+    cold, warm, other = (load_checkpoint(run.path / "checkpoints").arrays for run in runs)
+    np.testing.assert_equal(cold, warm)
+    assert (cold["replay"]["actions"] != other["replay"]["actions"]).any()
+    assert runs[0].summary["success_rates"] == runs[1].summary["success_rates"]
+    assert runs[0].summary["llm_queries"] > 0
+    assert (runs[1].summary["llm_queries"], runs[1].summary["cache_hit_rate"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"goals.strategy": "open", "goals.max_tokens": 12, "eval.episodes": 1, "steps": 320},
+        {"method": "oracle", "env.rules": "stock", "env.success": "strict"},
+        {"method": "everything", "policy.goals": False, "policy.state_caption": True},
+        {"method": "random", "env.engine": "reference", "eval.episodes": 2},
+    ],
+    ids=["open", "oracle", "everything", "random"],
+)
+def test_every_method_and_strategy_runs(tmp_path, overrides):
+    run = serial(tmp_path, "run", **overrides)
+    checkpoint = load_checkpoint(run.path / "checkpoints")
+    method = overrides.get("method", "ellm")
+    assert run.summary["steps"] == overrides.get("steps", 3000)
+    assert (run.summary["llm_queries"] > 0) == (method == "ellm")
+    assert bool(checkpoint.state["texts"]) == (method != "random")
+    if method != "ellm":
+        assert checkpoint.arrays["replay"]["rewards"].any() == (method != "random")
+
+
+def test_goals_for_things_that_crafter_lacks(tmp_path, capsys):
+    caption = "You see lemonade and a sandwich."
+    assert (
+        main(["goals", caption, "--json", "--preset", "smoke", "--set", f"cache.dir={tmp_path}"])
+        == 0
+    )
+    assert {"drink lemonade", "eat sandwich"} <= set(json.loads(capsys.readouterr().out)["goals"])
+
+
+def test_a_model_that_cannot_load_ends_the_run_with_its_cause(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "config.json").write_text("{}")
+    with pytest.raises(ellm.RunError, match=r"(?s)the LLM failed.*ellm resume"):
+        serial(tmp_path, "run", **{"llm.model": tmp_path / "model"})
+
+
+def test_a_run_goes_on_after_sigterm_and_sigkill_with_whole_logs(tmp_path):
+    folder = tmp_path / "run"
+
+    def logged():
+        path = folder / "metrics.jsonl"
+        return path.read_text().count("\n") if path.exists() else 0
+
+    first = Command(
+        "pretrain", "--preset", "smoke", "--set", "method=oracle", "--steps", "9M", "--out", folder
+    )
+    first.until(lambda: logged() >= 3)
+    with pytest.raises(ellm.InputError, match="another process"):
+        ellm.resume(folder)
+    first.process.send_signal(signal.SIGTERM)
+    assert "ellm resume" in first.finish(1).stderr
+    saved, kept = load_checkpoint(folder / "checkpoints").state["progress"], logged()
+
+    second = Command("resume", folder).until(lambda: logged() >= kept + 3)
+    second.process.kill()
+    assert survivors(first.family | second.family) == []
+    with (folder / "stats.jsonl").open("a") as file:
+        file.write('{"length": 1')
+
+    total = saved["steps"] + 2000
+    run = ellm.resume(folder, steps=total, overrides={"serial": True}, progress=False)
+    steps = [row["steps"] for row in rows(folder / "metrics.jsonl")]
+    assert steps == sorted(set(steps))
+    assert steps[-1] == run.summary["steps"] == total
+    assert len(rows(folder / "stats.jsonl")) == run.summary["training_episodes"]
+    assert run.summary["updates"] == (total - 1000) * 4 // 256
+
+
+def test_the_agent_learns_from_a_real_llms_goals(tmp_path):
+    """Random play unlocks 0.6 achievements."""
+    overrides = {
+        "llm.model": "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "serial": True,
+        "cache.dir": tmp_path,
+    }
+    run = ellm.pretrain(overrides=overrides, steps=150_000, out=tmp_path / "run", progress=False)
+    assert run.summary["achievements_per_episode"] > 2.5
+
+
+def test_bench_reports_both_engines(capsys):
+    assert main(["bench", "--seconds", "0.1", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)["engine"]
+    assert result["ratio"] == pytest.approx(result["fast"] / result["crafter"])

@@ -1,0 +1,145 @@
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
+from actors.envs.crafter.observation import FACED
+from actors.fragment import Kind
+from actors.novelty import NoveltyFilter
+from actors.rollout import Rollout, RolloutSpec
+from actors.settings import ActorSettings, EnvSettings, PolicySettings
+from llm_service.cache import CacheAddress
+from llm_service.client import LLMAccess, Tier
+from llm_service.settings import GoalSettings
+from llm_service.templates import load_templates
+from reward_service.tables import TextTable
+from tests.fakes import FakeSimilarity, ManualLLM
+
+EVERYONE = np.arange(8)
+
+
+def rollout(method="everything", q=None, seed=0, unseen=False, **changes):
+    spec = RolloutSpec(
+        method, EnvSettings(), ActorSettings(), PolicySettings(), 0.99, FakeSimilarity(), None
+    )
+    return Rollout(
+        replace(spec, **changes), q, 8, np.random.SeedSequence(seed), unseen_worlds=unseen
+    )
+
+
+def always(action):
+    row = torch.eye(len(PAPER_ACTIONS))[PAPER_ACTIONS.index(action)]
+    return lambda inputs: row.expand(len(inputs["observations"]), -1)
+
+
+@pytest.mark.parametrize("method", ["everything", "oracle"])
+def test_a_goal_pays_once_per_episode_and_only_if_it_stood_before_the_step(method):
+    loop = rollout(method).loop
+    paid, repeats_across_episodes, ever = defaultdict(set), 0, set()
+    for _ in range(900):
+        rows = loop.step(EVERYONE)
+        for env, goals, action, reward, kind in zip(
+            rows.envs, rows.goals, rows.actions, rows.rewards, rows.kinds, strict=True
+        ):
+            shown = {loop.texts.texts[goal] for goal in goals}
+            assert not {ALIASES.get(goal, goal) for goal in shown} & paid[env]
+            if reward:
+                name = PAPER_ACTIONS[action]
+                assert name in shown
+                assert reward == pytest.approx(1, abs=1e-5)
+                paid[env].add(ALIASES.get(name, name))
+                repeats_across_episodes += (env, name) in ever
+                ever.add((env, name))
+            if kind != Kind.STEP:
+                paid[env].clear()
+    assert repeats_across_episodes > 5
+
+
+def test_aliases_are_one_goal():
+    texts = TextTable()
+    novel = NoveltyFilter(2, texts, ALIASES)
+    goals = np.array([texts.intern(["eat cow", "attack cow", "mine cow"])] * 2)
+    novel(np.arange(2), goals)
+    novel.mark(np.array([0]), texts.intern(["attack cow"]))
+    assert (novel(np.arange(2), goals) > 0).tolist() == [[False, False, True], [True] * 3]
+
+
+def test_the_games_reward_is_not_paid():
+    run = rollout("random", similarity=None, policy=PolicySettings(goals=False))
+    fragments = [run.fragment(1.0, 10**6) for _ in range(40)]
+    assert sum(episode["reward"] for each in fragments for episode in each.episodes) > 0
+    assert not any(each.rows.rewards.any() for each in fragments)
+
+
+def test_the_time_limit_leaves_a_final_state_and_death_does_not():
+    loop = rollout().loop
+    worlds = loop.envs._engine.worlds
+    worlds["time"][0] = 399
+    worlds["inventory"][1, :2], worlds["recovery"][1] = (1, 0), -15
+    first = loop.step(EVERYONE)
+    last_seen = loop.envs.observe(EVERYONE)[0]
+    second = loop.step(EVERYONE)
+    assert first.kinds[:3].tolist() == [Kind.STEP, Kind.DEATH, Kind.STEP]
+    assert second.kinds[:3].tolist() == [Kind.FINAL, Kind.STEP, Kind.STEP]
+    assert (second.observations[0] == last_seen).all()
+    assert second.goals[0].any()
+    assert (second.steps, worlds["time"][:3].tolist()) == (7, [0, 1, 2])
+    assert [(env, episode["length"]) for env, episode in loop.finished] == [(0, 400), (1, 1)]
+
+
+def test_a_miss_parks_only_the_environments_that_wait_for_it(tmp_path):
+    llm = ManualLLM()
+    access = LLMAccess(
+        GoalSettings(), load_templates(None), CacheAddress(str(tmp_path / "cache")), llm, "model"
+    )
+    loop = rollout("ellm", llm=access).loop
+    assert loop.step(EVERYONE).steps == 0
+    llm.answer_all()
+    loop.envs._engine.observations[3, FACED] = 10  # a diamond, which nobody has asked about
+    assert loop.step(EVERYONE).envs.tolist() == [0, 1, 2, 4, 5, 6, 7]
+    assert loop.step(np.array([3])).steps == 0
+    llm.answer_all()
+    rows = loop.step(np.array([3]))
+    assert "mine diamond" in [loop.texts.texts[goal] for goal in rows.goals[0]]
+    assert loop.source.lookups[Tier.LLM] == 8  # each wait counts once, however long
+
+
+@pytest.mark.parametrize("goals", [False, True])
+@pytest.mark.parametrize("caption", [False, True])
+def test_the_policy_sees_the_embeddings_that_it_is_set_to(goals, caption):
+    seen, similarity = {}, FakeSimilarity()
+
+    def q(inputs):
+        seen.update(inputs)
+        return always("sleep")(inputs)
+
+    loop = rollout(
+        q=q, similarity=similarity, policy=PolicySettings(goals=goals, state_caption=caption)
+    ).loop
+    loop.policy.epsilon = 0
+    expected = {"observations": loop.envs.observe(EVERYONE)}
+    if goals:
+        expected["goals"] = np.tile(similarity.embed(PAPER_ACTIONS).sum(0), (8, 1))
+    if caption:
+        expected["captions"] = similarity.embed(loop.envs.captions_for_policy(EVERYONE))
+    assert loop.step(EVERYONE).actions.tolist() == [PAPER_ACTIONS.index("sleep")] * 8
+    assert seen.keys() == expected.keys()
+    for name, value in expected.items():
+        np.testing.assert_allclose(seen[name], value, atol=1e-4)
+
+
+def test_a_fragment_stops_at_the_steps_that_are_left():
+    run = rollout()
+    assert [run.fragment(1.0, steps).rows.steps for steps in (3, 21, 10**6)] == [3, 21, 8 * 16]
+
+
+def test_evaluation_plays_each_world_once_and_shares_none_with_training():
+    assert len(rollout(q=always("move left"), unseen=True).play_once(0.5)) == 8
+    assert (
+        rollout().loop.world_seeds(1000).max()
+        < 2**63
+        <= rollout(unseen=True).loop.world_seeds(1000).min()
+    )

@@ -1,0 +1,130 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import huber_loss, one_hot
+
+from actors.rollout import RolloutSpec
+from actors.settings import ActorSettings, EnvSettings, PolicySettings
+from ellm.local_ray import loopback_only
+from learner.algorithm import start_trainer
+from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
+from learner.learning import QLearner
+from learner.network import OneHotLinear
+from learner.settings import LearnerSettings
+from learner.trainer import Plan
+from tests.fakes import FakeSimilarity
+
+
+def trained(steps, seed=0, **learner):
+    spec = RolloutSpec(
+        "oracle",
+        EnvSettings(),
+        ActorSettings(envs=8),
+        PolicySettings(),
+        0.99,
+        FakeSimilarity(),
+        None,
+    )
+    settings = LearnerSettings(
+        replay_size=1000, learning_starts=100, batch_size=32, width=32, **learner
+    )
+    with (
+        loopback_only(),
+        start_trainer(Plan(spec, settings, steps, seed), serial=True) as (trainer, advance),
+    ):
+        while not trainer.done:
+            advance()
+    return trainer
+
+
+def test_the_sparse_layer_is_a_linear_layer_on_one_hots():
+    layer, symbols = (
+        OneHotLinear([3, 300, 2], 5),
+        torch.tensor([[0, 255, 1], [2, 255, 0]], dtype=torch.uint8),
+    )
+    codes = torch.cat([one_hot(symbols[:, i].long(), n) for i, n in enumerate([3, 300, 2])], 1)
+    outputs = [layer(symbols), codes.float() @ layer.weight]
+    gradients = [torch.autograd.grad(each.square().sum(), layer.weight)[0] for each in outputs]
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*gradients)
+
+
+def test_the_loss_is_double_dqn():
+    trainer = trained(600, lr=0.01)
+    batch = trainer.memory.batch(64, np.random.default_rng(0))
+    columns, module = batch["default_policy"], trainer.on_learner(lambda learner: learner._q)
+    with torch.no_grad():
+        chosen = module.online(columns["new_obs"]).argmax(1)
+        values = module.target(columns["new_obs"])
+        assert (chosen != values.argmax(1)).any()
+        target = (
+            torch.tensor(columns["rewards"])
+            + torch.tensor(columns["discounts"]) * values[range(64), chosen]
+        )
+        expected = huber_loss(module.online(columns["obs"])[range(64), columns["actions"]], target)
+    trainer.on_learner(lambda learner: learner.update(batch=batch))
+    assert trainer.on_learner(QLearner.latest)["loss"] == pytest.approx(expected.item(), rel=1e-5)
+
+
+@pytest.mark.parametrize(("target_every", "just_copied"), [(25, True), (30, False)])
+def test_updates_follow_steps_and_the_target_follows_updates(target_every, just_copied):
+    trainer = trained(500, target_every=target_every)
+    assert (trainer.progress.steps, trainer.progress.updates) == (500, (500 - 100) * 4 // 32)
+    arrays = trainer.snapshot().arrays["learner"]
+    assert (arrays["online.hidden.weight"] == arrays["target.hidden.weight"]).all() == just_copied
+
+
+def test_epsilon_falls_linearly_and_then_stays():
+    epsilons = [LearnerSettings().epsilon(steps, 1000) for steps in (0, 150, 300, 900)]
+    assert epsilons == pytest.approx([1, 0.51, 0.02, 0.02])
+
+
+def test_a_checkpoint_restores_everything(tmp_path):
+    first, second = trained(1500), trained(1, seed=1)
+    second.memory = type(second.memory)(second.plan.learner, 32)
+    save_checkpoint(tmp_path, 1500, first.snapshot())
+    second.restore(load_checkpoint(tmp_path))
+    for trainer in (first, second):  # one more update needs the optimiser, target, replay and texts
+        batch = trainer.memory.batch(32, trainer._rng)
+        trainer.on_learner(lambda learner, batch=batch: learner.update(batch=batch))
+    np.testing.assert_equal(vars(second.snapshot()), vars(first.snapshot()))
+
+
+def small(number):
+    return Checkpoint({"number": number}, {"learner": {"x": np.full(100, number)}})
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "state.json", "learner.safetensors"])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-3], lambda data: data[:-4] + b"7" + data[-3:], None]
+)
+def test_a_damaged_checkpoint_is_passed_over(tmp_path, caplog, name, damage):
+    for number in (1, 2, 3):
+        save_checkpoint(tmp_path, number, small(number))
+    assert len(list(tmp_path.iterdir())) == 2
+    path = tmp_path / "step-000000000003" / name
+    path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
+    assert load_checkpoint(tmp_path).state == {"number": 2}
+    assert "damaged checkpoint" in caplog.text
+
+
+def test_a_failed_write_leaves_the_last_checkpoint(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    save_checkpoint(tmp_path, 1, small(1))
+    monkeypatch.setattr("learner.checkpoint.save_file", full)
+    with pytest.raises(OSError, match="No space"):
+        save_checkpoint(tmp_path, 2, small(2))
+    assert [path.name for path in tmp_path.iterdir()] == ["step-000000000001"]
+
+
+def test_a_newer_format_and_no_checkpoint_are_explained(tmp_path):
+    with pytest.raises(CheckpointError, match="no intact checkpoint"):
+        load_checkpoint(tmp_path)
+    save_checkpoint(tmp_path, 1, small(1))
+    (tmp_path / "step-000000000001" / "manifest.json").write_text(json.dumps({"version": 99}))
+    with pytest.raises(CheckpointError, match="newer"):
+        load_checkpoint(tmp_path)

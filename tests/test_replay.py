@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from actors.fragment import Fragment, Kind, NewTexts, Rows
+from learner.memory import Memory
+from learner.replay import Replay
+from learner.settings import LearnerSettings
+
+GAMMA = 0.5
+
+
+def rows(first_serial, envs, kinds):
+    """Each row's observation, action and reward are its serial number."""
+    serials = np.arange(first_serial, first_serial + len(envs))
+    none = np.zeros((len(envs), 0), np.int32)
+    return Rows(
+        np.array(envs),
+        serials[:, None],
+        none,
+        none,
+        serials,
+        serials.astype(np.float32),
+        np.array(kinds),
+    )
+
+
+def window(history, start, n_step):
+    """The n-step transition from a row, by the definition; None while it is incomplete."""
+    stream, kind = history[start]
+    if kind == Kind.FINAL:
+        return None
+    later = [serial for serial in range(start, len(history)) if history[serial][0] == stream]
+    total = 0
+    for depth, serial in enumerate(later):
+        kind = history[serial][1]
+        if kind == Kind.FINAL or depth == n_step:
+            return total, serial, GAMMA**depth
+        total += GAMMA**depth * serial
+        if kind == Kind.DEATH:
+            return total, serial, 0
+    return None
+
+
+kinds = st.sampled_from([Kind.STEP] * 4 + [Kind.DEATH, Kind.FINAL])
+fragments = st.tuples(
+    st.integers(0, 1),
+    st.sampled_from([False] * 5 + [True]),
+    st.lists(st.tuples(st.integers(0, 1), kinds), min_size=1, max_size=8),
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(fragments, max_size=10), st.integers(8, 40), st.integers(1, 4), st.booleans())
+def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacity, n_step, reload):
+    replay, history, lives = Replay(capacity, n_step, GAMMA), [], [0, 0]
+    for actor, restarted, entries in deliveries:
+        if restarted:
+            replay.end_streams(actor)
+            lives[actor] += 1
+        replay.add(actor, rows(len(history), *zip(*entries, strict=True)))
+        history += [((actor, lives[actor], env), kind) for env, kind in entries]
+    if reload:
+        arrays, replay = replay.export(), Replay(capacity, n_step, GAMMA)
+        replay.restore(arrays)
+
+    kept = range(max(0, len(history) - capacity), len(history))
+    expected = {start: each for start in kept if (each := window(history, start, n_step))}
+    sample = replay.sample(1500, np.random.default_rng(0))
+    if not expected:
+        assert sample is None
+        return
+    assert (sample.actions == sample.states.observations[:, 0]).all()
+    found = zip(
+        sample.actions,
+        sample.returns,
+        sample.next_states.observations[:, 0],
+        sample.discounts,
+        strict=True,
+    )
+    assert set(found) == {(start, *each) for start, each in expected.items()}
+    assert np.bincount(sample.actions).max() < 2 * 1500 / len(expected)
+
+
+def test_truncation_bootstraps_and_death_does_not():
+    replay = Replay(10, 3, GAMMA)
+    replay.add(0, rows(1, [0, 0, 1], [Kind.STEP, Kind.FINAL, Kind.DEATH]))
+    sample = replay.sample(50, np.random.default_rng(0))
+    assert dict(zip(sample.actions, sample.discounts, strict=True)) == {1: GAMMA, 3: 0}
+
+
+def test_actors_that_number_texts_differently_mean_the_same_goals():
+    memory, vectors = Memory(LearnerSettings(), 1), {"a": [1.0], "b": [10.0], "c": [100.0]}
+
+    def deliver(actor, first, start, texts, goals):
+        new = NewTexts(start, texts, np.array([vectors[text] for text in texts]))
+        step = rows(0, [0], [Kind.DEATH])._replace(goals=np.array([goals]))
+        memory.add(actor, Fragment(first, step, new, [], np.zeros(3)))
+
+    deliver(1, True, 1, ["a", "b"], [1, 0])
+    deliver(2, True, 1, ["c", "a"], [2, 1])
+    deliver(1, False, 3, ["c"], [2, 3])
+    deliver(1, True, 1, ["b"], [1, 0])
+    assert memory.embeddings.sum(memory.replay.export()["goals"]).ravel().tolist() == [
+        1,
+        101,
+        110,
+        10,
+    ]
+    with pytest.raises(RuntimeError, match="lost"):
+        deliver(2, False, 5, ["b"], [1, 1])

@@ -1,0 +1,61 @@
+import json
+
+import crafter
+import pytest
+
+import ellm
+from actors.envs.crafter.names import ACHIEVEMENTS
+from ellm.cli import main
+
+
+def episode(length=100, **counts):
+    return json.dumps(
+        {"length": length, "reward": 0}
+        | {f"achievement_{name}": counts.get(name, 0) for name in ACHIEVEMENTS}
+    )
+
+
+def test_the_score_is_per_seed_and_then_averaged(tmp_path, capsys):
+    first, second = tmp_path / "a.jsonl", tmp_path / "stats.jsonl"
+    first.write_text(f"\ufeff{episode(wake_up=3, eat_cow=1)}\r\n\r\n{episode(wake_up=1)}\r\n")
+    second.write_text(episode(), encoding="utf-16")
+    assert main(["score", str(first), str(tmp_path), "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert scores["crafter_score"] == pytest.approx(((101 * 51) ** (1 / 22) - 1) / 2)
+    assert scores["achievements_per_episode"] == 0.75
+    assert (scores["success_rates"]["wake_up"], scores["success_rates"]["eat_cow"]) == (50, 25)
+
+
+def test_episodes_past_the_budget_are_left_out(tmp_path):
+    path = tmp_path / "stats.jsonl"
+    path.write_text(f"{episode(1_000_000)}\n{episode(1, wake_up=1)}\n")
+    assert ellm.score(path)["achievements_per_episode"] == 0
+    assert ellm.score(path, budget=2_000_000)["achievements_per_episode"] == 0.5
+
+
+def test_reads_what_crafters_recorder_writes(tmp_path):
+    env = crafter.Recorder(
+        crafter.Env(length=5, seed=0), tmp_path, save_video=False, save_episode=False
+    )
+    env.reset()
+    for _ in range(5):
+        env.step(0)
+    assert ellm.score(tmp_path)["success_rates"] == dict.fromkeys(ACHIEVEMENTS, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("", "no episode"),
+        (f"{episode()}\n{episode()[:50]}", "line 2: not JSON"),
+        ("[1]", "line 1: not an episode"),
+        ('{"length": 5}', "achievement_collect_coal is missing"),
+        (episode(wake_up="yes"), "achievement_wake_up is 'yes'"),
+        (episode(length=float("nan")), "length is nan"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_file_is_explained(tmp_path, text, problem):
+    (tmp_path / "stats.jsonl").write_text(text)
+    with pytest.raises(ellm.InputError, match=problem):
+        ellm.score(tmp_path)
