@@ -11,7 +11,6 @@ from tqdm import tqdm
 
 from ellm.run_folder import RunFolder
 from ellm.scoring import unlocked
-from learner.learning import QLearner
 from learner.trainer import Trainer
 from llm_service.client import Tier
 
@@ -109,7 +108,7 @@ class Monitor:
             "episode_length": self._mean("length"),
             "epsilon": self._trainer.epsilon,
             "replay_fill": self._trainer.memory.replay.fill,
-            **self._trainer.on_learner(QLearner.latest),
+            **self._trainer.learner.latest(),
         }
         self._folder.append("metrics.jsonl", [row])
         for name, value in row.items():

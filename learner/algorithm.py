@@ -26,7 +26,7 @@ class ELLM(DQN):
         plan: Plan = self.config.env_config["plan"].value
         actors = plan.rollout.actors
         sampler = RemoteSampler(self.env_runner_group, actors.envs * actors.fragment_length)
-        self.trainer = Trainer(plan, self.learner_group, sampler)
+        self.trainer = Trainer(plan, _only(self.learner_group), sampler)
 
     def training_step(self) -> None:
         self.trainer.step()
@@ -43,7 +43,7 @@ def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callab
     if serial:  # an RLlib `Algorithm` starts Ray even when it has no actors
         runner = GoalRunner(config=config, worker_index=0)
         learners = config.build_learner_group(spaces=runner.get_spaces())
-        trainer = Trainer(plan, learners, LocalSampler(runner))
+        trainer = Trainer(plan, _only(learners), LocalSampler(runner))
         yield trainer, trainer.step
         return
     log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
@@ -52,6 +52,11 @@ def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callab
         yield algorithm.trainer, algorithm.train
     finally:
         algorithm.stop()
+
+
+def _only(learner_group: Any) -> QLearner:
+    [result] = learner_group.foreach_learner(lambda learner: learner)
+    return result.get()
 
 
 def _configure(plan: Plan) -> Any:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from ray.rllib.algorithms.dqn.dqn_learner import QF_NEXT_PREDS, QF_PREDS, QF_TARGET_NEXT_PREDS
+import tree
+from ray.rllib.algorithms.dqn.dqn_learner import QF_PREDS, QF_TARGET_NEXT_PREDS
 from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
@@ -18,8 +19,16 @@ class QLearner(DQNTorchLearner):
 
     def build(self) -> None:
         super().build()
+        # RLlib's seeding turns on a debugging aid that writes to every new tensor.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.updates = 0
         self._latest: dict[str, torch.Tensor] = {}
+
+    def learn(self, batch: dict[str, Any]) -> np.ndarray:
+        """Makes one update, and returns the batch's TD errors."""
+        tensors = tree.map_structure(lambda each: torch.as_tensor(each, device=self.device), batch)
+        self._update({DEFAULT_MODULE_ID: tensors})
+        return self._td_errors.cpu().numpy()
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         parameters = list(self.module[module_id].online.parameters())
@@ -29,10 +38,8 @@ class QLearner(DQNTorchLearner):
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: Any, fwd_out: Any
     ) -> torch.Tensor:
-        q = fwd_out[QF_PREDS].gather(1, batch[Columns.ACTIONS].long()[:, None]).squeeze(1)
-        best_next = fwd_out[QF_NEXT_PREDS].max(1, keepdim=True).indices
-        q_next = fwd_out[QF_TARGET_NEXT_PREDS].gather(1, best_next).squeeze(1)
-        target = batch[Columns.REWARDS] + batch["discounts"] * q_next
+        q = fwd_out[QF_PREDS]
+        target = batch[Columns.REWARDS] + batch["discounts"] * fwd_out[QF_TARGET_NEXT_PREDS]
         loss = (batch["weights"] * huber_loss(q, target, reduction="none")).mean()
         self._td_errors = target - q.detach()
         self._latest = {"loss": loss.detach(), "q_mean": q.detach().mean()}
@@ -50,12 +57,6 @@ class QLearner(DQNTorchLearner):
         self.updates += 1
         if self.updates % self.config.learner_config_dict["target_every"] == 0:
             self._q.target.load_state_dict(self._q.online.state_dict())
-
-    def after_gradient_based_update(self, *, timesteps: dict[str, Any]) -> None:
-        """RLlib would copy to the target here, by a count of environment steps."""
-
-    def td_errors(self) -> np.ndarray:
-        return self._td_errors.cpu().numpy()
 
     def latest(self) -> dict[str, float]:
         return {name: float(value) for name, value in self._latest.items()}

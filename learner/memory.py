@@ -1,9 +1,9 @@
 """All that the learner remembers of the actors' experience: the replay and its texts."""
 
+from typing import Any
+
 import numpy as np
-from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
-from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
 from actors.conditioning import Conditioning
 from actors.fragment import Fragment, NewTexts
@@ -46,7 +46,7 @@ class Memory:
 
     def batch(
         self, size: int, rng: np.random.Generator
-    ) -> tuple[MultiAgentBatch, np.ndarray] | None:
+    ) -> tuple[dict[str, Any], np.ndarray] | None:
         """A batch for the learner, and the replay slots that it came from."""
         if (sample := self.replay.sample(size, rng)) is None:
             return None
@@ -59,4 +59,4 @@ class Memory:
             "discounts": sample.discounts,
             "weights": (weights / weights.mean()).astype(np.float32),
         }
-        return MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, size), sample.slots
+        return columns, sample.slots

@@ -1,20 +1,23 @@
 """The Q-network and its target, as RLlib wants them."""
 
 import copy
-from typing import Any
+import logging
+from typing import Any, Self
 
 import torch
-from ray.rllib.algorithms.dqn.dqn_learner import QF_NEXT_PREDS, QF_PREDS, QF_TARGET_NEXT_PREDS
+from ray.rllib.algorithms.dqn.dqn_learner import QF_PREDS, QF_TARGET_NEXT_PREDS
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import InferenceOnlyAPI, QNetAPI, TargetNetworkAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
-from ray.util.debug import log_once
 
 from learner.network import QNetwork
 
 Tensors = dict[str, Any]
 
-log_once("RLModuleConfig")  # uses up a warning that RLlib gives about its own code
+# RLlib warns that its own constructor is deprecated.
+logging.getLogger("ray._common.deprecation").addFilter(
+    lambda record: "RLModuleConfig" not in record.getMessage()
+)
 
 
 class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
@@ -42,10 +45,13 @@ class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
         return self.compute_q_values(batch)
 
     def _forward_train(self, batch: Tensors, **kwargs: Any) -> Tensors:
-        after = {Columns.OBS: batch[Columns.NEXT_OBS]}
+        """The value of each action taken, and the target's value of the online network's next."""
         with torch.no_grad():
-            bootstrap = {
-                QF_NEXT_PREDS: self.compute_q_values(after)[QF_PREDS],
-                QF_TARGET_NEXT_PREDS: self.forward_target(after)[QF_PREDS],
-            }
-        return self.compute_q_values(batch) | bootstrap
+            best_next = self.online(batch[Columns.NEXT_OBS]).max(1).indices
+            q_next = self.target(batch[Columns.NEXT_OBS], best_next)
+        q = self.online(batch[Columns.OBS], batch[Columns.ACTIONS].long())
+        return {QF_PREDS: q, QF_TARGET_NEXT_PREDS: q_next}
+
+    def train(self, mode: bool = True) -> Self:
+        """No layer has two modes, and RLlib would visit them all round every pass."""
+        return self

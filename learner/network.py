@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import embedding_bag, relu
+from torch.nn.functional import embedding_bag, linear
 
 ADVANTAGE_SCALE = 0.2
 """Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
@@ -44,21 +44,27 @@ class QNetwork(nn.Module):
         if caption_actions:
             self.texts["matches"] = nn.Linear(len(caption_actions), width, bias=False)
 
-    def forward(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    def forward(
+        self, inputs: Mapping[str, torch.Tensor], actions: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """The value of every action or, for much less work, of one of `actions` for each state."""
         features = self.symbols(inputs["observations"])
         for name, layer in self.texts.items():
             features = features + layer(inputs[name])
-        features = relu(self.second_norm(self.hidden(relu(self.first_norm(features)))))
-        advantage = ADVANTAGE_SCALE * self.advantage(features)
+        features = self.second_norm(self.hidden(self.first_norm(features).relu_())).relu_()
+
+        weight, bias = self.advantage.weight, self.advantage.bias
+        advantage = _outputs(features, weight - weight.mean(0), bias - bias.mean(), actions)
+        values = self.value(features) + ADVANTAGE_SCALE * advantage
         if self.goal_head:
-            advantage = advantage + self.goal_head(features, inputs["matches"])
-        return advantage + (self.value(features) - advantage.mean(1, keepdim=True))
+            values = values + self.goal_head(features, inputs["matches"], actions)
+        return values if actions is None else values.squeeze(1)
 
 
 class GoalHead(nn.Module):
     """What an action gains from being able to achieve a current goal.
 
-    Part of that is learned per caption. Part is common to all, and so carries over to goals
+    Part of that is learned per action. Part is common to all, and so carries over to goals
     that the agent has never achieved.
     """
 
@@ -68,7 +74,7 @@ class GoalHead(nn.Module):
         self, caption_actions: Sequence[int | None], action_count: int, width: int
     ) -> None:
         super().__init__()
-        self.own = nn.Linear(width, len(caption_actions))
+        self.own = nn.Linear(width, action_count)
         self.common = nn.Linear(width, 1)
         actions = range(action_count)
         routes = torch.tensor(
@@ -77,9 +83,24 @@ class GoalHead(nn.Module):
         one_to_one = list(caption_actions) == list(actions)
         self.register_buffer("routes", None if one_to_one else routes, persistent=False)
 
-    def forward(self, features: torch.Tensor, matches: torch.Tensor) -> torch.Tensor:
-        gains = matches * (self.own(features) + ADVANTAGE_SCALE * self.common(features))
-        return gains if self.routes is None else gains @ self.routes
+    def forward(
+        self, features: torch.Tensor, matches: torch.Tensor, actions: torch.Tensor | None
+    ) -> torch.Tensor:
+        able = matches if self.routes is None else (matches @ self.routes).clamp(max=1)
+        if actions is not None:
+            able = able.gather(1, actions[:, None])
+        own = _outputs(features, self.own.weight, self.own.bias, actions)
+        return able * (own + ADVANTAGE_SCALE * self.common(features))
+
+
+def _outputs(
+    features: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor, chosen: torch.Tensor | None
+) -> torch.Tensor:
+    """A linear layer: all its outputs, or a column with the chosen one of each row."""
+    if chosen is None:
+        return linear(features, weight, bias)
+    products = torch.linalg.vecdot(features, weight.index_select(0, chosen))
+    return (products + bias.index_select(0, chosen))[:, None]
 
 
 class OneHotLinear(nn.Module):

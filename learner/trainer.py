@@ -1,9 +1,6 @@
 """The learner's loop: take in fragments, order more, and make the updates that they pay for."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -38,13 +35,13 @@ class Progress:
 
 
 class Trainer:
-    def __init__(self, plan: Plan, learner_group: Any, sampler: Sampler) -> None:
+    def __init__(self, plan: Plan, learner: QLearner, sampler: Sampler) -> None:
         self.plan = plan
         self.progress = Progress()
         self.finished: list[Episode] = []
         """Episodes that have ended. The caller empties this."""
         self.memory = Memory(plan.learner, plan.rollout.conditioning)
-        self._learner_group = learner_group
+        self.learner = learner
         self._sampler = sampler
         self._schedule_steps = plan.steps
         """Kept when a run is extended, so that epsilon does not rise again."""
@@ -55,7 +52,7 @@ class Trainer:
             self._take(actor, fragment)
         self._sampler.order(  # before the updates, so that the actors work during them
             self.plan.steps - self.progress.steps,
-            weights=self.on_learner(QLearner.policy_weights),
+            weights=self.learner.policy_weights(),
             epsilon=self.epsilon,
             steps_done=self.progress.steps,
         )
@@ -63,8 +60,7 @@ class Trainer:
             if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
                 break
             batch, slots = drawn
-            self._learner_group.update(batch=batch, _no_metrics_reduce=True)
-            self.memory.replay.reprioritise(slots, self.on_learner(QLearner.td_errors))
+            self.memory.replay.reprioritise(slots, self.learner.learn(batch))
             self.progress.updates += 1
 
     @property
@@ -77,21 +73,17 @@ class Trainer:
             return 1.0
         return self.plan.learner.epsilon(self.progress.steps, self._schedule_steps)
 
-    def on_learner(self, function: Callable[[QLearner], Any]) -> Any:
-        [result] = self._learner_group.foreach_learner(function)
-        return result.get()
-
     def snapshot(self) -> Checkpoint:
         return Checkpoint(
             state={
-                "network": self.on_learner(QLearner.network_arguments),
+                "network": self.learner.network_arguments(),
                 "progress": asdict(self.progress),
                 "schedule_steps": self._schedule_steps,
                 "rng": self._rng.bit_generator.state,
                 "texts": self.memory.texts.texts[1:],
             },
             arrays={
-                "learner": self.on_learner(QLearner.export),
+                "learner": self.learner.export(),
                 "replay": self.memory.replay.export(),
                 "texts": {"vectors": self.memory.embeddings.vectors[1:]},
             },
@@ -104,7 +96,7 @@ class Trainer:
         self._rng.bit_generator.state = state["rng"]
         self.memory.learn_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
-        self.on_learner(partial(QLearner.restore, arrays=arrays["learner"]))
+        self.learner.restore(arrays["learner"])
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)

@@ -123,7 +123,7 @@ def test_a_serial_run_repeats_exactly_and_the_second_asks_the_llm_nothing(tmp_pa
     [
         {"goals.strategy": "open", "goals.max_tokens": 12, "eval.episodes": 1, "steps": 320},
         {"method": "oracle", "env.rules": "stock", "env.success": "strict"},
-        {"method": "everything", "policy.goals": False, "policy.state_caption": True},
+        {"method": "everything", "policy.goal_embeddings": True, "policy.state_caption": True},
         {"method": "random", "env.engine": "reference", "eval.episodes": 2},
     ],
     ids=["open", "oracle", "everything", "random"],

@@ -68,7 +68,7 @@ def test_aliases_are_one_goal():
 
 
 def test_the_games_reward_is_not_paid():
-    run = rollout("random", similarity=None, policy=PolicySettings(goals=False))
+    run = rollout("random", similarity=None)
     fragments = [run.fragment(1.0, 10**6) for _ in range(40)]
     assert sum(episode["reward"] for each in fragments for episode in each.episodes) > 0
     assert not any(each.rows.rewards.any() for each in fragments)
@@ -107,24 +107,26 @@ def test_a_miss_parks_only_the_environments_that_wait_for_it(tmp_path):
     assert loop.source.lookups[Tier.LLM] == 8  # each wait counts once, however long
 
 
+@pytest.mark.parametrize("matches", [False, True])
 @pytest.mark.parametrize("goals", [False, True])
 @pytest.mark.parametrize("caption", [False, True])
-def test_the_policy_sees_the_embeddings_that_it_is_set_to(goals, caption):
+def test_the_policy_sees_what_it_is_set_to(matches, goals, caption):
     seen, similarity = {}, FakeSimilarity()
 
     def q(inputs):
         seen.update(inputs)
         return always("sleep")(inputs)
 
-    loop = rollout(
-        q=q, similarity=similarity, policy=PolicySettings(goals=goals, state_caption=caption)
-    ).loop
+    policy = PolicySettings(goal_matches=matches, goal_embeddings=goals, state_caption=caption)
+    loop = rollout("oracle", q=q, similarity=similarity, policy=policy).loop
     loop.policy.epsilon = 0
-    expected = {"observations": loop.envs.observe(EVERYONE)}
+    expected, suggested = {"observations": loop.envs.observe(EVERYONE)}, loop.envs.oracle(EVERYONE)
+    if matches:
+        expected["matches"] = suggested
     if goals:
-        expected["goals"] = np.tile(similarity.embed(PAPER_ACTIONS).sum(0), (8, 1))
+        expected["goals"] = suggested @ similarity.embed(PAPER_ACTIONS)
     if caption:
-        expected["captions"] = similarity.embed(loop.envs.captions_for_policy(EVERYONE))
+        expected["caption"] = similarity.embed(loop.envs.captions_for_policy(EVERYONE))
     assert loop.step(EVERYONE).actions.tolist() == [PAPER_ACTIONS.index("sleep")] * 8
     assert seen.keys() == expected.keys()
     for name, value in expected.items():

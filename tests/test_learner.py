@@ -10,8 +10,7 @@ from actors.settings import ActorSettings, EnvSettings, PolicySettings
 from ellm.local_ray import loopback_only
 from learner.algorithm import start_trainer
 from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
-from learner.learning import QLearner
-from learner.network import OneHotLinear
+from learner.network import OneHotLinear, QNetwork
 from learner.settings import LearnerSettings
 from learner.trainer import Plan
 from tests.fakes import FakeSimilarity
@@ -51,10 +50,22 @@ def test_the_sparse_layer_is_a_linear_layer_on_one_hots():
     torch.testing.assert_close(*gradients)
 
 
+@pytest.mark.parametrize("caption_actions", [[0, 1, 2], [2, None, 2]])
+def test_a_matching_goal_adds_to_the_value_of_its_own_action_alone(caption_actions):
+    network = QNetwork([2], 3, {}, caption_actions, width=8, text_width=4).requires_grad_(False)
+    network.texts["matches"].weight.zero_()
+    inputs = {"observations": torch.ones(4, 1, dtype=torch.uint8), "matches": torch.eye(4, 3)}
+    values = network(inputs)
+    changed = ((values[:3] - values[3]).abs() > 1e-6).tolist()
+    assert changed == [[action == each for action in range(3)] for each in caption_actions]
+    actions = torch.tensor([2, 1, 0, 2])
+    torch.testing.assert_close(network(inputs, actions), values[range(4), actions])
+
+
 def test_the_loss_is_double_dqn():
     trainer = trained(600, lr=0.01)
-    batch = trainer.memory.batch(64, np.random.default_rng(0))
-    columns, module = batch["default_policy"], trainer.on_learner(lambda learner: learner._q)
+    columns, _ = trainer.memory.batch(64, np.random.default_rng(0))
+    module = trainer.learner._q
     with torch.no_grad():
         chosen = module.online(columns["new_obs"]).argmax(1)
         values = module.target(columns["new_obs"])
@@ -63,9 +74,11 @@ def test_the_loss_is_double_dqn():
             torch.tensor(columns["rewards"])
             + torch.tensor(columns["discounts"]) * values[range(64), chosen]
         )
-        expected = huber_loss(module.online(columns["obs"])[range(64), columns["actions"]], target)
-    trainer.on_learner(lambda learner: learner.update(batch=batch))
-    assert trainer.on_learner(QLearner.latest)["loss"] == pytest.approx(expected.item(), rel=1e-5)
+        q = module.online(columns["obs"])[range(64), columns["actions"]]
+        expected = (huber_loss(q, target, reduction="none") * torch.tensor(columns["weights"])).mean()
+    errors = trainer.learner.learn(columns)
+    assert trainer.learner.latest()["loss"] == pytest.approx(expected.item(), rel=1e-4)
+    np.testing.assert_allclose(errors, target - q, atol=1e-4)
 
 
 @pytest.mark.parametrize(("target_every", "just_copied"), [(25, True), (30, False)])
@@ -77,18 +90,18 @@ def test_updates_follow_steps_and_the_target_follows_updates(target_every, just_
 
 
 def test_epsilon_falls_linearly_and_then_stays():
-    epsilons = [LearnerSettings().epsilon(steps, 1000) for steps in (0, 150, 300, 900)]
-    assert epsilons == pytest.approx([1, 0.51, 0.02, 0.02])
+    epsilons = [LearnerSettings().epsilon(steps, 1000) for steps in (0, 100, 200, 900)]
+    assert epsilons == pytest.approx([1, 0.525, 0.05, 0.05])
 
 
 def test_a_checkpoint_restores_everything(tmp_path):
     first, second = trained(1500), trained(1, seed=1)
-    second.memory = type(second.memory)(second.plan.learner, 32)
+    second.memory = type(second.memory)(second.plan.learner, second.plan.rollout.conditioning)
     save_checkpoint(tmp_path, 1500, first.snapshot())
     second.restore(load_checkpoint(tmp_path))
     for trainer in (first, second):  # one more update needs the optimiser, target, replay and texts
-        batch = trainer.memory.batch(32, trainer._rng)
-        trainer.on_learner(lambda learner, batch=batch: learner.update(batch=batch))
+        batch, _ = trainer.memory.batch(32, trainer._rng)
+        trainer.learner.learn(batch)
     np.testing.assert_equal(vars(second.snapshot()), vars(first.snapshot()))
 
 

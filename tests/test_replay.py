@@ -3,9 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from actors.conditioning import Conditioning
 from actors.fragment import Fragment, Kind, NewTexts, Rows
+from actors.settings import PolicySettings
 from learner.memory import Memory
-from learner.replay import Replay
+from learner.priorities import Priorities
+from learner.replay import MIN_ERROR, Replay
 from learner.settings import LearnerSettings
 
 GAMMA = 0.5
@@ -54,7 +57,7 @@ fragments = st.tuples(
 @settings(max_examples=200)
 @given(st.lists(fragments, max_size=10), st.integers(8, 40), st.integers(1, 4), st.booleans())
 def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacity, n_step, reload):
-    replay, history, lives = Replay(capacity, n_step, GAMMA), [], [0, 0]
+    replay, history, lives = Replay(capacity, n_step, GAMMA, 0.6), [], [0, 0]
     for actor, restarted, entries in deliveries:
         if restarted:
             replay.end_streams(actor)
@@ -62,7 +65,7 @@ def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacit
         replay.add(actor, rows(len(history), *zip(*entries, strict=True)))
         history += [((actor, lives[actor], env), kind) for env, kind in entries]
     if reload:
-        arrays, replay = replay.export(), Replay(capacity, n_step, GAMMA)
+        arrays, replay = replay.export(), Replay(capacity, n_step, GAMMA, 0.6)
         replay.restore(arrays)
 
     kept = range(max(0, len(history) - capacity), len(history))
@@ -84,14 +87,34 @@ def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacit
 
 
 def test_truncation_bootstraps_and_death_does_not():
-    replay = Replay(10, 3, GAMMA)
+    replay = Replay(10, 3, GAMMA, 0.6)
     replay.add(0, rows(1, [0, 0, 1], [Kind.STEP, Kind.FINAL, Kind.DEATH]))
     sample = replay.sample(50, np.random.default_rng(0))
     assert dict(zip(sample.actions, sample.discounts, strict=True)) == {1: GAMMA, 3: 0}
 
 
+@given(st.lists(st.sampled_from([0.0, 1.0, 3.0]), min_size=1, max_size=9).filter(any))
+def test_rows_are_drawn_in_proportion_to_their_priorities(values):
+    priorities, values = Priorities(len(values)), np.array(values)
+    priorities[np.arange(len(values))] = values
+    shares = np.bincount(priorities.draw(20_000, np.random.default_rng(0)), minlength=len(values))
+    assert shares / 20_000 == pytest.approx(values / values.sum(), abs=0.02)
+    assert not shares[values == 0].any()
+
+
+@pytest.mark.parametrize(("exponent", "expected"), [(0, [1, 1, 1]), (0.5, [1, 3, 3])])
+def test_errors_set_priorities_and_a_new_row_gets_the_highest(exponent, expected):
+    replay = Replay(10, 1, GAMMA, exponent)
+    replay.add(0, rows(0, [0, 1], [Kind.DEATH] * 2))
+    replay.reprioritise(np.arange(2), np.array([1 - MIN_ERROR, MIN_ERROR - 9]))
+    replay.add(0, rows(2, [0], [Kind.DEATH]))
+    sample = replay.sample(100, np.random.default_rng(0))
+    assert sample.probabilities == pytest.approx(np.array(expected)[sample.actions] / sum(expected))
+
+
 def test_actors_that_number_texts_differently_mean_the_same_goals():
-    memory, vectors = Memory(LearnerSettings(), 1), {"a": [1.0], "b": [10.0], "c": [100.0]}
+    memory = Memory(LearnerSettings(), Conditioning(PolicySettings(), 1, 0))
+    vectors = {"a": [1.0], "b": [10.0], "c": [100.0]}
 
     def deliver(actor, first, start, texts, goals):
         new = NewTexts(start, texts, np.array([vectors[text] for text in texts]))
