@@ -91,7 +91,7 @@ class ActorTexts:
     def _catch_up(self) -> None:
         if not (new := self.texts.texts[len(self._table) :]):
             return
-        parts = [np.zeros((len(new), 0), np.float32)]
+        parts: list[np.ndarray] = [np.zeros((len(new), 0), np.float32)]
         if self._similarity and self._conditioning.embedding_size:
             parts.append(self._similarity.embed(new))
         if self._similarity and self._conditioning.match_size:

@@ -1,12 +1,14 @@
 """What an actor delivers to the learner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from actors.envs.base import Episode
+from actors.spotlight import Glimpse
+from actors.stopwatch import Seconds
 
 
 class Kind(IntEnum):
@@ -62,3 +64,6 @@ class Fragment:
     episodes: list[Episode]
     lookups: np.ndarray
     """Goal look-ups by `Tier`."""
+    seconds: Seconds = field(default_factory=dict)
+    """Where the actor's time has gone since its last fragment."""
+    glimpse: Glimpse | None = None

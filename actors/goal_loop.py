@@ -11,6 +11,8 @@ from actors.fragment import Kind, Rows, States
 from actors.goal_sources import GoalSource
 from actors.novelty import NoveltyFilter
 from actors.policy import EpsilonGreedy
+from actors.spotlight import Spotlight
+from actors.stopwatch import Stopwatch
 from reward_service.reward import Payout
 from reward_service.tables import TextTable
 
@@ -29,22 +31,29 @@ class GoalLoop:
     def __post_init__(self) -> None:
         self.finished: list[tuple[int, Episode]] = []
         """Each episode that has ended, after the index of its environment."""
+        self.clock = Stopwatch(rest="waiting for the learner")
+        self.spotlight = Spotlight(self.envs, self.texts)
         self._novel = NoveltyFilter(self.envs.count, self.texts, self.envs.aliases)
         self._out_of_time = np.zeros(self.envs.count, bool)
         self._restart(np.arange(self.envs.count))
 
     def step(self, indices: np.ndarray) -> Rows:
         """Advances those of `indices` that are not waiting for the LLM."""
-        ready, suggested = self.source.suggest(indices)
-        goals = self._novel(ready, suggested)
-        states = self._states(ready, goals)
+        with self.clock("goals"):
+            ready, suggested = self.source.suggest(indices)
+            goals = self._novel(ready, suggested)
+        with self.clock("policy"):
+            states = self._states(ready, goals)
+            actions = self.policy(states)
+        self.spotlight.before_step(ready, goals)
 
         live = ~self._out_of_time[ready]
         acting = ready[live]
-        actions = self.policy(states)
         transitions = self.envs.step(acting, actions[live])
-        payout = self.reward(transitions.captions, goals[live])
-        self._novel.mark(acting, payout.achieved)
+        with self.clock("reward"):
+            payout = self.reward(transitions.captions, goals[live])
+            self._novel.mark(acting, payout.achieved)
+        self.spotlight.after_step(acting, transitions.captions, payout)
 
         rewards, kinds = np.zeros(len(ready), np.float32), np.full(len(ready), Kind.FINAL, np.uint8)
         rewards[live] = payout.rewards

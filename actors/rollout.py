@@ -78,9 +78,11 @@ class Rollout:
         everyone = np.arange(self.loop.envs.count)
         parts: list[Rows] = []
         for _ in range(self._length):
-            rows = self.loop.step(everyone[:max_steps])
+            with self.loop.clock("environment"):
+                rows = self.loop.step(everyone[:max_steps])
             if not len(rows.envs):
-                self.loop.source.wait(WAIT_SECONDS)
+                with self.loop.clock("waiting for the LLM"):
+                    self.loop.source.wait(WAIT_SECONDS)
                 break
             parts.append(rows)
             if (max_steps := max_steps - rows.steps) == 0:
@@ -107,6 +109,8 @@ class Rollout:
             texts=self._table.since(self._texts_sent),
             episodes=[episode for _, episode in self.loop.finished],
             lookups=self.loop.source.lookups.copy(),
+            seconds=self.loop.clock.take(),
+            glimpse=self.loop.spotlight.take(),
         )
         self._first = False
         self._texts_sent += len(fragment.texts.texts)

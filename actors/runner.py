@@ -32,7 +32,10 @@ class GoalRunner(EnvRunner):
         self._rollout: Rollout | None = None
 
     def sample(self, **request: Any) -> Fragment:
-        """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run."""
+        """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run.
+
+        `glimpse` asks for one.
+        """
         self.module.set_state(request["weights"])
         if self._rollout is None:
             # With the run's progress in the seed, a replaced actor does not replay old worlds.
@@ -40,6 +43,7 @@ class GoalRunner(EnvRunner):
                 [self.config.seed, self.worker_index, request["steps_done"]]
             )
             self._rollout = Rollout(self._spec, self._q_values, self._spec.actors.envs, seed)
+        self._rollout.loop.spotlight.wanted |= request["glimpse"]
         return self._rollout.fragment(request["epsilon"], request["max_steps"])
 
     @cached_property

@@ -27,11 +27,13 @@ class EnvSettings(BaseModel):
 class ActorSettings(BaseModel):
     model_config = _CONFIG
 
-    count: int = Field(1, ge=1)
+    count: int = Field(default=1, ge=1)
     """Rollout actors."""
-    envs: int = Field(64, ge=1, le=65_536)
+    cpus: float = Field(default=1.0, gt=0, le=1)
+    """The share of a CPU that each reserves on a cluster."""
+    envs: int = Field(default=64, ge=1, le=65_536)
     """Environments that each actor steps together."""
-    fragment_length: int = Field(16, ge=1)
+    fragment_length: int = Field(default=16, ge=1)
     """Steps of each environment between two deliveries to the learner, and two sets of weights."""
 
 

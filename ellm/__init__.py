@@ -5,12 +5,14 @@ Importing this package registers `ellm/Crafter-v0` with Gymnasium. It does not l
 
 import gymnasium
 
-from ellm.api import evaluate, pretrain, resume, suggest_goals
+from ellm.api import evaluate, pretrain, resume, suggest_goals, warm_cache
 from ellm.config import load_settings
 from ellm.errors import InputError, RunError
+from ellm.goal_cache import cache_stats, export_cache, import_cache
 from ellm.run_folder import Run
 from ellm.scoring import score
 from ellm.settings import Settings
+from ellm.watch.reading import status
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,12 +20,17 @@ __all__ = [
     "Run",
     "RunError",
     "Settings",
+    "cache_stats",
     "evaluate",
+    "export_cache",
+    "import_cache",
     "load_settings",
     "pretrain",
     "resume",
     "score",
+    "status",
     "suggest_goals",
+    "warm_cache",
 ]
 
 gymnasium.register(

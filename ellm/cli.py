@@ -6,14 +6,16 @@ import sys
 from collections.abc import Sequence
 
 import ellm
-from ellm.commands import bench, config, evaluate, goals, pretrain, resume, score
+from ellm.commands import bench, cache, config, evaluate, goals, pretrain, resume, score, status
 from ellm.errors import InputError, RunError
 
 COMMANDS = {
     "pretrain": pretrain,
     "resume": resume,
     "eval": evaluate,
+    "status": status,
     "goals": goals,
+    "cache": cache,
     "config": config,
     "score": score,
     "bench": bench,

@@ -6,6 +6,7 @@ import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -73,6 +74,10 @@ def load_settings(
     return settings
 
 
+def changed_keys(settings: Settings, other: Settings) -> list[str]:
+    return [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(other)]
+
+
 def _as_mapping(source: ConfigSource) -> Mapping[str, Any]:
     if isinstance(source, Settings):
         return source.model_dump()
@@ -125,7 +130,8 @@ def _read(field: FieldInfo, value: Any) -> Any:
     if get_origin(field.annotation) is Literal:
         return {str(each): each for each in get_args(field.annotation)}.get(value.lower(), value)
     number = _NUMBER.fullmatch(value)
-    if field.annotation in (int, float) and number and number[2] in _MULTIPLIERS:
+    numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
+    if numeric and number and number[2] in _MULTIPLIERS:
         exact = Decimal(number[1].replace("_", "")) * _MULTIPLIERS[number[2]]
         return int(exact) if exact == int(exact) else float(exact)
     return value
@@ -134,7 +140,7 @@ def _read(field: FieldInfo, value: Any) -> Any:
 def _describe(error: Mapping[str, Any]) -> str:
     key = ".".join(map(str, error["loc"]))
     message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if not key:
+    if key not in FIELDS:  # a rule about several settings, which names them itself
         return message
-    got = "" if key == "cache.url" else f" (got {reprlib.repr(error['input'])})"  # may be secret
+    got = "" if key.endswith(".url") else f" (got {reprlib.repr(error['input'])})"  # may be secret
     return f"{key}: {message}{got}"

@@ -18,13 +18,14 @@ WORLDS_AT_ONCE = 256
 
 
 def evaluate_run(folder: RunFolder, settings: Settings) -> dict[str, Any]:
+    folder.fetch_checkpoints(without="replay.safetensors")
     try:
         checkpoint = load_checkpoint(folder.checkpoints, files=["learner"])
     except CheckpointError as error:
         raise InputError(str(error)) from None
     settings = pin_models(settings)
-    with rollout_services(settings) as spec:
-        results = evaluate_policy(spec, checkpoint, settings)
+    with rollout_services(settings) as services:
+        results = evaluate_policy(services.spec, checkpoint, settings)
     return {"steps": checkpoint.state["progress"]["steps"], "engine": settings.env.engine} | results
 
 

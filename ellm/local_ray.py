@@ -46,7 +46,7 @@ def loopback_only() -> Iterator[None]:
 def local_ray(cpus: int) -> Iterator[None]:
     """A Ray instance of this run's own, behind a token that is never written down."""
     import ray
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with tempfile.TemporaryDirectory(prefix="ellm-home-") as home, loopback_only():

@@ -3,131 +3,139 @@
 import sys
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from statistics import fmean
 from typing import Any
 
-from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
+from actors.envs.base import Episode
 from ellm.run_folder import RunFolder
 from ellm.scoring import unlocked
-from learner.trainer import Trainer
+from ellm.settings import Settings
+from ellm.tensorboard import ScalarWriter
+from ellm.watch.watcher import Watcher
+from learner.report import Report
 from llm_service.client import Tier
 
 RECENT_EPISODES = 100
+MAX_CURVE_POINTS = 400
 _BAR = "{percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt} steps, {rate_fmt}{postfix}, {remaining} left"
 
 
 class Monitor:
     def __init__(
         self,
+        settings: Settings,
         folder: RunFolder,
-        trainer: Trainer,
-        log_every: int,
+        watcher: Watcher,
+        report: Report,
         started: float,
         carried: dict[str, Any] | None,
-        show: bool,
     ) -> None:
         """`started` is a `time.monotonic()`; `carried` is the `state` at a checkpoint."""
-        carried = carried or {"wall_seconds": 0, "llm_queries": 0, "recent": [], "log_sizes": {}}
+        carried = carried or {"recent": [], "curve": [], "log_sizes": {}}
         folder.rewind_logs(carried["log_sizes"])
+        self.report = report
+        self._settings = settings
         self._folder = folder
-        self._trainer = trainer
-        self._log_every = log_every
-        self._started = started - carried["wall_seconds"]
-        self._earlier_queries = carried["llm_queries"]
-        self._queries = 0
-        self._recent: deque[dict[str, float]] = deque(carried["recent"], RECENT_EPISODES)
+        self._watcher = watcher
+        self._started = started
+        self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
+        self._unlocked = deque(map(unlocked, self._recent), RECENT_EPISODES)
+        self._curve: list[tuple[int, float]] = carried["curve"]
         self._last_row = self._mark()
-        self._events = SummaryWriter(
-            str(folder.path / "tensorboard"), flush_secs=10, purge_step=trainer.progress.steps + 1
-        )
+
+    @contextmanager
+    def recording(self, *, show_bar: bool) -> Iterator[None]:
+        """`update` works within this."""
+        steps, terminal = self.report.progress.steps, sys.stderr.isatty()
+        self._events = ScalarWriter(self._folder.path / "tensorboard", steps + 1)
         self._bar = tqdm(
-            total=trainer.plan.steps,
-            initial=trainer.progress.steps,
+            total=self._settings.steps,
+            initial=steps,
             unit=" steps",
             unit_scale=True,
-            bar_format=_BAR,
-            smoothing=0.05,
+            bar_format=_BAR if terminal else f"{_BAR}\n",  # a log is read by whole lines
+            smoothing=0.05 if terminal else 0.3,
             miniters=0,
-            mininterval=0.5 if sys.stderr.isatty() else 15,
-            disable=not show,
+            mininterval=0.5 if terminal else 15,
+            maxinterval=60,
+            disable=not show_bar,
         )
+        with closing(self._events), self._bar:
+            self.update(self.report)
+            yield
 
-    def update(self) -> None:
-        trainer, steps = self._trainer, self._trainer.progress.steps
-        self._folder.append("stats.jsonl", trainer.finished)
-        self._recent += (
-            {"achievements": unlocked(each), "length": each["length"]} for each in trainer.finished
-        )
-        trainer.finished.clear()
-        due = steps // self._log_every > self._last_row["steps"] // self._log_every
-        if due or (trainer.done and steps > self._last_row["steps"]):
+    def update(self, report: Report) -> None:
+        self.report, steps = report, report.progress.steps
+        self._folder.append("stats.jsonl", report.activity.episodes)
+        self._recent += report.activity.episodes
+        self._unlocked += map(unlocked, report.activity.episodes)
+        every, logged = self._settings.output.log_every, self._last_row["steps"]
+        if steps // every > logged // every or (report.done and steps > logged):
             self._log()
-        self._bar.set_postfix_str(self._postfix(), refresh=False)
-        self._bar.update(steps - self._bar.n)
+        self._watcher.show(report, self._wall_seconds, list(self._recent), list(self._curve))
+        if not self._bar.disable:
+            self._bar.set_postfix_str(self._postfix(), refresh=False)
+            self._bar.update(steps - self._bar.n)
 
     def totals(self) -> dict[str, Any]:
         """The figures of the whole run so far."""
-        progress, llm = self._trainer.progress, self._trainer.plan.rollout.llm
-        if llm:
-            self._queries = llm.llm.stats().queries
-        wall_seconds = time.monotonic() - self._started
+        progress, wall_seconds = self.report.progress, self._wall_seconds
         return {
             "steps": progress.steps,
             "updates": progress.updates,
             "training_episodes": progress.episodes,
             "wall_seconds": wall_seconds,
             "steps_per_second": progress.steps / wall_seconds,
-            "cache_hit_rate": self._hit_rate(),
+            "cache_hit_rate": progress.hit_rate,
             **{f"lookups_{tier.name.lower()}": progress.lookups[tier] for tier in Tier},
-            "llm_queries": self._earlier_queries + self._queries,
+            "llm_queries": self._watcher.llm_queries(exact=self.report.done),
         }
 
     def state(self) -> dict[str, Any]:
-        self._events.flush()
         return {
-            "wall_seconds": time.monotonic() - self._started,
-            "llm_queries": self._earlier_queries + self._queries,
+            "wall_seconds": self._wall_seconds,
+            "llm_queries": self._watcher.llm_queries(exact=self._settings.serial),
             "recent": list(self._recent),
-            "log_sizes": self._folder.log_sizes(),
+            "curve": self._curve,
+            "log_sizes": self._folder.sync_logs(),
         }
 
-    def close(self) -> None:
-        self._bar.close()
-        self._events.close()
+    @property
+    def _wall_seconds(self) -> float:
+        return time.monotonic() - self._started
 
     def _log(self) -> None:
         before, now = self._last_row, self._mark()
         self._last_row = now
         steps, seconds = now["steps"] - before["steps"], now["time"] - before["time"]
-        row = self.totals() | {
+        row: dict[str, Any] = self.totals() | {
             "steps_per_second": steps / seconds,
             "reward_per_step": (now["reward"] - before["reward"]) / steps,
-            "achievements_per_episode": self._mean("achievements"),
-            "episode_length": self._mean("length"),
-            "epsilon": self._trainer.epsilon,
-            "replay_fill": self._trainer.memory.replay.fill,
-            **self._trainer.learner.latest(),
+            "achievements_per_episode": self._achievements(),
+            "episode_length": fmean(e["length"] for e in self._recent) if self._recent else None,
+            "epsilon": self.report.epsilon,
+            "replay_fill": self.report.replay_fill,
+            **self.report.latest,
         }
         self._folder.append("metrics.jsonl", [row])
-        for name, value in row.items():
-            if value is not None and name != "steps":
-                self._events.add_scalar(name, value, row["steps"])
+        self._events.add(row["steps"], {name: row[name] for name in row if name != "steps"})
+        spacing = self._settings.steps / MAX_CURVE_POINTS
+        if self._recent and (not self._curve or row["steps"] - self._curve[-1][0] >= spacing):
+            self._curve.append((row["steps"], round(row["achievements_per_episode"], 2)))
 
     def _mark(self) -> dict[str, float]:
-        progress = self._trainer.progress
+        progress = self.report.progress
         return {"steps": progress.steps, "reward": progress.reward, "time": time.monotonic()}
 
-    def _mean(self, key: str) -> float | None:
-        return fmean(episode[key] for episode in self._recent) if self._recent else None
-
-    def _hit_rate(self) -> float | None:
-        lookups = self._trainer.progress.lookups
-        return 1 - lookups[Tier.LLM] / sum(lookups) if any(lookups) else None
+    def _achievements(self) -> float | None:
+        return fmean(self._unlocked) if self._recent else None
 
     def _postfix(self) -> str:
-        hit_rate, achievements = self._hit_rate(), self._mean("achievements")
+        hit_rate, achievements = self.report.progress.hit_rate, self._achievements()
         parts = [] if hit_rate is None else [f"cache {hit_rate:.2%}"]
         if achievements is not None:
             parts.append(f"{achievements:.1f} achievements")

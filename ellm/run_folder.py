@@ -4,23 +4,29 @@ import fcntl
 import json
 import os
 import platform
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from ellm.config import FIELDS, load_settings
+from ellm.config import changed_keys, load_settings
 from ellm.errors import InputError
 from ellm.settings import Settings
-from ellm.text_files import read_text
+from ellm.text_files import read_text, replacing
 from llm_service.templates import load_templates
 
 FORMAT_VERSION = 1
 LOGS = ("metrics.jsonl", "stats.jsonl")
+STATUS_FILE = "status.json"
+PLACEMENT = (
+    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval.", "env.engine"),
+    *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
+    *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus"),
+)
+"""How the keys start of settings that say where and how a run is carried out, not what it is."""
+_LOCK = ".lock"
 _PACKAGES = (
     "ellm-rl",
     "ray",
@@ -37,50 +43,57 @@ _PACKAGES = (
 class Run:
     """A finished run."""
 
-    path: Path
+    path: Path | str
+    """Its folder, or that folder's URI in object storage."""
     summary: dict[str, Any]
     """What `summary.json` holds."""
 
 
 class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
-        self.checkpoints = self.path / "checkpoints"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.location: Path | str = path
+        """Where the user finds it."""
+        self.checkpoints = path / "checkpoints"
 
-    @classmethod
-    def for_new_run(cls, out: str | os.PathLike[str] | None, settings: Settings) -> "RunFolder":
-        """Checks the place, and writes nothing yet."""
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{settings.method}-seed{settings.seed}"
-        folder = cls(Path("runs", name) if out is None else out)
-        if folder.path.exists() and (not folder.path.is_dir() or any(folder.path.iterdir())):
-            raise InputError(f"{folder.path} is not an empty folder; choose another --out")
-        return folder
+    @property
+    def has_run(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "summary.json").is_file()
+
+    def check_vacant(self) -> None:
+        """What a run left that died while it was creating the folder does not count."""
+        if self.path.is_file():
+            raise InputError(f"{self.location} is a file; choose another --out")
+        names = {path.name.removesuffix(".partial") for path in self.path.glob("*")}
+        leftovers = {_LOCK, "prompts", "config.json", "run.json"} if _LOCK in names else set()
+        if self.has_run or names - leftovers:
+            raise InputError(f"{self.location} is not an empty folder; choose another --out")
 
     def create(self, settings: Settings) -> None:
-        versions = {name: _version(name) for name in _PACKAGES} | {
-            "python": platform.python_version()
-        }
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with (self.path / "run.json").open("x") as file:  # of two new runs, one gets it
-                json.dump({"version": FORMAT_VERSION, "packages": versions}, file, indent=2)
-        except OSError as error:
-            raise InputError(f"cannot start a run in {self.path}: {error.strerror}") from None
-        (self.path / "prompts").mkdir()
+        """While it is locked."""
+        self.check_vacant()
+        (self.path / "prompts").mkdir(exist_ok=True)
         for name, template in load_templates(settings.goals.templates).items():
             (self.path / "prompts" / f"{name}.txt").write_text(template.text + "\n", "utf-8")
         self.write_json("config.json", settings.public())
+        versions = {name: _version(name) for name in _PACKAGES}
+        versions["python"] = platform.python_version()
+        self.write_json("run.json", {"version": FORMAT_VERSION, "packages": versions})
 
     def settings(self, overrides: Mapping[str, Any], may_set: tuple[str, ...]) -> Settings:
         """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
-        if not (self.path / "run.json").is_file():
-            raise InputError(f"{self.path} is not a run folder: it has no run.json")
+        if not self.has_run:
+            raise InputError(f"{self.location} is not a run folder: it has no run.json")
         if (version := self.read_json("run.json").get("version")) != FORMAT_VERSION:
-            raise InputError(f"{self.path} has format {version}, from a newer ellm-rl; upgrade")
+            raise InputError(f"{self.location} has format {version}, from a newer ellm-rl; upgrade")
         prompts = {"goals.templates": self.path / "prompts"}
         own = load_settings(self.read_json("config.json"), overrides=prompts)
         settings = load_settings(own, overrides=overrides)
-        changed = [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(own)]
+        changed = changed_keys(settings, own)
         if fixed := [key for key in changed if not key.startswith(may_set)]:
             raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
         if "llm.model" in changed and "llm.revision" not in changed:
@@ -95,12 +108,23 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other writers out, for as long as this process lives."""
-        with (self.path / "run.json").open("r+") as file:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            file = (self.path / _LOCK).open("a")
+        except OSError as error:
+            raise InputError(f"cannot write to {self.location}: {error.strerror}") from None
+        with file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise InputError(f"another process is writing to {self.path}") from None
+                raise InputError(f"another process is writing to {self.location}") from None
             yield
+
+    def fetch_checkpoints(self, without: str = "") -> None:
+        """Brings them within reach, if the folder is kept elsewhere."""
+
+    def publish(self) -> None:
+        """Brings the folder up to date, if it is kept elsewhere."""
 
     def read_json(self, name: str) -> dict[str, Any]:
         text = read_text(self.path / name)
@@ -112,21 +136,22 @@ class RunFolder:
             raise InputError(f"{self.path / name} is damaged: it holds no JSON object")
         return data
 
-    def write_json(self, name: str, data: Mapping[str, Any]) -> None:
-        """Atomically."""
-        partial = self.path / f"{name}.partial"
-        with partial.open("w") as file:
+    def write_json(self, name: str, data: Mapping[str, Any], *, sync: bool = True) -> None:
+        with replacing(self.path / name, sync=sync) as file:
             file.write(json.dumps(data, indent=2) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / name)
 
     def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
         with (self.path / name).open("a") as file:
             file.write("".join(json.dumps(row) + "\n" for row in rows))
 
-    def log_sizes(self) -> dict[str, int]:
-        return {name: (self.path / name).stat().st_size for name in LOGS}
+    def sync_logs(self) -> dict[str, int]:
+        """Puts the logs safely on disk, and returns their sizes."""
+        sizes = {}
+        for name in LOGS:
+            with (self.path / name).open("ab") as file:
+                os.fsync(file.fileno())
+                sizes[name] = file.tell()
+        return sizes
 
     def rewind_logs(self, sizes: Mapping[str, int]) -> None:
         """Drops the rows after a checkpoint: the steps that they tell of will be taken again."""

@@ -63,7 +63,8 @@ def _read_episodes(path: Path, budget: int) -> list[dict[str, float]]:
         if not isinstance(line, dict):
             raise InputError(f"{path}, line {number}: not an episode, which is a JSON object")
         for key in keys:
-            if type(value := line.get(key)) not in (int, float) or not 0 <= value < math.inf:
+            value: Any = line.get(key)
+            if type(value) not in (int, float) or not 0 <= value < math.inf:
                 problem = f"is {value!r}, not a count" if key in line else "is missing"
                 raise InputError(f"{path}, line {number}: {key} {problem}")
         if (steps := steps + line["length"]) > budget:

@@ -1,27 +1,48 @@
 """Starts what a rollout depends on: the cache, the LLM and the reward model."""
 
-import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
 from actors.rollout import RolloutSpec
+from ellm.cluster import ray_cluster
 from ellm.config import load_settings
 from ellm.errors import InputError, RunError
-from ellm.local_ray import local_ray, loopback_only
+from ellm.goal_cache import goal_cache
+from ellm.local_ray import loopback_only
+from ellm.placement import (
+    ResourceError,
+    assign_gpus,
+    await_resources,
+    learner_demands,
+    service_demands,
+)
 from ellm.settings import Settings
-from llm_service.cache import CacheAddress, CacheError
-from llm_service.cache.server import provide_cache
+from learner.errors import ActorsDownError
+from llm_service.cache import CacheAddress, CacheError, CacheSource
+from llm_service.cache.relay import RelayedCache
 from llm_service.client import LLMAccess, LLMHandle
-from llm_service.handles import LLMActor, LocalLLM, RemoteLLM
+from llm_service.errors import LLMError
+from llm_service.handles import LocalLLM, RemoteLLM
 from llm_service.identity import ModelNotFoundError, hub_commit, model_identity, pin_model
-from llm_service.service import LLMError
 from llm_service.templates import load_templates
 from reward_service.handles import RemoteSimilarity, RewardActor
-from reward_service.service import Similarity
+from reward_service.service import RewardError
+
+_EXPECTED = (LLMError, CacheError, RewardError, ActorsDownError, ResourceError, RayError)
+
+
+@dataclass(frozen=True)
+class Services:
+    """Each is None if the method does without it."""
+
+    spec: RolloutSpec
+    cache: CacheAddress | None
+    reward: RewardActor | RemoteSimilarity | None
 
 
 def pin_models(settings: Settings) -> Settings:
@@ -53,71 +74,84 @@ def explained_failures() -> Iterator[None]:
     """Turns the failure of a service or an actor into a `RunError` that names its cause."""
     try:
         yield
-    except (LLMError, CacheError, RayError) as error:
+    except _EXPECTED as error:
         cause: BaseException = error
         while isinstance(cause, RayTaskError):
             cause = cause.cause
-        if not isinstance(cause, LLMError | CacheError | RayError):
+        if not isinstance(cause, _EXPECTED):
             raise  # a bug, whose traceback is wanted
         raise RunError(str(cause)) from error
 
 
 @contextmanager
-def goal_cache(settings: Settings) -> Iterator[CacheAddress]:
+def local_llm(settings: Settings) -> Iterator[LLMAccess]:
+    """The LLM alone, in this process."""
+    settings = pin_models(settings.model_copy(update={"method": "ellm"}))
+    with (
+        goal_cache(settings) as cache,
+        explained_failures(),
+        closing(LocalLLM.create(settings.llm, cache)) as llm,
+    ):
+        yield _access(settings, cache, llm)
+
+
+@contextmanager
+def rollout_services(settings: Settings, address: str | None = None) -> Iterator[Services]:
+    """As Ray actors, or in this process if `settings.serial`. The models must be pinned."""
+    if settings.serial and address:
+        raise InputError("serial=true runs in one process, so it takes no address")
+    llm: LLMAccess | None = None
+    reward: RewardActor | RemoteSimilarity | None = None
+    asks, pays = settings.method == "ellm", settings.method != "random"
     with ExitStack() as stack:
-        try:
-            address = stack.enter_context(provide_cache(settings.cache))
-        except CacheError as error:
-            raise InputError(f"cache: {error}") from None
-        yield address
+        cache = stack.enter_context(goal_cache(settings)) if asks else None
+        if settings.serial:
+            stack.enter_context(loopback_only())
+            if cache:
+                handle = stack.enter_context(closing(LocalLLM.create(settings.llm, cache)))
+                llm = _access(settings, cache, handle)
+            reward = RewardActor(settings.reward) if pays else None
+        else:
+            joined = stack.enter_context(ray_cluster(address, settings))
+            placed = _place(settings)
+            if cache:
+                source: CacheSource = cache
+                if joined and not cache.networked:
+                    source = stack.enter_context(closing(RelayedCache(cache)))
+                actor = stack.enter_context(closing(RemoteLLM(placed.llm, source)))
+                llm = _access(settings, source, actor)
+            if pays:
+                reward = RemoteSimilarity(placed.reward, settings.cluster.patience_seconds)
+                stack.callback(reward.close)
+        stack.enter_context(explained_failures())
+        spec = RolloutSpec(
+            method=settings.method,
+            env=settings.env,
+            actors=settings.actors,
+            policy=settings.policy,
+            threshold=settings.reward.threshold,
+            similarity=reward,
+            llm=llm,
+        )
+        yield Services(spec, cache, reward)
 
 
-def llm_access(settings: Settings, cache: CacheAddress, llm: LLMHandle | None = None) -> LLMAccess:
-    """To `llm`, or to a model in this process."""
-    llm = llm or LocalLLM(LLMActor(settings.llm, cache))
+def _place(settings: Settings) -> Settings:
+    placed = assign_gpus(settings, ray.cluster_resources().get("GPU", 0))
+    demands = service_demands(placed) + learner_demands(placed, placed.actors.count)
+    try:
+        await_resources(demands, settings.cluster.wait_seconds)
+    except ResourceError as error:
+        raise InputError(f"{error}\nask for less, or wait with cluster.wait_seconds") from None
+    return placed
+
+
+def _access(settings: Settings, cache: CacheSource, llm: LLMHandle) -> LLMAccess:
     return LLMAccess(
         settings.goals,
         load_templates(settings.goals.templates),
         cache,
         llm,
         model_identity(settings.llm),
+        settings.cluster.patience_seconds,
     )
-
-
-@contextmanager
-def rollout_services(settings: Settings) -> Iterator[RolloutSpec]:
-    """As Ray actors, or in this process if `settings.serial`. The models must be pinned."""
-    llm: LLMAccess | None = None
-    similarity: Similarity | None = None
-    asks, pays = settings.method == "ellm", settings.method != "random"
-    with ExitStack() as stack:
-        cache = stack.enter_context(goal_cache(settings)) if asks else None
-        if settings.serial:
-            stack.enter_context(loopback_only())
-            llm = llm_access(settings, cache) if cache else None
-            similarity = RewardActor(settings.reward) if pays else None
-        else:
-            if not ray.is_initialized():
-                stack.enter_context(local_ray(cpus=settings.actors.count))
-            gpu = min(1, ray.cluster_resources().get("GPU", 0))
-            if cache:
-                # Without a GPU, the LLM may use every core: whoever asks it is waiting.
-                threads = {"env_vars": {"OMP_NUM_THREADS": str(os.cpu_count())}}
-                actor = RemoteLLM(
-                    settings.llm, cache, num_cpus=0, num_gpus=0.8 * gpu, runtime_env=threads
-                )
-                stack.callback(actor.stop)
-                llm = llm_access(settings, cache, actor)
-            if pays:
-                similarity = RemoteSimilarity(settings.reward, num_cpus=0, num_gpus=0.1 * gpu)
-                stack.callback(similarity.stop)
-        stack.enter_context(explained_failures())
-        yield RolloutSpec(
-            method=settings.method,
-            env=settings.env,
-            actors=settings.actors,
-            policy=settings.policy,
-            threshold=settings.reward.threshold,
-            similarity=similarity,
-            llm=llm,
-        )

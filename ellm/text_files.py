@@ -1,9 +1,11 @@
-"""Reads the files that users write, however their editor saved them."""
+"""Reads text files however an editor saved them, and writes them whole or not at all."""
 
 import json
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import yaml
 
@@ -27,6 +29,21 @@ def read_text(path: Path, max_bytes: int | None = None) -> str:
         raise InputError(f"{path} is not Unicode text ({error}); save it as UTF-8") from None
 
 
+@contextmanager
+def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
+    """A file that takes the place of `path` once the block has succeeded."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            yield file
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """Each line's number and value. Blank lines are skipped."""
     for number, line in enumerate(
@@ -34,7 +51,7 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     ):
         if line.strip():
             try:
-                yield number, json.loads(line)
+                yield number, json.loads(line.lstrip("\N{BYTE ORDER MARK}"))  # files may be joined
             except (ValueError, RecursionError) as error:
                 reason = getattr(error, "msg", error)
                 raise InputError(f"{path}, line {number}: not JSON ({reason})") from None

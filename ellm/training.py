@@ -2,96 +2,151 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-
-import torch
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 
 from ellm.errors import InputError, RunError
 from ellm.evaluation import evaluate_policy
 from ellm.monitor import Monitor
+from ellm.placement import await_resources, learner_demands
+from ellm.resubmission import resume_command
 from ellm.run_folder import Run, RunFolder
 from ellm.services import explained_failures, pin_models, rollout_services
 from ellm.settings import Settings
 from ellm.signals import stop_requests
-from learner.algorithm import start_trainer
+from ellm.watch.watcher import Watcher
 from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
-from learner.trainer import Plan, Trainer
+from learner.errors import LearnerLostError
+from learner.handles import Learner, LearnerActor, RemoteLearner
+from learner.trainer import Plan
 
 logger = logging.getLogger("ellm")
 
+MAX_LOSSES = 3
+"""How often the learner may die between one checkpoint and the next."""
+
 
 def train(
-    settings: Settings, folder: RunFolder, started: float, *, resuming: bool, progress: bool
+    settings: Settings, folder: RunFolder, started: float, *, address: str | None, progress: bool
 ) -> Run:
-    """`started` is the `time.monotonic()` at which the caller began."""
-    settings = pin_models(settings)
+    """Resumes the folder's run, if it has one. `started` is when the caller began."""
+    settings, resuming = pin_models(settings), folder.has_run
     with ExitStack() as stack:
         checkpoint = None
         if resuming:
             stack.enter_context(folder.locked())
             checkpoint = _starting_point(folder, settings)
-        spec = stack.enter_context(rollout_services(settings))
-        if not resuming:
-            folder.create(settings)
-            stack.enter_context(folder.locked())
-        logger.info("Run folder: %s", folder.path)
-        stack.enter_context(_torch_threads(1))
-        plan = Plan(spec, settings.learner, settings.steps, settings.seed)
-        trainer, advance = stack.enter_context(start_trainer(plan, serial=settings.serial))
-        if checkpoint:
-            trainer.restore(checkpoint)
+        services = stack.enter_context(rollout_services(settings, address))
         if resuming:
             folder.set_steps(settings.steps)
+        else:
+            stack.enter_context(folder.locked())
+            folder.create(settings)
+        folder.publish()
+        logger.info("Run folder: %s", folder.location)
 
-        carried = checkpoint.state["monitor"] if checkpoint else None
-        del checkpoint
-        monitor = Monitor(folder, trainer, settings.output.log_every, started, carried, progress)
-        with closing(monitor):
-            _learn(trainer, advance, monitor, folder, settings.output.checkpoint_seconds)
-        logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
-        results = evaluate_policy(spec, trainer.snapshot(), settings)
-        summary = monitor.totals() | results
-        folder.write_json("summary.json", summary)
-    return Run(folder.path, summary)
+        earlier = checkpoint.state["monitor"] if checkpoint else {}
+        watcher = stack.enter_context(
+            Watcher(settings, folder, services, earlier.get("llm_queries", 0))
+        )
+        patience = settings.cluster.patience_seconds
+        plan = Plan(services.spec, settings.learner, settings.steps, settings.seed, patience)
+        started -= earlier.get("wall_seconds", 0)
+        training = _Training(settings, folder, plan, watcher, started, progress)
+        try:
+            with explained_failures():
+                monitor = training.run(checkpoint)
+                watcher.announce("evaluating")
+                logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
+                final = load_checkpoint(folder.checkpoints, files=["learner"])
+                results = evaluate_policy(services.spec, final, settings)
+                folder.write_json("summary.json", summary := monitor.totals() | results)
+        except (RunError, OSError) as error:
+            cause = (
+                f"cannot write to {folder.path}: {error}" if isinstance(error, OSError) else error
+            )
+            saved = f"step {training.saved:,} is saved" if training.saved else "no step is saved"
+            raise RunError(f"{cause}\n{saved}; go on with: {resume_command(folder)}") from error
+    return Run(folder.location, summary)
 
 
-def _learn(
-    trainer: Trainer,
-    advance: Callable[[], object],
-    monitor: Monitor,
-    folder: RunFolder,
-    checkpoint_seconds: float,
-) -> None:
-    def save() -> None:
-        monitor.update()
-        checkpoint = trainer.snapshot()
-        checkpoint.state["monitor"] = monitor.state()
-        save_checkpoint(folder.checkpoints, trainer.progress.steps, checkpoint)
+@dataclass
+class _Training:
+    settings: Settings
+    folder: RunFolder
+    plan: Plan
+    watcher: Watcher
+    started: float
+    progress: bool
+    saved: int = 0
+    """The step of the newest checkpoint."""
 
-    due = time.monotonic() + checkpoint_seconds
-    with stop_requests() as stop:
-        while not trainer.done:
+    def run(self, checkpoint: Checkpoint | None) -> Monitor:
+        """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
+        losses: list[int] = []
+        while True:
             try:
-                if stop.is_set():
-                    raise RunError("stopped on request")
-                with explained_failures():
-                    advance()
-                    monitor.update()
-            except RunError as error:
-                save()
-                saved = f"step {trainer.progress.steps:,} is saved"
-                raise RunError(
-                    f"{error}\n{saved}; go on with: ellm resume {folder.path}"
-                ) from error
-            if trainer.done or time.monotonic() > due:
-                save()
-                due = time.monotonic() + checkpoint_seconds
+                return self._run_learner(checkpoint)
+            except LearnerLostError as error:
+                losses.append(self.saved)
+                if losses.count(self.saved) >= MAX_LOSSES:
+                    raise RunError(f"the learner keeps dying: {error}") from error
+                logger.warning("The learner is lost, and will be replaced: %s", error)
+            self.watcher.announce("recovering")
+            await_resources(learner_demands(self.settings, actors=1), self.plan.patience)
+            checkpoint = _starting_point(self.folder, self.settings)
+
+    def _run_learner(self, checkpoint: Checkpoint | None) -> Monitor:
+        self.saved = checkpoint.state["progress"]["steps"] if checkpoint else 0
+        with closing(self._create_learner()) as learner:
+            if checkpoint:
+                learner.restore(checkpoint)
+                checkpoint.arrays.clear()  # as large as the replay
+            carried = checkpoint.state["monitor"] if checkpoint else None
+            monitor = Monitor(
+                self.settings, self.folder, self.watcher, learner.report(), self.started, carried
+            )
+            with monitor.recording(show_bar=self.progress):
+                self.watcher.announce("training")
+                self._learn(learner, monitor)
+        return monitor
+
+    def _create_learner(self) -> Learner:
+        if self.settings.learner.gpus and not self.settings.serial:
+            return RemoteLearner(self.plan)
+        return LearnerActor(self.plan, serial=self.settings.serial)
+
+    def _learn(self, learner: Learner, monitor: Monitor) -> None:
+        interval = self.settings.output.checkpoint_seconds
+        due = time.monotonic() + interval
+        with stop_requests() as stop:
+            while not monitor.report.done:
+                try:
+                    if stop.is_set():
+                        raise RunError("stopped on request")
+                    with explained_failures():
+                        monitor.update(learner.advance())
+                except RunError:
+                    self._save(learner, monitor)
+                    raise
+                if monitor.report.done or time.monotonic() > due:
+                    self._save(learner, monitor)
+                    due = time.monotonic() + interval
+
+    def _save(self, learner: Learner, monitor: Monitor) -> None:
+        monitor.update(learner.report())
+        checkpoint, steps = learner.snapshot(), monitor.report.progress.steps
+        if steps > self.saved or monitor.report.done:
+            checkpoint.state["monitor"] = monitor.state()
+            save_checkpoint(self.folder.checkpoints, steps, checkpoint)
+            self.saved = steps
+            self.folder.publish()
 
 
 def _starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
-    if not any(folder.checkpoints.glob("step-*")):
-        logger.warning("The run ended before its first checkpoint, so it starts again")
+    # One without a manifest is an upload that broke off.
+    if not any(folder.checkpoints.glob("step-*/manifest.json")):
+        logger.warning("The run has no checkpoint, so it starts from the beginning")
         return None
     try:
         checkpoint = load_checkpoint(folder.checkpoints)
@@ -101,14 +156,3 @@ def _starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
         raise InputError(f"steps is the new total, and the run has taken {done:,} already")
     logger.info("Resuming from step %s", f"{done:,}")
     return checkpoint
-
-
-@contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    """The network is too small to gain from more threads, and the actors need the other cores."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

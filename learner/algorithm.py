@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from gymnasium.spaces import Discrete
 from ray.rllib.algorithms.dqn import DQN, DQNConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
@@ -25,11 +26,32 @@ class ELLM(DQN):
         super().setup(config)
         plan: Plan = self.config.env_config["plan"].value
         actors = plan.rollout.actors
-        sampler = RemoteSampler(self.env_runner_group, actors.envs * actors.fragment_length)
-        self.trainer = Trainer(plan, _only(self.learner_group), sampler)
+        self._sampler = RemoteSampler(
+            self.env_runner_group._worker_manager.actors(),
+            self._create_runner,
+            actors.envs * actors.fragment_length,
+            plan.patience,
+        )
+        self.trainer = Trainer(plan, _only(self.learner_group), self._sampler)
 
     def training_step(self) -> None:
         self.trainer.step()
+
+    def cleanup(self) -> None:
+        """RLlib would ask each actor to stop, and wait for ever for one that is down."""
+        self._sampler.close()
+        self.env_runner_group._worker_manager.clear()
+        super().cleanup()
+
+    def _create_runner(self, number: int) -> Any:
+        return self.env_runner_group._make_worker(
+            env_creator=self.env_creator,
+            validate_env=None,
+            worker_index=number,
+            num_workers=self.config.num_env_runners,
+            recreated_worker=True,
+            config=self.config,
+        )
 
     def _setup_logdir(self) -> None:
         """Tune would make a folder in the user's home."""
@@ -80,6 +102,8 @@ def _configure(plan: Plan) -> Any:
         .env_runners(
             env_runner_cls=GoalRunner,
             num_env_runners=spec.actors.count,
+            num_cpus_per_env_runner=spec.actors.cpus,
+            validate_env_runners_after_construction=False,
             create_local_env_runner=False,
             broadcast_env_runner_states=False,
             merge_env_runner_states=False,
@@ -92,7 +116,9 @@ def _configure(plan: Plan) -> Any:
             replay_buffer_config={"type": "EpisodeReplayBuffer", "no_local_replay_buffer": True},
         )
         .learners(
-            learner_class=QLearner, learner_config_dict={"target_every": settings.target_every}
+            learner_class=QLearner,
+            num_gpus_per_learner=int(settings.gpus > 0 and torch.cuda.is_available()),
+            learner_config_dict={"target_every": settings.target_every},
         )
         .reporting(min_sample_timesteps_per_iteration=0)
         .debugging(seed=plan.seed, log_sys_usage=False, log_level="ERROR")

@@ -40,12 +40,12 @@ class Checkpoint:
 def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
     final, partial = folder / f"step-{steps:012d}", folder / "partial"
     shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
     try:
+        partial.mkdir(parents=True)
         _write(partial, checkpoint)
     except (OSError, SafetensorError) as error:
         shutil.rmtree(partial, ignore_errors=True)
-        raise OSError(f"cannot write a checkpoint in {folder}: {error}") from error
+        raise OSError(f"the checkpoint failed ({error})") from error
     # Any at or past this step could not be read, or the run would have gone on from it.
     for stale in _checkpoints(folder):
         if stale >= final:

@@ -78,7 +78,7 @@ class QLearner(DQNTorchLearner):
     def restore(self, arrays: Arrays) -> None:
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
         self.updates = int(tensors.pop("updates"))
-        adam = self._adam.state_dict() | {"state": {}}
+        adam: dict[str, Any] = self._adam.state_dict() | {"state": {}}
         for key in [key for key in tensors if key.startswith("adam.")]:
             _, index, name = key.split(".")
             adam["state"].setdefault(int(index), {})[name] = tensors.pop(key)

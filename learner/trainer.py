@@ -1,18 +1,24 @@
 """The learner's loop: take in fragments, order more, and make the updates that they pay for."""
 
-from dataclasses import asdict, dataclass, field
+import time
+from copy import deepcopy
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from actors.envs.base import Episode
 from actors.fragment import Fragment, NewTexts
 from actors.rollout import RolloutSpec
+from actors.stopwatch import Stopwatch
 from learner.checkpoint import Checkpoint
 from learner.learning import QLearner
 from learner.memory import Memory
+from learner.report import Activity, Progress, Report
 from learner.sampling import Sampler
 from learner.settings import LearnerSettings
-from llm_service.client import Tier
+
+MAX_UPDATES_PER_STEP = 32
+"""However many actors deliver at once, the caller soon gets a turn: to report, or to stop."""
+GLIMPSE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -21,57 +27,66 @@ class Plan:
     learner: LearnerSettings
     steps: int
     seed: int
-
-
-@dataclass
-class Progress:
-    """Totals since the start of the run."""
-
-    steps: int = 0
-    updates: int = 0
-    episodes: int = 0
-    reward: float = 0.0
-    lookups: list[int] = field(default_factory=lambda: [0] * len(Tier))
+    patience: float
+    """For how many seconds all actors may be down."""
 
 
 class Trainer:
     def __init__(self, plan: Plan, learner: QLearner, sampler: Sampler) -> None:
         self.plan = plan
         self.progress = Progress()
-        self.finished: list[Episode] = []
-        """Episodes that have ended. The caller empties this."""
         self.memory = Memory(plan.learner, plan.rollout.conditioning)
         self.learner = learner
         self._sampler = sampler
         self._schedule_steps = plan.steps
         """Kept when a run is extended, so that epsilon does not rise again."""
         self._rng = np.random.default_rng(plan.seed)
+        self._behind = False
+        self._ordered_at: dict[int, int] = {}
+        """The update whose weights each actor has."""
+        self._activity = Activity()
+        self._clock = Stopwatch(rest="logs and checkpoints")
+        self._restarts_reported = 0
+        self._glimpse_at = 0.0
 
     def step(self) -> None:
-        for actor, fragment in self._sampler.collect():
-            self._take(actor, fragment)
-        self._sampler.order(  # before the updates, so that the actors work during them
-            self.plan.steps - self.progress.steps,
-            weights=self.learner.policy_weights(),
-            epsilon=self.epsilon,
-            steps_done=self.progress.steps,
-        )
-        for _ in range(self._updates_due()):
-            if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
-                break
-            batch, slots = drawn
-            self.memory.replay.reprioritise(slots, self.learner.learn(batch))
-            self.progress.updates += 1
+        if not self._behind:
+            with self._clock("waiting for actors"):
+                fragments = self._sampler.collect()
+            with self._clock("replay"):
+                for actor, fragment in fragments:
+                    self._take(actor, fragment)
+            with self._clock("sending weights"):
+                self._order()  # before the updates, so that the actors work during them
+        for _ in range(min(self._updates_due(), MAX_UPDATES_PER_STEP)):
+            if not self._update():
+                self._behind = False
+                return
+        self._behind = self._updates_due() > 0
 
     @property
     def done(self) -> bool:
-        return self.progress.steps >= self.plan.steps
+        return self.progress.steps >= self.plan.steps and not self._behind
 
     @property
     def epsilon(self) -> float:
         if self.plan.rollout.method == "random":
             return 1.0
         return self.plan.learner.epsilon(self.progress.steps, self._schedule_steps)
+
+    def report(self) -> Report:
+        activity, self._activity = self._activity, Activity()
+        activity.learner_seconds.update(self._clock.take())
+        activity.actor_restarts = self._sampler.restarts - self._restarts_reported
+        self._restarts_reported = self._sampler.restarts
+        return Report(
+            progress=deepcopy(self.progress),
+            activity=activity,
+            done=self.done,
+            epsilon=self.epsilon,
+            replay_fill=self.memory.replay.fill,
+            latest=self.learner.latest(),
+        )
 
     def snapshot(self) -> Checkpoint:
         return Checkpoint(
@@ -100,13 +115,41 @@ class Trainer:
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
-        self.finished += fragment.episodes
-        progress = self.progress
+        progress, activity = self.progress, self._activity
         progress.episodes += len(fragment.episodes)
         progress.lookups = (fragment.lookups + progress.lookups).tolist()
         if fragment.rows:
             progress.steps += fragment.rows.steps
             progress.reward += float(fragment.rows.rewards.sum())
+            activity.actor_steps[actor] += fragment.rows.steps
+        activity.episodes += fragment.episodes
+        activity.lags.append(progress.updates - self._ordered_at[actor])
+        activity.actor_seconds.update(fragment.seconds)
+        if fragment.glimpse:
+            activity.glimpse = fragment.glimpse
+            self._glimpse_at = time.monotonic() + GLIMPSE_SECONDS
+
+    def _order(self) -> None:
+        actors = self._sampler.order(
+            self.plan.steps - self.progress.steps,
+            glimpse=time.monotonic() >= self._glimpse_at,
+            weights=self.learner.policy_weights(),
+            epsilon=self.epsilon,
+            steps_done=self.progress.steps,
+        )
+        self._ordered_at |= dict.fromkeys(actors, self.progress.updates)
+
+    def _update(self) -> bool:
+        """False if the replay has no complete transition yet."""
+        with self._clock("replay"):
+            if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
+                return False
+            batch, slots = drawn
+            with self._clock("updates"):
+                errors = self.learner.learn(batch)
+            self.memory.replay.reprioritise(slots, errors)
+        self.progress.updates += 1
+        return True
 
     def _updates_due(self) -> int:
         if self.plan.rollout.method == "random":

@@ -1,26 +1,34 @@
 """An actor's way to goals: its own memo, then the cache, then the shared LLM."""
 
-from collections.abc import Iterable, Sequence
+import logging
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple, Protocol
 
-from llm_service.cache import CacheAddress, GoalCache
+from llm_service.cache import CacheSource, GoalCache
+from llm_service.cache.tolerant import TolerantCache
+from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.queries import Goals, Query, cache_key
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
 from llm_service.strategies import Strategy, Vocabulary, create_strategy
 from llm_service.templates import Templates
 
+logger = logging.getLogger("ellm.llm")
+
 MEMO_LIMIT = 100_000
+RETRY_SECONDS = (0.5, 10.0)
+"""The shortest and the longest pause after a failure. In between, it is half the outage."""
 
 
 class LLMHandle(Protocol):
     def submit(self, queries: list[Query]) -> Future[list[Goals]]: ...
 
-    def stats(self) -> LLMStats: ...
+    def stats(self, queries_by_life: Mapping[str, int] | None = None) -> Future[LLMStats]: ...
 
 
 class Tier(IntEnum):
@@ -39,10 +47,20 @@ class Answer(NamedTuple):
 
 class GoalClient:
     def __init__(
-        self, strategy: Strategy, cache: GoalCache, llm: LLMHandle, identity: str, max_goals: int
+        self,
+        strategy: Strategy,
+        cache: GoalCache,
+        llm: LLMHandle,
+        identity: str,
+        max_goals: int,
+        patience: float,
     ) -> None:
+        """`patience` is for how many seconds a query may keep failing."""
         self._strategy = strategy
-        self._cache = cache
+        self._cache = TolerantCache(cache)
+        self._patience = patience
+        self._failing_since: dict[Query, float] = {}
+        self._retry_at = 0.0
         self._llm = llm
         self._identity = identity
         self._max_goals = max_goals
@@ -64,29 +82,54 @@ class GoalClient:
 
     def wait(self, timeout: float | None = None) -> None:
         """Until the LLM has answered something."""
-        wait(self._pending, timeout, FIRST_COMPLETED)
+        if self._pending:
+            wait(self._pending, timeout, FIRST_COMPLETED)
+        elif self._failing_since:
+            time.sleep(RETRY_SECONDS[0])
 
-    def goals(self, caption: str) -> Goals:
+    def goals(self, captions: Sequence[str]) -> list[Goals]:
         """Waits for the LLM if it has to."""
-        while (goals := self.request([caption])[0].goals) is None:
+        while True:
+            found = [goals for goals, _ in self.request(captions) if goals is not None]
+            if len(found) == len(captions):
+                return found
             self.wait()
-        return goals
 
     def _fetch(self, queries: Iterable[Query]) -> dict[Query, Tier]:
         tiers = {query: Tier.MEMO if query in self._memo else Tier.LLM for query in queries}
         asked = set(chain.from_iterable(self._pending.values()))
+        if time.monotonic() < self._retry_at:
+            asked.update(self._failing_since)
         new = [query for query in tiers if query not in self._memo and query not in asked]
         keys = [cache_key(self._identity, query) for query in new]
         for query, goals in zip(new, self._cache.get(keys) if keys else [], strict=True):
             if goals is not None:
                 self._memo[query], tiers[query] = goals, Tier.CACHE
+                self._failing_since.pop(query, None)
         if missing := [query for query in new if query not in self._memo]:
             self._pending[self._llm.submit(missing)] = missing
         return tiers
 
     def _collect(self) -> None:
         for future in [future for future in self._pending if future.done()]:
-            self._memo.update(zip(self._pending.pop(future), future.result(), strict=True))
+            queries = self._pending.pop(future)
+            if error := future.exception():
+                self._back_off(queries, getattr(error, "cause", None) or error)  # Ray wraps it
+                continue
+            self._memo.update(zip(queries, future.result(), strict=True))
+            for query in queries:
+                self._failing_since.pop(query, None)
+
+    def _back_off(self, queries: list[Query], error: BaseException) -> None:
+        if isinstance(error, LLMRefusedError):
+            raise error
+        now, reason = time.monotonic(), str(error).strip().partition("\n")[0]
+        if not self._failing_since:
+            logger.warning("The LLM is down, and will be asked again: %s", reason)
+        outage = now - min(self._failing_since.setdefault(query, now) for query in queries)
+        if outage > self._patience:
+            raise LLMError(f"the LLM has been down for {outage:.0f} s: {reason}")
+        self._retry_at = now + min(max(outage / 2, RETRY_SECONDS[0]), RETRY_SECONDS[1])
 
     def _union(self, queries: list[Query]) -> Goals | None:
         if not all(query in self._memo for query in queries):
@@ -101,12 +144,18 @@ class LLMAccess:
 
     goals: GoalSettings
     templates: Templates
-    cache: CacheAddress
+    cache: CacheSource
     llm: LLMHandle
     identity: str
+    patience: float
 
     def connect(self, vocabulary: Vocabulary) -> GoalClient:
         strategy = create_strategy(self.goals, self.templates, vocabulary)
         return GoalClient(
-            strategy, self.cache.open(), self.llm, self.identity, self.goals.max_goals
+            strategy,
+            self.cache.open(),
+            self.llm,
+            self.identity,
+            self.goals.max_goals,
+            self.patience,
         )

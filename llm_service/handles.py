@@ -1,28 +1,22 @@
 """Reaches the `GoalService`, in this process or as a Ray actor, through one interface."""
 
 import asyncio
-from collections.abc import Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+import os
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
 
 import ray
 
 from llm_service.backends import create_backend
-from llm_service.cache import CacheAddress
-from llm_service.identity import model_identity
+from llm_service.cache import CacheSource
 from llm_service.queries import Goals, Query
 from llm_service.service import GoalService, LLMStats
-from llm_service.settings import LLMSettings
+from llm_service.settings import API_KEY_VARIABLE, LLMSettings
 
-T = TypeVar("T")
-
-
-class LLMActor(GoalService):
-    """The service, built from settings. Ray is optional: `RemoteLLM` adds it."""
-
-    def __init__(self, pinned: LLMSettings, cache: CacheAddress) -> None:
-        backend = create_backend(pinned)
-        super().__init__(backend, cache.open(), model_identity(pinned), pinned.batch_size)
+CLOSE_SECONDS = 10
 
 
 class LocalLLM:
@@ -30,34 +24,60 @@ class LocalLLM:
 
     def __init__(self, service: GoalService) -> None:
         self._service = service
+        self._loop = asyncio.new_event_loop()  # the caller may have its own, as a notebook does
+        self._thread = threading.Thread(target=self._loop.run_forever, name="ellm-llm", daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def create(cls, pinned: LLMSettings, cache: CacheSource) -> "LocalLLM":
+        return cls(GoalService(partial(create_backend, pinned, _api_key()), cache.open(), pinned))
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
-        future: Future[list[Goals]] = Future()
-        future.set_result(_run(self._service.answer(queries)))
+        future = asyncio.run_coroutine_threadsafe(self._service.answer(queries), self._loop)
+        future.result()
         return future
 
-    def stats(self) -> LLMStats:
-        return _run(self._service.stats())
+    def stats(self, queries_by_life: Mapping[str, int] | None = None) -> Future[LLMStats]:
+        return asyncio.run_coroutine_threadsafe(self._service.stats(queries_by_life), self._loop)
+
+    def close(self) -> None:
+        wait([asyncio.run_coroutine_threadsafe(self._service.close(), self._loop)], CLOSE_SECONDS)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
+class LLMActor(GoalService):
+    def __init__(self, pinned: LLMSettings, cache: CacheSource, api_key: str | None) -> None:
+        # Ray allows an actor one thread. A model on the CPU may use all: whoever asks is waiting.
+        os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
+        backend = partial(create_backend, pinned, api_key or _api_key())
+        super().__init__(backend, cache.open(), pinned)
 
 
 class RemoteLLM:
-    """The one LLM actor of a run."""
+    """The one LLM actor of a run. While Ray restarts it, calls fail, and clients repeat them."""
 
-    def __init__(self, pinned: LLMSettings, cache: CacheAddress, **actor_options: Any) -> None:
+    def __init__(self, pinned: LLMSettings, cache: CacheSource) -> None:
         actor_class: Any = ray.remote(LLMActor)
-        self._actor = actor_class.options(**actor_options).remote(pinned, cache)
+        self._actor = actor_class.options(
+            num_cpus=0,
+            num_gpus=pinned.gpus,
+            max_restarts=-1,
+            max_concurrency=1_000_000,  # calls that wait for answers must not keep `stats` out
+            enable_task_events=False,
+        ).remote(pinned, cache, _api_key())
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
         return self._actor.answer.remote(queries).future()
 
-    def stats(self) -> LLMStats:
-        return self._actor.stats.remote().future().result()
+    def stats(self, queries_by_life: Mapping[str, int] | None = None) -> Future[LLMStats]:
+        return self._actor.stats.remote(queries_by_life).future()
 
-    def stop(self) -> None:
+    def close(self) -> None:
+        ray.wait([self._actor.close.remote()], timeout=CLOSE_SECONDS)
         ray.kill(self._actor)
 
 
-def _run(coroutine: Coroutine[Any, Any, T]) -> T:
-    """On a thread, because the caller may have an event loop already, as a notebook does."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, coroutine).result()
+def _api_key() -> str | None:
+    return os.environ.get(API_KEY_VARIABLE, "").strip() or None

@@ -13,6 +13,8 @@ class ModelNotFoundError(ValueError):
 
 def pin_model(settings: LLMSettings) -> LLMSettings:
     """`settings` with a `revision` that cannot move: a commit, or a folder's fingerprint."""
+    if settings.url or (settings.backend == "none" and settings.revision):
+        return settings  # the files are elsewhere
     folder = Path(settings.model).expanduser()
     if folder.is_dir():
         update = {"model": str(folder.resolve()), "revision": _fingerprint(folder)}
@@ -22,8 +24,12 @@ def pin_model(settings: LLMSettings) -> LLMSettings:
 
 
 def model_identity(pinned: LLMSettings) -> str:
-    """What the cache knows a model by. The backend is left out: all run the same weights."""
-    return f"{pinned.model}@{pinned.revision}/{pinned.dtype}"
+    """What the cache knows a model by. The backend is left out: all run the same weights.
+
+    A server's weights cannot be seen, so its URL stands for them unless a revision is given.
+    """
+    manner = "chat" if pinned.chat else pinned.dtype
+    return f"{pinned.model}@{pinned.revision or pinned.url}/{manner}"
 
 
 def hub_commit(name: str, revision: str | None = None) -> str:

@@ -25,6 +25,11 @@ class Choice:
     """The goal that each continuation stands for."""
     min_probability: float
 
+    @property
+    def texts(self) -> list[str]:
+        """The prompt with each continuation."""
+        return [self.prefix + self.question + each for each in self.continuations]
+
     def read(self, log_probabilities: Sequence[float]) -> Goals:
         """The likeliest goal, then every other whose share reaches `min_probability`."""
         if not all(map(math.isfinite, log_probabilities)):

@@ -1,84 +1,160 @@
 """The shared LLM: batches the queries of all actors, and answers each only once."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from llm_service.backends import Backend
-from llm_service.cache import GoalCache
+from llm_service.cache import Entry, GoalCache
+from llm_service.cache.tolerant import TolerantCache
+from llm_service.errors import LLMError, LLMRefusedError
+from llm_service.identity import model_identity
 from llm_service.parsing import parse_goals
 from llm_service.queries import Choice, Completion, Goals, Query, cache_key
-
-
-class LLMError(RuntimeError):
-    pass
+from llm_service.settings import LLMSettings
 
 
 @dataclass
 class LLMStats:
+    """Totals since the service started."""
+
+    life: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Another one after a restart."""
     queries: int = 0
     """Prompts that went through the model."""
     batches: int = 0
     merged: int = 0
     """Requests that joined an identical one in flight."""
+    latency_seconds: float = 0.0
+    """From arrival to answer, summed over `queries`."""
+    queue: int = 0
+    """Prompts without an answer, just now."""
+
+
+@dataclass
+class _Request:
+    answer: asyncio.Future[Goals]
+    arrived: float
 
 
 class GoalService:
-    def __init__(self, backend: Backend, cache: GoalCache, identity: str, batch_size: int) -> None:
-        self._backend = backend
-        self._cache = cache
-        self._identity = identity
-        self._batch_size = batch_size
-        # Oldest first. Each environment waits for one state at most, which bounds this.
-        self._in_flight: dict[Query, asyncio.Future[Goals]] = {}
-        self._worker: asyncio.Task[None] | None = None
+    def __init__(
+        self, create_backend: Callable[[], Backend], cache: GoalCache, pinned: LLMSettings
+    ) -> None:
+        """The backend is created at the first miss: a warm cache needs none."""
+        self._create_backend = create_backend
+        self._backend: Backend | None = None
+        self._starting = asyncio.Lock()
+        self._cache = TolerantCache(cache)
+        self._settings = pinned
+        self._identity = model_identity(pinned)
+        # Each environment waits for one state at most, which bounds these.
+        self._in_flight: dict[Query, _Request] = {}
+        self._queue: deque[Query] = deque()
+        self._workers: list[asyncio.Task[None]] = []
         self._stats = LLMStats()
+        self._asked_before = 0
+        self._asking = 0
 
     async def answer(self, queries: Sequence[Query]) -> list[Goals]:
         for query in queries:
             if query in self._in_flight:
                 self._stats.merged += 1
             else:
-                self._in_flight[query] = asyncio.get_running_loop().create_future()
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+                future = asyncio.get_running_loop().create_future()
+                self._in_flight[query] = _Request(future, time.monotonic())
+                self._queue.append(query)
+        self._hire()
         # Shielded: one caller giving up must not cancel a query for the others.
-        return await asyncio.gather(*(asyncio.shield(self._in_flight[each]) for each in queries))
+        return await asyncio.gather(
+            *(asyncio.shield(self._in_flight[query].answer) for query in queries)
+        )
 
-    async def stats(self) -> LLMStats:
-        return replace(self._stats)
+    async def stats(self, queries_by_life: Mapping[str, int] | None = None) -> LLMStats:
+        """The queries of the run's other lives count towards `llm.max_queries` from now on."""
+        if queries_by_life is not None:
+            own = queries_by_life.get(self._stats.life, 0)
+            self._asked_before = sum(queries_by_life.values()) - own
+        self._cache.flush()
+        return replace(self._stats, queue=len(self._in_flight))
+
+    async def close(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
+        self._cache.flush()
+        if self._backend:
+            await self._backend.close()
+
+    def _hire(self) -> None:
+        self._workers = [worker for worker in self._workers if not worker.done()]
+        if self._queue and len(self._workers) < (self._backend.concurrency if self._backend else 1):
+            self._workers.append(asyncio.create_task(self._work()))
 
     async def _work(self) -> None:
-        while batch := list(islice(self._in_flight, self._batch_size)):
+        while size := min(len(self._queue), self._settings.batch_size):
+            batch = [self._queue.popleft() for _ in range(size)]
+            self._hire()
             try:
-                answers = await self._resolve(batch)
+                await self._resolve(batch)
             except Exception as error:
-                failure = LLMError(f"the LLM failed: {type(error).__name__}: {error}")
-                failure.__cause__ = error
-                for query in batch:
-                    self._in_flight.pop(query).set_exception(failure)
-            else:
-                for query in batch:
-                    self._in_flight.pop(query).set_result(answers[query])
+                cause = f"the LLM failed: {type(error).__name__}: {error}"
+                for query in filter(self._in_flight.__contains__, batch):
+                    failure = error if isinstance(error, LLMError) else LLMError(cause)
+                    self._in_flight.pop(query).answer.set_exception(failure)
 
-    async def _resolve(self, batch: list[Query]) -> dict[Query, Goals]:
+    async def _resolve(self, batch: list[Query]) -> None:
         # An actor can miss the cache just before an answer lands in it, so look again.
         keys = {query: cache_key(self._identity, query) for query in batch}
-        cached = zip(batch, self._cache.get(list(keys.values())), strict=True)
-        known = {query: goals for query, goals in cached if goals is not None}
-        fresh = await self._ask([query for query in batch if query not in known])
-        self._cache.put({keys[query]: goals for query, goals in fresh.items()})
-        return known | fresh
+        known = dict(zip(batch, self._cache.get(list(keys.values())), strict=True))
+        new = [query for query in batch if known[query] is None]
+        allowed = new[: self._allowance(len(new))]
+        self._asking += len(allowed)
+        try:
+            fresh = await self._ask(allowed) if allowed else {}
+        finally:
+            self._asking -= len(allowed)
+        self._cache.put(
+            {keys[each]: Entry(fresh[each], self._identity, each.question) for each in fresh}
+        )
+        for query, goals in (known | fresh).items():
+            if goals is not None:
+                self._in_flight.pop(query).answer.set_result(goals)
+        if len(allowed) < len(new):
+            raise LLMRefusedError(
+                f"the run needs more than llm.max_queries={self._settings.max_queries} prompts"
+            )
+
+    def _allowance(self, wanted: int) -> int:
+        if (cap := self._settings.max_queries) is None:
+            return wanted
+        return max(0, cap - self._asked_before - self._stats.queries - self._asking)
 
     async def _ask(self, queries: list[Query]) -> dict[Query, Goals]:
-        answers: dict[Query, Goals] = {}
-        if choices := [query for query in queries if isinstance(query, Choice)]:
-            for choice, scores in zip(choices, await self._backend.score(choices), strict=True):
-                answers[choice] = choice.read(scores)
-        if completions := [query for query in queries if isinstance(query, Completion)]:
-            replies = await self._backend.generate(completions)
-            answers.update(zip(completions, map(parse_goals, replies), strict=True))
+        async with self._starting:
+            backend = self._backend = self._backend or await asyncio.to_thread(self._create_backend)
+            await backend.start()
+        limit = None if self._settings.url else self._settings.timeout_seconds
+        try:
+            answers = await asyncio.wait_for(_answer(backend, queries), limit)
+        except TimeoutError:
+            await backend.close()
+            raise LLMError(f"the LLM gave no answer within llm.timeout_seconds={limit}") from None
         self._stats.queries += len(queries)
-        self._stats.batches += bool(queries)
+        self._stats.batches += 1
+        now = time.monotonic()
+        self._stats.latency_seconds += sum(now - self._in_flight[each].arrived for each in queries)
         return answers
+
+
+async def _answer(backend: Backend, queries: list[Query]) -> dict[Query, Goals]:
+    answers: dict[Query, Goals] = {}
+    if choices := [query for query in queries if isinstance(query, Choice)]:
+        for choice, scores in zip(choices, await backend.score(choices), strict=True):
+            answers[choice] = choice.read(scores)
+    if completions := [query for query in queries if isinstance(query, Completion)]:
+        replies = await backend.generate(completions)
+        answers.update(zip(completions, map(parse_goals, replies), strict=True))
+    return answers

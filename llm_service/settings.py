@@ -1,9 +1,12 @@
 """Settings of the language model, the goal strategy and the goal cache."""
 
-from typing import Literal
-from urllib.parse import urlsplit
+from typing import Literal, Self
+from urllib.parse import SplitResult, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+API_KEY_VARIABLE = "ELLM_API_KEY"
+REDIS_PASSWORD_VARIABLE = "ELLM_REDIS_PASSWORD"
 
 _CONFIG = ConfigDict(
     extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
@@ -13,16 +16,71 @@ _CONFIG = ConfigDict(
 class LLMSettings(BaseModel):
     model_config = _CONFIG
 
-    backend: Literal["auto", "transformers"] = "auto"
-    """What serves the model. `auto` takes the best one that this machine has."""
-    model: str = Field("HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
-    """A causal language model: a Hugging Face name or a local folder."""
+    backend: Literal["auto", "transformers", "vllm", "http", "none"] = "auto"
+    """What serves the model. `auto`: `http` with a URL, else `vllm` if a GPU can run it."""
+    model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
+    """A causal language model: a Hugging Face name, a folder, or the server's name for it."""
     revision: str | None = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     """Precision of the weights. Most CPUs are fastest in float32."""
-    batch_size: int = Field(16, ge=1)
+    batch_size: int = Field(default=16, ge=1)
     """The most prompts that go through the model together."""
+    max_queries: int | None = Field(default=None, ge=0)
+    """The most prompts that a run may send to the model. By default, any number."""
+    timeout_seconds: float = Field(default=600.0, gt=0)
+    """The longest wait for a batch or, over HTTP, for one attempt. Loading is not counted."""
+    gpus: float | None = Field(default=None, ge=0)
+    """GPUs for the LLM actor. By default, 0.8 if there is one and the model is served here."""
+    tensor_parallel: int = Field(default=1, ge=1)
+    """vLLM: the number of GPUs, on one node, that the model is split over."""
+    max_length: int = Field(default=2048, ge=16)
+    """vLLM: the most tokens in a prompt and its reply."""
+    url: str | None = None
+    """HTTP: an OpenAI-compatible server, such as `http://localhost:8000/v1`."""
+    chat: bool = False
+    """HTTP: use the chat endpoint. It cannot score, so it needs `goals.strategy=open`."""
+    retries: int = Field(default=4, ge=0, le=20)
+    """HTTP: further attempts after a time-out, a lost connection, or a 408, 429 or 5xx."""
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = _split(url, "http", "https")
+        if "@" in url or parts.query:
+            raise ValueError(f"must hold no password or query; put the key in {API_KEY_VARIABLE}")
+        if not parts.hostname:
+            raise ValueError("names no host")
+        return url.rstrip("/")
+
+    @field_validator("gpus")
+    @classmethod
+    def _check_gpus(cls, gpus: float | None) -> float | None:
+        if gpus and gpus > 1 and gpus % 1:
+            raise ValueError("must be a fraction of one GPU, or a whole number")
+        return gpus
+
+    @model_validator(mode="after")
+    def _check_backend(self) -> Self:
+        if self.backend == "http" and not self.url:
+            raise ValueError("llm.backend=http needs llm.url")
+        if self.url and self.backend in ("transformers", "vllm"):
+            raise ValueError(f"llm.url is for llm.backend=http, not {self.backend}")
+        if self.chat and not self.url:
+            raise ValueError("llm.chat needs llm.url")
+        if self.tensor_parallel > 1 and (
+            self.gpus != self.tensor_parallel or self.url or self.backend == "transformers"
+        ):
+            raise ValueError(
+                f"llm.tensor_parallel={self.tensor_parallel} needs vLLM, and as many llm.gpus"
+            )
+        return self
+
+    @property
+    def loads_model(self) -> bool:
+        return self.url is None and self.backend != "none"
 
 
 class GoalSettings(BaseModel):
@@ -32,13 +90,13 @@ class GoalSettings(BaseModel):
     """`factored`: a small question per thing, item and need. `open`: one free-form list."""
     templates: str | None = None
     """A folder of prompt templates; each replaces the built-in one of the same name."""
-    min_probability: float = Field(0.1, gt=0, le=1)
+    min_probability: float = Field(default=0.1, gt=0, le=1)
     """Factored: the share of probability from which a runner-up answer is a goal too."""
-    temperature: float = Field(0.1, ge=0, le=2)
+    temperature: float = Field(default=0.1, ge=0, le=2)
     """Open: sampling temperature. The draw is seeded by the prompt."""
-    max_tokens: int = Field(200, ge=1, le=4096)
+    max_tokens: int = Field(default=200, ge=1, le=4096)
     """Open: the longest reply."""
-    max_goals: int = Field(24, ge=1, le=1024)
+    max_goals: int = Field(default=24, ge=1, le=1024)
     """The most goals that the LLM gives a state; later ones are dropped."""
 
 
@@ -54,11 +112,17 @@ class CacheSettings(BaseModel):
     @classmethod
     def _check_url(cls, url: str | None) -> str | None:
         if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("redis", "rediss", "unix"):
-                raise ValueError("must start with redis://, rediss:// or unix://")
-            try:
-                _ = parts.port
-            except ValueError:
-                raise ValueError("has a port that is not a number from 0 to 65535") from None
+            _split(url, "redis", "rediss", "unix")
         return url
+
+
+def _split(url: str, *schemes: str) -> SplitResult:
+    """Its errors never quote the URL, which may hold a secret."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        raise ValueError("has a malformed host, or a port that is not from 0 to 65535") from None
+    if parts.scheme not in schemes:
+        raise ValueError(f"must start with {' or '.join(f'{each}://' for each in schemes)}")
+    return parts

@@ -1,35 +1,76 @@
 """The `SimilarityService`, in this process or as a Ray actor."""
 
+import time
 from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import ray
+import torch
+from ray.exceptions import RayError, RayTaskError
 
 from reward_service.encoder import SentenceEncoder
-from reward_service.service import SimilarityService
+from reward_service.service import RewardError, RewardStats, SimilarityService
 from reward_service.settings import RewardSettings
+
+RETRY_SECONDS = 0.5
 
 
 class RewardActor(SimilarityService):
     """The service, built from settings. Ray is optional: `RemoteSimilarity` adds it."""
 
     def __init__(self, settings: RewardSettings) -> None:
-        super().__init__(SentenceEncoder(settings.encoder))
+        super().__init__(self._encode_texts)
+        self._name = settings.encoder
+
+    @cached_property
+    def _encoder(self) -> SentenceEncoder:
+        try:
+            return SentenceEncoder(self._name)
+        except Exception as error:
+            raise RewardError(f"cannot load reward.encoder {self._name}: {error}") from error
+
+    def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
+        return self._encoder(texts)
 
 
 class RemoteSimilarity:
-    """The one reward actor of a run."""
+    """The one reward actor of a run. While Ray restarts it, callers wait: none guesses a reward."""
 
-    def __init__(self, settings: RewardSettings, **actor_options: Any) -> None:
+    def __init__(self, settings: RewardSettings, patience: float) -> None:
         actor_class: Any = ray.remote(RewardActor)
-        self._actor = actor_class.options(**actor_options).remote(settings)
+        self._actor = actor_class.options(
+            num_cpus=0, num_gpus=settings.gpus, max_restarts=-1, enable_task_events=False
+        ).remote(settings)
+        self._patience = patience
+        self._actor.embed.remote(["load now, while the other actors start"])
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return self._actor.embed.remote(texts).future().result()
+        return self._call("embed", texts)
 
     def cosine(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
-        return self._actor.cosine.remote(captions, goals).future().result()
+        return self._call("cosine", captions, goals)
 
-    def stop(self) -> None:
+    def stats(self) -> Future[RewardStats]:
+        return self._actor.stats.remote().future()
+
+    def close(self) -> None:
         ray.kill(self._actor)
+
+    def _call(self, method: str, *arguments: Sequence[str]) -> np.ndarray:
+        down_since = None
+        while True:
+            try:
+                return getattr(self._actor, method).remote(*arguments).future().result()
+            except RayTaskError:
+                raise
+            except RayError as error:
+                down_since = down_since or time.monotonic()
+                if (outage := time.monotonic() - down_since) > self._patience:
+                    reason = str(error).strip().partition("\n")[0]
+                    raise RewardError(
+                        f"the reward actor has been down for {outage:.0f} s: {reason}"
+                    ) from None
+                time.sleep(RETRY_SECONDS)

@@ -8,7 +8,9 @@ class RewardSettings(BaseModel):
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
     )
 
-    encoder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    encoder: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     """A sentence-transformers model: a Hugging Face name or a local folder."""
-    threshold: float = Field(0.99, ge=0, lt=1)
+    threshold: float = Field(default=0.99, ge=0, lt=1)
     """The cosine similarity that a caption must exceed to achieve a goal."""
+    gpus: float | None = Field(default=None, ge=0, le=1)
+    """The reward actor's share of a GPU. By default, 0.1 if one has room for it."""

@@ -57,7 +57,7 @@ def test_a_run_uses_every_real_part(smoke):
         == result["lookups_memo"] + result["lookups_cache"] + result["lookups_llm"]
         == 10_000
     )
-    assert result["updates"] == (10_000 - 1000) * 4 // 256
+    assert result["updates"] == (10_000 - 1000) * 3 // 256
     assert result["cache_hit_rate"] > 0.9
     cached = sum(map(len, SqliteCache(str(root / "cache/ellm/goals.sqlite")).pages()))
     assert result["llm_queries"] == cached > 5  # each prompt once, over both actors
@@ -184,7 +184,7 @@ def test_a_run_goes_on_after_sigterm_and_sigkill_with_whole_logs(tmp_path):
     assert steps == sorted(set(steps))
     assert steps[-1] == run.summary["steps"] == total
     assert len(rows(folder / "stats.jsonl")) == run.summary["training_episodes"]
-    assert run.summary["updates"] == (total - 1000) * 4 // 256
+    assert run.summary["updates"] == (total - 1000) * 3 // 256
 
 
 def test_the_agent_learns_from_a_real_llms_goals(tmp_path):

@@ -75,7 +75,9 @@ def test_the_loss_is_double_dqn():
             + torch.tensor(columns["discounts"]) * values[range(64), chosen]
         )
         q = module.online(columns["obs"])[range(64), columns["actions"]]
-        expected = (huber_loss(q, target, reduction="none") * torch.tensor(columns["weights"])).mean()
+        expected = (
+            huber_loss(q, target, reduction="none") * torch.tensor(columns["weights"])
+        ).mean()
     errors = trainer.learner.learn(columns)
     assert trainer.learner.latest()["loss"] == pytest.approx(expected.item(), rel=1e-4)
     np.testing.assert_allclose(errors, target - q, atol=1e-4)
@@ -84,7 +86,7 @@ def test_the_loss_is_double_dqn():
 @pytest.mark.parametrize(("target_every", "just_copied"), [(25, True), (30, False)])
 def test_updates_follow_steps_and_the_target_follows_updates(target_every, just_copied):
     trainer = trained(500, target_every=target_every)
-    assert (trainer.progress.steps, trainer.progress.updates) == (500, (500 - 100) * 4 // 32)
+    assert (trainer.progress.steps, trainer.progress.updates) == (500, (500 - 100) * 3 // 32)
     arrays = trainer.snapshot().arrays["learner"]
     assert (arrays["online.hidden.weight"] == arrays["target.hidden.weight"]).all() == just_copied
 

@@ -35,6 +35,8 @@ class CaptionedEnvs(Protocol):
     """For each of those, the action that can earn it, if any."""
     aliases: Mapping[str, str]
     """Goals that the novelty filter takes for another."""
+    covering_captions: Sequence[str]
+    """Some state captions that, between them, raise every factored question."""
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None: ...
 
@@ -48,6 +50,9 @@ class CaptionedEnvs(Protocol):
 
     def oracle(self, indices: np.ndarray) -> np.ndarray:
         """Which of `all_goals` are within reach, by the game's own rules. For the baseline only."""
+
+    def picture(self, index: int) -> np.ndarray:
+        """RGB bytes, for people to watch."""
 
     def episodes(self, indices: np.ndarray) -> list[Episode]: ...
 

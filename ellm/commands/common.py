@@ -1,7 +1,7 @@
 """Arguments and output that several subcommands share."""
 
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ActionsContainer
 from typing import Any
 
 from ellm.config import PRESETS
@@ -28,7 +28,13 @@ def add_overrides(parser: ArgumentParser) -> None:
     )
 
 
-def add_json(parser: ArgumentParser) -> None:
+def add_address(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--address", metavar="ADDR", help="a Ray cluster to run on: auto, or its head's HOST:PORT"
+    )
+
+
+def add_json(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and nothing else, on stdout"
     )

@@ -3,14 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from ellm.api import pretrain
-from ellm.commands.common import add_settings, overrides, print_run
+from ellm.commands.common import add_address, add_settings, overrides, print_run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
     parser.add_argument("--steps", metavar="N", help="environment steps, such as 500k or 2M")
     parser.add_argument("--seed", metavar="S", help="the run's seed")
-    parser.add_argument("--out", metavar="DIR", help="the run folder (default: one under runs/)")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        help="the run folder, or an s3:// or gs:// URI (default: under runs/)",
+    )
+    add_address(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -21,5 +26,6 @@ def run(arguments: Namespace) -> None:
         steps=arguments.steps,
         seed=arguments.seed,
         out=arguments.out,
+        address=arguments.address,
     )
     print_run(result)

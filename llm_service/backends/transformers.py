@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import takewhile
 from typing import Any, TypeVar
 
 import torch
@@ -12,6 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from llm_service.backends.token_tree import TokenTree
+from llm_service.backends.tokens import shared_start, split_choice
 from llm_service.queries import Choice, Completion, Reply
 from llm_service.settings import LLMSettings
 
@@ -25,9 +25,17 @@ A = TypeVar("A")
 class TransformersBackend:
     """Answers each group of queries that share a prefix in one `TokenTree`."""
 
+    concurrency = 1
+
     def __init__(self, settings: LLMSettings) -> None:
         self._settings = settings
         self._trees: dict[tuple[int, ...], TokenTree] = {}
+
+    async def start(self) -> None:
+        await asyncio.to_thread(lambda: (self._tokenizer, self._model))
+
+    async def close(self) -> None:
+        """The model goes with the process."""
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.to_thread(_by_prefix, self._score, choices)
@@ -36,19 +44,11 @@ class TransformersBackend:
         return await asyncio.to_thread(_by_prefix, self._generate, completions)
 
     def _score(self, choices: list[Choice]) -> list[list[float]]:
-        texts = [
-            [self._encode(choice.prefix + choice.question + end) for end in choice.continuations]
-            for choice in choices
-        ]
-        # A continuation can merge with the prompt's last token: score from where they part.
-        prompts = [
-            _shared([self._encode(choice.prefix + choice.question), *options])
-            for choice, options in zip(choices, texts, strict=True)
-        ]
-        with self._tree(choices[0].prefix, prompts) as tree:
+        split = [split_choice(choice, self._encode) for choice in choices]
+        with self._tree(choices[0].prefix, [prompt for prompt, _ in split]) as tree:
             paths = [
-                [(tree.add(text[:-1])[len(prompt) - 1 :], text[len(prompt) :]) for text in options]
-                for prompt, options in zip(prompts, texts, strict=True)
+                [(tree.add((prompt + end)[:-1])[len(prompt) - 1 :], end) for end in ends]
+                for prompt, ends in split
             ]
             nodes = sorted({node for options in paths for path, _ in options for node in path})
             log_probabilities = tree.logits(nodes).log_softmax(-1)
@@ -89,7 +89,9 @@ class TransformersBackend:
     @contextmanager
     def _tree(self, prefix: str, prompts: list[list[int]]) -> Iterator[TokenTree]:
         """The tree whose trunk is `prefix`. A tree that an error interrupts is dropped."""
-        trunk = tuple(_shared([self._encode(prefix)[:-1], *(prompt[:-1] for prompt in prompts)]))
+        trunk = tuple(
+            shared_start([self._encode(prefix)[:-1], *(prompt[:-1] for prompt in prompts)])
+        )
         tree = self._trees.pop(trunk, None) or TokenTree(self._model, trunk)
         yield tree
         tree.prune()
@@ -132,12 +134,6 @@ def _by_prefix(answer: Callable[[list[Q]], list[A]], queries: Sequence[Q]) -> li
         group = [query for query in queries if query.prefix == prefix]
         answers.update(zip(group, answer(group), strict=True))
     return [answers[query] for query in queries]
-
-
-def _shared(sequences: list[list[int]]) -> list[int]:
-    """The tokens that all of `sequences` start with."""
-    columns = zip(*sequences, strict=False)
-    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def _sample(logits: torch.Tensor, temperature: float, generator: torch.Generator) -> int:

@@ -1,26 +1,48 @@
 """The prompt-to-goals cache, in Redis or in a SQLite file."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from llm_service.queries import Goals
 
 FORMAT_VERSION = 1
+PAGE_SIZE = 5000
 
 
 class CacheError(RuntimeError):
     pass
 
 
+class Entry(NamedTuple):
+    goals: Goals
+    model: str
+    question: str
+    """The end of the prompt. It and `model` are for people to read; the key covers both."""
+
+
 class GoalCache(Protocol):
-    """Entries are never changed or dropped. Either method may raise `CacheError`."""
+    """A run never changes or drops an entry. Any method may raise `CacheError`."""
 
     def get(self, keys: Sequence[str]) -> list[Goals | None]: ...
 
-    def put(self, entries: Mapping[str, Goals]) -> None: ...
+    def put(self, entries: Mapping[str, Entry]) -> None: ...
+
+
+class CacheStore(GoalCache, Protocol):
+    def pages(self) -> Iterator[dict[str, Entry]]:
+        """Every entry, some thousands at a time."""
+
+    def life(self) -> str:
+        """Another one after a restart of the server."""
+
+
+class CacheSource(Protocol):
+    """It can be sent to another process."""
+
+    def open(self) -> GoalCache: ...
 
 
 @dataclass(frozen=True)
@@ -31,13 +53,19 @@ class CacheAddress:
     """A Redis URL, which may hold a password, or the path of a SQLite file."""
     journaled: bool = False
     """Whether new Redis keys are listed, for `PrivateRedis` to keep on disk."""
+    password: str | None = field(default=None, repr=False)
+    """For a URL that has none."""
 
-    def open(self) -> GoalCache:
+    @property
+    def networked(self) -> bool:
+        return self.location.startswith(("redis://", "rediss://"))
+
+    def open(self) -> CacheStore:
         from llm_service.cache.redis import RedisCache
         from llm_service.cache.sqlite import SqliteCache
 
         if "://" in self.location:
-            return RedisCache(self.location, journaled=self.journaled)
+            return RedisCache(self.location, journaled=self.journaled, password=self.password)
         return SqliteCache(self.location)
 
 
@@ -45,20 +73,28 @@ def redact(url: str) -> str:
     """`url` without its password, wherever a Redis URL can hold one."""
     scheme, _, rest = url.partition("://")
     query = urlsplit(url).query
-    base = rest.rpartition("@")[2].partition("?")[0]
+    credentials, _, place = rest.rpartition("@")
+    user, has_password, _ = credentials.partition(":")
+    base = (f"{user}:@" if user and has_password else "") + place.partition("?")[0]
     options = [each for each in query.split("&") if each and "password" not in each.split("=")[0]]
     return f"{scheme}://{base}" + (f"?{'&'.join(options)}" if options else "")
 
 
-def encode(goals: Goals) -> str:
-    return json.dumps(goals)
+def encode(entry: Entry) -> str:
+    return json.dumps(entry._asdict())
 
 
-def decode(value: str | bytes | None) -> Goals | None:
+def decode(value: str | bytes | None) -> Entry | None:
     """A damaged entry reads as a miss, never as "no goals"."""
     try:
-        goals = json.loads(value or "")
+        return as_entry(json.loads(value or ""))
     except ValueError:
         return None
-    valid = isinstance(goals, list) and all(isinstance(goal, str) for goal in goals)
-    return tuple(goals) if valid else None
+
+
+def as_entry(data: Any) -> Entry | None:
+    match data:
+        case {"goals": list(goals), "model": str(model), "question": str(question)}:
+            if all(isinstance(goal, str) for goal in goals):
+                return Entry(tuple(goals), model, question)
+    return None

@@ -8,8 +8,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from llm_service.cache import FORMAT_VERSION, CacheError, decode, encode, redact
+from llm_service.cache import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode, redact
 from llm_service.queries import Goals
+from llm_service.settings import REDIS_PASSWORD_VARIABLE
 
 PREFIX = f"ellm:v{FORMAT_VERSION}:goals:"
 JOURNAL = f"ellm:v{FORMAT_VERSION}:journal"
@@ -17,11 +18,12 @@ TIMEOUT_SECONDS = 3
 
 
 class RedisCache:
-    def __init__(self, url: str, *, journaled: bool = False) -> None:
+    def __init__(self, url: str, *, journaled: bool = False, password: str | None = None) -> None:
         self._name = redact(url)
         self._journaled = journaled
         self._redis: Any = redis.Redis.from_url(
             url,
+            password=password,
             socket_timeout=TIMEOUT_SECONDS,
             socket_connect_timeout=TIMEOUT_SECONDS,
             retry=Retry(NoBackoff(), 1),
@@ -34,31 +36,51 @@ class RedisCache:
             self._redis.ping()
 
     def get(self, keys: Sequence[str]) -> list[Goals | None]:
-        with self._errors():
-            values = self._redis.mget([PREFIX + key for key in keys]) if keys else []
-        return [decode(value) for value in values]
+        found = self._entries(keys)
+        return [found[key].goals if key in found else None for key in keys]
 
-    def put(self, entries: Mapping[str, Goals]) -> None:
+    def put(self, entries: Mapping[str, Entry]) -> None:
         if not entries:
             return
         with self._errors(), self._redis.pipeline() as transaction:
-            transaction.mset({PREFIX + key: encode(goals) for key, goals in entries.items()})
+            transaction.mset({PREFIX + key: encode(entry) for key, entry in entries.items()})
             if self._journaled:
                 transaction.rpush(JOURNAL, *entries)
             transaction.execute()
 
+    def pages(self) -> Iterator[dict[str, Entry]]:
+        with self._errors():
+            names = self._redis.scan_iter(f"{PREFIX}*", count=PAGE_SIZE)
+            keys = list({name.removeprefix(PREFIX) for name in names})  # a scan may repeat one
+        for start in range(0, len(keys), PAGE_SIZE):
+            yield self._entries(keys[start : start + PAGE_SIZE])
+
+    def life(self) -> str:
+        with self._errors():
+            return str(self._redis.info("server").get("run_id"))
+
     @contextmanager
-    def journal(self) -> Iterator[dict[str, Goals]]:
+    def journal(self) -> Iterator[dict[str, Entry]]:
         """The entries put since the last call. They stay listed if the block fails."""
         with self._errors():
             keys = self._redis.lrange(JOURNAL, 0, -1)
-            found = zip(keys, self.get(keys), strict=True)
-            yield {key: goals for key, goals in found if goals is not None}
+            yield self._entries(keys)
             self._redis.ltrim(JOURNAL, len(keys), -1)
+
+    def _entries(self, keys: Sequence[str]) -> dict[str, Entry]:
+        with self._errors():
+            values = self._redis.mget([PREFIX + key for key in keys]) if keys else []
+        return {
+            key: entry for key, each in zip(keys, values, strict=True) if (entry := decode(each))
+        }
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
+        except redis.AuthenticationError:
+            raise CacheError(
+                f"Redis at {self._name} wants another password; set {REDIS_PASSWORD_VARIABLE}"
+            ) from None
         except redis.RedisError as error:
             raise CacheError(f"Redis at {self._name}: {error}") from None

@@ -14,7 +14,7 @@ from pathlib import Path
 from llm_service.cache import CacheAddress, CacheError
 from llm_service.cache.redis import RedisCache
 from llm_service.cache.sqlite import SqliteCache
-from llm_service.settings import CacheSettings
+from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings
 
 logger = logging.getLogger("ellm.cache")
 
@@ -22,14 +22,15 @@ START_SECONDS = 20
 SAVE_EVERY_SECONDS = 1
 
 # Runs a command until the shell's input closes, which happens however its parent dies.
-_TETHER = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -9 $server) & wait $server'
+_TETHER = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -9 $server) & wait $server; kill $!'
 
 
 @contextmanager
 def provide_cache(settings: CacheSettings) -> Iterator[CacheAddress]:
     if settings.url is not None:
-        RedisCache(settings.url).ping()
-        yield CacheAddress(settings.url)
+        password = os.environ.get(REDIS_PASSWORD_VARIABLE, "").strip("\r\n") or None
+        RedisCache(settings.url, password=password).ping()
+        yield CacheAddress(settings.url, password=password)
         return
     path = cache_file(settings)
     store = SqliteCache(str(path))
@@ -66,7 +67,8 @@ class PrivateRedis:
 
     def __enter__(self) -> CacheAddress:
         # A socket's path has to be short, which the user's TMPDIR may not be.
-        self._folder = Path(tempfile.mkdtemp(prefix="ellm-redis-", dir="/tmp"))
+        parent = None if len(tempfile.gettempdir()) < 70 else "/tmp"
+        self._folder = Path(tempfile.mkdtemp(prefix="ellm-redis-", dir=parent))
         url = f"unix://{self._folder}/socket"
         self._redis = RedisCache(url)
         try:
@@ -80,7 +82,8 @@ class PrivateRedis:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._keeper.join()
-        self._save()
+        if self._process.poll() is None:
+            self._save()
         self._remove()
 
     def _start(self) -> None:
@@ -112,7 +115,18 @@ class PrivateRedis:
 
     def _keep(self) -> None:
         while not self._stopping.wait(SAVE_EVERY_SECONDS):
-            self._save()
+            if self._process.poll() is None:
+                self._save()
+            else:
+                self._restart()
+
+    def _restart(self) -> None:
+        logger.warning("The private Redis has ended; starting another from the saved goals")
+        self._release()
+        try:
+            self._start()
+        except (CacheError, OSError) as error:
+            logger.warning("That failed: %s", error)
 
     def _save(self) -> None:
         try:
@@ -122,6 +136,10 @@ class PrivateRedis:
         except CacheError as error:
             logger.warning("New goals are not saved yet: %s", error)
 
+    def _release(self) -> None:
+        with self._process:  # closes its input, and waits for it
+            pass
+
     def _remove(self) -> None:
-        self._process.communicate()
+        self._release()
         shutil.rmtree(self._folder, ignore_errors=True)

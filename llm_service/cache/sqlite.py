@@ -4,10 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
-from llm_service.cache import FORMAT_VERSION, CacheError, decode, encode
+from llm_service.cache import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode
 from llm_service.queries import Goals
-
-PAGE_SIZE = 10_000
 
 
 class SqliteCache:
@@ -19,27 +17,29 @@ class SqliteCache:
                 raise CacheError(f"{path} has format {version}, from a newer ellm-rl; upgrade")
             if version == 0:
                 database.execute(
-                    "CREATE TABLE IF NOT EXISTS goals (key TEXT PRIMARY KEY, goals TEXT NOT NULL)"
+                    "CREATE TABLE IF NOT EXISTS goals (key TEXT PRIMARY KEY, entry TEXT NOT NULL)"
                 )
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def get(self, keys: Sequence[str]) -> list[Goals | None]:
         with self._connection() as database:
-            select = "SELECT goals FROM goals WHERE key = ?"
+            select = "SELECT entry FROM goals WHERE key = ?"
             rows = [database.execute(select, (key,)).fetchone() for key in keys]
-        return [decode(row[0]) if row else None for row in rows]
+        return [entry.goals if row and (entry := decode(row[0])) else None for row in rows]
 
-    def put(self, entries: Mapping[str, Goals]) -> None:
+    def put(self, entries: Mapping[str, Entry]) -> None:
         with self._connection() as database:
-            rows = [(key, encode(goals)) for key, goals in entries.items()]
+            rows = [(key, encode(entry)) for key, entry in entries.items()]
             database.executemany("INSERT OR REPLACE INTO goals VALUES (?, ?)", rows)
 
-    def pages(self) -> Iterator[dict[str, Goals]]:
-        """Every entry, some thousands at a time."""
+    def pages(self) -> Iterator[dict[str, Entry]]:
         with self._connection() as database:
-            cursor = database.execute("SELECT key, goals FROM goals")
+            cursor = database.execute("SELECT key, entry FROM goals")
             while rows := cursor.fetchmany(PAGE_SIZE):
-                yield {key: goals for key, value in rows if (goals := decode(value)) is not None}
+                yield {key: entry for key, value in rows if (entry := decode(value))}
+
+    def life(self) -> str:
+        return self._path
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -6,13 +6,16 @@ import numpy as np
 
 from actors.envs.base import Episode, Transitions
 from actors.envs.crafter.actions import ALIASES, BUILD_VERBS, PAPER_ACTIONS, THING_VERBS, TOOLS
-from actors.envs.crafter.captions import TransitionCaptioner, caption_states
+from actors.envs.crafter.captions import COVERING_CAPTIONS, TransitionCaptioner, caption_states
 from actors.envs.crafter.engine import create_engine
 from actors.envs.crafter.names import ACHIEVEMENTS
 from actors.envs.crafter.observation import observation_space
 from actors.envs.crafter.oracle import Oracle
 from actors.settings import EnvSettings
 from llm_service.strategies import Vocabulary
+
+PICTURE_SIZE = 9 * 16
+"""Nine cells, at the size of Crafter's textures."""
 
 
 class CaptionedCrafter:
@@ -25,6 +28,7 @@ class CaptionedCrafter:
     )
     all_goals: Sequence[str] = PAPER_ACTIONS
     aliases: Mapping[str, str] = ALIASES
+    covering_captions: Sequence[str] = COVERING_CAPTIONS
 
     def __init__(self, settings: EnvSettings, count: int) -> None:
         self.count = count
@@ -61,6 +65,9 @@ class CaptionedCrafter:
 
     def oracle(self, indices: np.ndarray) -> np.ndarray:
         return self._oracle(self.observe(indices))
+
+    def picture(self, index: int) -> np.ndarray:
+        return self._engine.render(index, PICTURE_SIZE)
 
     def episodes(self, indices: np.ndarray) -> list[Episode]:
         """In the format of `crafter.Recorder`."""

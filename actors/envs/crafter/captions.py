@@ -10,7 +10,7 @@ from actors.envs.crafter.actions import (
     STOCK_EQUIVALENT,
     action_names,
 )
-from actors.envs.crafter.names import COW, ENERGY, ITEMS, SYMBOLS, VITALS, Outcome
+from actors.envs.crafter.names import COW, ENERGY, ITEMS, OUTSIDE, SYMBOLS, VITALS, Outcome
 from actors.envs.crafter.observation import FACED, FACING, INVENTORY, ITEM_LEVELS
 from llm_service.scene import Scene
 
@@ -48,6 +48,10 @@ def _caption(thing_bits: int, faced: int, item_bits: int) -> str:
         items=tuple(ITEM_WORDS[index] for index in notable if not _IS_VITAL[index]),
         needs=tuple(ITEM_WORDS[index] for index in notable if _IS_VITAL[index]),
     ).caption()
+
+
+_ALL_THINGS, _ALL_ITEMS = int(np.bitwise_or.reduce(_SYMBOL_BITS)), int(_TOLD_TO_LLM @ _ITEM_BITS)
+COVERING_CAPTIONS = tuple(_caption(things, OUTSIDE, _ALL_ITEMS) for things in (_ALL_THINGS, 0))
 
 
 class TransitionCaptioner:

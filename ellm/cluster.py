@@ -1,0 +1,86 @@
+"""Joins a Ray cluster, or starts a private Ray."""
+
+import importlib
+import math
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import psutil
+import ray
+from ray.exceptions import AuthenticationError
+
+from ellm.errors import InputError
+from ellm.jobs import in_ray_job
+from ellm.local_ray import local_ray
+from ellm.settings import Settings
+
+ACTOR_BYTES = 400 * 10**6
+"""About what a rollout actor takes before it has any environments."""
+CONNECT_SECONDS = 3
+_PACKAGES = ("ellm", "learner", "actors", "llm_service", "reward_service")
+
+
+@contextmanager
+def ray_cluster(address: str | None, settings: Settings) -> Iterator[bool]:
+    """Whether the cluster is someone else's, which may have other nodes and other users."""
+    if ray.is_initialized():
+        if address is not None:
+            raise InputError("this process has joined a Ray cluster already; give no address")
+        yield True
+        return
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    if address == "local":
+        _check_memory(settings.actors.count)
+        learner_cpus = settings.learner.gpus > 0
+        with local_ray(math.ceil(settings.actors.count * settings.actors.cpus) + learner_cpus):
+            yield False
+        return
+    try:
+        _join(address)
+        yield True
+    finally:
+        ray.shutdown()
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise InputError(
+            "a Ray address here is `auto` or the head's HOST:PORT, seen from one of the cluster's "
+            "nodes, not a URL; from elsewhere, use `ray job submit`"
+        )
+    if address != "auto":
+        _knock(address)
+    # A job brings its own code. Otherwise send ours, so that every node runs the same.
+    code = None if in_ray_job() else {"py_modules": list(map(importlib.import_module, _PACKAGES))}
+    try:
+        ray.init(address=address, runtime_env=code, logging_level="error")
+    except AuthenticationError:
+        raise InputError(
+            f"the Ray cluster at {address} wants its token: set RAY_AUTH_MODE=token, and "
+            "RAY_AUTH_TOKEN or ~/.ray/auth_token"
+        ) from None
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _knock(address: str) -> None:
+    """Ray would try a dead address for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError("it is not `auto` or HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+
+
+def _check_memory(actors: int) -> None:
+    needed, present = actors * ACTOR_BYTES, psutil.virtual_memory().total
+    if needed > present:
+        raise InputError(
+            f"actors.count: {actors} actors need about {needed / 1e9:.0f} GB, and this machine has "
+            f"{present / 1e9:.0f} GB; take fewer, or a cluster (--address)"
+        )

@@ -1,0 +1,57 @@
+"""From what the user calls a run folder, to that folder."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from ellm.errors import InputError
+from ellm.jobs import in_ray_job, lasting_path
+from ellm.run_folder import Run, RunFolder
+from ellm.settings import Settings
+
+logger = logging.getLogger("ellm")
+
+Location = Run | str | os.PathLike[str]
+
+_STORES = ("s3", "gs")
+
+
+def default_location(settings: Settings) -> Path:
+    """A job's depends on its settings alone, so that the same job finds it again."""
+    name = f"{settings.method}-seed{settings.seed}"
+    if not in_ray_job():
+        return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
+    digest = hashlib.sha256(json.dumps(settings.public()).encode()).hexdigest()
+    return Path("runs", f"{name}-{digest[:8]}")
+
+
+@contextmanager
+def open_folder(location: Location) -> Iterator[RunFolder]:
+    """Writes nothing to it."""
+    text = os.fspath(location.path if isinstance(location, Run) else location)
+    scheme, is_uri, _ = text.partition("://")
+    if not is_uri or scheme == "file":
+        yield RunFolder(lasting_path(unquote(urlsplit(text).path) if is_uri else text))
+        return
+    if scheme not in _STORES:
+        raise InputError(f"a run folder is a path, or an s3:// or gs:// URI, not {scheme}://")
+    if "@" in text:
+        raise InputError("a run folder's URI must hold no credentials; put them in the environment")
+    from ellm.storage import StoredRunFolder
+
+    staging, folder = Path(tempfile.mkdtemp(prefix="ellm-run-")), None
+    try:
+        yield (folder := StoredRunFolder(text, staging))
+    finally:
+        if folder and folder.unpublished:
+            logger.warning("The whole run folder is kept in %s", staging)
+        else:
+            shutil.rmtree(staging)

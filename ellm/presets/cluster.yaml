@@ -1,0 +1,21 @@
+# The paper's open-ended goals through vLLM, with the LLM, the reward model and the learner
+# sharing one GPU. Set actors.count to the CPUs that you have.
+steps: 5M
+goals:
+  strategy: open
+llm:
+  dtype: bfloat16
+  batch_size: 128
+  gpus: 0.7
+reward:
+  gpus: 0.1
+learner:
+  gpus: 0.2
+  replay_size: 2M
+actors:
+  count: 8
+output:
+  log_every: 25k
+  checkpoint_seconds: 300
+cluster:
+  patience_seconds: 900  # time for an autoscaler to replace a GPU node

@@ -1,0 +1,172 @@
+"use strict";
+// Text from the run only ever reaches the page as text nodes.
+
+const REFRESH_MS = 1000;
+const MAX_ACTORS = 16;
+
+const byId = (id) => document.getElementById(id);
+const write = (id, text) => { byId(id).textContent = text; };
+const format = (options) => (value) =>
+  value == null ? "–" : new Intl.NumberFormat("en", options).format(value);
+const whole = format({ maximumFractionDigits: 0 });
+const tenths = format({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const compact = format({ notation: "compact", maximumSignificantDigits: 3 });
+const percent = format({ style: "percent" });
+const finePercent = format({ style: "percent", minimumFractionDigits: 2, roundingMode: "floor" });
+
+function duration(seconds) {
+  const minutes = Math.floor(seconds / 60), hours = Math.floor(minutes / 60);
+  if (hours) return `${hours} h ${minutes % 60} min`;
+  return minutes ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(seconds)} s`;
+}
+
+function element(tag, ...children) {
+  const node = document.createElement(tag);
+  node.append(...children);
+  return node;
+}
+
+function shape(tag, attributes, text = "") {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.textContent = text;
+  return node;
+}
+
+/** Round values from 0 to `top` or just past it, about `count` of them. */
+function ticks(top, count) {
+  const unit = 10 ** Math.floor(Math.log10(top / count));
+  const step = unit * [1, 2, 5, 10].find((factor) => unit * factor >= top / count);
+  return Array.from({ length: Math.ceil(top / step) + 1 }, (_, index) => index * step);
+}
+
+function drawChart(id, points, [xFrom, xTo], xLabels) {
+  const svg = byId(id), { width, height } = svg.getBoundingClientRect();
+  const left = 38, right = width - 14, top = 8, bottom = height - 20;
+  const levels = ticks(Math.max(1, ...points.map(([, value]) => value)), height / 45);
+  const x = (value) => left + ((value - xFrom) / (xTo - xFrom)) * (right - left);
+  const y = (value) => bottom - (value / levels.at(-1)) * (bottom - top);
+  svg.replaceChildren(
+    ...levels.flatMap((level) => [
+      shape("line", { x1: left, x2: right, y1: y(level), y2: y(level) }),
+      shape("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, compact(level)),
+    ]),
+    ...xLabels.map(([at, label]) =>
+      shape("text", { x: x(at), y: height - 3, "text-anchor": "middle" }, label)),
+  );
+  if (!points.length) return;
+  const line = points.map(([at, value]) => `${x(at)},${y(value)}`).join(" ");
+  const [lastAt, lastValue] = points.at(-1);
+  svg.append(
+    shape("polygon", { points: `${x(points[0][0])},${bottom} ${line} ${x(lastAt)},${bottom}` }),
+    shape("polyline", { points: line }),
+    shape("circle", { cx: x(lastAt), cy: y(lastValue), r: 3.5 }),
+  );
+}
+
+function drawBars(id, entries, top, label) {
+  byId(id).replaceChildren(...entries.map(([name, value]) => {
+    const bar = element("div");
+    bar.style.setProperty("--share", `${(100 * value) / top}%`);
+    const row = element("div", element("span", name), bar, element("span", label(value)));
+    row.classList.add("bar");
+    row.classList.toggle("zero", !value);
+    row.classList.toggle("waiting", name.startsWith("waiting"));
+    return row;
+  }));
+}
+
+const ranked = (values) => Object.entries(values).sort((a, b) => b[1] - a[1]);
+
+function drawHeader({ run, state, steps, wall_seconds, seconds_left }) {
+  document.title = `${percent(steps / run.steps)} · ${run.name} · ELLM`;
+  write("name", run.name);
+  write("state", state);
+  byId("state").classList.toggle("well", ["training", "evaluating", "finished"].includes(state));
+  write("about", [run.method, run.model, `seed ${run.seed}`].filter(Boolean).join(" · "));
+  const left = state === "training" && seconds_left ? ` · ${duration(seconds_left)} left` : "";
+  write("progress", `${whole(steps)} of ${whole(run.steps)} steps in ${duration(wall_seconds)}${left}`);
+  byId("done").style.width = `${(100 * steps) / run.steps}%`;
+}
+
+function drawTiles(status) {
+  const { memo, cache, llm } = status.lookups;
+  write("speed", whole(status.steps_per_second));
+  write("speed-note", `${tenths(status.updates_per_second)} updates per second`);
+  write("hits", finePercent(status.cache_hit_rate));
+  write("hits-note", `memo ${compact(memo)} · Redis ${compact(cache)} · LLM ${compact(llm)}`);
+  write("score", tenths(status.achievements_per_episode));
+  write("prompts", whole(status.llm_queries));
+  const batches = status.llm_batch_size == null ? "" :
+    ` · ${tenths(status.llm_batch_size)} a batch · ${tenths(status.llm_latency_seconds)} s wait`;
+  write("prompts-note", `${whole(status.llm_queue)} queued${batches}`);
+}
+
+function drawAgent(agent) {
+  write("caption", agent ? agent.caption : "No agent has had its goals yet.");
+  byId("picture").hidden = !agent;
+  if (!agent) return;
+  byId("picture").src = `data:image/png;base64,${agent.picture}`;
+  byId("goals").replaceChildren(...agent.goals.map((goal) => element("li", goal)));
+  byId("rewards").replaceChildren(...agent.rewards.map(({ caption, goal, reward }) =>
+    element("li",
+      element("span", caption === goal ? goal : `${caption} ≈ ${goal}`),
+      element("b", `+${reward.toFixed(2)}`))));
+}
+
+function drawSystem(status) {
+  drawBars("learner-time", ranked(status.learner_time), 1, percent);
+  drawBars("actor-time", ranked(status.actor_time), 1, percent);
+  const restarts = ranked(status.restarts).filter(([, count]) => count);
+  const facts = {
+    "Replay": `${percent(status.replay_fill)} full`,
+    "Policy lag": `${whole(status.policy_lag)} updates`,
+    "Epsilon": status.epsilon?.toFixed(2) ?? "–",
+    "Reward batch": `${whole(status.reward_batch_size)} pairs`,
+    "Restarts": restarts.map((pair) => pair.join(" ")).join(", ") || "none",
+  };
+  byId("system").replaceChildren(...Object.entries(facts).map(([name, value]) =>
+    element("div", element("dt", name), element("dd", value))));
+}
+
+function drawSpeeds(status) {
+  const now = status.throughput.at(-1)?.[0] ?? 0;
+  const minutes = [3, 2, 1, 0].map((ago) => [now - 60 * ago, ago ? `−${ago} min` : "now"]);
+  const recent = status.throughput.filter(([at]) => at >= now - 180);
+  drawChart("throughput", recent, [now - 180, now], minutes);
+
+  let actors = Object.entries(status.actor_steps_per_second);
+  const fastest = Math.max(1, ...actors.map(([, speed]) => speed)), many = actors.length > MAX_ACTORS;
+  write("actors-note", `steps per second${many ? `, the slowest ${MAX_ACTORS} of ${actors.length}` : ""}`);
+  if (many) actors = actors.sort((a, b) => a[1] - b[1]).slice(0, MAX_ACTORS);
+  drawBars("actors", actors.map(([id, speed]) => [`actor ${id}`, speed]), fastest, whole);
+}
+
+function draw(status) {
+  const total = status.run.steps;
+  const steps = ticks(total, 5).filter((at) => at <= total).map((at) => [at, compact(at)]);
+  const rates = ranked(status.success_rates).map(([name, rate]) => [name.replaceAll("_", " "), rate / 100]);
+  drawHeader(status);
+  drawTiles(status);
+  drawChart("curve", status.curve, [0, total], steps);
+  drawAgent(status.agent);
+  drawBars("achievements", rates, 1, percent);
+  drawSystem(status);
+  drawSpeeds(status);
+}
+
+async function refresh() {
+  const status = await fetch("status.json", { signal: AbortSignal.timeout(5000) })
+    .then((response) => response.json())
+    .catch(() => null);
+  setTimeout(refresh, REFRESH_MS);
+  document.body.classList.toggle("stale", !status);
+  if (status) {
+    draw(status);
+  } else {
+    write("state", "ended, or out of reach");
+    byId("state").classList.remove("well");
+  }
+}
+
+refresh();

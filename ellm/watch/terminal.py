@@ -1,0 +1,71 @@
+"""A run's status as text."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_CURVE_WIDTH = 48
+_MAX_ACTORS = 8
+_STATES = {"silent": "silent: it has died, or its machine is out of reach"}
+
+
+def render(status: Mapping[str, Any]) -> str:
+    run, agent = status["run"], status["agent"]
+    left = status["seconds_left"] if status["state"] == "training" else None
+    actors = sorted(status["actor_steps_per_second"].values())
+    each = " ".join(f"{rate:,.0f}" for rate in actors)
+    rates = sorted(status["success_rates"].items(), key=lambda pair: -pair[1])
+    rows = {
+        "Run": f"{run['name']} ({run['method']}, seed {run['seed']}): "
+        + _STATES.get(status["state"], status["state"]),
+        "Progress": f"{status['steps']:,} of {run['steps']:,} steps in "
+        + _duration(status["wall_seconds"])
+        + (f", {_duration(left)} left" if left else ""),
+        "Throughput": f"{status['steps_per_second']:,.0f} steps/s, "
+        f"{status['updates_per_second']:,.1f} updates/s; per actor "
+        + (each if len(actors) <= _MAX_ACTORS else f"{actors[0]:,.0f} to {actors[-1]:,.0f}"),
+        "Cache": f"{_number(status['cache_hit_rate'], '.3%')} hits: "
+        + ", ".join(f"{tier} {count:,}" for tier, count in status["lookups"].items()),
+        "LLM": f"{status['llm_queries']:,} prompts, {status['llm_queue']:,} queued, batches of "
+        f"{_number(status['llm_batch_size'])}, {_number(status['llm_latency_seconds'])} s each",
+        "Replay": f"{status['replay_fill']:.0%} full, policy lag {_number(status['policy_lag'])} "
+        f"updates, epsilon {_number(status['epsilon'], '.2f')}",
+        "Learner": _split(status["learner_time"]),
+        "Actors": _split(status["actor_time"]),
+        "Restarts": ", ".join(f"{k} {n}" for k, n in status["restarts"].items() if n) or "none",
+        "Learning": f"{_sparkline([value for _, value in status['curve']])} "
+        f"{_number(status['achievements_per_episode'])} achievements per episode".lstrip(),
+        "Unlocks": ", ".join(f"{name} {rate:.0f}%" for name, rate in rates if rate),
+    }
+    if agent:
+        rows |= {
+            "Caption": agent["caption"],
+            "Goals": ", ".join(agent["goals"]),
+            "Rewards": ", ".join(f"{e['caption']} +{e['reward']:.2f}" for e in agent["rewards"]),
+        }
+    return "\n".join(f"{label:<12}{_printable(text) or '-'}" for label, text in rows.items())
+
+
+def _number(value: float | None, style: str = ".1f") -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def _split(shares: Mapping[str, float]) -> str:
+    ranked = sorted(shares.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{part} {share:.0%}" for part, share in ranked if share >= 0.005)
+
+
+def _sparkline(values: Sequence[float]) -> str:
+    top = max(values, default=0) or 1
+    kept = values[:: len(values) // _CURVE_WIDTH + 1]
+    return "".join(_LEVELS[round(value / top * (len(_LEVELS) - 1))] for value in kept)
+
+
+def _printable(text: str) -> str:
+    """No text of a model's or a user's gets to steer the terminal."""
+    return "".join(each if each.isprintable() else "?" for each in text)

@@ -1,0 +1,9 @@
+"""How the learner and its actors fail."""
+
+
+class ActorsDownError(RuntimeError):
+    """No rollout actor has worked for too long."""
+
+
+class LearnerLostError(RuntimeError):
+    """The learner's process or node has died, and the replay with it."""

@@ -1,0 +1,106 @@
+"""The backend for any server with OpenAI's interface."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import openai
+
+from llm_service.backends.tokens import shared_start
+from llm_service.errors import LLMError, LLMRefusedError
+from llm_service.queries import Choice, Completion, Reply
+from llm_service.settings import API_KEY_VARIABLE, LLMSettings
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+_PASSING_STATUSES = (408, 409, 429)
+
+
+class HTTPBackend:
+    """The client library does the retries, with exponential backoff and `Retry-After`."""
+
+    concurrency = 1  # `llm.batch_size` then bounds the requests in flight
+
+    def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
+        self._settings = settings
+        self._key = api_key
+        self._client: Any = None
+
+    async def start(self) -> None:
+        if self._key and not (self._key.isascii() and self._key.isprintable()):
+            raise LLMRefusedError(f"{API_KEY_VARIABLE} has a character that no key has")
+        self._client = self._client or openai.AsyncOpenAI(
+            base_url=self._settings.url,
+            api_key=self._key or "none",  # or it would send OPENAI_API_KEY to whatever the URL is
+            timeout=self._settings.timeout_seconds,
+            max_retries=self._settings.retries,
+        )
+
+    async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
+        return await self._each(self._score, choices)
+
+    async def generate(self, completions: Sequence[Completion]) -> list[Reply]:
+        return await self._each(self._generate, completions)
+
+    async def close(self) -> None:
+        if (client := self._client) is not None:
+            self._client = None
+            await client.close()
+
+    async def _score(self, choice: Choice) -> list[float]:
+        texts = [choice.prefix + choice.question, *choice.texts]
+        response = await self._client.completions.create(
+            model=self._settings.model, prompt=texts, echo=True, logprobs=1, max_tokens=0
+        )
+        echoes = [each.logprobs for each in sorted(response.choices, key=lambda each: each.index)]
+        if len(echoes) != len(texts) or not all(each and each.tokens for each in echoes):
+            raise LLMRefusedError(
+                f"{self._settings.url} does not score prompts (`echo` with `logprobs`), which "
+                "factored goals need; set goals.strategy=open"
+            )
+        start = len(shared_start([each.tokens for each in echoes]))
+        return [sum(each.token_logprobs[start:]) for each in echoes[1:]]
+
+    async def _generate(self, completion: Completion) -> Reply:
+        prompt = completion.prefix + completion.question
+        request = {
+            "model": self._settings.model,
+            "max_tokens": completion.max_tokens,
+            "temperature": completion.temperature,
+            "seed": completion.seed,
+        }
+        if self._settings.chat:  # no stop: a blank line may follow a word of introduction
+            messages = [{"role": "user", "content": prompt}]
+            response = await self._client.chat.completions.create(messages=messages, **request)
+            text = response.choices[0].message.content
+        else:
+            stop = [completion.stop]
+            response = await self._client.completions.create(prompt=prompt, stop=stop, **request)
+            text = response.choices[0].text
+        reason = response.choices[0].finish_reason
+        if not isinstance(text, str) or reason in ("abort", "error", "content_filter"):
+            raise ValueError(f"it ended with {reason!r}")
+        return Reply(text, cut_off=reason == "length")
+
+    async def _each(self, ask: Callable[[Q], Awaitable[A]], queries: Sequence[Q]) -> list[A]:
+        tasks = [asyncio.ensure_future(ask(query)) for query in queries]
+        try:
+            return await asyncio.gather(*tasks)
+        except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise self._explain(error) from None  # the original may quote the key
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def _explain(self, error: Exception) -> LLMError:
+        url, detail = self._settings.url, " ".join(str(error).split())
+        detail = (detail.replace(self._key, "[key]") if self._key else detail)[:300]
+        if isinstance(error, openai.APIConnectionError):
+            return LLMError(f"{url}: {detail}")
+        if not isinstance(error, openai.APIStatusError):
+            return LLMError(f"{url} sent something other than a completion ({detail})")
+        status = error.status_code
+        hint = f"; check {API_KEY_VARIABLE}" if status in (401, 403) else ""
+        kind = LLMError if status >= 500 or status in _PASSING_STATUSES else LLMRefusedError
+        return kind(f"{url} answered {status} ({detail}){hint}")

@@ -1,0 +1,68 @@
+"""Ends an engine's processes when their parent dies, however it dies. They would keep the GPU."""
+
+import contextlib
+import os
+import select
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import IO, cast
+
+import psutil
+
+LOOK_EVERY_SECONDS = 0.2
+
+
+class Reaper:
+    """This file, run as a process that watches a pipe from its parent."""
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__],  # -P: this folder has an `http` of its own
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    @contextlib.contextmanager
+    def adopting(self) -> Iterator[None]:
+        """The processes started within the block are the ones to end."""
+        orders, replies = (
+            cast(IO[bytes], self._process.stdin),
+            cast(IO[bytes], self._process.stdout),
+        )
+        replies.read(1)
+        try:
+            yield
+        except BaseException:
+            self.reap()
+            raise
+        orders.write(b".")
+        replies.read(1)
+
+    def reap(self) -> None:
+        self._process.communicate()
+
+
+def _watch() -> None:
+    parent = psutil.Process(os.getppid())
+    spared = set(parent.children(recursive=True))
+    adopted: set[psutil.Process] = set()
+    os.write(1, b".")
+    with contextlib.suppress(psutil.Error, OSError):
+        ordered = False
+        while not ordered:
+            ordered = bool(select.select([0], [], [], LOOK_EVERY_SECONDS)[0])
+            adopted.update(parent.children(recursive=True))
+        while os.read(0, 1):
+            os.write(1, b".")
+    for process in adopted - spared:
+        # Python's resource tracker serves the whole parent, and ends by itself.
+        with contextlib.suppress(psutil.Error):
+            if "resource_tracker" not in " ".join(process.cmdline()):
+                process.kill()
+
+
+if __name__ == "__main__":
+    _watch()

@@ -1,0 +1,55 @@
+"""Brings a cache that only the driver's node can open, a socket or a file, to all other nodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from llm_service.cache import CacheAddress, CacheError, Entry
+from llm_service.queries import Goals
+
+TIMEOUT_SECONDS = 20
+
+
+class CacheActor:
+    def __init__(self, address: CacheAddress) -> None:
+        self._cache = address.open()
+
+    def get(self, keys: Sequence[str]) -> list[Goals | None]:
+        return self._cache.get(keys)
+
+    def put(self, entries: Mapping[str, Entry]) -> None:
+        self._cache.put(entries)
+
+
+class RelayedCache:
+    """Through an actor on this node: no new port opens, and Ray's authentication applies."""
+
+    def __init__(self, address: CacheAddress) -> None:
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        actor_class: Any = ray.remote(CacheActor)
+        self._actor = actor_class.options(
+            num_cpus=0, max_restarts=-1, scheduling_strategy=here, enable_task_events=False
+        ).remote(address)
+
+    def open(self) -> "RelayedCache":
+        return self
+
+    def get(self, keys: Sequence[str]) -> list[Goals | None]:
+        return _result(self._actor.get.remote(keys))
+
+    def put(self, entries: Mapping[str, Entry]) -> None:
+        _result(self._actor.put.remote(entries))
+
+    def close(self) -> None:
+        ray.kill(self._actor)
+
+
+def _result(reference: Any) -> Any:
+    try:
+        return reference.future().result(TIMEOUT_SECONDS)
+    except (RayError, TimeoutError) as error:
+        reason = getattr(error, "cause", None) or type(error).__name__
+        raise CacheError(f"the cache's relay: {reason}") from None
