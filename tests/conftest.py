@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from llm_service.cache.server import provide_cache
 from llm_service.settings import CacheSettings
+from tests.browser import chromium
+from tests.fake_server import FakeServer
 
 settings.register_profile(
     "seeded",
@@ -18,6 +20,29 @@ settings.load_profile("seeded")
 
 # Ray is started on purpose, by the product's loopback-only code, or not at all.
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+for name in ("RAY_ADDRESS", "ELLM_API_KEY", "ELLM_REDIS_PASSWORD"):
+    os.environ.pop(name, None)
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # two tests run at a time
+
+
+def pytest_terminal_summary(terminalreporter):
+    """What tests measured on the way. No test judges a time."""
+    for report in terminalreporter.getreports("passed"):
+        for name, value in report.user_properties:
+            terminalreporter.write_line(f"{name}: {value}")
+
+
+@pytest.fixture
+def llm_server():
+    with FakeServer() as server:
+        yield server
+
+
+@pytest.fixture
+def browser():
+    with chromium() as driver:
+        yield driver
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 import numpy as np
 import torch
 
+from llm_service.cache import CacheError, Entry
 from llm_service.queries import Reply
-from llm_service.service import LLMStats
 from reward_service.service import SimilarityService
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -17,9 +17,19 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 class FakeBackend:
     """Prefers the first continuation, and echoes a question as its one goal."""
 
+    concurrency = 1
+
     def __init__(self):
+        self.closed = 0
+        self.seconds = 0.01
         self.batches = []
         self.error = None
+
+    async def start(self):
+        pass
+
+    async def close(self):
+        self.closed += 1
 
     async def score(self, choices):
         await self._serve(choices)
@@ -31,17 +41,31 @@ class FakeBackend:
 
     async def _serve(self, queries):
         self.batches.append(list(queries))
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(self.seconds)
         if self.error:
             raise self.error
 
 
-class DictCache(dict):
+class DictCache:
+    def __init__(self):
+        self.entries = {}
+        self.down = False
+
     def get(self, keys):
-        return [dict.get(self, key) for key in keys]
+        self._check()
+        return [self.entries[key].goals if key in self.entries else None for key in keys]
 
     def put(self, entries):
-        self.update(entries)
+        self._check()
+        self.entries |= entries
+
+    def _check(self):
+        if self.down:
+            raise CacheError("it is down")
+
+
+def entry(*goals, model="model"):
+    return Entry(goals, model, "question")
 
 
 class ManualLLM:
@@ -58,9 +82,6 @@ class ManualLLM:
         for queries, future in self.requests:
             if not future.done():
                 future.set_result([query.goals[:1] for query in queries])
-
-    def stats(self):
-        return LLMStats()
 
 
 class FakeSimilarity(SimilarityService):

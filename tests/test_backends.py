@@ -1,6 +1,7 @@
 """The backend contract, on a real model, against plain one-at-a-time transformers."""
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ from llm_service.identity import pin_model
 from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
 from tests.fakes import SMALL_MODEL
+from tests.servers import VLLM_KEY, vllm_server
 
 PREFIX = "The capital of Spain is Madrid.\nThe capital of Peru is Lima.\n"
 CITIES = (" Paris.", " Rome.", " Buenos Aires.")
@@ -22,9 +24,23 @@ CHOICES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def backend():
-    return create_backend(pin_model(LLMSettings(backend="transformers", model=SMALL_MODEL)))
+pytestmark = pytest.mark.xdist_group("backends")
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        "transformers",
+        *(pytest.param(each, marks=pytest.mark.vllm) for each in ("vllm", "http")),
+    ],
+)
+def backend(request, run):
+    with vllm_server() if request.param == "http" else nullcontext() as url:
+        settings = LLMSettings(backend=request.param, model=SMALL_MODEL, url=url, gpus=0.3)
+        backend = create_backend(pin_model(settings), VLLM_KEY)
+        run(backend.start())
+        yield backend
+        run(backend.close())
 
 
 @pytest.fixture(scope="module")

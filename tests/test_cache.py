@@ -12,9 +12,10 @@ from llm_service.cache.redis import PREFIX
 from llm_service.cache.server import provide_cache
 from llm_service.cache.sqlite import SqliteCache
 from llm_service.settings import CacheSettings
+from tests.fakes import entry
 from tests.processes import survivors
 
-ENTRIES = {"a": ("chop tree", "'); DROP TABLE goals; -- é\n"), "none": ()}
+ENTRIES = {"a": entry("chop tree", "'); DROP TABLE goals; -- é\n"), "none": entry()}
 
 
 @pytest.fixture(params=["redis", "sqlite"])
@@ -27,11 +28,14 @@ def cache(request, tmp_path):
 def test_no_goals_is_not_a_miss(cache):
     cache.put(ENTRIES)
     cache.put({})
-    assert cache.get(["a", "missing", "none"]) == [ENTRIES["a"], None, ()]
+    assert cache.get(["a", "missing", "none"]) == [ENTRIES["a"].goals, None, ()]
     assert cache.get([]) == []
+    assert list(cache.pages()) == [ENTRIES]
 
 
-@pytest.mark.parametrize("value", [b"\xff{", b"null", b"[1]", b""])
+@pytest.mark.parametrize(
+    "value", [b"\xff{", b"null", b"[1]", b"", b'{"goals": [1], "model": "", "question": ""}']
+)
 def test_a_damaged_entry_is_a_miss(redis_address, value):
     redis.Redis.from_url(redis_address.location).set(PREFIX + "a", value)
     assert redis_address.open().get(["a"]) == [None]
@@ -40,8 +44,8 @@ def test_a_damaged_entry_is_a_miss(redis_address, value):
 def test_overlapping_runs_both_keep_their_goals(tmp_path):
     settings = CacheSettings(dir=str(tmp_path))
     with provide_cache(settings) as first, provide_cache(settings) as second:
-        first.open().put({"a": ("one",)})
-        second.open().put({"b": ("two",)})
+        first.open().put({"a": entry("one")})
+        second.open().put({"b": entry("two")})
     with provide_cache(settings) as later:
         assert later.open().get(["a", "b"]) == [("one",), ("two",)]
 
@@ -53,7 +57,7 @@ def test_without_redis_server_it_says_so_and_shares_the_same_goals(tmp_path, mon
     monkeypatch.setenv("PATH", "")
     with provide_cache(settings) as address:
         assert isinstance(address.open(), SqliteCache)
-        assert address.open().get(["a"]) == [ENTRIES["a"]]
+        assert address.open().get(["a"]) == [ENTRIES["a"].goals]
     assert "redis-server is not on PATH" in caplog.text
 
 
@@ -73,7 +77,8 @@ def test_an_unreachable_server_is_named_without_its_password(tmp_path):
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
-        ("redis://user:p%40ss@host:1/2", "redis://host:1/2"),
+        ("redis://user:p%40ss@host:1/2", "redis://user:@host:1/2"),
+        ("redis://secret@host", "redis://host"),
         ("unix:///run/r.sock?password=x&db=3", "unix:///run/r.sock?db=3"),
         ("rediss://host?ssl_password=x", "rediss://host"),
     ],
@@ -97,9 +102,10 @@ def test_an_unreadable_file_is_refused_and_left_alone(tmp_path):
 def test_a_killed_run_keeps_its_goals_and_takes_its_server_along(tmp_path):
     script = f"""
 import time
+from llm_service.cache import Entry
 from llm_service.cache.server import provide_cache, CacheSettings
 with provide_cache(CacheSettings(dir={str(tmp_path)!r})) as address:
-    address.open().put({{"a": ("kept",)}})
+    address.open().put({{"a": Entry(("kept",), "", "")}})
     print(flush=True)
     time.sleep(60)
 """

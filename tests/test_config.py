@@ -123,6 +123,12 @@ def test_a_password_is_never_printed(capsys, url, code):
         ["pretrain", "--set", "llm.model=./absent/model/here"],
         ["pretrain", "--set", "goals.templates=absent"],
         ["pretrain", "--out", "/"],
+        ["pretrain", "--out", "ftp://host/run"],
+        ["pretrain", "--out", "s3://key:secret@bucket/run"],
+        ["pretrain", "--set", "llm.backend=http"],
+        ["pretrain", "--set", "llm.tensor_parallel=2"],
+        ["pretrain", "--set", "llm.gpus=1.5"],
+        ["resume", "."],
         ["eval", "."],
         ["goals", "lorem ipsum"],
         ["score", "absent.jsonl"],
@@ -135,6 +141,13 @@ def test_bad_input_exits_with_2_and_leaves_nothing(arguments, tmp_path, monkeypa
     assert main(arguments) == 2
     output = capsys.readouterr()
     assert (output.out, output.err[:7], list(tmp_path.iterdir())) == ("", "error: ", [])
+
+
+@pytest.mark.parametrize("url", ["http://me:hunter2@host/v1", "http://host/v1?key=hunter2"])
+def test_a_key_is_taken_from_the_environment_only(url):
+    [problem] = problems(overrides={"llm.url": url})
+    assert "ELLM_API_KEY" in problem
+    assert "hunter2" not in problem
 
 
 def test_checking_settings_loads_nothing_heavy():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +14,9 @@ from ellm.cli import main
 from learner.checkpoint import load_checkpoint
 from llm_service.cache.sqlite import SqliteCache
 from tests.processes import Command, survivors
+from tests.runs import check_logs, check_rewards, rows, serial, summary
 
-
-def rows(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
-def summary(folder):
-    return json.loads((folder / "summary.json").read_text())
-
-
-def serial(tmp_path, name, **overrides):
-    overrides = {"serial": True, "cache.dir": tmp_path / "cache", "steps": 3000} | overrides
-    return ellm.pretrain(preset="smoke", overrides=overrides, out=tmp_path / name, progress=False)
+uses_smoke = pytest.mark.xdist_group("smoke")
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +36,7 @@ def smoke(tmp_path_factory):
     return root, command.finish()
 
 
+@uses_smoke
 def test_a_run_uses_every_real_part(smoke):
     root, command = smoke
     for part in ("redis-server", "raylet", "ray::GoalRunner", "ray::LLMActor", "ray::RewardActor"):
@@ -63,6 +53,7 @@ def test_a_run_uses_every_real_part(smoke):
     assert result["llm_queries"] == cached > 5  # each prompt once, over both actors
 
 
+@uses_smoke
 def test_a_run_keeps_to_itself(smoke):
     root, command = smoke
     assert command.addresses
@@ -71,6 +62,7 @@ def test_a_run_keeps_to_itself(smoke):
     assert survivors(command.family) == []
 
 
+@uses_smoke
 def test_the_run_folder(smoke):
     folder = smoke[0] / "run"
     metrics = rows(folder / "metrics.jsonl")
@@ -80,11 +72,14 @@ def test_the_run_folder(smoke):
     assert b"cache_hit_rate" in next((folder / "tensorboard").iterdir()).read_bytes()
     assert json.loads((folder / "run.json").read_text())["packages"]["ray"] == ray.__version__
     assert len(ellm.load_settings(folder / "config.json").llm.revision) == 40
+    check_logs(folder)
+    check_rewards(folder)
     assert "steps/s" in smoke[1].stderr
     manual = (Path(__file__).parents[1] / "docs" / "runs.md").read_text()
     assert [key for key in metrics[-1] | summary(folder) if f"`{key}`" not in manual] == []
 
 
+@uses_smoke
 def test_eval_repeats_the_final_evaluation_on_either_engine(smoke, capsys):
     root, _ = smoke
     arguments = ["eval", str(root / "run"), "--json", "--set", f"cache.dir={root}/cache/ellm"]
@@ -97,10 +92,15 @@ def test_eval_repeats_the_final_evaluation_on_either_engine(smoke, capsys):
     assert (scores["engine"], scores["episodes"]) == ("reference", 2)
 
 
+@uses_smoke
 def test_a_folder_in_use_and_a_changed_experiment_are_refused(smoke):
     folder = smoke[0] / "run"
+    with pytest.raises(ellm.InputError, match=r"another run \(it differs in seed\)"):
+        ellm.pretrain(preset="smoke", seed=1, out=folder)
+    with pytest.raises(ellm.InputError, match="this run, finished"):
+        ellm.pretrain(preset="smoke", out=folder)
     with pytest.raises(ellm.InputError, match="not an empty folder"):
-        ellm.pretrain(out=folder)
+        ellm.pretrain(out=folder / "prompts")
     with pytest.raises(ellm.InputError, match="taken 10,000 already"):
         ellm.resume(folder, steps=50)
     with pytest.raises(ellm.InputError, match=r"env\.rules: is fixed"):
@@ -155,36 +155,23 @@ def test_a_model_that_cannot_load_ends_the_run_with_its_cause(tmp_path):
         serial(tmp_path, "run", **{"llm.model": tmp_path / "model"})
 
 
-def test_a_run_goes_on_after_sigterm_and_sigkill_with_whole_logs(tmp_path):
-    folder = tmp_path / "run"
-
-    def logged():
-        path = folder / "metrics.jsonl"
-        return path.read_text().count("\n") if path.exists() else 0
-
-    first = Command(
-        "pretrain", "--preset", "smoke", "--set", "method=oracle", "--steps", "9M", "--out", folder
+def test_a_colleague_repeats_a_run_exactly_from_an_export_with_no_llm(tmp_path, llm_server):
+    first = serial(tmp_path, "first", **llm_server.settings)
+    ellm.export_cache(tmp_path / "goals.jsonl", overrides={"cache.dir": tmp_path / "cache"})
+    theirs, asked = (
+        {"cache.dir": tmp_path / "theirs", "llm.backend": "none"},
+        len(llm_server.requests),
     )
-    first.until(lambda: logged() >= 3)
-    with pytest.raises(ellm.InputError, match="another process"):
-        ellm.resume(folder)
-    first.process.send_signal(signal.SIGTERM)
-    assert "ellm resume" in first.finish(1).stderr
-    saved, kept = load_checkpoint(folder / "checkpoints").state["progress"], logged()
-
-    second = Command("resume", folder).until(lambda: logged() >= kept + 3)
-    second.process.kill()
-    assert survivors(first.family | second.family) == []
-    with (folder / "stats.jsonl").open("a") as file:
-        file.write('{"length": 1')
-
-    total = saved["steps"] + 2000
-    run = ellm.resume(folder, steps=total, overrides={"serial": True}, progress=False)
-    steps = [row["steps"] for row in rows(folder / "metrics.jsonl")]
-    assert steps == sorted(set(steps))
-    assert steps[-1] == run.summary["steps"] == total
-    assert len(rows(folder / "stats.jsonl")) == run.summary["training_episodes"]
-    assert run.summary["updates"] == (total - 1000) * 3 // 256
+    config = first.path / "config.json"
+    with pytest.raises(ellm.RunError, match="not in the goal cache"):
+        ellm.pretrain(config, overrides=theirs, out=tmp_path / "second", progress=False)
+    ellm.import_cache(tmp_path / "goals.jsonl", overrides=theirs)
+    second = ellm.pretrain(config, overrides=theirs, out=tmp_path / "second", progress=False)
+    np.testing.assert_equal(
+        *(load_checkpoint(run.path / "checkpoints").arrays for run in (first, second))
+    )
+    assert first.summary["success_rates"] == second.summary["success_rates"]
+    assert (second.summary["llm_queries"], len(llm_server.requests)) == (0, asked)
 
 
 def test_the_agent_learns_from_a_real_llms_goals(tmp_path):

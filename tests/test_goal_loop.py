@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
-from actors.envs.crafter.observation import FACED
+from actors.envs.crafter.captions import caption_states
+from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
 from actors.novelty import NoveltyFilter
 from actors.rollout import Rollout, RolloutSpec
@@ -14,6 +15,7 @@ from actors.settings import ActorSettings, EnvSettings, PolicySettings
 from llm_service.cache import CacheAddress
 from llm_service.client import LLMAccess, Tier
 from llm_service.settings import GoalSettings
+from llm_service.strategies import create_strategy
 from llm_service.templates import load_templates
 from reward_service.tables import TextTable
 from tests.fakes import FakeSimilarity, ManualLLM
@@ -93,7 +95,12 @@ def test_the_time_limit_leaves_a_final_state_and_death_does_not():
 def test_a_miss_parks_only_the_environments_that_wait_for_it(tmp_path):
     llm = ManualLLM()
     access = LLMAccess(
-        GoalSettings(), load_templates(None), CacheAddress(str(tmp_path / "cache")), llm, "model"
+        GoalSettings(),
+        load_templates(None),
+        CacheAddress(str(tmp_path / "cache")),
+        llm,
+        "model",
+        60,
     )
     loop = rollout("ellm", llm=access).loop
     assert loop.step(EVERYONE).steps == 0
@@ -145,3 +152,26 @@ def test_evaluation_plays_each_world_once_and_shares_none_with_training():
         < 2**63
         <= rollout(unseen=True).loop.world_seeds(1000).min()
     )
+
+
+def test_a_glimpse_shows_the_first_environment_and_changes_nothing():
+    watched, unwatched = rollout("oracle"), rollout("oracle")
+    for _ in range(6):
+        watched.loop.spotlight.wanted = True
+        caption = watched.loop.envs.captions_for_llm(EVERYONE)[0]
+        seen, unseen = watched.fragment(1.0, 10**6), unwatched.fragment(1.0, 10**6)
+        np.testing.assert_equal(tuple(seen.rows), tuple(unseen.rows))
+        goals = [watched.loop.texts.texts[goal] for goal in seen.rows.goals[0] if goal]
+        assert (seen.glimpse.caption, seen.glimpse.goals, unseen.glimpse) == (caption, goals, None)
+        assert seen.glimpse.picture.startswith(b"\x89PNG")
+
+
+def test_the_covering_captions_raise_every_question_that_play_does():
+    loop = rollout().loop
+    strategy = create_strategy(GoalSettings(), load_templates(None), loop.envs.vocabulary)
+    covered = {query for each in loop.envs.covering_captions for query in strategy.queries(each)}
+    loop.envs.observation_space.seed(0)
+    states = np.array([loop.envs.observation_space.sample() for _ in range(100)])
+    states[::2, :INVENTORY] = states[::2, FACED, None]  # a view of one thing, seldom a table
+    captions = caption_states(states, all_needs=False)
+    assert {query for each in captions for query in strategy.queries(each)} == covered

@@ -26,12 +26,11 @@ def trained(steps, seed=0, **learner):
         FakeSimilarity(),
         None,
     )
-    settings = LearnerSettings(
-        replay_size=1000, learning_starts=100, batch_size=32, width=32, **learner
-    )
+    small = {"replay_size": 1000, "learning_starts": 100, "batch_size": 32, "width": 32}
+    settings = LearnerSettings(**small | {"samples_per_insert": 4} | learner)
     with (
         loopback_only(),
-        start_trainer(Plan(spec, settings, steps, seed), serial=True) as (trainer, advance),
+        start_trainer(Plan(spec, settings, steps, seed, 60), serial=True) as (trainer, advance),
     ):
         while not trainer.done:
             advance()
@@ -86,7 +85,7 @@ def test_the_loss_is_double_dqn():
 @pytest.mark.parametrize(("target_every", "just_copied"), [(25, True), (30, False)])
 def test_updates_follow_steps_and_the_target_follows_updates(target_every, just_copied):
     trainer = trained(500, target_every=target_every)
-    assert (trainer.progress.steps, trainer.progress.updates) == (500, (500 - 100) * 3 // 32)
+    assert (trainer.progress.steps, trainer.progress.updates) == (500, (500 - 100) * 4 // 32)
     arrays = trainer.snapshot().arrays["learner"]
     assert (arrays["online.hidden.weight"] == arrays["target.hidden.weight"]).all() == just_copied
 
@@ -143,3 +142,11 @@ def test_a_newer_format_and_no_checkpoint_are_explained(tmp_path):
     (tmp_path / "step-000000000001" / "manifest.json").write_text(json.dumps({"version": 99}))
     with pytest.raises(CheckpointError, match="newer"):
         load_checkpoint(tmp_path)
+
+
+def test_a_backlog_of_updates_is_worked_off_before_the_run_is_done():
+    trainer = trained(300, target_every=1, samples_per_insert=20)
+    report = trainer.report()
+    assert (report.done, report.progress.updates) == (True, (300 - 100) * 20 // 32)
+    assert report.activity.actor_steps == {1: 300}
+    assert report.activity.lags == [0, 17, 80]

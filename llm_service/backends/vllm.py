@@ -18,7 +18,7 @@ MEMORY_SHARE = 0.9
 """Of the actor's share of a GPU. The rest is for CUDA itself."""
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-_DEFAULT_ENVIRONMENT = {
+DEFAULT_ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",  # all the engine's processes are on this node
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
@@ -57,7 +57,7 @@ class VLLMBackend:
     def __init__(self, settings: LLMSettings) -> None:
         self._settings = settings
         self._engine: Any = None
-        for name, value in _DEFAULT_ENVIRONMENT.items():
+        for name, value in DEFAULT_ENVIRONMENT.items():
             os.environ.setdefault(name, value)
 
     async def start(self) -> None:

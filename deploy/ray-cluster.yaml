@@ -1,0 +1,61 @@
+# An autoscaling cluster on AWS, for Ray's launcher. Put in your own image, and then:
+#   ray get-auth-token --generate >/dev/null
+#   ray up deploy/ray-cluster.yaml
+#   ray dashboard deploy/ray-cluster.yaml   # forwards port 8265; leave it running
+#   RAY_AUTH_MODE=token ray job submit --working-dir . -- python -m ellm pretrain --preset cluster
+# The goal cache stays on the head, unless cache.url names a server.
+cluster_name: ellm
+max_workers: 9
+idle_timeout_minutes: 10
+
+provider:
+  type: aws
+  region: us-west-2
+  cache_stopped_nodes: false
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: YOUR-REGISTRY/ellm-rl:0.1.0
+  container_name: ellm
+  run_options: [--ulimit nofile=65536:65536]
+
+file_mounts:
+  ~/.ray/auth_token: ~/.ray/auth_token
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}  # the head has the driver alone
+    node_config:
+      InstanceType: m7i.xlarge
+      BlockDeviceMappings: &disk
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 200}
+  gpu:
+    min_workers: 0
+    max_workers: 1
+    resources: {CPU: 8, GPU: 1}
+    node_config:
+      InstanceType: g6.2xlarge
+      BlockDeviceMappings: *disk
+  actors:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 16}
+    node_config:
+      InstanceType: c7i.4xlarge
+      BlockDeviceMappings: *disk
+      InstanceMarketOptions: {MarketType: spot}  # a lost actor is replaced
+
+setup_commands: []  # the image has everything
+head_setup_commands: []
+head_start_ray_commands:
+  - ray stop
+  - >-
+    RAY_AUTH_MODE=token RAY_JOB_STOP_WAIT_TIME_S=120
+    ray start --head --port=6379 --metrics-export-port=8080
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - RAY_AUTH_MODE=token ray start --address=$RAY_HEAD_IP:6379 --metrics-export-port=8080

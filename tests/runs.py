@@ -1,0 +1,61 @@
+"""Runs, and what must hold of any run's folder whatever befell it."""
+
+import json
+
+import numpy as np
+import pytest
+
+import ellm
+from actors.envs.crafter.actions import PAPER_ACTIONS
+from actors.envs.crafter.captions import TransitionCaptioner
+from actors.envs.crafter.names import Outcome
+from actors.envs.crafter.observation import SLEEPING
+from actors.fragment import Kind
+from learner.checkpoint import load_checkpoint
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def serial(tmp_path, name, **overrides):
+    overrides = {"serial": True, "cache.dir": tmp_path / "cache", "steps": 3000} | overrides
+    return ellm.pretrain(preset="smoke", overrides=overrides, out=tmp_path / name, progress=False)
+
+
+def status(folder):
+    try:
+        return ellm.status(folder)
+    except ellm.InputError:
+        return {"steps": 0, "state": None}
+
+
+def saved_steps(folder):
+    names = [path.name for path in (folder / "checkpoints").glob("step-*")]
+    return max((int(name.removeprefix("step-")) for name in names), default=0)
+
+
+def check_logs(folder):
+    """They are whole, have no row twice, and agree with the summary."""
+    steps = [row["steps"] for row in rows(folder / "metrics.jsonl")]
+    assert steps == sorted(set(steps))
+    assert steps[-1] == summary(folder)["steps"]
+    assert len(rows(folder / "stats.jsonl")) == summary(folder)["training_episodes"]
+
+
+def check_rewards(folder):
+    """Recomputes the replay's rewards, as far as its states and actions decide them."""
+    checkpoint = load_checkpoint(folder / "checkpoints")
+    replay, texts = checkpoint.arrays["replay"], np.array(["", *checkpoint.state["texts"]])
+    names = np.array(PAPER_ACTIONS)[replay["actions"]]
+    wanted = (texts[replay["goals"]] == names[:, None]).any(1) & (replay["kinds"] != Kind.FINAL)
+    outcomes = np.where(replay["observations"][:, SLEEPING], Outcome.ASLEEP, Outcome.NOTHING)
+    captioner = TransitionCaptioner("paper", loose=True)
+    at_hand = np.array(captioner(replay["observations"], replay["actions"], outcomes)) != ""
+    assert (wanted & at_hand).sum() > 10
+    assert replay["rewards"][wanted & at_hand] == pytest.approx(1, abs=1e-4)
+    assert not replay["rewards"][~wanted].any()

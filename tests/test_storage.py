@@ -1,0 +1,91 @@
+"""Run folders in S3, against moto's server."""
+
+import tempfile
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+import ellm
+from ellm.locations import open_folder
+from tests.processes import free_port
+from tests.runs import check_logs
+
+pytestmark = pytest.mark.xdist_group("storage")
+
+SETTINGS = {"serial": True, "method": "random", "steps": 3000, "output.checkpoint_seconds": 0.1}
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    yield f"127.0.0.1:{port}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(endpoint, monkeypatch, tmp_path):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "test")
+    monkeypatch.setattr("ellm.lease.BEAT_SECONDS", 0.5)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    s3 = boto3.resource("s3", endpoint_url=f"http://{endpoint}", region_name="us-east-1")
+    (bucket := s3.create_bucket(Bucket="runs")).objects.delete()
+    return bucket
+
+
+@pytest.fixture
+def uri(endpoint, bucket):
+    return f"s3://runs/one?scheme=http&region=us-east-1&endpoint_override={endpoint}"
+
+
+def pretrain(uri, **more):
+    return ellm.pretrain(preset="smoke", overrides=SETTINGS | more, out=uri, progress=False)
+
+
+def keys(bucket):
+    return [each.key for each in bucket.objects.all() if not each.key.endswith("/")]
+
+
+def test_a_stored_run_is_resumed_evaluated_and_watched_with_no_local_copy(uri, bucket, tmp_path):
+    run = pretrain(uri)
+    assert (run.path, ellm.status(uri)["state"]) == (uri, "finished")
+    with pytest.raises(ellm.InputError, match="another run"):
+        pretrain(uri, seed=1)
+    bucket.put_object(Key="one/lease.json", Body=b"of a writer that died")
+    bucket.put_object(Key="one/checkpoints/step-000000003500/state.json", Body=b"half an upload")
+    final = ellm.resume(run, steps=5000, progress=False).summary
+    assert ellm.evaluate(uri)["success_rates"] == final["success_rates"]
+    assert list(tmp_path.glob("ellm-run-*")) == []
+    assert len({key.split("/")[2] for key in keys(bucket) if "checkpoints" in key}) == 2
+    for name in ("metrics.jsonl", "stats.jsonl", "summary.json"):
+        bucket.download_file(f"one/{name}", tmp_path / name)
+    check_logs(tmp_path)
+
+
+def test_a_second_writer_and_somebodys_files_are_refused(uri, bucket):
+    with (
+        open_folder(uri) as first,
+        first.locked(),
+        pytest.raises(ellm.InputError, match="another process"),
+    ):
+        pretrain(uri)
+    bucket.put_object(Key="one/notes.txt", Body=b"mine")
+    with pytest.raises(ellm.InputError, match="not an empty folder"):
+        pretrain(uri)
+    assert keys(bucket) == ["one/notes.txt"]
+    with pytest.raises(ellm.InputError, match="no such bucket"):
+        pretrain(uri.replace("//runs", "//absent"))
+
+
+def test_what_cannot_be_uploaded_is_kept_and_named(uri, monkeypatch, tmp_path, caplog):
+    def refuse(*_):
+        raise OSError("the store is down")
+
+    monkeypatch.setattr("ellm.storage.StoredRunFolder._upload", refuse)
+    with pytest.raises(ellm.RunError, match="could not be uploaded"):
+        pretrain(uri)
+    [kept] = tmp_path.glob("ellm-run-*")
+    assert str(kept) in caplog.text
+    check_logs(kept)
