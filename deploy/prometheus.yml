@@ -4,5 +4,7 @@ global:
 
 scrape_configs:
   - job_name: ray
+    authorization:  # Ray's token guards its metrics too; without token auth, remove these two lines
+      credentials_file: /root/.ray/auth_token
     file_sd_configs:
       - files: [/tmp/ray/prom_metrics_service_discovery.json]  # Ray keeps this list of its nodes

@@ -1,5 +1,6 @@
 """Puts the trainer on RLlib: as a DQN with Ray actors, or with the same parts in one process."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -69,6 +70,7 @@ def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callab
         yield trainer, trainer.step
         return
     log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
+    logging.getLogger("ray.tune.trainable.trainable").setLevel(logging.WARNING)  # nor about this
     algorithm = ELLM(config)
     try:
         yield algorithm.trainer, algorithm.train

@@ -1,10 +1,13 @@
 """Pins down exactly which model answers, without loading it."""
 
 import hashlib
+import json
 import re
 from pathlib import Path
 
 from llm_service.settings import LLMSettings
+
+_MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 
 class ModelNotFoundError(ValueError):
@@ -48,6 +51,27 @@ def hub_commit(name: str, revision: str | None = None) -> str:
             f"{name!r} is neither a folder nor a model that Hugging Face serves ({reason})"
         ) from None
     return Path(path).parent.name
+
+
+def model_folder(pinned: LLMSettings) -> str:
+    """Where the model's files are. They are downloaded if one is missing."""
+    if Path(pinned.model).is_dir():
+        return pinned.model
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    config = try_to_load_from_cache(pinned.model, "config.json", revision=pinned.revision)
+    if isinstance(config, str) and _is_complete(folder := Path(config).parent):
+        return str(folder)
+    return snapshot_download(
+        pinned.model, revision=pinned.revision, allow_patterns=_MODEL_FILES, ignore_patterns="*/*"
+    )
+
+
+def _is_complete(folder: Path) -> bool:
+    index, weights = folder / "model.safetensors.index.json", ["model.safetensors"]
+    if index.exists():
+        weights = json.loads(index.read_text())["weight_map"].values()
+    return all((folder / name).exists() for name in ["tokenizer.json", *weights])
 
 
 def _fingerprint(folder: Path) -> str:

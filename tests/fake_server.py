@@ -12,7 +12,7 @@ from llm_service.scene import Scene
 
 def goals_for(prompt):
     """One of them is ever new, so that the reward actor always has work."""
-    caption = prompt.rpartition("Player:")[2]
+    caption = prompt.rpartition("Player:")[2].partition("\n")[0].strip()
     things = Scene.parse(caption).things
     return ("sleep", *(f"chop {each}" for each in things), f"visit {zlib.crc32(caption.encode())}")
 

@@ -35,10 +35,12 @@ def redis_server(port, password, folder):
     return Command(*arguments, program=["redis-server"]).until(lambda: listening(port))
 
 
-def prometheus_server(port, ray_folder, folder):
-    """With the configuration that we ship, aimed at this Ray's folder."""
-    config = (ROOT / "deploy" / "prometheus.yml").read_text()
-    (folder / "prometheus.yml").write_text(config.replace("/tmp/ray", str(ray_folder)))
+def prometheus_server(port, cluster):
+    """With the configuration that we ship, aimed at this cluster's files."""
+    config, folder = (ROOT / "deploy" / "prometheus.yml").read_text(), cluster.folder
+    config = config.replace("/tmp/ray", str(folder / "ray"))
+    config = config.replace("/root/.ray/auth_token", str(cluster.home / "token"))
+    (folder / "prometheus.yml").write_text(config)
     return Command(
         f"--config.file={folder / 'prometheus.yml'}",
         f"--storage.tsdb.path={folder / 'prometheus'}",

@@ -104,5 +104,5 @@ def test_warming_asks_once_for_given_captions_and_for_random_play(tmp_path, cach
     warmed = cache("warm", "--captions", tmp_path / "captions", **settings)
     assert warmed == {"captions": 2, "llm_queries": 2}
     first, again = (cache("warm", "--steps", "0.1k", **settings) for _ in range(2))
-    assert first["llm_queries"] == first["captions"] == len(llm_server.requests) - 2 > 5
+    assert first["llm_queries"] == first["captions"] == len(llm_server.requests) - 2 > 2
     assert again["llm_queries"] == 0

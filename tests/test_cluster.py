@@ -43,7 +43,7 @@ def test_a_job_is_watched_outlives_redis_and_its_node_stops_and_resumes(
     redis = cluster.enter_context(redis_server(redis_port, PASSWORD, cluster.folder))
     cluster.start_head(ELLM_REDIS_PASSWORD=PASSWORD)
     worker = cluster.add_worker("--num-cpus=2", "--num-gpus=1")
-    cluster.enter_context(prometheus_server(metrics_port, cluster.folder / "ray", cluster.folder))
+    cluster.enter_context(prometheus_server(metrics_port, cluster))
     settings = QUICK | llm_server.settings | {"cache.url": f"redis://127.0.0.1:{redis_port}"}
     settings |= {"output.checkpoint_seconds": 3, "learner.samples_per_insert": 0.5}
     command = ["python", "-m", "ellm", "pretrain", "--preset", "cluster", *assignments(settings)]

@@ -11,6 +11,7 @@ import torch
 
 from llm_service.backends.reaper import Reaper
 from llm_service.backends.tokens import split_choice
+from llm_service.identity import model_folder
 from llm_service.queries import Choice, Completion, Reply
 from llm_service.settings import LLMSettings
 
@@ -32,9 +33,6 @@ DEFAULT_ENVIRONMENT = {
 
 def engine_arguments(settings: LLMSettings, *, on_gpu: bool) -> dict[str, Any]:
     arguments = {
-        "model": settings.model,
-        "revision": settings.revision,
-        "tokenizer_revision": settings.revision,
         "dtype": settings.dtype,
         "load_format": "safetensors",  # never a pickle
         "generation_config": "vllm",  # not the model's own sampling defaults
@@ -85,9 +83,10 @@ class VLLMBackend:
         from vllm.v1.engine.async_llm import AsyncLLM
 
         arguments = engine_arguments(self._settings, on_gpu=torch.cuda.is_available())
+        folder = model_folder(self._settings)  # given a name, vLLM would ask the hub at every start
         self._reaper = Reaper()
         with self._reaper.adopting():
-            self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
+            self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(model=folder, **arguments))
 
     async def _score(self, choice: Choice) -> list[float]:
         """One request per distinct start of an answer: `prompt_logprobs` would skip the cache."""
