@@ -20,7 +20,8 @@ from llm_service.templates import Templates
 
 logger = logging.getLogger("ellm.llm")
 
-MEMO_LIMIT = 100_000
+MEMO_LIMIT = 8192
+"""Small enough to fill early in a run, so that an actor's memory stays flat."""
 RETRY_SECONDS = (0.5, 10.0)
 """The shortest and the longest pause after a failure. In between, it is half the outage."""
 

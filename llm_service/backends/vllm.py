@@ -15,6 +15,7 @@ from llm_service.identity import model_folder
 from llm_service.queries import Choice, Completion, Reply
 from llm_service.settings import LLMSettings
 
+SHUTDOWN_SECONDS = 5
 MEMORY_SHARE = 0.9
 """Of the actor's share of a GPU. The rest is for CUDA itself."""
 
@@ -74,7 +75,7 @@ class VLLMBackend:
         if (engine := self._engine) is not None:
             self._engine = None
             try:
-                engine.shutdown()
+                engine.shutdown(timeout=SHUTDOWN_SECONDS)
             finally:
                 self._reaper.reap()
 

@@ -14,8 +14,7 @@ from actors.envs.crafter.oracle import Oracle
 from actors.settings import EnvSettings
 from llm_service.strategies import Vocabulary
 
-PICTURE_SIZE = 9 * 16
-"""Nine cells, at the size of Crafter's textures."""
+PICTURE_SIZE = 9 * 24
 
 
 class CaptionedCrafter:

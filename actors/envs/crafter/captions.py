@@ -37,7 +37,7 @@ def caption_states(observations: np.ndarray, *, all_needs: bool) -> list[str]:
     return list(map(_caption, things.tolist(), observations[:, FACED].tolist(), items.tolist()))
 
 
-@lru_cache(maxsize=2**17)
+@lru_cache(maxsize=4096)
 def _caption(thing_bits: int, faced: int, item_bits: int) -> str:
     notable = [index for index in range(len(ITEMS)) if item_bits >> index & 1]
     return Scene(

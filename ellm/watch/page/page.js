@@ -143,7 +143,7 @@ function drawSpeeds(status) {
 }
 
 function draw(status) {
-  const total = status.run.steps;
+  const total = Math.min(status.run.steps, ticks(Math.max(1000, 1.1 * status.steps), 5).at(-1));
   const steps = ticks(total, 5).filter((at) => at <= total).map((at) => [at, compact(at)]);
   const rates = ranked(status.success_rates).map(([name, rate]) => [name.replaceAll("_", " "), rate / 100]);
   drawHeader(status);
