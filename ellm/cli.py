@@ -1,13 +1,13 @@
 """The `ellm` command."""
 
 import argparse
-import logging
 import sys
 from collections.abc import Sequence
 
 import ellm
 from ellm.commands import bench, cache, config, evaluate, goals, pretrain, resume, score, status
 from ellm.errors import InputError, RunError
+from ellm.logs import notices_on_stderr
 
 COMMANDS = {
     "pretrain": pretrain,
@@ -34,12 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     arguments = parser.parse_args(argv)
 
-    logger, handler = logging.getLogger("ellm"), logging.StreamHandler()
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
     try:
-        COMMANDS[arguments.command].run(arguments)
+        with notices_on_stderr():
+            COMMANDS[arguments.command].run(arguments)
     except (InputError, RunError, OSError) as error:
         for line in str(error).splitlines():
             print(f"error: {line}", file=sys.stderr)
@@ -47,7 +44,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 1
-    finally:
-        logger.removeHandler(handler)
-        logger.propagate = True
     return 0

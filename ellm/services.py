@@ -24,7 +24,7 @@ from ellm.placement import (
 from ellm.settings import Settings
 from learner.errors import ActorsDownError
 from llm_service.cache import CacheAddress, CacheError, CacheSource
-from llm_service.cache.relay import RelayedCache
+from llm_service.cache.relay import relay
 from llm_service.client import LLMAccess, LLMHandle
 from llm_service.errors import LLMError
 from llm_service.handles import LocalLLM, RemoteLLM
@@ -117,7 +117,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             if cache:
                 source: CacheSource = cache
                 if joined and not cache.networked:
-                    source = stack.enter_context(closing(RelayedCache(cache)))
+                    source = stack.enter_context(relay(cache))
                 actor = stack.enter_context(closing(RemoteLLM(placed.llm, source)))
                 llm = _access(settings, source, actor)
             if pays:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ellm.errors import InputError, RunError
 from ellm.evaluation import evaluate_policy
+from ellm.logs import notices_on_stderr
 from ellm.monitor import Monitor
 from ellm.placement import await_resources, learner_demands
 from ellm.resubmission import resume_command
@@ -32,6 +33,8 @@ def train(
     """Resumes the folder's run, if it has one. `started` is when the caller began."""
     settings, resuming = pin_models(settings), folder.has_run
     with ExitStack() as stack:
+        if progress and not logger.hasHandlers():  # a program that has not set up logging
+            stack.enter_context(notices_on_stderr())
         checkpoint = None
         if resuming:
             stack.enter_context(folder.locked())
@@ -129,18 +132,18 @@ class _Training:
                 except RunError:
                     self._save(learner, monitor)
                     raise
-                if monitor.report.done or time.monotonic() > due:
+                has_news = monitor.report.progress.steps > self.saved
+                if monitor.report.done or (has_news and time.monotonic() > due):
                     self._save(learner, monitor)
                     due = time.monotonic() + interval
 
     def _save(self, learner: Learner, monitor: Monitor) -> None:
         monitor.update(learner.report())
         checkpoint, steps = learner.snapshot(), monitor.report.progress.steps
-        if steps > self.saved or monitor.report.done:
-            checkpoint.state["monitor"] = monitor.state()
-            save_checkpoint(self.folder.checkpoints, steps, checkpoint)
-            self.saved = steps
-            self.folder.publish()
+        checkpoint.state["monitor"] = monitor.state()
+        save_checkpoint(self.folder.checkpoints, steps, checkpoint)
+        self.saved = steps
+        self.folder.publish()
 
 
 def _starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:

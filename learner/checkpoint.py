@@ -39,6 +39,7 @@ class Checkpoint:
 
 def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
     final, partial = folder / f"step-{steps:012d}", folder / "partial"
+    superseded = final.with_suffix(".old")
     shutil.rmtree(partial, ignore_errors=True)
     try:
         partial.mkdir(parents=True)
@@ -46,12 +47,16 @@ def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
     except (OSError, SafetensorError) as error:
         shutil.rmtree(partial, ignore_errors=True)
         raise OSError(f"the checkpoint failed ({error})") from error
-    # Any at or past this step could not be read, or the run would have gone on from it.
+    # One past this step could not be read, or the run would have gone on from it.
     for stale in _checkpoints(folder):
-        if stale >= final:
+        if stale.stem > final.stem:
             shutil.rmtree(stale)
+    if final.exists():  # it stays a checkpoint until its successor is in place
+        shutil.rmtree(superseded, ignore_errors=True)
+        final.rename(superseded)
     partial.rename(final)
     _sync(folder)
+    shutil.rmtree(superseded, ignore_errors=True)
     for old in _checkpoints(folder)[KEEP:]:
         shutil.rmtree(old)
 
@@ -71,7 +76,9 @@ def load_checkpoint(folder: Path, files: Collection[str] | None = None) -> Check
 
 def _checkpoints(folder: Path) -> list[Path]:
     """Newest first."""
-    return sorted(folder.glob("step-*"), reverse=True)
+    return sorted(
+        folder.glob("step-*"), key=lambda path: (path.stem, not path.suffix), reverse=True
+    )
 
 
 def _write(path: Path, checkpoint: Checkpoint) -> None:

@@ -25,6 +25,9 @@ class LearnerActor:
             # The network is too small to gain from more threads, and the actors need the cores.
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
+            # RLlib's seeding turns this on, for the whole of what may be the user's process.
+            deterministic = torch.are_deterministic_algorithms_enabled()
+            stack.callback(torch.use_deterministic_algorithms, deterministic)
             self._trainer, self._step = stack.enter_context(start_trainer(plan, serial=serial))
             self._stack = stack.pop_all()
 

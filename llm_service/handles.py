@@ -51,6 +51,7 @@ class LLMActor(GoalService):
     def __init__(self, pinned: LLMSettings, cache: CacheSource, api_key: str | None) -> None:
         # Ray allows an actor one thread. A model on the CPU may use all: whoever asks is waiting.
         os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning would starve the others
         backend = partial(create_backend, pinned, api_key or _api_key())
         super().__init__(backend, cache.open(), pinned)
 

@@ -35,7 +35,7 @@ def status(folder):
 
 
 def saved_steps(folder):
-    names = [path.name for path in (folder / "checkpoints").glob("step-*")]
+    names = [path.stem for path in (folder / "checkpoints").glob("step-*")]
     return max((int(name.removeprefix("step-")) for name in names), default=0)
 
 

@@ -132,7 +132,7 @@ def test_a_run_outlives_the_node_of_its_actors_but_not_for_ever(
     worker = cluster.add_worker("--num-cpus=1")
     settings = QUICK | llm_server.settings | {"cache.dir": cluster.folder}
     run = cluster.ellm(
-        "pretrain", "--out", folder, *assignments(settings | {"cluster.patience_seconds": 45})
+        "pretrain", "--out", folder, *assignments(settings | {"cluster.patience_seconds": 75})
     )
     run.until(lambda: status(folder)["steps"] > 2000)
     worker.kill()
@@ -157,18 +157,35 @@ def test_an_autoscaler_is_waited_for_visibly(cluster):
         "ray.head.default": {"resources": {"CPU": 0}, "max_workers": 0},
         "worker": {"resources": {"CPU": 1, "object_store_memory": 10**8}, "max_workers": 1},
     }
+    provider = {
+        "type": "external",
+        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+        "gcs_address": cluster.address,
+        "head_node_id": head_id,
+        **dict.fromkeys(("use_node_id_as_ip", "disable_node_updaters", "launch_multiple"), True),
+        "disable_launch_config_check": True,
+    }
+    commands = (
+        "initialization",
+        "setup",
+        "head_setup",
+        "worker_setup",
+        "head_start_ray",
+        "worker_start_ray",
+    )
     config = {
         "cluster_name": "test",
         "max_workers": 1,
-        "provider": {"type": "fake_multinode", "use_node_id_as_ip": True, "head_node_id": head_id},
+        "provider": provider,
         "head_node_type": "ray.head.default",
         "available_node_types": {
             name: each | {"node_config": {}, "min_workers": 0} for name, each in node_types.items()
         },
+        "file_mounts": {},
+        "cluster_synced_files": [],
         "auth": {},
+        **{f"{name}_commands": [] for name in commands},
     }
-    config["provider"] |= {"disable_node_updaters": True, "disable_launch_config_check": True}
-    config["provider"] |= {"gcs_address": cluster.address, "launch_multiple": True}
     (cluster.folder / "autoscaler.yaml").write_text(json.dumps(config))
     cluster.start_head(
         f"--autoscaling-config={cluster.folder / 'autoscaler.yaml'}",
@@ -195,7 +212,9 @@ def test_an_autoscaler_is_waited_for_visibly(cluster):
 )
 def test_a_wrong_address_is_explained(tmp_path, address, problem):
     with pytest.raises(ellm.InputError, match=problem):
-        ellm.pretrain(overrides={"method": "random"}, address=address.format(free_port()), out=tmp_path)
+        ellm.pretrain(
+            overrides={"method": "random"}, address=address.format(free_port()), out=tmp_path
+        )
     assert list(tmp_path.iterdir()) == []
 
 

@@ -134,7 +134,7 @@ def test_every_method_and_strategy_runs(tmp_path, overrides):
     method = overrides.get("method", "ellm")
     assert run.summary["steps"] == overrides.get("steps", 3000)
     assert (run.summary["llm_queries"] > 0) == (method == "ellm")
-    assert bool(checkpoint.state["texts"]) == (method != "random")
+    assert checkpoint.arrays["replay"]["goals"].any() == (method != "random")
     if method != "ellm":
         assert checkpoint.arrays["replay"]["rewards"].any() == (method != "random")
 

@@ -105,13 +105,14 @@ def test_sigterm_checkpoints_and_the_same_command_goes_on(tmp_path):
 def test_sigkill_in_the_middle_of_a_checkpoint_loses_only_that_one(tmp_path, monkeypatch):
     folder = tmp_path / "run"
     partial = folder / "checkpoints" / "partial" / "learner.safetensors"
-    with start(tmp_path, method="oracle", serial=True, **{"output.checkpoint_seconds": 1}) as run:
+    with start(tmp_path, method="oracle", **{"output.checkpoint_seconds": 1}) as run:
         run.until(lambda: saved_steps(folder) > 1500)
         while run.process.poll() is None:
             if partial.exists():
                 run.process.suspend()
                 time.sleep(0.1)
                 (run.process.kill if partial.exists() else run.process.resume)()
+        assert survivors(run.family) == []
     assert partial.exists()
     for name in ("stats.jsonl", "metrics.jsonl"):
         with (folder / name).open("a") as file:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,6 +134,22 @@ def test_a_failed_write_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         save_checkpoint(tmp_path, 2, small(2))
     assert [path.name for path in tmp_path.iterdir()] == ["step-000000000001"]
+
+
+def test_a_step_saved_again_is_never_without_a_checkpoint(tmp_path, monkeypatch):
+    def die_before_the_last_rename(path, target, rename=Path.rename):
+        if path.name == "partial":
+            raise SystemExit
+        rename(path, target)
+
+    save_checkpoint(tmp_path, 1, small(1))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", die_before_the_last_rename)
+        with pytest.raises(SystemExit):
+            save_checkpoint(tmp_path, 1, small(2))
+    assert load_checkpoint(tmp_path).state == {"number": 1}
+    save_checkpoint(tmp_path, 1, small(3))
+    assert (load_checkpoint(tmp_path).state, len(list(tmp_path.iterdir()))) == ({"number": 3}, 1)
 
 
 def test_a_newer_format_and_no_checkpoint_are_explained(tmp_path):

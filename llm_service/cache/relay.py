@@ -1,6 +1,8 @@
 """Brings a cache that only the driver's node can open, a socket or a file, to all other nodes."""
 
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import ray
@@ -24,27 +26,35 @@ class CacheActor:
         self._cache.put(entries)
 
 
-class RelayedCache:
+@contextmanager
+def relay(address: CacheAddress) -> Iterator["RelayedCache"]:
     """Through an actor on this node: no new port opens, and Ray's authentication applies."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    name = f"ellm-cache-{uuid.uuid4().hex}"
+    actor_class: Any = ray.remote(CacheActor)
+    actor = actor_class.options(
+        name=name, num_cpus=0, max_restarts=-1, scheduling_strategy=here, enable_task_events=False
+    ).remote(address)
+    try:
+        yield RelayedCache(name)
+    finally:
+        ray.kill(actor)
 
-    def __init__(self, address: CacheAddress) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor_class: Any = ray.remote(CacheActor)
-        self._actor = actor_class.options(
-            num_cpus=0, max_restarts=-1, scheduling_strategy=here, enable_task_events=False
-        ).remote(address)
+
+class RelayedCache:
+    """It holds a name, because Ray may fail to restart an actor that was given a handle."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def open(self) -> "RelayedCache":
         return self
 
     def get(self, keys: Sequence[str]) -> list[Goals | None]:
-        return _result(self._actor.get.remote(keys))
+        return _result(ray.get_actor(self._name).get.remote(keys))
 
     def put(self, entries: Mapping[str, Entry]) -> None:
-        _result(self._actor.put.remote(entries))
-
-    def close(self) -> None:
-        ray.kill(self._actor)
+        _result(ray.get_actor(self._name).put.remote(entries))
 
 
 def _result(reference: Any) -> Any:

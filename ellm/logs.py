@@ -1,0 +1,20 @@
+"""Shows the run's notices, such as where its folder and its live page are."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def notices_on_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("ellm"), logging.StreamHandler()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]
