@@ -70,7 +70,7 @@ def load_checkpoint(folder: Path, files: Collection[str] | None = None) -> Check
         except (_DamagedError, OSError, json.JSONDecodeError, UnicodeError) as error:
             problems.append(f"{path.name}: {error}")
             logger.warning("Passing over the damaged checkpoint %s: %s", path, error)
-    detail = f" ({'; '.join(problems)})" if problems else ""
+    detail = f" ({'; '.join(problems)}); without it, the run would start again" if problems else ""
     raise CheckpointError(f"{folder} holds no intact checkpoint{detail}")
 
 

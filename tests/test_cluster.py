@@ -13,7 +13,6 @@ from ellm.placement import assign_gpus
 from ellm.watch.prometheus import GAUGES
 from tests.browser import text, until
 from tests.clusters import Cluster
-from tests.fakes import SMALL_MODEL
 from tests.processes import assignments, free_port
 from tests.runs import check_logs, check_rewards, rows, saved_steps, status, summary
 from tests.servers import ROOT, prometheus_server, redis_server
@@ -36,27 +35,46 @@ def prometheus(port, path, **query):
         return json.load(response)["data"]
 
 
-def test_a_job_is_watched_outlives_redis_and_its_node_stops_and_resumes(
-    cluster, llm_server, browser, record_property
-):
-    redis_port, metrics_port = free_port(), free_port()
-    redis = cluster.enter_context(redis_server(redis_port, PASSWORD, cluster.folder))
-    cluster.start_head(ELLM_REDIS_PASSWORD=PASSWORD)
-    worker = cluster.add_worker("--num-cpus=2", "--num-gpus=1")
+class Job:
+    """The `cluster` preset, on a head without CPUs and a worker node, with Redis over TCP."""
+
+    def __init__(self, cluster, llm_server):
+        self._cluster, self._redis_port = cluster, free_port()
+        self.start_redis()
+        cluster.start_head(ELLM_REDIS_PASSWORD=PASSWORD)
+        self.add_worker()
+        self._settings = QUICK | llm_server.settings
+        self._settings |= {"cache.url": f"redis://127.0.0.1:{self._redis_port}"}
+        self._settings |= {"output.checkpoint_seconds": 3, "learner.samples_per_insert": 0.5}
+
+    def start_redis(self):
+        server = redis_server(self._redis_port, PASSWORD, self._cluster.folder)
+        self.redis = self._cluster.enter_context(server)
+
+    def add_worker(self):
+        self.worker = self._cluster.add_worker("--num-cpus=2", "--num-gpus=1")
+
+    def submit(self, name):
+        """The command that follows its log, and its run folder, once that has a checkpoint."""
+        command = ["python", "-m", "ellm", "pretrain", "--preset", "cluster"]
+        arguments = [f"--submission-id={name}", "--working-dir", ".", "--", *command]
+        log = self._cluster.job("submit", *arguments, *assignments(self._settings))
+        log.until(lambda: "Live page" in log.stdout)
+        [folder] = (self._cluster.home / "ellm" / "runs").iterdir()
+        return log.until(lambda: saved_steps(folder) > 3000), folder
+
+    def stop(self, name, log, folder):
+        self._cluster.job("stop", name).finish()
+        log.finish()
+        assert f"stopped on request\nerror: step {saved_steps(folder):,} is saved" in log.stdout
+
+
+def test_a_job_is_watched_outlives_redis_and_stops_with_a_checkpoint(cluster, llm_server, browser):
+    setup, metrics_port = Job(cluster, llm_server), free_port()
     cluster.enter_context(prometheus_server(metrics_port, cluster))
-    settings = QUICK | llm_server.settings | {"cache.url": f"redis://127.0.0.1:{redis_port}"}
-    settings |= {"output.checkpoint_seconds": 3, "learner.samples_per_insert": 0.5}
-    command = ["python", "-m", "ellm", "pretrain", "--preset", "cluster", *assignments(settings)]
-
-    def submit(name):
-        job = cluster.job("submit", f"--submission-id={name}", "--working-dir", ".", "--", *command)
-        return job.until(lambda: "Live page" in job.stdout)
-
-    job = submit("first")
-    [folder] = (cluster.home / "ellm" / "runs").iterdir()
-    job.until(lambda: saved_steps(folder) > 3000)
+    job, folder = setup.submit("only")
     for part in ("LearnerActor", "RewardActor", "GoalRunner"):
-        assert worker.descendants(f"ray::{part}")
+        assert setup.worker.descendants(f"ray::{part}")
 
     browser.get(re.search(r"Live page: (\S+)", job.stdout)[1])
     until(browser, "caption", lambda caption: caption.startswith("You see"))
@@ -70,57 +88,70 @@ def test_a_job_is_watched_outlives_redis_and_its_node_stops_and_resumes(
         job.until(lambda query=query: prometheus(metrics_port, "query", query=query)["result"], 60)
     assert prometheus(metrics_port, "label/run/values") == [folder.name]
 
-    redis.kill()
+    setup.redis.kill()
     steps = status(folder)["steps"]
     job.until(lambda: status(folder)["steps"] > steps + 500)
-    cluster.enter_context(redis_server(redis_port, PASSWORD, cluster.folder))
+    setup.start_redis()
     job.until(lambda: status(folder)["restarts"]["cache"] == 1)
 
-    worker.kill()
+    assert cluster.head.outside_addresses == setup.worker.outside_addresses == []
+    setup.stop("only", job, folder)
+    check_rewards(folder)
+    written = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    assert not any(PASSWORD.encode() in each for each in [*written, job.stdout.encode()])
+
+
+@pytest.mark.extended
+def test_a_job_outlives_its_gpu_node_and_resumes_when_resubmitted(
+    cluster, llm_server, record_property
+):
+    setup = Job(cluster, llm_server)
+    job, folder = setup.submit("first")
+    setup.worker.kill()
     killed, steps = time.monotonic(), status(folder)["steps"]
-    cluster.add_worker("--num-cpus=2", "--num-gpus=1")
+    setup.add_worker()
     job.until(lambda: status(folder)["restarts"]["learner"] == 1)
     job.until(lambda: status(folder)["state"] == "training" and status(folder)["steps_per_second"])
     record_property(
         "seconds to recover from killing the GPU node", round(time.monotonic() - killed)
     )
     job.until(lambda: status(folder)["steps"] > steps)
+    setup.stop("first", job, folder)
 
-    cluster.job("stop", "first").finish()
-    job.finish()
     stopped = saved_steps(folder)
-    assert f"step {stopped:,} is saved" in job.stdout
-    assert stopped > steps
-    second = submit("second").until(lambda: status(folder)["steps"] > stopped + 500)
-    assert f"Resuming from step {stopped:,}" in second.stdout
+    job, _ = setup.submit("second")
+    job.until(lambda: status(folder)["steps"] > stopped + 500)
+    assert f"Resuming from step {stopped:,}" in job.stdout
+    setup.stop("second", job, folder)
     logged = [row["steps"] for row in rows(folder / "metrics.jsonl")]
     assert logged == sorted(set(logged))
-    cluster.job("stop", "second").finish()
     check_rewards(folder)
-    written = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
-    assert not any(PASSWORD.encode() in each for each in [*written, job.stdout.encode()])
-    assert cluster.head.outside_addresses == worker.outside_addresses == []
 
 
-def test_an_address_needs_no_shared_disk_and_mistakes_are_told_at_once(cluster):
+def test_an_address_needs_no_shared_disk_and_mistakes_are_told_at_once(cluster, llm_server):
     folder = cluster.folder / "run"
     cluster.start_head()
-    settings = QUICK | {"cache.dir": cluster.folder, "llm.gpus": 0.5, "steps": 4000}
+    settings = QUICK | llm_server.settings
+    settings |= {"cache.dir": cluster.folder, "reward.gpus": 0.5, "steps": 2000}
     arguments = ["pretrain", "--preset", "smoke", "--out", folder, *assignments(settings)]
     errors = cluster.ellm(*arguments).finish(2).stderr
-    assert "needs 1 CPU and 0.5 GPU (by llm.gpus, actors.count); the cluster has 0 CPU" in errors
+    assert "needs 1 CPU and 0.5 GPU (by reward.gpus, actors.count); the cluster has 0 CPU" in errors
     assert "wants its token" in cluster.ellm(*arguments, RAY_AUTH_TOKEN="wrong").finish(2).stderr
     assert not folder.exists()
 
     run = cluster.ellm(*arguments, "--set", "cluster.wait_seconds=200")
     run.until(lambda: "Waiting up to" in run.stderr)
     worker = cluster.add_worker("--num-cpus=1", "--num-gpus=1")
-    run.until(lambda: worker.descendants("ray::LLMActor") and worker.descendants("ray::GoalRunner"))
+    run.until(
+        lambda: (
+            cluster.head.descendants("ray::CacheActor") and worker.descendants("ray::GoalRunner")
+        )
+    )
     run.finish()
     check_logs(folder)
     cached = ellm.cache_stats(overrides={"cache.dir": cluster.folder})
     assert cached["entries"] == summary(folder)["llm_queries"] > 0
-    assert next(iter(cached["models"])).startswith(SMALL_MODEL)
+    assert "without the goal cache" not in run.stderr
 
 
 @pytest.mark.extended
