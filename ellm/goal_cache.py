@@ -12,7 +12,7 @@ from typing import Any
 from ellm.config import ConfigSource, load_settings
 from ellm.errors import InputError, RunError
 from ellm.settings import Settings
-from ellm.text_files import read_json_lines, replacing
+from ellm.text_files import check_version, read_json_lines, replacing
 from llm_service.cache import (
     FORMAT_VERSION,
     PAGE_SIZE,
@@ -138,8 +138,7 @@ def _read_export(path: Path) -> dict[str, Entry]:
     for number, line in read_json_lines(path):
         where = f"{path}, line {number}"
         if isinstance(line, dict) and line.get("format") == FORMAT:
-            if (version := line.get("version")) != FORMAT_VERSION:
-                raise InputError(f"{where}: format {version!r} is from a newer ellm-rl; upgrade")
+            check_version(line, FORMAT_VERSION, where)
             has_header = True
             continue
         if not has_header:

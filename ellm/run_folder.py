@@ -14,7 +14,7 @@ from typing import Any
 from ellm.config import changed_keys, load_settings
 from ellm.errors import InputError
 from ellm.settings import Settings
-from ellm.text_files import read_text, replacing
+from ellm.text_files import check_version, read_text, replacing
 from llm_service.templates import load_templates
 
 FORMAT_VERSION = 1
@@ -88,8 +88,7 @@ class RunFolder:
         """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
         if not self.has_run:
             raise InputError(f"{self.location} is not a run folder: it has no run.json")
-        if (version := self.read_json("run.json").get("version")) != FORMAT_VERSION:
-            raise InputError(f"{self.location} has format {version}, from a newer ellm-rl; upgrade")
+        check_version(self.read_json("run.json"), FORMAT_VERSION, f"{self.location}, run.json")
         prompts = {"goals.templates": self.path / "prompts"}
         own = load_settings(self.read_json("config.json"), overrides=prompts)
         settings = load_settings(own, overrides=overrides)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -55,6 +55,13 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
             except (ValueError, RecursionError) as error:
                 reason = getattr(error, "msg", error)
                 raise InputError(f"{path}, line {number}: not JSON ({reason})") from None
+
+
+def check_version(data: Mapping[str, Any], newest: int, where: str) -> None:
+    if type(version := data.get("version")) is not int or version < 1:
+        raise InputError(f"{where}: version is {version!r}, not a format's number")
+    if version > newest:
+        raise InputError(f"{where}: format {version} is from a newer ellm-rl; upgrade")
 
 
 def read_yaml(path: Path) -> Any:

@@ -76,9 +76,10 @@ def test_exports_as_people_save_them_go_into_redis_and_out_again(
         (CLEAN + line(1, "eat cow"), "line 4: this key is given twice"),
         (line(1), "line 1: not the header"),
         (CLEAN.replace('"version": 1', '"version": 2'), "newer"),
+        (CLEAN.replace('"version": 1', '"version": "1"'), "version is '1', not a format's number"),
         ("\n", "is empty"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_export_is_explained_and_none_of_it_is_imported(tmp_path, cache, text, problem):
     (tmp_path / "in").write_text(text)

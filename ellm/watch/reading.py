@@ -8,6 +8,7 @@ from ellm.errors import InputError
 from ellm.locations import Location, open_folder
 from ellm.run_folder import STATUS_FILE
 from ellm.settings import DashboardSettings
+from ellm.text_files import check_version
 
 FORMAT_VERSION = 1
 DEFAULT_URL = f"http://{DashboardSettings().host}:{DashboardSettings().port}"
@@ -45,8 +46,7 @@ def _from_page(url: str) -> Any:
 
 def _checked(data: Any, source: str) -> dict[str, Any]:
     match data:
-        case {"version": int(version)} if version > FORMAT_VERSION:
-            raise InputError(f"{source} has format {version}, from a newer ellm-rl; upgrade")
-        case {"version": int(), "state": str(), "updated": float(), "run": dict()}:
+        case {"version": _, "state": str(), "updated": float(), "run": dict()}:
+            check_version(data, FORMAT_VERSION, source)
             return data
     raise InputError(f"{source} has no status of a run")
