@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print_json(result)
         return
-    models: dict[str, int] = result.pop("models", {})
+    models: Any = result.pop("models", {})
     for name, value in result.items():
         print(f"{name.replace('_', ' '):<15}{value}")
     for model, count in models.items():
