@@ -12,6 +12,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from llm_service.reaper import Reaper
+
 OBJECT_STORE_BYTES = 256 * 2**20
 
 _QUIET = {
@@ -50,8 +52,9 @@ def local_ray(cpus: int) -> Iterator[None]:
 
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with tempfile.TemporaryDirectory(prefix="ellm-home-") as home, loopback_only():
+        reaper = Reaper()  # after a SIGKILL, Ray's agents would stay on to report it
         try:
-            with _environment(quiet_environment(Path(home)) | token):
+            with _environment(quiet_environment(Path(home)) | token), reaper.adopting():
                 AuthenticationTokenLoader.instance().reset_cache()
                 ray.init(
                     address="local",
@@ -63,6 +66,7 @@ def local_ray(cpus: int) -> Iterator[None]:
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
+            reaper.reap()
             AuthenticationTokenLoader.instance().reset_cache()
 
 

@@ -128,6 +128,7 @@ def test_a_job_outlives_its_gpu_node_and_resumes_when_resubmitted(
     check_rewards(folder)
 
 
+@pytest.mark.extended
 def test_an_address_needs_no_shared_disk_and_mistakes_are_told_at_once(cluster, llm_server):
     folder = cluster.folder / "run"
     cluster.start_head()

@@ -37,7 +37,7 @@ def test_a_run_outlives_each_part_and_ends_when_the_llm_stays_down(
 ):
     """Open-ended goals keep every part in demand all the time."""
     folder = tmp_path / "run"
-    settings = {"cluster.patience_seconds": 40, "llm.retries": 0, "learner.replay_size": "1M"}
+    settings = {"cluster.patience_seconds": 30, "llm.retries": 0, "learner.replay_size": "1M"}
     settings |= {"learner.samples_per_insert": 0.2}
     with start(tmp_path, **llm_server.settings, **settings) as run:
         run.until(lambda: status(folder)["steps"] > 1000)
@@ -89,6 +89,14 @@ def test_ctrl_c_checkpoints_and_leaves_no_process(tmp_path):
     assert status(folder)["state"] == "stopped"
 
 
+@pytest.mark.extended
+def test_sigkill_leaves_no_process(tmp_path, llm_server):
+    with start(tmp_path, **llm_server.settings) as run:
+        run.until(lambda: status(tmp_path / "run")["steps"])
+        run.process.kill()
+        assert survivors(run.family) == []
+
+
 def test_sigterm_checkpoints_and_the_same_command_goes_on(tmp_path):
     folder, settings = tmp_path / "run", {"method": "random", "serial": True, "steps": 60_000}
     with start(tmp_path, **settings) as run:
@@ -105,14 +113,13 @@ def test_sigterm_checkpoints_and_the_same_command_goes_on(tmp_path):
 def test_sigkill_in_the_middle_of_a_checkpoint_loses_only_that_one(tmp_path, monkeypatch):
     folder = tmp_path / "run"
     partial = folder / "checkpoints" / "partial" / "learner.safetensors"
-    with start(tmp_path, method="oracle", **{"output.checkpoint_seconds": 1}) as run:
+    with start(tmp_path, method="oracle", serial=True, **{"output.checkpoint_seconds": 1}) as run:
         run.until(lambda: saved_steps(folder) > 1500)
         while run.process.poll() is None:
             if partial.exists():
                 run.process.suspend()
                 time.sleep(0.1)
                 (run.process.kill if partial.exists() else run.process.resume)()
-        assert survivors(run.family) == []
     assert partial.exists()
     for name in ("stats.jsonl", "metrics.jsonl"):
         with (folder / name).open("a") as file:

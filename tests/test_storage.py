@@ -13,7 +13,7 @@ from tests.runs import check_logs
 
 pytestmark = pytest.mark.xdist_group("storage")
 
-SETTINGS = {"serial": True, "method": "random", "steps": 3000, "output.checkpoint_seconds": 0.1}
+SETTINGS = {"serial": True, "method": "random", "steps": 3000}
 
 
 @pytest.fixture(scope="module")

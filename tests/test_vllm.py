@@ -44,7 +44,7 @@ def test_the_engine_keeps_to_the_actors_gpus(gpus, split, memory):
 def test_the_reaper_ends_a_killed_parents_engine_and_nothing_else():
     script = """
 import subprocess, time
-from llm_service.backends.reaper import Reaper
+from llm_service.reaper import Reaper
 before = subprocess.Popen(["sleep", "100"])
 with (reaper := Reaper()).adopting():
     engine = subprocess.Popen(["sleep", "100"])

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from llm_service.backends.reaper import Reaper
 from llm_service.backends.tokens import split_choice
 from llm_service.identity import model_folder
 from llm_service.queries import Choice, Completion, Reply
+from llm_service.reaper import Reaper
 from llm_service.settings import LLMSettings
 
 SHUTDOWN_SECONDS = 5

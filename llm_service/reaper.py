@@ -1,4 +1,4 @@
-"""Ends an engine's processes when their parent dies, however it dies. They would keep the GPU."""
+"""Ends a library's processes, such as vLLM's engine, when their parent dies, however it dies."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ class Reaper:
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", __file__],  # -P: this folder has an `http` of its own
+            [sys.executable, "-P", __file__],  # -P: keeps this folder off its import path
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -42,7 +42,8 @@ class Reaper:
         replies.read(1)
 
     def reap(self) -> None:
-        self._process.communicate()
+        if self._process.returncode is None:
+            self._process.communicate()
 
 
 def _watch() -> None:
