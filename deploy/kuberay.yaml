@@ -36,6 +36,8 @@ spec:
               env:
                 - name: RAY_JOB_STOP_WAIT_TIME_S  # time to write and upload a last checkpoint
                   value: "120"
+                - name: RAY_health_check_period_ms  # a dead node shows sooner
+                  value: "1000"
               resources:
                 requests: {cpu: "2", memory: 8Gi}
                 limits: {cpu: "2", memory: 8Gi}

@@ -53,7 +53,7 @@ head_setup_commands: []
 head_start_ray_commands:
   - ray stop
   - >-
-    RAY_AUTH_MODE=token RAY_JOB_STOP_WAIT_TIME_S=120
+    RAY_AUTH_MODE=token RAY_JOB_STOP_WAIT_TIME_S=120 RAY_health_check_period_ms=1000
     ray start --head --port=6379 --metrics-export-port=8080
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
