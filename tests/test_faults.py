@@ -37,7 +37,7 @@ def test_a_run_outlives_each_part_and_ends_when_the_llm_stays_down(
 ):
     """Open-ended goals keep every part in demand all the time."""
     folder = tmp_path / "run"
-    settings = {"cluster.patience_seconds": 30, "llm.retries": 0, "learner.replay_size": "1M"}
+    settings = {"cluster.patience_seconds": 40, "llm.retries": 0, "learner.replay_size": "1M"}
     settings |= {"learner.samples_per_insert": 0.2}
     with start(tmp_path, **llm_server.settings, **settings) as run:
         run.until(lambda: status(folder)["steps"] > 1000)
