@@ -25,16 +25,25 @@ class Conditioning:
     settings: PolicySettings
     embedding_size: int
     match_size: int
+    keeps_caption: bool = False
+    """Whether states carry their caption: for the policy, or for a bonus."""
 
     @classmethod
     def create(
-        cls, settings: PolicySettings, similarity: Similarity | None, captions: Sequence[str]
+        cls,
+        settings: PolicySettings,
+        similarity: Similarity | None,
+        captions: Sequence[str],
+        *,
+        keep_caption: bool = False,
     ) -> "Conditioning":
         if similarity is None:
-            return cls(PolicySettings(goal_embeddings=False, goal_matches=False), 0, 0)
-        embeds = settings.goal_embeddings or settings.state_caption
+            return cls(PolicySettings().without_goals(), 0, 0)
+        keep_caption |= settings.state_caption
+        embeds = settings.goal_embeddings or keep_caption
         embedding_size = similarity.embed(captions[:1]).shape[1] if embeds else 0
-        return cls(settings, embedding_size, len(captions) if settings.goal_matches else 0)
+        match_size = len(captions) if settings.goal_matches else 0
+        return cls(settings, embedding_size, match_size, keep_caption)
 
     @property
     def size(self) -> int:
@@ -51,14 +60,15 @@ class Conditioning:
         return {name: self.embedding_size for name in used if used[name]}
 
     def inputs(self, states: States, table: EmbeddingTable) -> NetworkInput:
+        """States whose goals have no columns give inputs without goals."""
         inputs = {"observations": torch.from_numpy(states.observations)}
-        if self.shows_goals:
+        if states.goals.shape[1]:
             goals = table.sum(states.goals)
             if self.settings.goal_embeddings:
                 inputs["goals"] = goals[:, : self.embedding_size]
             if self.settings.goal_matches:
                 inputs["matches"] = goals[:, self.embedding_size :].clamp(max=1)
-        if self.settings.state_caption:
+        if self.keeps_caption:
             inputs["caption"] = table.sum(states.captions)[:, : self.embedding_size]
         return inputs
 

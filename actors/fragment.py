@@ -9,6 +9,7 @@ import numpy as np
 from actors.envs.base import Episode
 from actors.spotlight import Glimpse
 from actors.stopwatch import Seconds
+from actors.trace import TraceRow
 
 
 class Kind(IntEnum):
@@ -31,7 +32,10 @@ class States(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """States and what followed each, as columns. Each environment's rows are in order."""
+    """States and what followed each, as columns. Each environment's rows are in order.
+
+    Of a stack of frames, a row has the newest alone.
+    """
 
     envs: np.ndarray
     observations: np.ndarray
@@ -67,3 +71,4 @@ class Fragment:
     seconds: Seconds = field(default_factory=dict)
     """Where the actor's time has gone since its last fragment."""
     glimpse: Glimpse | None = None
+    trace: list[TraceRow] = field(default_factory=list)

@@ -1,28 +1,33 @@
 """ELLM's loop, for a batch of environments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from actors.conditioning import Conditioning
-from actors.envs.base import CaptionedEnvs, Episode
+from actors.envs.base import CaptionedEnvs, Episode, Transitions
 from actors.fragment import Kind, Rows, States
+from actors.frames import FrameStack
 from actors.goal_sources import GoalSource
 from actors.novelty import NoveltyFilter
+from actors.observers import Observer, Standing
 from actors.policy import EpsilonGreedy
-from actors.spotlight import Spotlight
 from actors.stopwatch import Stopwatch
 from reward_service.reward import Payout
 from reward_service.tables import TextTable
+
+Reward = Callable[[Transitions, np.ndarray], Payout]
+"""Pays for transitions, given the goals that stood before each."""
 
 
 @dataclass
 class GoalLoop:
     envs: CaptionedEnvs
     source: GoalSource
+    novel: NoveltyFilter
     policy: EpsilonGreedy
-    reward: Callable[[Sequence[str], np.ndarray], Payout]
+    reward: Reward
     texts: TextTable
     conditioning: Conditioning
     world_seeds: Callable[[int], np.ndarray]
@@ -32,8 +37,9 @@ class GoalLoop:
         self.finished: list[tuple[int, Episode]] = []
         """Each episode that has ended, after the index of its environment."""
         self.clock = Stopwatch(rest="waiting for the learner")
-        self.spotlight = Spotlight(self.envs, self.texts)
-        self._novel = NoveltyFilter(self.envs.count, self.texts, self.envs.aliases)
+        self.observers: list[Observer] = []
+        shape = self.envs.observation_space.shape
+        self._frames = FrameStack(self.envs.count, self.envs.history, shape)
         self._out_of_time = np.zeros(self.envs.count, bool)
         self._restart(np.arange(self.envs.count))
 
@@ -41,19 +47,21 @@ class GoalLoop:
         """Advances those of `indices` that are not waiting for the LLM."""
         with self.clock("goals"):
             ready, suggested = self.source.suggest(indices)
-            goals = self._novel(ready, suggested)
+            goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self._states(ready, goals)
             actions = self.policy(states)
-        self.spotlight.before_step(ready, goals)
 
         live = ~self._out_of_time[ready]
-        acting = ready[live]
+        acting, standing = ready[live], Standing(ready[live], suggested[live], goals[live])
+        for observer in self.observers:
+            observer.before_step(standing)
         transitions = self.envs.step(acting, actions[live])
         with self.clock("reward"):
-            payout = self.reward(transitions.captions, goals[live])
-            self._novel.mark(acting, payout.achieved)
-        self.spotlight.after_step(acting, transitions.captions, payout)
+            payout = self.reward(transitions, standing.goals)
+            self.novel.mark(acting, payout.achieved)
+        for observer in self.observers:
+            observer.after_step(standing, transitions.captions, payout)
 
         rewards, kinds = np.zeros(len(ready), np.float32), np.full(len(ready), Kind.FINAL, np.uint8)
         rewards[live] = payout.rewards
@@ -65,18 +73,20 @@ class GoalLoop:
         if len(ended := acting[transitions.terminated | transitions.truncated]):
             self.finished += zip(ended.tolist(), self.envs.episodes(ended), strict=True)
         self._restart(ready[kinds != Kind.STEP])
-        return Rows(ready, *states, actions, rewards, kinds)
+        stored = states._replace(observations=self._frames.newest(states.observations))
+        return Rows(ready, *stored, actions, rewards, kinds)
 
     def _states(self, indices: np.ndarray, goals: np.ndarray) -> States:
         unused = np.zeros((len(indices), 0), np.int32)
         captions = unused
-        if self.conditioning.settings.state_caption:
+        if self.conditioning.keeps_caption:
             captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
         shown = goals if self.conditioning.shows_goals else unused
-        return States(self.envs.observe(indices), shown, captions)
+        return States(self._frames.push(indices, self.envs.observe(indices)), shown, captions)
 
     def _restart(self, indices: np.ndarray) -> None:
         if len(indices):
             self.envs.reset(indices, self.world_seeds(len(indices)))
-            self._novel.reset(indices)
+            self.novel.reset(indices)
+            self._frames.reset(indices)
             self._out_of_time[indices] = False

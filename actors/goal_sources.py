@@ -1,10 +1,13 @@
 """Where goals come from: the LLM, or a baseline that does without it."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 
 from actors.envs.base import CaptionedEnvs
+from actors.goal_filter import GoalFilter
 from llm_service.client import MEMO_LIMIT, GoalClient, Tier
 from reward_service.tables import NO_TEXT, TextTable
 
@@ -60,7 +63,7 @@ class LLMGoals:
 
 
 class FixedGoals:
-    """The same goals in every state: all that there are (`everything`), or none (`random`)."""
+    """The same goals in every state: all that there are, or none."""
 
     def __init__(self, goal_ids: np.ndarray) -> None:
         self.width = len(goal_ids)
@@ -74,12 +77,51 @@ class FixedGoals:
         """These goals are always at hand."""
 
 
-class OracleGoals(FixedGoals):
-    """Those of all goals that the game's own rules put within reach."""
+class FlaggedGoals(FixedGoals):
+    """Those of all goals that the environment flags: the oracle's, or a task's subgoals."""
 
-    def __init__(self, envs: CaptionedEnvs, texts: TextTable) -> None:
-        super().__init__(texts.intern(envs.all_goals))
-        self._envs = envs
+    def __init__(
+        self,
+        goal_ids: np.ndarray,
+        flags: Callable[[np.ndarray], np.ndarray],
+        most: int | None = None,
+    ) -> None:
+        """`most` is how many can be flagged at once, if not all."""
+        super().__init__(goal_ids)
+        self.width = most or self.width
+        self._flags = flags
 
     def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return indices, np.where(self._envs.oracle(indices), self._ids, NO_TEXT)
+        goals = np.where(self._flags(indices), self._ids, NO_TEXT)
+        if self.width < len(self._ids):
+            goals = np.sort(goals)[:, -self.width :]
+        return indices, goals
+
+
+class FilteredGoals:
+    """Another source's goals, less those that the user does not want."""
+
+    def __init__(
+        self, source: GoalSource, envs: CaptionedEnvs, texts: TextTable, wanted: GoalFilter
+    ) -> None:
+        self.width, self.lookups = source.width, source.lookups
+        self._source = source
+        self._envs = envs
+        self._texts = texts
+        self._wanted = wanted
+        self._kept = lru_cache(maxsize=MEMO_LIMIT)(self._keep)
+
+    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ready, goals = self._source.suggest(indices)
+        rows = map(self._kept, self._envs.captions_for_llm(ready), map(tuple, goals.tolist()))
+        return ready, np.array(list(rows), np.int32).reshape(goals.shape)
+
+    def wait(self, timeout: float) -> None:
+        self._source.wait(timeout)
+
+    def _keep(self, caption: str, goals: tuple[int, ...]) -> list[int]:
+        texts = self._texts.texts
+        return [
+            goal if goal != NO_TEXT and self._wanted.allows(texts[goal], caption) else NO_TEXT
+            for goal in goals
+        ]

@@ -8,7 +8,10 @@ from reward_service.tables import NO_TEXT, TextTable, grown
 
 
 class NoveltyFilter:
-    def __init__(self, env_count: int, texts: TextTable, aliases: Mapping[str, str]) -> None:
+    def __init__(
+        self, env_count: int, texts: TextTable, aliases: Mapping[str, str], *, enabled: bool = True
+    ) -> None:
+        self._enabled = enabled
         self._texts = texts
         self._aliased = dict(
             zip(texts.intern(aliases), texts.intern(aliases.values()), strict=True)
@@ -21,7 +24,7 @@ class NoveltyFilter:
         return np.where(self._achieved[indices[:, None], self._canonical(goals)], NO_TEXT, goals)
 
     def mark(self, indices: np.ndarray, achieved: np.ndarray) -> None:
-        self._achieved[indices, self._canonical(achieved)] = True
+        self._achieved[indices, self._canonical(achieved)] = self._enabled
 
     def reset(self, indices: np.ndarray) -> None:
         self._achieved[indices] = False

@@ -1,4 +1,4 @@
-"""Epsilon-greedy acting on a Q-network."""
+"""Epsilon-greedy acting on a Q-network, with a guide to explore by if there is one."""
 
 from collections.abc import Callable
 
@@ -10,24 +10,38 @@ from actors.fragment import States
 
 QFunction = Callable[[NetworkInput], torch.Tensor]
 
+GUIDED_SHARE = 0.5
+
 
 class EpsilonGreedy:
     def __init__(
-        self, q_function: QFunction, texts: ActorTexts, actions: int, rng: np.random.Generator
+        self,
+        q_function: QFunction,
+        texts: ActorTexts,
+        actions: int,
+        rng: np.random.Generator,
+        guide: QFunction | None = None,
     ) -> None:
+        """The best action of `guide` takes the place of half of the random ones."""
         self.epsilon = 1.0
         self._q_function = q_function
+        self._guide = guide
         self._texts = texts
         self._action_count = actions
         self._rng = rng
 
     def __call__(self, states: States) -> np.ndarray:
         count = len(states.observations)
-        actions = self._rng.integers(self._action_count, size=count)
-        greedy = self._rng.random(count) >= self.epsilon
-        if greedy.any():
-            chosen = States(*(column[greedy] for column in states))
-            with torch.inference_mode():
-                q_values = self._q_function(self._texts.inputs(chosen))
-            actions[greedy] = q_values.argmax(1).cpu().numpy()
+        actions, draws = self._rng.integers(self._action_count, size=count), self._rng.random(count)
+        self._choose(self._q_function, states, draws >= self.epsilon, actions)
+        if self._guide:
+            self._choose(self._guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
+
+    def _choose(
+        self, q_function: QFunction, states: States, where: np.ndarray, actions: np.ndarray
+    ) -> None:
+        if where.any():
+            chosen = States(*(column[where] for column in states))
+            with torch.inference_mode():
+                actions[where] = q_function(self._texts.inputs(chosen)).argmax(1).cpu().numpy()

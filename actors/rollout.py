@@ -1,19 +1,32 @@
 """Assembles a goal loop, and runs it to gather fragments or to evaluate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from actors.conditioning import ActorTexts, Conditioning
-from actors.envs.base import CaptionedEnvs, Episode, create_envs
+from actors.envs.base import (
+    CaptionedEnvs,
+    Episode,
+    TaskEnvs,
+    Transitions,
+    create_envs,
+    create_task_envs,
+)
 from actors.fragment import Fragment, Rows
-from actors.goal_loop import GoalLoop
-from actors.goal_sources import FixedGoals, GoalSource, LLMGoals, OracleGoals
+from actors.goal_filter import GoalFilter
+from actors.goal_loop import GoalLoop, Reward
+from actors.goal_sources import FilteredGoals, FixedGoals, FlaggedGoals, GoalSource, LLMGoals
+from actors.novelty import NoveltyFilter
 from actors.policy import EpsilonGreedy, QFunction
-from actors.settings import ActorSettings, EnvSettings, Method, PolicySettings
+from actors.settings import GOAL_METHODS, ActorSettings, EnvSettings, Method, PolicySettings
+from actors.spotlight import Spotlight
+from actors.trace import Tracer
 from llm_service.client import LLMAccess
-from reward_service.reward import CosineReward, no_reward
+from llm_service.settings import GoalSettings
+from reward_service.reward import CosineReward, Payout
 from reward_service.service import Similarity
 from reward_service.tables import TextTable
 
@@ -34,13 +47,31 @@ class RolloutSpec:
     policy: PolicySettings
     threshold: float
     similarity: Similarity | None
-    """None if the method pays nothing."""
+    """None if the run embeds no text."""
     llm: LLMAccess | None
     """None if the method asks no LLM."""
+    goals: GoalSettings = field(default_factory=GoalSettings)
+    keep_caption: bool = False
+    """Whether the learner needs each state's caption, even if the policy does not."""
+    trace_every: int = 0
+    task: str | None = None
+    """A downstream task. Its subgoals and its reward take the place of the method's."""
+    guide: QFunction | None = None
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        return Conditioning.create(self.policy, self.similarity, create_envs(self.env, 1).all_goals)
+        captions = create_envs(self.env, 1).all_goals
+        return Conditioning.create(
+            self.policy, self.similarity, captions, keep_caption=self.keep_caption
+        )
+
+    @property
+    def pays_for_goals(self) -> bool:
+        return self.task is None and self.method in GOAL_METHODS
+
+    @property
+    def learns(self) -> bool:
+        return self.task is not None or self.method != "random"
 
 
 class Rollout:
@@ -53,22 +84,28 @@ class Rollout:
         *,
         unseen_worlds: bool = False,
     ) -> None:
-        envs = create_envs(spec.env, env_count)
+        envs = _environments(spec, env_count)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         low = _HALF if unseen_worlds else 0
         self._table = ActorTexts(spec.conditioning, spec.similarity, envs.all_goals, spec.threshold)
         texts = self._table.texts
+        wanted = GoalFilter(spec.goals if spec.pays_for_goals else GoalSettings(), envs.aliases)
+        source, actions = _goal_source(spec, envs, texts), len(envs.action_names)
+        once = spec.goals.novelty_filter and spec.method != "uniform"
         self.loop = GoalLoop(
             envs=envs,
-            source=_goal_source(spec, envs, texts),
-            policy=EpsilonGreedy(q_function, self._table, len(envs.action_names), exploration),
-            reward=CosineReward(spec.similarity, texts, spec.threshold)
-            if spec.similarity
-            else no_reward,
+            source=FilteredGoals(source, envs, texts, wanted) if wanted else source,
+            novel=NoveltyFilter(env_count, texts, envs.aliases, enabled=once),
+            policy=EpsilonGreedy(q_function, self._table, actions, exploration, spec.guide),
+            reward=_reward(spec, texts, wanted),
             texts=texts,
             conditioning=spec.conditioning,
             world_seeds=lambda count: worlds.integers(low, low + _HALF, count, np.uint64),
         )
+        self.spotlight = Spotlight(envs, texts)
+        self._tracer = Tracer(envs, texts, spec.trace_every)
+        traced = spec.trace_every and spec.pays_for_goals
+        self.loop.observers += [self.spotlight, self._tracer] if traced else [self.spotlight]
         self._length = spec.actors.fragment_length
         self._texts_sent = 1
         self._first = True
@@ -110,7 +147,8 @@ class Rollout:
             episodes=[episode for _, episode in self.loop.finished],
             lookups=self.loop.source.lookups.copy(),
             seconds=self.loop.clock.take(),
-            glimpse=self.loop.spotlight.take(),
+            glimpse=self.spotlight.take(),
+            trace=self._tracer.take(),
         )
         self._first = False
         self._texts_sent += len(fragment.texts.texts)
@@ -119,9 +157,40 @@ class Rollout:
         return fragment
 
 
+def _environments(spec: RolloutSpec, count: int) -> CaptionedEnvs:
+    if spec.task:
+        return create_task_envs(spec.env, count, spec.task)
+    if spec.method in ("novelty", "uniform"):
+        return create_envs(spec.env.model_copy(update={"success": "always"}), count)
+    return create_envs(spec.env, count)
+
+
 def _goal_source(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable) -> GoalSource:
+    if spec.task:
+        subgoals, names = cast(TaskEnvs, envs).subgoals, 1 + len(envs.aliases)
+        return FlaggedGoals(texts.intern(envs.all_goals), subgoals, most=names)
     if spec.llm is not None:
         return LLMGoals(envs, texts, spec.llm.connect(envs.vocabulary), spec.llm.goals.max_goals)
     if spec.method == "oracle":
-        return OracleGoals(envs, texts)
-    return FixedGoals(texts.intern(envs.all_goals if spec.method == "everything" else []))
+        return FlaggedGoals(texts.intern(envs.all_goals), envs.oracle)
+    return FixedGoals(texts.intern(envs.all_goals if spec.pays_for_goals else []))
+
+
+def _reward(spec: RolloutSpec, texts: TextTable, wanted: GoalFilter) -> Reward:
+    if not (spec.pays_for_goals and spec.similarity):
+        return _task_reward
+    cosine = CosineReward(spec.similarity, texts, spec.threshold)
+
+    def pay(transitions: Transitions, goals: np.ndarray) -> Payout:
+        captions = transitions.captions
+        if wanted:  # or a denied deed could be paid for under a goal in other words
+            captions = ["" if wanted.denies(each) else each for each in captions]
+        return cosine(captions, goals)
+
+    return pay
+
+
+def _task_reward(transitions: Transitions, goals: np.ndarray) -> Payout:
+    """Nothing, in pretraining."""
+    rewards = np.zeros(len(goals)) if transitions.rewards is None else transitions.rewards
+    return Payout.without_goals(rewards.clip(-1, 1))

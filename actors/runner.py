@@ -43,7 +43,7 @@ class GoalRunner(EnvRunner):
                 [self.config.seed, self.worker_index, request["steps_done"]]
             )
             self._rollout = Rollout(self._spec, self._q_values, self._spec.actors.envs, seed)
-        self._rollout.loop.spotlight.wanted |= request["glimpse"]
+        self._rollout.spotlight.wanted |= request["glimpse"]
         return self._rollout.fragment(request["epsilon"], request["max_steps"])
 
     @cached_property

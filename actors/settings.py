@@ -8,7 +8,11 @@ _CONFIG = ConfigDict(
     extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
 )
 
-Method = Literal["ellm", "oracle", "everything", "random"]
+Method = Literal[
+    "ellm", "oracle", "everything", "novelty", "uniform", "rnd", "noveld", "apt", "random"
+]
+GOAL_METHODS = ("ellm", "oracle", "everything", "novelty", "uniform")
+"""Those that pay for achieving goals."""
 
 
 class EnvSettings(BaseModel):
@@ -20,7 +24,9 @@ class EnvSettings(BaseModel):
     """`paper`: the ELLM paper's 139 actions and easier rules. `stock`: Crafter as published."""
     engine: Literal["fast", "reference"] = "fast"
     """`fast`: the compiled engine. `reference`: the `crafter` package."""
-    success: Literal["loose", "strict"] = "loose"
+    observation: Literal["symbols", "pixels"] = "symbols"
+    """`symbols`: what the picture shows, as bytes. `pixels`: four grey frames of 84 by 84."""
+    success: Literal["loose", "strict", "always"] = "loose"
     """When an action is captioned. `strict`: it had an effect. `loose`: or its noun was at hand."""
 
 
@@ -46,3 +52,6 @@ class PolicySettings(BaseModel):
     """Whether the policy sees the sum of its current goals' embeddings."""
     state_caption: bool = False
     """Whether the policy sees the embedding of the state caption."""
+
+    def without_goals(self) -> "PolicySettings":
+        return self.model_copy(update={"goal_matches": False, "goal_embeddings": False})

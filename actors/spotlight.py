@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from actors.envs.base import CaptionedEnvs
+from actors.observers import Standing
 from reward_service.reward import Payout
 from reward_service.tables import NO_TEXT, TextTable
 
@@ -38,19 +39,19 @@ class Spotlight:
         self._paid: deque[Paid] = deque(maxlen=RECENT_REWARDS)
         self._glimpse: Glimpse | None = None
 
-    def before_step(self, indices: np.ndarray, goals: np.ndarray) -> None:
-        if self.wanted and _includes_first(indices):
+    def before_step(self, standing: Standing) -> None:
+        if self.wanted and _includes_first(standing.indices):
             self.wanted = False
             Image.fromarray(self._envs.picture(0)).save(png := io.BytesIO(), "PNG")
             self._glimpse = Glimpse(
-                caption=self._envs.captions_for_llm(indices[:1])[0],
-                goals=[self._texts.texts[goal] for goal in goals[0] if goal != NO_TEXT],
+                caption=self._envs.captions_for_llm(standing.indices[:1])[0],
+                goals=self._texts.names(standing.goals[0]),
                 rewards=list(self._paid),
                 picture=png.getvalue(),
             )
 
-    def after_step(self, indices: np.ndarray, captions: list[str], payout: Payout) -> None:
-        if _includes_first(indices) and (goal := payout.achieved[0]) != NO_TEXT:
+    def after_step(self, standing: Standing, captions: list[str], payout: Payout) -> None:
+        if _includes_first(standing.indices) and (goal := payout.achieved[0]) != NO_TEXT:
             reward = float(payout.rewards[0])
             self._paid.appendleft(Paid(captions[0], self._texts.texts[goal], reward))
 

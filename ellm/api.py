@@ -1,17 +1,23 @@
 """The Python API. Each function checks its input first, and only then imports torch or Ray."""
 
 import logging
+import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ellm.config import ConfigSource, load_settings
+from ellm.downstream import downstream_settings, with_agent
 from ellm.errors import InputError
 from ellm.jobs import in_ray_job
 from ellm.locations import Location, default_location, open_folder
 from ellm.run_folder import PLACEMENT, Run
-from ellm.settings import Settings
+from ellm.settings import Settings, TransferSettings
 from llm_service.scene import Scene
+
+if TYPE_CHECKING:
+    from learner.frozen import FrozenPolicy
 
 logger = logging.getLogger("ellm")
 
@@ -42,24 +48,34 @@ def pretrain(
     started = time.monotonic()
     overrides = {**(overrides or {}), **_given({"steps": steps, "seed": seed})}
     settings = load_settings(config, preset=preset, overrides=overrides)
-    with open_folder(default_location(settings) if out is None else out) as folder:
-        if folder.has_run:
-            from ellm.resubmission import resume_command, same_run
+    if settings.transfer != TransferSettings():
+        raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
+    return _start(settings, out, started, address=address, progress=progress)
 
-            settings = same_run(folder, settings)
-            if folder.finished and in_ray_job():  # a retry, which has nothing left to do
-                logger.info("This run has finished already")
-                return Run(folder.location, folder.read_json("summary.json"))
-            if folder.finished:
-                raise InputError(
-                    f"{folder.location} holds this run, finished; choose another --out, or extend "
-                    f"it: {resume_command(folder)} --steps N"
-                )
-        else:
-            folder.check_vacant()
-        from ellm.training import train
 
-        return train(settings, folder, started, address=address, progress=progress)
+def transfer(
+    run: Location,
+    *,
+    task: str,
+    mode: str = "guided",
+    overrides: Mapping[str, Any] | None = None,
+    steps: int | str | None = None,
+    seed: int | str | None = None,
+    out: Location | None = None,
+    address: str | None = None,
+    progress: bool = True,
+) -> Run:
+    """Trains an agent on a downstream task, with the settings of the pretrained `run`.
+
+    `guided`: a new agent explores with that run's help. `finetune`: that agent goes on learning.
+    `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
+    """
+    started = time.monotonic()
+    overrides = {**(overrides or {}), **_given({"steps": steps, "seed": seed})}
+    with open_folder(run) as source:
+        settings = downstream_settings(source.settings({}, ()), task, mode, overrides)
+        settings, agent = with_agent(settings, source)
+    return _start(settings, out, started, address=address, progress=progress, pretrained=agent)
 
 
 def resume(
@@ -89,14 +105,57 @@ def evaluate(
     episodes: int | str | None = None,
     engine: str | None = None,
     overrides: Mapping[str, Any] | None = None,
+    video: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Plays a run's newest checkpoint on unseen worlds, in this process."""
+    """Plays a run's newest checkpoint on unseen worlds, in this process.
+
+    `video` is an .mp4, .webm or .gif file for the first episode.
+    """
     given = _given({"eval.episodes": episodes, "env.engine": engine})
     with open_folder(run) as folder:
         settings = folder.settings({**(overrides or {}), **given, "serial": True}, EVAL_MAY_SET)
         from ellm.evaluation import evaluate_run
 
-        return evaluate_run(folder, settings)
+        return evaluate_run(folder, settings, None if video is None else Path(video).expanduser())
+
+
+def goal_quality(
+    run: Location,
+    *,
+    episodes: int | str | None = None,
+    states: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Judges a run's goals by the game's rules, as its newest checkpoint plays unseen worlds.
+
+    Other goal or LLM settings in `overrides` are judged on a sample of `states` states of that
+    same play. Without any, the result is kept in the run folder, for `report`.
+    """
+    if states is not None and states < 1:
+        raise InputError(f"states must be at least 1, not {states}")
+    given = {**(overrides or {}), **_given({"eval.episodes": episodes}), "serial": True}
+    with open_folder(run) as folder:
+        settings = folder.settings(given, EVAL_MAY_SET)
+        from ellm.quality import judge_run
+
+        return judge_run(folder, settings, states)
+
+
+def inspect_threshold(
+    goals: Sequence[str] = (),
+    config: ConfigSource = None,
+    *,
+    preset: str = "default",
+    overrides: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """What `reward.threshold` accepts and rejects with `reward.encoder`, and makes of `goals`."""
+    settings = load_settings(config, preset=preset, overrides=overrides)
+    goals = [goals] if isinstance(goals, str) else goals
+    if not all(0 < len(goal.strip()) <= MAX_CAPTION_LENGTH for goal in goals):
+        raise InputError(f"a goal must have 1 to {MAX_CAPTION_LENGTH} characters")
+    from ellm.threshold import inspect
+
+    return inspect(settings, goals)
 
 
 def suggest_goals(
@@ -109,11 +168,9 @@ def suggest_goals(
     """The goals that the LLM suggests for a caption, through the same cache as training."""
     settings = load_settings(config, preset=preset, overrides=overrides)
     _check_caption(caption, settings, "the caption")
-    from actors.envs.base import create_envs
-    from ellm.services import local_llm
+    from ellm.services import ask_llm
 
-    with local_llm(settings) as access:
-        return list(access.connect(create_envs(settings.env, 1).vocabulary).goals([caption])[0])
+    return ask_llm(settings, [caption])[0]
 
 
 def warm_cache(
@@ -138,6 +195,37 @@ def warm_cache(
     from ellm.warming import warm
 
     return warm(settings, captions, None if steps is None else settings.steps, progress)
+
+
+def _start(
+    settings: Settings,
+    out: Location | None,
+    started: float,
+    *,
+    address: str | None,
+    progress: bool,
+    pretrained: "FrozenPolicy | None" = None,
+) -> Run:
+    with open_folder(default_location(settings) if out is None else out) as folder:
+        if folder.has_run:
+            from ellm.resubmission import resume_command, same_run
+
+            settings = same_run(folder, settings)
+            if folder.finished and in_ray_job():  # a retry, which has nothing left to do
+                logger.info("This run has finished already")
+                return Run(folder.location, folder.read_json("summary.json"))
+            if folder.finished:
+                raise InputError(
+                    f"{folder.location} holds this run, finished; choose another --out, or extend "
+                    f"it: {resume_command(folder)} --steps N"
+                )
+        else:
+            folder.check_vacant()
+        from ellm.training import train
+
+        return train(
+            settings, folder, started, address=address, progress=progress, pretrained=pretrained
+        )
 
 
 def _check_caption(caption: str, settings: Settings, name: str) -> None:

@@ -5,7 +5,22 @@ import sys
 from collections.abc import Sequence
 
 import ellm
-from ellm.commands import bench, cache, config, evaluate, goals, pretrain, resume, score, status
+from ellm.commands import (
+    bench,
+    cache,
+    config,
+    evaluate,
+    goals,
+    pretrain,
+    quality,
+    report,
+    resume,
+    score,
+    status,
+    sweep,
+    threshold,
+    transfer,
+)
 from ellm.errors import InputError, RunError
 from ellm.logs import notices_on_stderr
 
@@ -13,8 +28,13 @@ COMMANDS = {
     "pretrain": pretrain,
     "resume": resume,
     "eval": evaluate,
+    "transfer": transfer,
+    "sweep": sweep,
+    "report": report,
     "status": status,
     "goals": goals,
+    "quality": quality,
+    "threshold": threshold,
     "cache": cache,
     "config": config,
     "score": score,

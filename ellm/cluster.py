@@ -1,10 +1,9 @@
 """Joins a Ray cluster, or starts a private Ray."""
 
 import importlib
-import math
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -15,7 +14,6 @@ from ray.exceptions import AuthenticationError
 from ellm.errors import InputError
 from ellm.jobs import in_ray_job
 from ellm.local_ray import local_ray
-from ellm.settings import Settings
 
 ACTOR_BYTES = 400 * 10**6
 """About what a rollout actor takes before it has any environments."""
@@ -24,8 +22,11 @@ _PACKAGES = ("ellm", "learner", "actors", "llm_service", "reward_service")
 
 
 @contextmanager
-def ray_cluster(address: str | None, settings: Settings) -> Iterator[bool]:
-    """Whether the cluster is someone else's, which may have other nodes and other users."""
+def ray_cluster(address: str | None, cpus: int, processes: Mapping[str, int]) -> Iterator[bool]:
+    """Whether the cluster is someone else's, which may have other nodes and other users.
+
+    A private one has `cpus`, provided that there is memory for the `processes` of each setting.
+    """
     if ray.is_initialized():
         if address is not None:
             raise InputError("this process has joined a Ray cluster already; give no address")
@@ -33,9 +34,9 @@ def ray_cluster(address: str | None, settings: Settings) -> Iterator[bool]:
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     if address == "local":
-        _check_memory(settings.actors.count)
-        learner_cpus = settings.learner.gpus > 0
-        with local_ray(math.ceil(settings.actors.count * settings.actors.cpus) + learner_cpus):
+        for setting, count in processes.items():
+            _check_memory(setting, count)
+        with local_ray(cpus):
             yield False
         return
     try:
@@ -77,10 +78,10 @@ def _knock(address: str) -> None:
         raise InputError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def _check_memory(actors: int) -> None:
-    needed, present = actors * ACTOR_BYTES, psutil.virtual_memory().total
+def _check_memory(setting: str, count: int) -> None:
+    needed, present = count * ACTOR_BYTES, psutil.virtual_memory().total
     if needed > present:
         raise InputError(
-            f"actors.count: {actors} actors need about {needed / 1e9:.0f} GB, and this machine has "
+            f"{setting}: {count} processes need about {needed / 1e9:.0f} GB, and this machine has "
             f"{present / 1e9:.0f} GB; take fewer, or a cluster (--address)"
         )

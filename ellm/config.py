@@ -74,8 +74,23 @@ def load_settings(
     return settings
 
 
+def flat_settings(source: ConfigSource) -> dict[str, Any]:
+    """What a file or a mapping sets, by dotted key. The values are not checked."""
+    problems: list[str] = []
+    values = _flatten(_as_mapping(source), problems)
+    if problems:
+        raise InputError("\n".join(problems))
+    return values
+
+
 def changed_keys(settings: Settings, other: Settings) -> list[str]:
     return [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(other)]
+
+
+def choices(field: FieldInfo) -> list[Any]:
+    """The values that a setting can have, if there are only a few."""
+    types = [field.annotation, *get_args(field.annotation)]
+    return [value for each in types if get_origin(each) is Literal for value in get_args(each)]
 
 
 def _as_mapping(source: ConfigSource) -> Mapping[str, Any]:
@@ -127,8 +142,9 @@ def _read(field: FieldInfo, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     value = value.strip()
-    if get_origin(field.annotation) is Literal:
-        return {str(each): each for each in get_args(field.annotation)}.get(value.lower(), value)
+    if options := choices(field):
+        name = re.sub(r"[\s-]+", "_", value.lower())
+        return {str(each): each for each in options}.get(name, value)
     number = _NUMBER.fullmatch(value)
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     if numeric and number and number[2] in _MULTIPLIERS:

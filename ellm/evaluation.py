@@ -1,46 +1,80 @@
 """Plays a checkpoint on worlds that no training run sees."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
+from actors.envs.base import Episode
+from actors.goal_loop import GoalLoop
+from actors.observers import Observer
 from actors.rollout import Rollout, RolloutSpec
 from ellm.errors import InputError
 from ellm.run_folder import RunFolder
-from ellm.scoring import summarise
+from ellm.scoring import summarise, task_scores
 from ellm.services import pin_models, rollout_services
 from ellm.settings import Settings
+from ellm.video import Film, check_video
 from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint
-from learner.network import QNetwork
+from learner.frozen import FrozenPolicy
 
 WORLDS_AT_ONCE = 256
 
 
-def evaluate_run(folder: RunFolder, settings: Settings) -> dict[str, Any]:
-    folder.fetch_checkpoints(without="replay.safetensors")
+@dataclass(frozen=True)
+class Agent:
+    """A checkpoint, with the services that it plays by."""
+
+    spec: RolloutSpec
+    checkpoint: Checkpoint
+    settings: Settings
+
+    def rollout(self, count: int, first: int = 0) -> Rollout:
+        seed = np.random.SeedSequence(self.settings.seed, spawn_key=(first,))
+        policy = FrozenPolicy.from_checkpoint(self.checkpoint)
+        return Rollout(self.spec, policy, count, seed, unseen_worlds=True)
+
+    def play(
+        self, watch: Callable[[GoalLoop, int], Observer | None] | None = None
+    ) -> list[Episode]:
+        """`watch` gives the observer of each batch of worlds, from the number of its first."""
+        total, episodes = self.settings.eval.episodes, []
+        for done in range(0, total, WORLDS_AT_ONCE):
+            rollout = self.rollout(min(WORLDS_AT_ONCE, total - done), done)
+            if watch and (observer := watch(rollout.loop, done)):
+                rollout.loop.observers.append(observer)
+            episodes += rollout.play_once(self.settings.eval.epsilon if self.spec.learns else 1.0)
+        return episodes
+
+    def scores(self, episodes: list[Episode]) -> dict[str, Any]:
+        return summarise(episodes) | (task_scores(episodes) if self.spec.task else {})
+
+
+@contextmanager
+def load_agent(folder: RunFolder, settings: Settings) -> Iterator[Agent]:
+    checkpoint, settings = newest_weights(folder), pin_models(settings)
+    with rollout_services(settings) as services:
+        yield Agent(services.spec, checkpoint, settings)
+
+
+def newest_weights(folder: RunFolder) -> Checkpoint:
+    folder.fetch("checkpoints/", without="replay.safetensors")
     try:
-        checkpoint = load_checkpoint(folder.checkpoints, files=["learner"])
+        return load_checkpoint(folder.checkpoints, files=["learner"])
     except CheckpointError as error:
         raise InputError(str(error)) from None
-    settings = pin_models(settings)
-    with rollout_services(settings) as services:
-        results = evaluate_policy(services.spec, checkpoint, settings)
-    return {"steps": checkpoint.state["progress"]["steps"], "engine": settings.env.engine} | results
 
 
-def evaluate_policy(
-    spec: RolloutSpec, checkpoint: Checkpoint, settings: Settings
-) -> dict[str, Any]:
-    network = QNetwork(**checkpoint.state["network"])
-    weights = checkpoint.arrays["learner"]
-    network.load_state_dict(
-        {name: torch.tensor(weights[f"online.{name}"]) for name in network.state_dict()}
-    )
-    epsilon = 1.0 if settings.method == "random" else settings.eval.epsilon
-    episodes = []
-    for done in range(0, settings.eval.episodes, WORLDS_AT_ONCE):
-        count = min(WORLDS_AT_ONCE, settings.eval.episodes - done)
-        seed = np.random.SeedSequence(settings.seed, spawn_key=(done,))
-        episodes += Rollout(spec, network, count, seed, unseen_worlds=True).play_once(epsilon)
-    return summarise(episodes)
+def evaluate_run(folder: RunFolder, settings: Settings, video: Path | None) -> dict[str, Any]:
+    if video:
+        check_video(video)
+    with load_agent(folder, settings) as agent:
+        film = Film()
+        episodes = agent.play(lambda loop, done: film.follow(loop) if video and not done else None)
+    if video:
+        film.save(video)
+    steps = agent.checkpoint.state["progress"]["steps"]
+    return {"steps": steps, "engine": settings.env.engine} | agent.scores(episodes)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from ellm.errors import InputError
 from ellm.jobs import in_ray_job, lasting_path
@@ -26,11 +26,25 @@ _STORES = ("s3", "gs")
 
 def default_location(settings: Settings) -> Path:
     """A job's depends on its settings alone, so that the same job finds it again."""
-    name = f"{settings.method}-seed{settings.seed}"
+    parts = (
+        settings.method,
+        settings.transfer.mode,
+        settings.transfer.task,
+        f"seed{settings.seed}",
+    )
+    name = "-".join(filter(None, parts))
     if not in_ray_job():
         return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
     digest = hashlib.sha256(json.dumps(settings.public()).encode()).hexdigest()
     return Path("runs", f"{name}-{digest[:8]}")
+
+
+def inside(folder: Path | str, path: str) -> Path | str:
+    """`folder` is a `RunFolder.location`, which may be a URI with a query."""
+    if isinstance(folder, Path):
+        return folder / path
+    root, mark, query = folder.partition("?")
+    return folder if path == "." else f"{root.rstrip('/')}/{quote(path)}{mark}{query}"
 
 
 @contextmanager

@@ -6,8 +6,12 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def notices_on_stderr() -> Iterator[None]:
+def notices_on_stderr(*, unless_handled: bool = False) -> Iterator[None]:
+    """`unless_handled` leaves it to a program that has set up logging."""
     logger, handler = logging.getLogger("ellm"), logging.StreamHandler()
+    if unless_handled and logger.hasHandlers():
+        yield
+        return
     before = logger.level, logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -1,4 +1,4 @@
-"""Reports a run as it goes: the progress bar, `metrics.jsonl`, `stats.jsonl` and TensorBoard."""
+"""Reports a run as it goes: the progress bar, the logs, TensorBoard and Weights & Biases."""
 
 import sys
 import time
@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from actors.envs.base import Episode
 from ellm.run_folder import RunFolder
-from ellm.scoring import unlocked
+from ellm.scoring import task_scores, unlocked
 from ellm.settings import Settings
 from ellm.tensorboard import ScalarWriter
+from ellm.wandb_log import WandbLog
 from ellm.watch.watcher import Watcher
 from learner.report import Report
 from llm_service.client import Tier
@@ -30,6 +31,7 @@ class Monitor:
         settings: Settings,
         folder: RunFolder,
         watcher: Watcher,
+        wandb: WandbLog,
         report: Report,
         started: float,
         carried: dict[str, Any] | None,
@@ -41,6 +43,7 @@ class Monitor:
         self._settings = settings
         self._folder = folder
         self._watcher = watcher
+        self._wandb = wandb
         self._started = started
         self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
         self._unlocked = deque(map(unlocked, self._recent), RECENT_EPISODES)
@@ -71,6 +74,7 @@ class Monitor:
     def update(self, report: Report) -> None:
         self.report, steps = report, report.progress.steps
         self._folder.append("stats.jsonl", report.activity.episodes)
+        self._folder.append("trace.jsonl", report.activity.trace)
         self._recent += report.activity.episodes
         self._unlocked += map(unlocked, report.activity.episodes)
         every, logged = self._settings.output.log_every, self._last_row["steps"]
@@ -117,12 +121,14 @@ class Monitor:
             "reward_per_step": (now["reward"] - before["reward"]) / steps,
             "achievements_per_episode": self._achievements(),
             "episode_length": fmean(e["length"] for e in self._recent) if self._recent else None,
+            **(task_scores(self._recent) if self._settings.transfer.task and self._recent else {}),
             "epsilon": self.report.epsilon,
             "replay_fill": self.report.replay_fill,
             **self.report.latest,
         }
         self._folder.append("metrics.jsonl", [row])
         self._events.add(row["steps"], {name: row[name] for name in row if name != "steps"})
+        self._wandb.add(row)
         spacing = self._settings.steps / MAX_CURVE_POINTS
         if self._recent and (not self._curve or row["steps"] - self._curve[-1][0] >= spacing):
             self._curve.append((row["steps"], round(row["achievements_per_episode"], 2)))
@@ -137,7 +143,9 @@ class Monitor:
     def _postfix(self) -> str:
         hit_rate, achievements = self.report.progress.hit_rate, self._achievements()
         parts = [] if hit_rate is None else [f"cache {hit_rate:.2%}"]
-        if achievements is not None:
+        if self._recent and "success" in self._recent[-1]:
+            parts.append(f"{task_scores(self._recent)['success_rate']:.0%} success")
+        elif achievements is not None:
             parts.append(f"{achievements:.1f} achievements")
         elif hit_rate is not None and hit_rate < 0.5:
             parts.append("waiting for the LLM")

@@ -1,6 +1,7 @@
 """Decides who gets a GPU, and makes sure that the cluster has room for the run."""
 
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -30,11 +31,11 @@ def assign_gpus(settings: Settings, present: float) -> Settings:
     """`settings`, with a number for each service's GPUs: 0 for one that loads no model."""
     llm, reward = settings.llm.gpus, settings.reward.gpus
     free = present - settings.learner.gpus - (reward or 0)
-    if settings.method != "ellm" or not settings.llm.loads_model:
+    if not settings.asks_llm or not settings.llm.loads_model:
         llm = 0
     elif llm is None:
         llm = LLM_GPUS if round(free, 4) >= LLM_GPUS else 0
-    if settings.method == "random":
+    if not settings.embeds_text:
         reward = 0
     elif reward is None:
         reward = REWARD_GPUS if round(free - llm, 4) >= REWARD_GPUS else 0
@@ -55,6 +56,12 @@ def learner_demands(settings: Settings, actors: int) -> list[Demand]:
     gpus = settings.learner.gpus
     learner: list[Demand] = [("learner.gpus", {"CPU": 1, "GPU": gpus})] if gpus else []
     return learner + [("actors.count", {"CPU": settings.actors.cpus})] * actors
+
+
+def local_needs(settings: Settings) -> tuple[int, dict[str, int]]:
+    """The CPUs that a private Ray must offer, and the processes that each setting asks for."""
+    cpus = math.ceil(settings.actors.count * settings.actors.cpus) + (settings.learner.gpus > 0)
+    return cpus, {"actors.count": settings.actors.count}
 
 
 def await_resources(demands: list[Demand], seconds: float | None) -> None:

@@ -2,8 +2,10 @@
 
 import fcntl
 import json
+import logging
 import os
 import platform
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,16 +19,20 @@ from ellm.settings import Settings
 from ellm.text_files import check_version, read_text, replacing
 from llm_service.templates import load_templates
 
+logger = logging.getLogger("ellm")
+
 FORMAT_VERSION = 1
-LOGS = ("metrics.jsonl", "stats.jsonl")
+LOGS = ("metrics.jsonl", "stats.jsonl", "trace.jsonl")
 STATUS_FILE = "status.json"
+QUALITY_FILE = "quality.json"
 PLACEMENT = (
     *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval.", "env.engine"),
     *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
-    *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus"),
+    *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus", "learner.threads"),
 )
 """How the keys start of settings that say where and how a run is carried out, not what it is."""
 _LOCK = ".lock"
+_FIRST_FILES = ("pretrained", "prompts", "config.json", "run.json")
 _PACKAGES = (
     "ellm-rl",
     "ray",
@@ -55,6 +61,8 @@ class RunFolder:
         self.location: Path | str = path
         """Where the user finds it."""
         self.checkpoints = path / "checkpoints"
+        self.pretrained = path / "pretrained"
+        """A downstream run's own copy of the agent that it builds on."""
 
     @property
     def has_run(self) -> bool:
@@ -69,12 +77,12 @@ class RunFolder:
         if self.path.is_file():
             raise InputError(f"{self.location} is a file; choose another --out")
         names = {path.name.removesuffix(".partial") for path in self.path.glob("*")}
-        leftovers = {_LOCK, "prompts", "config.json", "run.json"} if _LOCK in names else set()
+        leftovers = {_LOCK, *_FIRST_FILES} if _LOCK in names else set()
         if self.has_run or names - leftovers:
             raise InputError(f"{self.location} is not an empty folder; choose another --out")
 
     def create(self, settings: Settings) -> None:
-        """While it is locked."""
+        """While it is locked. It is a run from the moment that this ends."""
         self.check_vacant()
         (self.path / "prompts").mkdir(exist_ok=True)
         for name, template in load_templates(settings.goals.templates).items():
@@ -82,7 +90,9 @@ class RunFolder:
         self.write_json("config.json", settings.public())
         versions = {name: _version(name) for name in _PACKAGES}
         versions["python"] = platform.python_version()
-        self.write_json("run.json", {"version": FORMAT_VERSION, "packages": versions})
+        self.write_json(
+            "run.json", {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
+        )
 
     def settings(self, overrides: Mapping[str, Any], may_set: tuple[str, ...]) -> Settings:
         """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
@@ -119,8 +129,13 @@ class RunFolder:
                 raise InputError(f"another process is writing to {self.location}") from None
             yield
 
-    def fetch_checkpoints(self, without: str = "") -> None:
-        """Brings them within reach, if the folder is kept elsewhere."""
+    def fetch(self, *starts: str, without: str = "") -> None:
+        """Brings the files whose names so start within reach, if the folder is kept elsewhere."""
+
+    def inner_runs(self) -> list[str]:
+        """The path from here to each run folder in this one, which may be itself."""
+        files = self.path.rglob("run.json")
+        return sorted(file.parent.relative_to(self.path).as_posix() for file in files)
 
     def publish(self) -> None:
         """Brings the folder up to date, if it is kept elsewhere."""
@@ -138,6 +153,17 @@ class RunFolder:
     def write_json(self, name: str, data: Mapping[str, Any], *, sync: bool = True) -> None:
         with replacing(self.path / name, sync=sync) as file:
             file.write(json.dumps(data, indent=2) + "\n")
+
+    def add_json(self, name: str, data: Mapping[str, Any]) -> None:
+        """A file that no run writes, so it needs no lock. A read-only folder goes without."""
+        try:
+            self.write_json(name, data)
+            self.send(name)
+        except OSError as error:
+            logger.warning("Cannot keep %s in %s: %s", name, self.location, error)
+
+    def send(self, name: str) -> None:
+        """Brings one file up to date, if the folder is kept elsewhere."""
 
     def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
         with (self.path / name).open("a") as file:

@@ -8,18 +8,31 @@ from statistics import fmean
 from typing import Any
 
 from ellm.errors import InputError
-from ellm.text_files import read_json_lines
+from ellm.recordings import PREFIX, read_recordings
 
-PREFIX = "achievement_"
 BUDGET = 1_000_000
 """Crafter's benchmark counts the episodes that end within this many steps."""
 
 
 def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any]:
-    """Scores each `stats.jsonl` (or run folder) as one seed, and averages over them."""
+    """Scores each seed by itself, and averages over them, as Crafter's protocol has it.
+
+    A `stats.jsonl` or a run folder is one seed. A score file of Crafter's has many; `methods` then
+    has the same figures for each method that it names.
+    """
     if not files:
         raise InputError("there is no file to score")
-    runs = [summarise(_read_episodes(Path(file).expanduser(), budget)) for file in files]
+    seeds = [each for file in files for each in read_recordings(Path(file).expanduser())]
+    runs = [summarise(each.within(budget)) for each in seeds]
+    methods: dict[str, list[dict[str, Any]]] = {}
+    for seed, run in zip(seeds, runs, strict=True):
+        if seed.label:
+            methods.setdefault(seed.label, []).append(run)
+    named = {"methods": {name: _mean(each) for name, each in methods.items()}} if methods else {}
+    return _mean(runs) | named
+
+
+def _mean(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {
         **{
             key: fmean(run[key] for run in runs)
@@ -30,6 +43,7 @@ def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any
             for name in runs[0]["success_rates"]
         },
         "episodes": sum(run["episodes"] for run in runs),
+        "seeds": len(runs),
     }
 
 
@@ -48,28 +62,11 @@ def summarise(episodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     }
 
 
+def task_scores(episodes: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """The game's reward and, if the task can be solved, the share of episodes that did."""
+    names = {"reward": "game_reward", "success": "success_rate"}
+    return {names[key]: fmean(e[key] for e in episodes) for key in names if key in episodes[0]}
+
+
 def unlocked(episode: Mapping[str, float]) -> int:
     return sum(count >= 1 for key, count in episode.items() if key.startswith(PREFIX))
-
-
-def _read_episodes(path: Path, budget: int) -> list[dict[str, float]]:
-    from actors.envs.crafter.names import ACHIEVEMENTS
-
-    if path.is_dir():
-        path /= "stats.jsonl"
-    keys = ["length", *(PREFIX + name for name in ACHIEVEMENTS)]
-    episodes, steps = [], 0
-    for number, line in read_json_lines(path):
-        if not isinstance(line, dict):
-            raise InputError(f"{path}, line {number}: not an episode, which is a JSON object")
-        for key in keys:
-            value: Any = line.get(key)
-            if type(value) not in (int, float) or not 0 <= value < math.inf:
-                problem = f"is {value!r}, not a count" if key in line else "is missing"
-                raise InputError(f"{path}, line {number}: {key} {problem}")
-        if (steps := steps + line["length"]) > budget:
-            break
-        episodes.append({key: line[key] for key in keys})
-    if not episodes:
-        raise InputError(f"{path} has no episode that ends within {budget:,} steps")
-    return episodes

@@ -1,6 +1,6 @@
 """Starts what a rollout depends on: the cache, the LLM and the reward model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,8 @@ from pathlib import Path
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from actors.envs.base import create_envs
+from actors.goal_filter import GoalFilter, GoalFilterError, load_hook
 from actors.rollout import RolloutSpec
 from ellm.cluster import ray_cluster
 from ellm.config import load_settings
@@ -19,9 +21,10 @@ from ellm.placement import (
     assign_gpus,
     await_resources,
     learner_demands,
+    local_needs,
     service_demands,
 )
-from ellm.settings import Settings
+from ellm.settings import Settings, TransferSettings
 from learner.errors import ActorsDownError
 from llm_service.cache import CacheAddress, CacheError, CacheSource
 from llm_service.cache.relay import relay
@@ -33,7 +36,10 @@ from llm_service.templates import load_templates
 from reward_service.handles import RemoteSimilarity, RewardActor
 from reward_service.service import RewardError
 
-_EXPECTED = (LLMError, CacheError, RewardError, ActorsDownError, ResourceError, RayError)
+_EXPECTED = (
+    *(LLMError, CacheError, RewardError, GoalFilterError),
+    *(ActorsDownError, ResourceError, RayError),
+)
 
 
 @dataclass(frozen=True)
@@ -46,21 +52,26 @@ class Services:
 
 
 def pin_models(settings: Settings) -> Settings:
-    """Checks that the models which the method needs exist, and fixes the LLM's revision.
+    """Checks that the models and the filter that a run needs exist, and fixes the LLM's revision.
 
     Paths become absolute, so that the settings mean the same from any folder.
     """
     problems, llm, encoder = [], settings.llm, settings.reward.encoder
     try:
-        if settings.method == "ellm":
+        if settings.asks_llm:
             llm = pin_model(llm)
     except ModelNotFoundError as error:
         problems.append(f"llm.model: {error}")
     try:
-        if settings.method != "random" and not Path(encoder).expanduser().is_dir():
+        if settings.embeds_text and not Path(encoder).expanduser().is_dir():
             hub_commit(encoder)
     except ModelNotFoundError as error:
         problems.append(f"reward.encoder: {error}")
+    try:
+        if settings.goals.filter and not settings.transfer.task:
+            load_hook(settings.goals.filter)
+    except GoalFilterError as error:
+        problems.append(f"goals.filter: {error}")
     if problems:
         raise InputError("\n".join(problems))
     paths = {"cache.dir": settings.cache.dir, "goals.templates": settings.goals.templates}
@@ -86,13 +97,23 @@ def explained_failures() -> Iterator[None]:
 @contextmanager
 def local_llm(settings: Settings) -> Iterator[LLMAccess]:
     """The LLM alone, in this process."""
-    settings = pin_models(settings.model_copy(update={"method": "ellm"}))
+    asking = {"method": "ellm", "transfer": TransferSettings()}
+    settings = pin_models(settings.model_copy(update=asking))
     with (
         goal_cache(settings) as cache,
         explained_failures(),
         closing(LocalLLM.create(settings.llm, cache)) as llm,
     ):
         yield _access(settings, cache, llm)
+
+
+def ask_llm(settings: Settings, captions: Sequence[str]) -> list[list[str]]:
+    """The goals for each caption that an actor would be given."""
+    envs = create_envs(settings.env, 1)
+    with local_llm(settings) as access:
+        wanted = GoalFilter(settings.goals, envs.aliases)
+        answers = zip(captions, access.connect(envs.vocabulary).goals(captions), strict=True)
+        return [[goal for goal in goals if wanted.allows(goal, each)] for each, goals in answers]
 
 
 @contextmanager
@@ -102,7 +123,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
         raise InputError("serial=true runs in one process, so it takes no address")
     llm: LLMAccess | None = None
     reward: RewardActor | RemoteSimilarity | None = None
-    asks, pays = settings.method == "ellm", settings.method != "random"
+    asks, pays = settings.asks_llm, settings.embeds_text
     with ExitStack() as stack:
         cache = stack.enter_context(goal_cache(settings)) if asks else None
         if settings.serial:
@@ -112,7 +133,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
                 llm = _access(settings, cache, handle)
             reward = RewardActor(settings.reward) if pays else None
         else:
-            joined = stack.enter_context(ray_cluster(address, settings))
+            joined = stack.enter_context(ray_cluster(address, *local_needs(settings)))
             placed = _place(settings)
             if cache:
                 source: CacheSource = cache
@@ -128,10 +149,14 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             method=settings.method,
             env=settings.env,
             actors=settings.actors,
-            policy=settings.policy,
+            policy=settings.active_policy,
             threshold=settings.reward.threshold,
             similarity=reward,
             llm=llm,
+            goals=settings.goals,
+            keep_caption=settings.active_bonus.captions,
+            trace_every=settings.output.trace_every,
+            task=settings.transfer.task,
         )
         yield Services(spec, cache, reward)
 

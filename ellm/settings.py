@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from actors.settings import ActorSettings, EnvSettings, Method, PolicySettings
-from learner.settings import LearnerSettings
+from actors.settings import GOAL_METHODS, ActorSettings, EnvSettings, Method, PolicySettings
+from learner.settings import BONUS_METHODS, BonusSettings, LearnerSettings
 from llm_service.cache import redact
 from llm_service.settings import CacheSettings, GoalSettings, LLMSettings
 from reward_service.settings import RewardSettings
@@ -13,6 +13,29 @@ from reward_service.settings import RewardSettings
 _CONFIG = ConfigDict(
     extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
 )
+
+TaskName = Literal[
+    "place_crafting_table",
+    "attack_cow",
+    "make_wood_sword",
+    "mine_stone",
+    "deforestation",
+    "plant_row",
+    "gardening",
+    "game_score",
+]
+Mode = Literal["guided", "finetune", "scratch"]
+
+
+class TransferSettings(BaseModel):
+    model_config = _CONFIG
+
+    task: TaskName | None = None
+    """Set by `ellm transfer`: the downstream task. `method` then names the pretraining."""
+    mode: Mode | None = None
+    """Set by `ellm transfer`: what the pretrained agent is used for."""
+    source: str | None = None
+    """Set by `ellm transfer`: a digest of that agent's weights."""
 
 
 class EvalSettings(BaseModel):
@@ -31,6 +54,12 @@ class OutputSettings(BaseModel):
     """Steps between two rows of metrics."""
     checkpoint_seconds: float = Field(default=120.0, gt=0)
     """Seconds between two checkpoints."""
+    trace_every: int = Field(default=10_000, ge=0)
+    """Steps of each actor between two samples for `trace.jsonl`. 0 takes none."""
+    label: str | None = Field(default=None, min_length=1)
+    """What reports call this run. By default, its method, and what sets it apart."""
+    wandb_project: str | None = Field(default=None, pattern=r"^([^/\\#?%:]+/)?[^/\\#?%:]+$")
+    """A Weights & Biases `project` or `entity/project` to log to. Needs the `wandb` extra."""
 
 
 class ClusterSettings(BaseModel):
@@ -59,7 +88,7 @@ class Settings(BaseModel):
     version: Literal[1] = 1
     """The format of this configuration."""
     method: Method = "ellm"
-    """Where goals come from: the LLM, the game's rules, all actions at once, or nowhere."""
+    """What the agent is paid for in pretraining: the LLM's goals, or a baseline."""
     steps: int = Field(default=2_000_000, ge=1)
     """Environment steps, over all actors."""
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -74,6 +103,8 @@ class Settings(BaseModel):
     actors: ActorSettings = ActorSettings()
     policy: PolicySettings = PolicySettings()
     learner: LearnerSettings = LearnerSettings()
+    bonus: BonusSettings = BonusSettings()
+    transfer: TransferSettings = TransferSettings()
     eval: EvalSettings = EvalSettings()
     output: OutputSettings = OutputSettings()
     cluster: ClusterSettings = ClusterSettings()
@@ -97,6 +128,48 @@ class Settings(BaseModel):
         if self.llm.chat and self.goals.strategy != "open":
             raise ValueError("llm.chat needs goals.strategy=open: a chat endpoint cannot score")
         return self
+
+    @model_validator(mode="after")
+    def _check_one_bonus(self) -> Self:
+        if self.method in (*BONUS_METHODS, "random") and self.bonus.name not in (
+            "none",
+            self.method,
+        ):
+            raise ValueError(
+                f"bonus.name={self.bonus.name} adds to a method with goals, not to {self.method}"
+            )
+        return self
+
+    @property
+    def asks_llm(self) -> bool:
+        return self.method == "ellm" and not self.transfer.task
+
+    @property
+    def pays_for_goals(self) -> bool:
+        return self.method in GOAL_METHODS and not self.transfer.task
+
+    @property
+    def active_policy(self) -> PolicySettings:
+        """A method without goals has no inputs for them, and keeps it so when fine-tuned."""
+        if self.method in GOAL_METHODS or self.transfer.mode in ("guided", "scratch"):
+            return self.policy
+        if self.method == "random":
+            return PolicySettings().without_goals()
+        return self.policy.without_goals()
+
+    @property
+    def active_bonus(self) -> BonusSettings:
+        if self.transfer.task:
+            return BonusSettings()
+        name = self.method if self.method in BONUS_METHODS else self.bonus.name
+        captions = self.bonus.captions and name in BONUS_METHODS
+        return self.bonus.model_copy(update={"name": name, "captions": captions})
+
+    @property
+    def embeds_text(self) -> bool:
+        """Whether the run needs the reward model."""
+        sees_text = any(self.active_policy.model_dump().values())
+        return self.pays_for_goals or sees_text or self.active_bonus.captions
 
     def public(self) -> dict[str, Any]:
         """As plain data, without secrets: fit to print or to store."""

@@ -33,7 +33,7 @@ class StoredRunFolder(RunFolder):
         self._fetch(lambda name: name.startswith(_DESCRIPTION))
 
     def check_vacant(self) -> None:
-        ours = (*_DESCRIPTION, LEASE) if LEASE in self._names else ()
+        ours = (*_DESCRIPTION, "pretrained/", LEASE) if LEASE in self._names else ()
         if self.has_run or not all(name.startswith(ours) for name in self._names):
             raise InputError(f"{self.location} is not an empty folder; choose another --out")
 
@@ -53,8 +53,12 @@ class StoredRunFolder(RunFolder):
         if self.unpublished:
             raise RunError(f"the run's results could not be uploaded to {self.location}")
 
-    def fetch_checkpoints(self, without: str = "") -> None:
-        self._fetch(lambda name: name.startswith("checkpoints/") and Path(name).name != without)
+    def fetch(self, *starts: str, without: str = "") -> None:
+        self._fetch(lambda name: name.startswith(starts) and Path(name).name != without)
+
+    def inner_runs(self) -> list[str]:
+        paths = map(PurePosixPath, self._names)
+        return sorted(str(path.parent) for path in paths if path.name == "run.json")
 
     def publish(self) -> None:
         """A failure costs nothing yet: the next call sends all that is missing."""
@@ -69,7 +73,7 @@ class StoredRunFolder(RunFolder):
         try:
             for name in sorted(files, key=_upload_order):
                 if self._synced.get(name) != (stamp := _stamp(files[name])):
-                    self._upload(name)
+                    self.send(name)
                     self._synced[name] = stamp
             for name in sorted(self._synced.keys() - files.keys(), key=_upload_order, reverse=True):
                 self._store.delete_file(f"{self._root}/{name}")
@@ -81,9 +85,9 @@ class StoredRunFolder(RunFolder):
 
     def _send_status(self) -> None:
         if (self.path / STATUS_FILE).exists():
-            self._upload(STATUS_FILE)
+            self.send(STATUS_FILE)
 
-    def _upload(self, name: str) -> None:
+    def send(self, name: str) -> None:
         target = f"{self._root}/{name}"
         if name == STATUS_FILE:  # it may be replaced at any moment, and its size with it
             with self._store.open_output_stream(target) as stream:

@@ -45,10 +45,12 @@ def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    return parse_json_lines(read_text(path), path)
+
+
+def parse_json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
     """Each line's number and value. Blank lines are skipped."""
-    for number, line in enumerate(
-        read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
-    ):
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         if line.strip():
             try:
                 yield number, json.loads(line.lstrip("\N{BYTE ORDER MARK}"))  # files may be joined

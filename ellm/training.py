@@ -1,49 +1,57 @@
-"""A pretraining run, from its start or a checkpoint to its summary."""
+"""A run, from its start or a checkpoint to its summary."""
 
 import logging
-import time
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import replace
 
+from actors.rollout import RolloutSpec
 from ellm.errors import InputError, RunError
-from ellm.evaluation import evaluate_policy
+from ellm.evaluation import Agent
 from ellm.logs import notices_on_stderr
-from ellm.monitor import Monitor
-from ellm.placement import await_resources, learner_demands
 from ellm.resubmission import resume_command
 from ellm.run_folder import Run, RunFolder
 from ellm.services import explained_failures, pin_models, rollout_services
 from ellm.settings import Settings
-from ellm.signals import stop_requests
+from ellm.supervisor import Supervisor, starting_point
+from ellm.wandb_log import WandbLog, check_wandb
 from ellm.watch.watcher import Watcher
-from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
-from learner.errors import LearnerLostError
-from learner.handles import Learner, LearnerActor, RemoteLearner
+from learner.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
+from learner.frozen import FrozenPolicy
 from learner.trainer import Plan
 
 logger = logging.getLogger("ellm")
 
-MAX_LOSSES = 3
-"""How often the learner may die between one checkpoint and the next."""
-
 
 def train(
-    settings: Settings, folder: RunFolder, started: float, *, address: str | None, progress: bool
+    settings: Settings,
+    folder: RunFolder,
+    started: float,
+    *,
+    address: str | None,
+    progress: bool,
+    pretrained: FrozenPolicy | None = None,
 ) -> Run:
-    """Resumes the folder's run, if it has one. `started` is when the caller began."""
+    """Resumes the folder's run, if it has one. `started` is when the caller began.
+
+    A new downstream run is given the `pretrained` agent, and keeps a copy.
+    """
+    check_wandb(settings)
     settings, resuming = pin_models(settings), folder.has_run
     with ExitStack() as stack:
-        if progress and not logger.hasHandlers():  # a program that has not set up logging
-            stack.enter_context(notices_on_stderr())
+        if progress:
+            stack.enter_context(notices_on_stderr(unless_handled=True))
         checkpoint = None
         if resuming:
             stack.enter_context(folder.locked())
-            checkpoint = _starting_point(folder, settings)
+            checkpoint = starting_point(folder, settings)
         services = stack.enter_context(rollout_services(settings, address))
         if resuming:
             folder.set_steps(settings.steps)
         else:
             stack.enter_context(folder.locked())
+            if pretrained:
+                folder.check_vacant()
+                save_checkpoint(folder.pretrained, 0, pretrained.to_checkpoint())
             folder.create(settings)
         folder.publish()
         logger.info("Run folder: %s", folder.location)
@@ -52,18 +60,20 @@ def train(
         watcher = stack.enter_context(
             Watcher(settings, folder, services, earlier.get("llm_queries", 0))
         )
-        patience = settings.cluster.patience_seconds
-        plan = Plan(services.spec, settings.learner, settings.steps, settings.seed, patience)
+        wandb = stack.enter_context(WandbLog(settings, folder))
+        plan = _plan(settings, folder, services.spec)
         started -= earlier.get("wall_seconds", 0)
-        training = _Training(settings, folder, plan, watcher, started, progress)
+        training = Supervisor(settings, folder, plan, watcher, wandb, started, progress)
         try:
             with explained_failures():
                 monitor = training.run(checkpoint)
                 watcher.announce("evaluating")
                 logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
                 final = load_checkpoint(folder.checkpoints, files=["learner"])
-                results = evaluate_policy(services.spec, final, settings)
+                agent = Agent(services.spec, final, settings)
+                results = agent.scores(agent.play())
                 folder.write_json("summary.json", summary := monitor.totals() | results)
+                wandb.conclude(summary)
         except (RunError, OSError) as error:
             cause = (
                 f"cannot write to {folder.path}: {error}" if isinstance(error, OSError) else error
@@ -73,89 +83,19 @@ def train(
     return Run(folder.location, summary)
 
 
-@dataclass
-class _Training:
-    settings: Settings
-    folder: RunFolder
-    plan: Plan
-    watcher: Watcher
-    started: float
-    progress: bool
-    saved: int = 0
-    """The step of the newest checkpoint."""
-
-    def run(self, checkpoint: Checkpoint | None) -> Monitor:
-        """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
-        losses: list[int] = []
-        while True:
-            try:
-                return self._run_learner(checkpoint)
-            except LearnerLostError as error:
-                losses.append(self.saved)
-                if losses.count(self.saved) >= MAX_LOSSES:
-                    raise RunError(f"the learner keeps dying: {error}") from error
-                logger.warning("The learner is lost, and will be replaced: %s", error)
-            self.watcher.announce("recovering")
-            await_resources(learner_demands(self.settings, actors=1), self.plan.patience)
-            checkpoint = _starting_point(self.folder, self.settings)
-
-    def _run_learner(self, checkpoint: Checkpoint | None) -> Monitor:
-        self.saved = checkpoint.state["progress"]["steps"] if checkpoint else 0
-        with closing(self._create_learner()) as learner:
-            if checkpoint:
-                learner.restore(checkpoint)
-                checkpoint.arrays.clear()  # as large as the replay
-            carried = checkpoint.state["monitor"] if checkpoint else None
-            monitor = Monitor(
-                self.settings, self.folder, self.watcher, learner.report(), self.started, carried
-            )
-            with monitor.recording(show_bar=self.progress):
-                self.watcher.announce("training")
-                self._learn(learner, monitor)
-        return monitor
-
-    def _create_learner(self) -> Learner:
-        if self.settings.learner.gpus and not self.settings.serial:
-            return RemoteLearner(self.plan)
-        return LearnerActor(self.plan, serial=self.settings.serial)
-
-    def _learn(self, learner: Learner, monitor: Monitor) -> None:
-        interval = self.settings.output.checkpoint_seconds
-        due = time.monotonic() + interval
-        with stop_requests() as stop:
-            while not monitor.report.done:
-                try:
-                    if stop.is_set():
-                        raise RunError("stopped on request")
-                    with explained_failures():
-                        monitor.update(learner.advance())
-                except RunError:
-                    self._save(learner, monitor)
-                    raise
-                has_news = monitor.report.progress.steps > self.saved
-                if monitor.report.done or (has_news and time.monotonic() > due):
-                    self._save(learner, monitor)
-                    due = time.monotonic() + interval
-
-    def _save(self, learner: Learner, monitor: Monitor) -> None:
-        monitor.update(learner.report())
-        checkpoint, steps = learner.snapshot(), monitor.report.progress.steps
-        checkpoint.state["monitor"] = monitor.state()
-        save_checkpoint(self.folder.checkpoints, steps, checkpoint)
-        self.saved = steps
-        self.folder.publish()
-
-
-def _starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
-    # One without a manifest is an upload that broke off.
-    if not any(folder.checkpoints.glob("step-*/manifest.json")):
-        logger.warning("The run has no checkpoint, so it starts from the beginning")
-        return None
-    try:
-        checkpoint = load_checkpoint(folder.checkpoints)
-    except CheckpointError as error:
-        raise InputError(str(error)) from None
-    if (done := checkpoint.state["progress"]["steps"]) > settings.steps:
-        raise InputError(f"steps is the new total, and the run has taken {done:,} already")
-    logger.info("Resuming from step %s", f"{done:,}")
-    return checkpoint
+def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
+    mode, pretrained = settings.transfer.mode, None
+    if mode in ("guided", "finetune"):
+        try:
+            pretrained = FrozenPolicy.from_checkpoint(load_checkpoint(folder.pretrained))
+        except CheckpointError as error:
+            raise InputError(f"the run's copy of its pretrained agent is lost: {error}") from None
+    return Plan(
+        rollout=replace(spec, guide=pretrained) if mode == "guided" else spec,
+        learner=settings.learner,
+        steps=settings.steps,
+        seed=settings.seed,
+        patience=settings.cluster.patience_seconds,
+        bonus=settings.active_bonus,
+        initial=pretrained if mode == "finetune" else None,
+    )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 from ray.rllib.algorithms.dqn import DQN, DQNConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.util.debug import log_once
@@ -86,8 +86,10 @@ def _only(learner_group: Any) -> QLearner:
 def _configure(plan: Plan) -> Any:
     spec, settings = plan.rollout, plan.learner
     envs = create_envs(spec.env, 1)
+    space = envs.observation_space
     network = {
-        "levels": envs.observation_space.nvec.tolist(),
+        "levels": [] if isinstance(space, Box) else space.nvec.tolist(),
+        "frames": [envs.history, *space.shape] if isinstance(space, Box) else [],
         "action_count": len(envs.action_names),
         "embedding_inputs": spec.conditioning.embedding_inputs,
         "caption_actions": list(envs.caption_actions) if spec.conditioning.match_size else [],
@@ -97,7 +99,7 @@ def _configure(plan: Plan) -> Any:
     config = (
         DQNConfig()
         .environment(
-            observation_space=envs.observation_space,
+            observation_space=space,
             action_space=Discrete(len(envs.action_names)),
             env_config={"spec": Shared(spec), "plan": Shared(plan)},
         )

@@ -22,9 +22,8 @@ class LearnerActor:
 
     def __init__(self, plan: Plan, *, serial: bool) -> None:
         with ExitStack() as stack:
-            # The network is too small to gain from more threads, and the actors need the cores.
             stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
+            torch.set_num_threads(plan.learner.threads)
             # RLlib's seeding turns this on, for the whole of what may be the user's process.
             deterministic = torch.are_deterministic_algorithms_enabled()
             stack.callback(torch.use_deterministic_algorithms, deterministic)

@@ -11,7 +11,7 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from torch.nn.functional import huber_loss
 
-Arrays = dict[str, np.ndarray]
+from learner.torch_state import Arrays, as_arrays, export_state, restore_state
 
 
 class QLearner(DQNTorchLearner):
@@ -65,30 +65,20 @@ class QLearner(DQNTorchLearner):
         return self._q.model_config["network"]
 
     def policy_weights(self) -> Arrays:
-        return _as_arrays(self._q.online.state_dict(prefix="online."))
+        return as_arrays(self._q.online.state_dict(prefix="online."))
 
     def export(self) -> Arrays:
         """Both networks and the optimiser."""
-        adam = self._adam.state_dict()["state"]
-        moments = {
-            f"adam.{index}.{name}": value for index in adam for name, value in adam[index].items()
-        }
-        return _as_arrays(self._q.state_dict() | moments | {"updates": torch.tensor(self.updates)})
+        return export_state(self._q, self._adam) | {"updates": np.array(self.updates)}
 
     def restore(self, arrays: Arrays) -> None:
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-        self.updates = int(tensors.pop("updates"))
-        adam: dict[str, Any] = self._adam.state_dict() | {"state": {}}
-        for key in [key for key in tensors if key.startswith("adam.")]:
-            _, index, name = key.split(".")
-            adam["state"].setdefault(int(index), {})[name] = tensors.pop(key)
-        self._adam.load_state_dict(adam)
-        self._q.load_state_dict(tensors)
+        self.updates = int(arrays["updates"].item())
+        restore_state(self._q, self._adam, {k: v for k, v in arrays.items() if k != "updates"})
+
+    def start_from(self, weights: dict[str, torch.Tensor]) -> None:
+        self._q.online.load_state_dict(weights)
+        self._q.target.load_state_dict(weights)
 
     @property
     def _q(self) -> Any:
         return self.module[DEFAULT_MODULE_ID]
-
-
-def _as_arrays(tensors: dict[str, torch.Tensor]) -> Arrays:
-    return {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in tensors.items()}

@@ -7,6 +7,8 @@ from ray.rllib.core.columns import Columns
 
 from actors.conditioning import Conditioning
 from actors.fragment import Fragment, NewTexts
+from learner.exploration import Exploration
+from learner.first_visits import FirstVisits
 from learner.replay import Replay
 from learner.settings import LearnerSettings
 from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
@@ -15,10 +17,23 @@ from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
 class Memory:
     """Each actor numbers texts in its own way; here they get one numbering."""
 
-    def __init__(self, settings: LearnerSettings, conditioning: Conditioning) -> None:
+    def __init__(
+        self,
+        settings: LearnerSettings,
+        conditioning: Conditioning,
+        history: int = 1,
+        exploration: Exploration | None = None,
+    ) -> None:
         self.replay = Replay(
-            settings.replay_size, settings.n_step, settings.gamma, settings.priority_exponent
+            settings.replay_size,
+            settings.n_step,
+            settings.gamma,
+            settings.priority_exponent,
+            history,
         )
+        self.exploration = exploration
+        counted = exploration.bonus.counts_first if exploration else None
+        self._first_visits = FirstVisits(counted) if counted else None
         self._importance_exponent = settings.importance_exponent
         self.texts = TextTable()
         self.embeddings = EmbeddingTable(conditioning.size)
@@ -28,6 +43,8 @@ class Memory:
     def add(self, actor: int, fragment: Fragment) -> None:
         if fragment.first:
             self.replay.end_streams(actor)
+            if self._first_visits:
+                self._first_visits.end_streams(actor)
             self._own_ids[actor] = np.array([NO_TEXT], np.int32)
         ids = self._own_ids[actor]
         if fragment.texts.start != len(ids):
@@ -35,9 +52,9 @@ class Memory:
         if fragment.texts.texts:
             ids = self._own_ids[actor] = np.concatenate([ids, self.learn_texts(fragment.texts)])
         if rows := fragment.rows:
-            self.replay.add(
-                actor, rows._replace(goals=ids[rows.goals], captions=ids[rows.captions])
-            )
+            rows = rows._replace(goals=ids[rows.goals], captions=ids[rows.captions])
+            firsts = self._first_visits(actor, rows) if self._first_visits else None
+            self.replay.add(actor, rows, firsts)
 
     def learn_texts(self, new: NewTexts) -> np.ndarray:
         ids = self.texts.intern(new.texts)
@@ -50,12 +67,16 @@ class Memory:
         """A batch for the learner, and the replay slots that it came from."""
         if (sample := self.replay.sample(size, rng)) is None:
             return None
-        weights = sample.probabilities**-self._importance_exponent
+        weights, returns = sample.probabilities**-self._importance_exponent, sample.returns
+        if self.exploration:
+            paths = self.replay.paths(sample.slots)
+            inputs = self._conditioning.inputs(paths.states, self.embeddings)
+            returns = returns + self.exploration.returns(paths, inputs)
         columns = {
             Columns.OBS: self._conditioning.inputs(sample.states, self.embeddings),
             Columns.NEXT_OBS: self._conditioning.inputs(sample.next_states, self.embeddings),
             Columns.ACTIONS: sample.actions,
-            Columns.REWARDS: sample.returns,
+            Columns.REWARDS: returns,
             "discounts": sample.discounts,
             "weights": (weights / weights.mean()).astype(np.float32),
         }

@@ -1,12 +1,12 @@
 """The dueling Q-network."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import embedding_bag, linear
+from torch.nn.functional import linear
+
+from learner.encoders import create_encoder
 
 ADVANTAGE_SCALE = 0.2
 """Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
@@ -22,13 +22,15 @@ class QNetwork(nn.Module):
         caption_actions: Sequence[int | None],
         width: int,
         text_width: int,
+        frames: Sequence[int] = (),
     ) -> None:
-        """`levels` has the number of values of each byte of the observation.
+        """`levels` has the number of values of each symbol; `frames`, the shape of pixels.
 
         `caption_actions` has the action behind each flag of the `matches` input, if there is one.
         """
         super().__init__()
-        self.symbols = OneHotLinear(levels, width)
+        self._encoder_name = "pixels" if frames else "symbols"
+        self.add_module(self._encoder_name, create_encoder(levels, frames, width))
         self.texts = nn.ModuleDict(
             {
                 name: nn.Sequential(nn.Linear(size, text_width), nn.Linear(text_width, width))
@@ -48,7 +50,7 @@ class QNetwork(nn.Module):
         self, inputs: Mapping[str, torch.Tensor], actions: torch.Tensor | None = None
     ) -> torch.Tensor:
         """The value of every action or, for much less work, of one of `actions` for each state."""
-        features = self.symbols(inputs["observations"])
+        features = getattr(self, self._encoder_name)(inputs["observations"])
         for name, layer in self.texts.items():
             features = features + layer(inputs[name])
         features = self.second_norm(self.hidden(self.first_norm(features).relu_())).relu_()
@@ -101,39 +103,3 @@ def _outputs(
         return linear(features, weight, bias)
     products = torch.linalg.vecdot(features, weight.index_select(0, chosen))
     return (products + bias.index_select(0, chosen))[:, None]
-
-
-class OneHotLinear(nn.Module):
-    """A linear layer on one-hot codes, computed as a sum of rows and never as a product."""
-
-    offsets: torch.Tensor
-
-    def __init__(self, levels: Sequence[int], width: int) -> None:
-        super().__init__()
-        bound = sum(levels) ** -0.5
-        self.weight = nn.Parameter(torch.empty(sum(levels), width).uniform_(-bound, bound))
-        self.register_buffer("offsets", torch.tensor([0, *levels[:-1]]).cumsum(0), persistent=False)
-
-    def forward(self, symbols: torch.Tensor) -> torch.Tensor:
-        rows = symbols + self.offsets
-        if self.weight.is_cpu and torch.is_grad_enabled():
-            return _RowSum.apply(rows, self.weight)
-        return embedding_bag(rows, self.weight, mode="sum")
-
-
-class _RowSum(torch.autograd.Function):
-    """`embedding_bag`, with a backward pass that is itself one: on a CPU, several times faster."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        ctx.rows, ctx.row_count = rows.numpy(), len(weight)
-        return embedding_bag(rows, weight.detach(), mode="sum")
-
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor]:
-        rows = ctx.rows.ravel().astype(np.min_scalar_type(ctx.row_count))  # small: a radix sort
-        users = torch.from_numpy(rows.argsort(kind="stable") // ctx.rows.shape[1])
-        counts = torch.from_numpy(np.bincount(rows, minlength=ctx.row_count))
-        return None, embedding_bag(
-            users, gradient.contiguous(), counts.cumsum(0) - counts, mode="sum"
-        )

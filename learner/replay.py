@@ -10,7 +10,7 @@ from learner.priorities import Priorities
 UNLINKED = -1
 MIN_ERROR = 1e-3
 """Added to every error, so that no transition goes unsampled for good."""
-_COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds")
+_COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts")
 
 
 class Sample(NamedTuple):
@@ -26,19 +26,36 @@ class Sample(NamedTuple):
     probabilities: np.ndarray
 
 
+class Paths(NamedTuple):
+    """Every step of some n-step transitions, for a bonus to pay. The first axis is time."""
+
+    states: States
+    """Of n + 1 times, flattened, and without goals. After an episode's end, its last again."""
+    actions: np.ndarray
+    firsts: np.ndarray
+    """The flags that the n + 1 rows were added with."""
+    discounts: np.ndarray
+    """What each step's reward counts for: 0 for one that led to no state."""
+
+
 class Replay:
     """Each row points at its environment's next one, so environments need not keep pace.
 
-    A successor is always younger than its row, and so is never overwritten before it.
+    A successor is always younger than its row, and so is never overwritten before it. A stack
+    of `history` frames follows the same links backwards, and repeats the oldest that it finds.
     """
 
-    def __init__(self, capacity: int, n_step: int, gamma: float, priority_exponent: float) -> None:
+    def __init__(
+        self, capacity: int, n_step: int, gamma: float, priority_exponent: float, history: int = 1
+    ) -> None:
         self.capacity = capacity
         self.inserted = 0
         self._n_step = n_step
         self._gamma = gamma
         self._columns: dict[str, np.ndarray] = {}
         self._next = np.full(capacity, UNLINKED, np.int32)
+        self._history = history
+        self._previous = np.full(capacity if history > 1 else 0, UNLINKED, np.int32)
         self._exponent = priority_exponent
         self._priorities = Priorities(capacity)
         self._top_priority = 1.0
@@ -54,14 +71,19 @@ class Replay:
     def fill(self) -> float:
         return len(self) / self.capacity
 
-    def add(self, actor: int, rows: Rows) -> None:
+    def add(self, actor: int, rows: Rows, firsts: np.ndarray | None = None) -> None:
+        """`firsts` has a flag for each row, if a bonus needs to know of first visits."""
         if len(rows.envs) > self.capacity:
             raise ValueError(f"{len(rows.envs)} rows do not fit a replay of {self.capacity}")
         serials = np.arange(self.inserted, self.inserted + len(rows.envs))
         self.inserted += len(serials)
         slots = serials % self.capacity
-        for name in _COLUMNS:
-            self._column(name, getattr(rows, name))[slots] = getattr(rows, name)
+        for name, values in (rows._asdict() | {"firsts": firsts}).items():
+            if name in _COLUMNS and values is not None:
+                self._column(name, values)[slots] = values
+        if self._history > 1:
+            orphans = self._next[slots]
+            self._previous[orphans[orphans != UNLINKED]] = self._previous[slots] = UNLINKED
         self._next[slots] = UNLINKED
 
         waiting, oldest = self._open.setdefault(actor, {}), self.inserted - len(self)
@@ -71,6 +93,8 @@ class Replay:
         ):
             if (previous := waiting.pop(env, UNLINKED)) >= oldest:
                 self._next[previous % self.capacity] = serial % self.capacity
+                if self._history > 1:
+                    self._previous[serial % self.capacity] = previous % self.capacity
             if continues:
                 waiting[env] = serial
 
@@ -102,6 +126,23 @@ class Replay:
             probabilities=self._priorities[starts] / self._priorities.total,
         )
 
+    def paths(self, starts: np.ndarray) -> Paths:
+        """Of the `slots` of a sample."""
+        rows, discounts = [starts], []
+        for depth in range(self._n_step):
+            goes_on = self._columns["kinds"][rows[-1]] == Kind.STEP
+            discounts.append(goes_on * self._gamma**depth)
+            rows.append(np.where(goes_on, self._next[rows[-1]], rows[-1]))
+        slots = np.array(rows)
+        flat, firsts = slots.ravel(), self._columns.get("firsts")
+        no_goals = np.zeros((len(flat), 0), np.int32)
+        return Paths(
+            states=States(self._observations(flat), no_goals, self._columns["captions"][flat]),
+            actions=self._columns["actions"][slots[:-1]],
+            firsts=np.ones(slots.shape, bool) if firsts is None else firsts[slots],
+            discounts=np.array(discounts, np.float32),
+        )
+
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Call it before the next `add`, which may give these slots to other rows."""
         priorities = (np.abs(errors) + MIN_ERROR) ** self._exponent
@@ -120,6 +161,9 @@ class Replay:
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.inserted = int(arrays["inserted"].item())
         self._next[: len(self)] = arrays["next"]
+        if self._history > 1:
+            linked = np.flatnonzero(self._next != UNLINKED)
+            self._previous[self._next[linked]] = linked
         self._priorities[np.arange(len(self))] = arrays["priorities"]
         self._top_priority = float(arrays["top_priority"].item())
         for name in arrays.keys() & _COLUMNS:
@@ -141,7 +185,17 @@ class Replay:
         return complete, returns, rows, discounts
 
     def _states(self, slots: np.ndarray) -> States:
-        return States(*(self._columns[name][slots] for name in States._fields))
+        goals, captions = self._columns["goals"], self._columns["captions"]
+        return States(self._observations(slots), goals[slots], captions[slots])
+
+    def _observations(self, slots: np.ndarray) -> np.ndarray:
+        if self._history == 1:
+            return self._columns["observations"][slots]
+        stack = [slots]
+        for _ in range(self._history - 1):
+            earlier = self._previous[stack[0]]
+            stack.insert(0, np.where(earlier == UNLINKED, stack[0], earlier))
+        return self._columns["observations"][np.stack(stack, axis=1)]
 
     def _column(self, name: str, like: np.ndarray) -> np.ndarray:
         if name not in self._columns:

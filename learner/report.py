@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from actors.envs.base import Episode
 from actors.spotlight import Glimpse
+from actors.trace import TraceRow
 from llm_service.client import Tier
 
 
@@ -17,6 +18,8 @@ class Progress:
     episodes: int = 0
     reward: float = 0.0
     lookups: list[int] = field(default_factory=lambda: [0] * len(Tier))
+    first_reward_at: int | None = None
+    """The steps that had been taken when the first reward arrived."""
 
     @property
     def hit_rate(self) -> float | None:
@@ -36,6 +39,7 @@ class Activity:
     learner_seconds: Counter[str] = field(default_factory=Counter)
     actor_restarts: int = 0
     glimpse: Glimpse | None = None
+    trace: list[TraceRow] = field(default_factory=list)
 
 
 @dataclass

@@ -1,12 +1,19 @@
-"""Settings of the DQN learner."""
+"""Settings of the DQN learner, and of its exploration bonus."""
+
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+_CONFIG = ConfigDict(
+    extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+)
+
+BONUS_METHODS = ("rnd", "noveld", "apt")
+"""The methods that are a bonus and nothing else."""
+
 
 class LearnerSettings(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
+    model_config = _CONFIG
 
     lr: float = Field(default=5e-4, gt=0)
     """Adam's learning rate."""
@@ -30,17 +37,40 @@ class LearnerSettings(BaseModel):
     """Updates between two copies to the target network."""
     grad_clip: float = Field(default=10.0, gt=0)
     """The largest gradient norm."""
+    epsilon_initial: float = Field(default=1.0, ge=0, le=1)
+    """The share of exploratory actions at the start."""
     epsilon_final: float = Field(default=0.05, ge=0, le=1)
-    """The share of random actions, once it has fallen from 1."""
+    """That share, once it has fallen."""
     epsilon_fraction: float = Field(default=0.2, gt=0, le=1)
     """The share of the run over which it falls."""
     width: int = Field(default=256, ge=1)
     """Units in each of the Q-network's two hidden layers."""
     text_width: int = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""
+    threads: int = Field(default=1, ge=1)
+    """CPU threads for an update. Pixels gain from more; the network for symbols does not."""
     gpus: float = Field(default=0.0, ge=0, le=1)
     """The learner's share of a GPU. With one, it and the replay move to that GPU's node."""
 
     def epsilon(self, steps_done: int, total_steps: int) -> float:
         progress = min(1.0, steps_done / (self.epsilon_fraction * total_steps))
-        return 1 + progress * (self.epsilon_final - 1)
+        return self.epsilon_initial + progress * (self.epsilon_final - self.epsilon_initial)
+
+
+class BonusSettings(BaseModel):
+    model_config = _CONFIG
+
+    name: Literal["none", "novelty", "uniform", "rnd", "noveld", "apt"] = "none"
+    """A bonus to add to the method's reward. `method=rnd`, `noveld` and `apt` have their own."""
+    weight: float = Field(default=1.0, gt=0)
+    """The bonus is scaled so that its discounted sum is this, on average. A goal pays 1."""
+    captions: bool = False
+    """RND, NovelD and APT: whether they see the state caption's embedding too."""
+    lr: float = Field(default=5e-4, gt=0)
+    """Adam's learning rate for their networks."""
+    width: int = Field(default=64, ge=1)
+    """Units in their hidden layers, and features in their outputs."""
+    noveld_alpha: float = Field(default=0.5, ge=0)
+    """NovelD: the share of a state's novelty that its successor's must exceed."""
+    apt_neighbours: int = Field(default=12, ge=1)
+    """APT: how many nearest neighbours in the batch a state is compared with."""

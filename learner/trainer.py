@@ -2,19 +2,22 @@
 
 import time
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
 from actors.fragment import Fragment, NewTexts
 from actors.rollout import RolloutSpec
 from actors.stopwatch import Stopwatch
+from learner.bonuses import Spaces
 from learner.checkpoint import Checkpoint
+from learner.exploration import Exploration
+from learner.frozen import FrozenPolicy
 from learner.learning import QLearner
 from learner.memory import Memory
 from learner.report import Activity, Progress, Report
 from learner.sampling import Sampler
-from learner.settings import LearnerSettings
+from learner.settings import BonusSettings, LearnerSettings
 
 MAX_UPDATES_PER_STEP = 32
 """However many actors deliver at once, the caller soon gets a turn: to report, or to stop."""
@@ -29,13 +32,18 @@ class Plan:
     seed: int
     patience: float
     """For how many seconds all actors may be down."""
+    bonus: BonusSettings = field(default_factory=BonusSettings)
+    initial: FrozenPolicy | None = None
+    """What fine-tuning starts from."""
 
 
 class Trainer:
     def __init__(self, plan: Plan, learner: QLearner, sampler: Sampler) -> None:
         self.plan = plan
         self.progress = Progress()
-        self.memory = Memory(plan.learner, plan.rollout.conditioning)
+        self.memory = _create_memory(plan, learner)
+        if plan.initial:
+            learner.start_from(plan.initial.state_dict())
         self.learner = learner
         self._sampler = sampler
         self._schedule_steps = plan.steps
@@ -70,9 +78,17 @@ class Trainer:
 
     @property
     def epsilon(self) -> float:
-        if self.plan.rollout.method == "random":
+        if not self.plan.rollout.learns:
             return 1.0
-        return self.plan.learner.epsilon(self.progress.steps, self._schedule_steps)
+        return self.plan.learner.epsilon(self.progress.steps - self._waited, self._schedule_steps)
+
+    @property
+    def _waited(self) -> int:
+        """The steps for which a guided agent has put off learning: until its first reward."""
+        if self.plan.rollout.guide is None:
+            return 0
+        first = self.progress.first_reward_at
+        return self.progress.steps if first is None else first
 
     def report(self) -> Report:
         activity, self._activity = self._activity, Activity()
@@ -89,6 +105,7 @@ class Trainer:
         )
 
     def snapshot(self) -> Checkpoint:
+        exploration = self.memory.exploration
         return Checkpoint(
             state={
                 "network": self.learner.network_arguments(),
@@ -101,6 +118,7 @@ class Trainer:
                 "learner": self.learner.export(),
                 "replay": self.memory.replay.export(),
                 "texts": {"vectors": self.memory.embeddings.vectors[1:]},
+                **({"bonus": exploration.export()} if exploration else {}),
             },
         )
 
@@ -112,6 +130,8 @@ class Trainer:
         self.memory.learn_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
+        if self.memory.exploration:
+            self.memory.exploration.restore(arrays["bonus"])
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
@@ -122,6 +142,9 @@ class Trainer:
             progress.steps += fragment.rows.steps
             progress.reward += float(fragment.rows.rewards.sum())
             activity.actor_steps[actor] += fragment.rows.steps
+            if progress.first_reward_at is None and (fragment.rows.rewards > 0).any():
+                progress.first_reward_at = progress.steps
+        activity.trace += [{"steps": progress.steps} | row for row in fragment.trace]
         activity.episodes += fragment.episodes
         activity.lags.append(progress.updates - self._ordered_at[actor])
         activity.actor_seconds.update(fragment.seconds)
@@ -152,8 +175,21 @@ class Trainer:
         return True
 
     def _updates_due(self) -> int:
-        if self.plan.rollout.method == "random":
+        if not self.plan.rollout.learns:
             return 0
         settings = self.plan.learner
-        samples = (self.progress.steps - settings.learning_starts) * settings.samples_per_insert
-        return int(samples / settings.batch_size) - self.progress.updates
+        steps = self.progress.steps - max(settings.learning_starts, self._waited)
+        return (
+            int(steps * settings.samples_per_insert / settings.batch_size) - self.progress.updates
+        )
+
+
+def _create_memory(plan: Plan, learner: QLearner) -> Memory:
+    network, conditioning = learner.network_arguments(), plan.rollout.conditioning
+    exploration = None
+    if plan.bonus.name != "none":
+        caption_size = conditioning.embedding_size if plan.bonus.captions else 0
+        spaces = Spaces(network["levels"], network["frames"], network["action_count"], caption_size)
+        exploration = Exploration(plan.bonus, spaces, plan.learner.gamma, learner.device)
+    history = network["frames"][0] if network["frames"] else 1
+    return Memory(plan.learner, conditioning, history, exploration)

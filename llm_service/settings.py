@@ -1,6 +1,7 @@
 """Settings of the language model, the goal strategy and the goal cache."""
 
-from typing import Literal, Self
+import re
+from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -98,6 +99,28 @@ class GoalSettings(BaseModel):
     """Open: the longest reply."""
     max_goals: int = Field(default=24, ge=1, le=1024)
     """The most goals that the LLM gives a state; later ones are dropped."""
+    novelty_filter: bool = True
+    """Whether a goal pays only once per episode."""
+    deny: tuple[str, ...] = ()
+    """Goals that are never shown or paid for, such as `attack cow, * zombie`. `*` is any text."""
+    filter: str | None = None
+    """`module:function`. It is called with `goal=` and `caption=`, and says whether to keep it."""
+
+    @field_validator("deny", mode="before")
+    @classmethod
+    def _read_patterns(cls, value: Any) -> Any:
+        entries = re.split(r"[,\n]", value) if isinstance(value, str) else value or ()
+        if not isinstance(entries, list | tuple) or not all(isinstance(e, str) for e in entries):
+            raise ValueError("must be a list of goals, or one text with commas between them")
+        patterns = (" ".join(entry.lower().strip("[]'\" \t\r").split()) for entry in entries)
+        return tuple(filter(None, patterns))
+
+    @field_validator("filter")
+    @classmethod
+    def _check_filter(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"\w[\w.]*:\w[\w.]*", name):
+            raise ValueError("must be module:function, such as my_filters:is_peaceful")
+        return name
 
 
 class CacheSettings(BaseModel):

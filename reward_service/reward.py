@@ -13,6 +13,14 @@ class Payout(NamedTuple):
     rewards: np.ndarray
     achieved: np.ndarray
     """The id of the goal that paid, or `NO_TEXT`."""
+    nearest: np.ndarray
+    """The id of the most similar goal, whether or not it paid, or `NO_TEXT`."""
+    similarities: np.ndarray
+
+    @classmethod
+    def without_goals(cls, rewards: np.ndarray) -> "Payout":
+        nothing = np.full(len(rewards), NO_TEXT)
+        return cls(rewards, nothing, nothing, np.zeros(len(rewards), np.float32))
 
 
 class CosineReward:
@@ -36,19 +44,12 @@ class CosineReward:
 
         similarities = np.where(real, self._known[caption_ids, goals], -1)
         rows, best = np.arange(len(goals)), similarities.argmax(1)
-        paid = similarities[rows, best] > self._threshold
-        return Payout(
-            rewards=np.where(paid, similarities[rows, best], 0),
-            achieved=np.where(paid, goals[rows, best], NO_TEXT),
-        )
+        top, nearest = similarities[rows, best], np.where(real.any(1), goals[rows, best], NO_TEXT)
+        paid = top > self._threshold
+        return Payout(np.where(paid, top, 0), np.where(paid, nearest, NO_TEXT), nearest, top)
 
     def _learn(self, captions: np.ndarray, goals: np.ndarray) -> None:
         self._known[np.ix_(captions, goals)] = self._similarity.cosine(
             [self._captions.texts[each] for each in captions],
             [self._goals.texts[each] for each in goals],
         )
-
-
-def no_reward(captions: Sequence[str], goals: np.ndarray) -> Payout:
-    """For an agent without goals."""
-    return Payout(np.zeros(len(captions), np.float32), np.full(len(captions), NO_TEXT))

@@ -27,6 +27,10 @@ class TextTable:
                 self.texts.append(text)
         return np.array(ids, np.int32)
 
+    def names(self, ids: np.ndarray) -> list[str]:
+        """Without the empty slots."""
+        return [self.texts[each] for each in ids if each != NO_TEXT]
+
 
 class EmbeddingTable:
     """The vector of each id of a `TextTable`. That of `NO_TEXT` is zero."""

@@ -12,11 +12,11 @@ from crafter import worldgen as crafter_worldgen
 from scipy.stats import chi2_contingency
 
 from actors.envs.crafter import worldgen
-from actors.envs.crafter.convert import load_world
 from actors.envs.crafter.engine import create_engine
 from actors.envs.crafter.names import MATERIALS, SYMBOLS
 from actors.envs.crafter.noise import add_noise
 from actors.envs.crafter.reference import Game
+from tests.convert import load_world
 from tests.worlds import Pair
 
 CREATURES = ("Cow", "Zombie", "Skeleton")

@@ -3,10 +3,10 @@
 import numpy as np
 
 from actors.envs.crafter import names
-from actors.envs.crafter.convert import load_world
 from actors.envs.crafter.fast import FastEngine
 from actors.envs.crafter.reference import Game, ReferenceEngine
 from actors.envs.crafter.state import CHUNK, PLAYER_SLOT
+from tests.convert import load_world
 
 ONE = np.array([0])
 HEALTH = {"cow": 3, "zombie": 5, "skeleton": 3, "plant": 1, "arrow": 0}

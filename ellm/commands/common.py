@@ -34,6 +34,17 @@ def add_address(parser: ArgumentParser) -> None:
     )
 
 
+def add_new_run(parser: ArgumentParser) -> None:
+    parser.add_argument("--steps", metavar="N", help="environment steps, such as 500k or 2M")
+    parser.add_argument("--seed", metavar="S", help="the run's seed")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        help="the run folder, or an s3:// or gs:// URI (default: under runs/)",
+    )
+    add_address(parser)
+
+
 def add_json(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and nothing else, on stdout"
@@ -41,11 +52,15 @@ def add_json(parser: _ActionsContainer) -> None:
 
 
 def overrides(arguments: Namespace) -> dict[str, str | None]:
+    return assignments(arguments.set, "--set")
+
+
+def assignments(texts: list[str], option: str) -> dict[str, str | None]:
     values: dict[str, str | None] = {}
-    for assignment in arguments.set:
+    for assignment in texts:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise InputError("--set takes KEY=VALUE, such as learner.lr=1e-4; one has no =")
+            raise InputError(f"{option} takes KEY=VALUE, such as learner.lr=1e-4; one has no =")
         values[key] = None if value.strip().lower() in ("", "null") else value
     return values
 
@@ -70,3 +85,7 @@ def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
         f"\n{scores['achievements_per_episode']:.2f} achievements per episode, "
         f"Crafter score {scores['crafter_score']:.2f}%, over {scores['episodes']:,} episodes"
     )
+    if "success_rate" in scores:
+        print(f"The task is solved in {scores['success_rate']:.0%} of them")
+    elif "game_reward" in scores:
+        print(f"The game's reward is {scores['game_reward']:.2f} per episode")

@@ -10,6 +10,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="DIR", help="a run folder")
     parser.add_argument("--episodes", metavar="N", help="how many worlds (default: the run's)")
     parser.add_argument("--engine", choices=["fast", "reference"], help="(default: the run's)")
+    parser.add_argument(
+        "--video", metavar="FILE", help="film the first episode, as .mp4, .webm or .gif"
+    )
     add_overrides(parser)
     add_json(parser)
 
@@ -20,5 +23,6 @@ def run(arguments: Namespace) -> None:
         episodes=arguments.episodes,
         engine=arguments.engine,
         overrides=overrides(arguments),
+        video=arguments.video,
     )
     print_scores(scores, as_json=arguments.json)

@@ -8,7 +8,10 @@ from ellm.scoring import BUDGET, score
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="a stats.jsonl or a run folder, one per seed"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a run folder, a stats.jsonl, or one of Crafter's score files",
     )
     parser.add_argument(
         "--budget",
@@ -21,4 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    print_scores(score(*arguments.files, budget=arguments.budget), as_json=arguments.json)
+    scores = score(*arguments.files, budget=arguments.budget)
+    if arguments.json or len(scores.get("methods", ())) < 2:
+        print_scores(scores, as_json=arguments.json)
+        return
+    for name, each in scores["methods"].items():
+        print(
+            f"{name!r}: Crafter score {each['crafter_score']:.2f}%, "
+            f"{each['achievements_per_episode']:.2f} achievements per episode, {each['seeds']} seeds"
+        )

@@ -57,11 +57,12 @@ COVERING_CAPTIONS = tuple(_caption(things, OUTSIDE, _ALL_ITEMS) for things in (_
 class TransitionCaptioner:
     """Names the action taken, in the paper's words, if it succeeded.
 
-    Strict success: it had its effect. Loose success: that, or its noun was faced or held.
+    `strict` success: it had its effect. `loose`: that, or its noun was faced or held. `always`:
+    choosing it is enough.
     """
 
-    def __init__(self, rules: str, *, loose: bool) -> None:
-        self._loose = loose
+    def __init__(self, rules: str, success: str) -> None:
+        self._success = success
         # By action, thing faced and whether it killed. Stock `do` needs all three for its name.
         self._names = np.array(
             [
@@ -80,8 +81,8 @@ class TransitionCaptioner:
 
     def __call__(self, before: np.ndarray, actions: np.ndarray, outcomes: np.ndarray) -> list[str]:
         faced, killed = before[:, FACED], outcomes == Outcome.KILL
-        success = (outcomes == Outcome.EFFECT) | killed
-        if self._loose:
+        success = (outcomes == Outcome.EFFECT) | killed | (self._success == "always")
+        if self._success == "loose":
             held = (self._items_named[actions, faced] & (before[:, INVENTORY:FACING] > 0)).any(1)
             success |= (self._faces_noun[actions, faced] | held) & (outcomes != Outcome.ASLEEP)
         return np.where(success, self._names[actions, faced, killed.astype(int)], "").tolist()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from PIL import Image
 
 from actors.envs.crafter.actions import action_names
 from actors.envs.crafter.names import ACHIEVEMENTS
@@ -57,6 +58,11 @@ class Engine(ABC):
     @abstractmethod
     def render(self, index: int, size: int = 64) -> np.ndarray:
         """Crafter's picture of one world, as RGB bytes. Drawing it changes nothing."""
+
+    def frames(self, indices: np.ndarray, size: int) -> np.ndarray:
+        """The picture of each of these worlds, in grey."""
+        grey = [Image.fromarray(self.render(index, size)).convert("L") for index in indices]
+        return np.array(grey, np.uint8).reshape(-1, size, size)
 
     @abstractmethod
     def _reset(self, indices: np.ndarray, seeds: np.ndarray) -> None: ...

@@ -1,10 +1,7 @@
 """The compiled engine: a step of the game, and a batch of them."""
 
-from functools import cached_property
-
 import numpy as np
 
-from actors.envs.crafter.convert import load_world
 from actors.envs.crafter.creatures import update_entity
 from actors.envs.crafter.engine import Engine
 from actors.envs.crafter.jit import Record, kernel, rule
@@ -12,7 +9,7 @@ from actors.envs.crafter.names import HEALTH
 from actors.envs.crafter.observation import observe
 from actors.envs.crafter.player import update_player
 from actors.envs.crafter.population import BALANCE_EVERY, balance_population
-from actors.envs.crafter.reference import Game
+from actors.envs.crafter.renderer import draw_frames, draw_pictures
 from actors.envs.crafter.rules import rule_table
 from actors.envs.crafter.state import CHUNKS, PLAYER_SLOT, WORLD, reclaim_slots
 from actors.envs.crafter.worldgen import WORKSPACE, generate
@@ -26,12 +23,10 @@ class FastEngine(Engine):
         self._workspace = np.zeros(1, WORKSPACE)
 
     def render(self, index: int, size: int = 64) -> np.ndarray:
-        load_world(self._stage, self.worlds[index])
-        return self._stage.render((size, size))
+        return draw_pictures(self.worlds, np.array([index]), size)[0]
 
-    @cached_property
-    def _stage(self) -> Game:
-        return Game(self.rules)
+    def frames(self, indices: np.ndarray, size: int) -> np.ndarray:
+        return draw_frames(self.worlds, np.asarray(indices, np.int64), size)
 
     def _reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
         _reset_all(self.worlds, self._table, self._workspace, indices, seeds, self.observations)

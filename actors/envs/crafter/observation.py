@@ -1,7 +1,7 @@
 """The symbolic observation: one byte for each thing that Crafter's picture shows."""
 
 import numpy as np
-from gymnasium.spaces import MultiDiscrete
+from gymnasium.spaces import Box, MultiDiscrete
 
 from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import DIRECTIONS, DX, DY, ITEMS, PLANT, RIPE_PLANT, SYMBOLS
@@ -17,6 +17,7 @@ from actors.envs.crafter.state import (
 VIEW_WIDTH, VIEW_HEIGHT = 9, 7
 DAYLIGHT_LEVELS = 5
 ITEM_LEVELS = 10
+FRAME_SIZE, FRAME_STACK = 84, 4
 
 # Where each part starts. The view comes first, row by row from the top left.
 INVENTORY = VIEW_WIDTH * VIEW_HEIGHT
@@ -33,23 +34,28 @@ def observation_space() -> MultiDiscrete:
     return MultiDiscrete(view + inventory + rest, dtype=np.uint8)
 
 
+def frame_space() -> Box:
+    """The same picture, in grey pixels."""
+    return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)
+
+
 @rule
 def observe(world: Record, out: np.ndarray) -> None:
     player = world.entities[PLAYER_SLOT]
     left, top = player.x - VIEW_WIDTH // 2, player.y - VIEW_HEIGHT // 2
     for row in range(VIEW_HEIGHT):
         for column in range(VIEW_WIDTH):
-            out[row * VIEW_WIDTH + column] = _symbol(world, left + column, top + row)
+            out[row * VIEW_WIDTH + column] = symbol_at(world, left + column, top + row)
     for item in range(len(world.inventory)):
         out[INVENTORY + item] = world.inventory[item]
     out[FACING] = player.facing
-    out[FACED] = _symbol(world, player.x + DX[player.facing], player.y + DY[player.facing])
+    out[FACED] = symbol_at(world, player.x + DX[player.facing], player.y + DY[player.facing])
     out[SLEEPING] = world.sleeping
     out[DAYLIGHT] = min(int(daylight(world) * DAYLIGHT_LEVELS), DAYLIGHT_LEVELS - 1)
 
 
 @rule
-def _symbol(world: Record, x: int, y: int) -> int:
+def symbol_at(world: Record, x: int, y: int) -> int:
     entity = world.entities[occupant_at(world, x, y)]
     if entity.kind == GONE:
         return material_at(world, x, y)

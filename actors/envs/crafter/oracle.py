@@ -1,13 +1,20 @@
-"""The oracle baseline's goals: each real one whose needs are in view and in the inventory."""
+"""Goals by the game's rules: the real ones whose needs are in view and in the inventory."""
 
 import numpy as np
 
+from actors.envs.base import Verdict
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS, STOCK_EQUIVALENT
 from actors.envs.crafter.names import ENERGY, ITEMS, MATERIALS, RIPE_PLANT, SYMBOLS
 from actors.envs.crafter.observation import FACING, INVENTORY
 from actors.envs.crafter.rules import RECIPES, RuleSet, rule_table
 
 _SLEEP = PAPER_ACTIONS.index("sleep")
+_MEANING = [PAPER_ACTIONS.index(ALIASES.get(name, name)) for name in PAPER_ACTIONS]
+_STOCK = np.array([STOCK_EQUIVALENT.get(name, ("noop",))[0] for name in PAPER_ACTIONS])
+_MOVES = np.char.startswith(_STOCK, "move")
+_OUT_OF_REACH = np.where(
+    _STOCK == "noop", Verdict.AGAINST_COMMON_SENSE, Verdict.CONTEXT_INSENSITIVE
+)
 
 
 class Oracle:
@@ -39,3 +46,7 @@ class Oracle:
         goals = self._real & affordable & ~(unseen @ self._symbols.T)
         goals[:, _SLEEP] = inventory[:, ENERGY] < self._rested
         return goals
+
+    def verdicts(self, observations: np.ndarray) -> np.ndarray:
+        """For each observation, a `Verdict` on each of `PAPER_ACTIONS`."""
+        return np.where(self(observations)[:, _MEANING] | _MOVES, Verdict.GOOD, _OUT_OF_REACH)

@@ -67,7 +67,11 @@ WORLD = np.dtype(
 def uniform(world: Record) -> float:
     """A draw from [0, 1), by SplitMix64. Each world has its own stream."""
     world.random_state += np.uint64(0x9E3779B97F4A7C15)
-    bits = world.random_state
+    return scramble(world.random_state)
+
+
+@rule
+def scramble(bits: np.uint64) -> float:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53

@@ -1,4 +1,4 @@
-"""Copies a world of the fast engine into the `crafter` package, to draw it or to compare."""
+"""Copies a world of the fast engine into the `crafter` package, to compare the two."""
 
 from typing import Any
 

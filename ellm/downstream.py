@@ -1,0 +1,61 @@
+"""Derives a downstream run from a pretrained one."""
+
+import hashlib
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from ellm.config import FIELDS, changed_keys, flat_settings, load_settings
+from ellm.errors import InputError
+from ellm.run_folder import RunFolder
+from ellm.settings import Settings
+
+if TYPE_CHECKING:
+    from learner.frozen import FrozenPolicy
+
+DEFAULTS = {"steps": 300_000}
+FINETUNING = {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5}
+
+# By the start of their keys: the settings that a downstream run takes from the pretrained one,
+_INHERITED = ("method", "seed", "env.", "reward.", "policy.", "learner.", "actors.", "eval.")
+# and those that it cannot change, since that run's network depends on them.
+_FIXED_FOR_ALL = ("method", "env.name", "transfer.")
+_INPUTS = (*_FIXED_FOR_ALL, "env.rules", "env.observation", "policy.", "reward.encoder")
+_FIXED = {
+    "scratch": _FIXED_FOR_ALL,
+    "guided": _INPUTS,
+    "finetune": (*_INPUTS, "learner.width", "learner.text_width"),
+}
+
+
+def downstream_settings(
+    source: Settings, task: str, mode: str, overrides: Mapping[str, Any]
+) -> Settings:
+    if source.transfer.task:
+        raise InputError("this is a downstream run itself; transfer from the pretrained one")
+    inherited = {key: attrgetter(key)(source) for key in FIELDS if key.startswith(_INHERITED)}
+    given = {"env.success": "strict", "transfer.task": task or "", "transfer.mode": mode or ""}
+    base = load_settings(inherited | DEFAULTS, overrides=given)
+    mode = str(base.transfer.mode)
+    if source.method == "random" and mode != "scratch":
+        raise InputError(f"method=random learns nothing, so it has no agent for --mode {mode}")
+    settings = load_settings(
+        base, overrides=(FINETUNING if mode == "finetune" else {}) | flat_settings(overrides)
+    )
+    fixed = (*_FIXED[mode], "env.success")
+    if changed := [key for key in changed_keys(settings, base) if key.startswith(fixed)]:
+        raise InputError("\n".join(f"{key}: is fixed for --mode {mode}" for key in changed))
+    return settings
+
+
+def with_agent(settings: Settings, source: RunFolder) -> "tuple[Settings, FrozenPolicy | None]":
+    """The pretrained agent, if the mode uses it, and settings that name it."""
+    if settings.transfer.mode == "scratch":
+        return settings, None
+    from ellm.evaluation import newest_weights
+    from learner.frozen import FrozenPolicy
+
+    agent = FrozenPolicy.from_checkpoint(newest_weights(source))
+    weights = b"".join(agent.weights[name].tobytes() for name in sorted(agent.weights))
+    digest = hashlib.sha256(weights).hexdigest()[:16]
+    return load_settings(settings, overrides={"transfer.source": digest}), agent

@@ -1,0 +1,1 @@
+"""Compares runs: one HTML page, and its figures and tables as files."""

@@ -1,0 +1,36 @@
+"""`ellm.report`."""
+
+import os
+from pathlib import Path
+
+from ellm.errors import InputError
+from ellm.locations import Location
+
+GENERATOR = '<meta name="generator" content="ellm-rl report, format 1">'
+
+
+def report(
+    *sources: Location, out: str | os.PathLike[str] = "report", title: str = "ELLM on Crafter"
+) -> Path:
+    """Writes `index.html`, which needs no other file, and its figures and tables beside it.
+
+    A source is a run folder, a folder of them, a `stats.jsonl`, or one of Crafter's score files.
+    `out` is a new or empty folder, or an earlier report's.
+    """
+    if not sources:
+        raise InputError("there is nothing to report on")
+    page = Path(out).expanduser() / "index.html"
+    _check_folder(page)
+    from ellm.reports.page import write_report
+    from ellm.reports.sections import sections
+    from ellm.reports.sources import read_groups
+
+    write_report(page, title, list(sections(read_groups(sources))))
+    return page
+
+
+def _check_folder(page: Path) -> None:
+    folder = page.parent
+    ours = page.is_file() and GENERATOR.encode() in page.read_bytes()
+    if folder.is_file() or (not ours and any(folder.glob("*"))):
+        raise InputError(f"{folder} is neither empty nor an earlier report; choose another --out")

@@ -1,0 +1,54 @@
+"""Means over seeds with bootstrap intervals, and learning curves."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+RESAMPLES = 2000
+CURVE_POINTS = 40
+EPISODES_PER_POINT = 20
+WINDOW = 100
+"""Episodes in the moving average that says when a level is reached."""
+
+
+class Estimate(NamedTuple):
+    """With a single seed, there is no interval: its ends are NaN."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Curve(NamedTuple):
+    steps: np.ndarray
+    estimates: list[Estimate]
+
+
+def estimate(values: Sequence[float] | np.ndarray) -> Estimate:
+    """The percentile bootstrap at 95%, over one value for each seed that has one."""
+    known = np.sort(np.array(values, float))
+    known = known[~np.isnan(known)]
+    if len(known) < 2:
+        return Estimate(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
+    means = np.random.default_rng(0).choice(known, (RESAMPLES, len(known))).mean(1)
+    low, high = np.percentile(means, [2.5, 97.5])
+    return Estimate(float(known.mean()), float(low), float(high))
+
+
+def curve(seeds: Sequence[tuple[Sequence[float], Sequence[float]]], steps: int) -> Curve:
+    """Each seed is the steps at which its episodes ended, and a value for each of them."""
+    points = min(CURVE_POINTS, max(1, min(len(ends) for ends, _ in seeds) // EPISODES_PER_POINT))
+    edges = np.linspace(0, steps, points + 1)
+    means = []
+    for ends, values in seeds:
+        counts, sums = (np.histogram(ends, edges, weights=each)[0] for each in (None, values))
+        means.append(np.divide(sums, counts, out=np.full(points, np.nan), where=counts > 0))
+    return Curve((edges[:-1] + edges[1:]) / 2, [estimate(each) for each in np.transpose(means)])
+
+
+def steps_to_reach(level: float, ends: Sequence[float], values: Sequence[float]) -> float:
+    """NaN if the moving average never does."""
+    sums = np.cumsum([0, *values])
+    reached = np.flatnonzero(sums[WINDOW:] - sums[:-WINDOW] >= level * WINDOW)
+    return float(ends[reached[0] + WINDOW - 1]) if len(reached) else np.nan

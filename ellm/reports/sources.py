@@ -1,0 +1,168 @@
+"""Finds the runs that a report is about, and groups those that differ in their seed alone."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from ellm.config import FIELDS, changed_keys
+from ellm.errors import InputError
+from ellm.locations import Location, inside, open_folder
+from ellm.recordings import Recording, read_recordings
+from ellm.reports.chance import random_play
+from ellm.run_folder import PLACEMENT, QUALITY_FILE, Run, RunFolder
+from ellm.scoring import summarise, task_scores
+from ellm.settings import Settings
+from ellm.text_files import check_version
+
+logger = logging.getLogger("ellm.report")
+
+_INCIDENTAL = (*PLACEMENT, "seed", "transfer.source", "llm.revision", "goals.templates")
+_EXPERIMENT = [key for key in FIELDS if not key.startswith(_INCIDENTAL)]
+
+
+@dataclass(frozen=True)
+class Seed:
+    recording: Recording
+    final: dict[str, Any] | None = None
+    """Its summary, if it is a run of ours."""
+    quality: dict[str, Any] | None = None
+
+
+@dataclass
+class Group:
+    label: str
+    settings: Settings | None
+    """Those of its first run. None for episodes that were recorded elsewhere."""
+    seeds: list[Seed] = field(default_factory=list)
+    is_chance: bool = False
+
+    @property
+    def task(self) -> str | None:
+        return self.settings.transfer.task if self.settings else None
+
+    @property
+    def rules(self) -> str:
+        return self.settings.env.rules if self.settings else "stock"
+
+    @property
+    def steps(self) -> int:
+        ends = (max(seed.recording.ends, default=0) for seed in self.seeds)
+        return self.settings.steps if self.settings else int(max(ends))
+
+
+def read_groups(sources: Iterable[Location]) -> list[Group]:
+    """With random play for each rule set and task, measured now if no source has it."""
+    groups: dict[Any, Group] = {}
+    for key, group, seed in _read_all(sources):
+        groups.setdefault(key, group).seeds.append(seed)
+    if not groups:
+        raise InputError("none of these runs has finished")
+    found = list(groups.values())
+    _name(found)
+    for rules, task in dict.fromkeys((group.rules, group.task) for group in found):
+        if not any(e.is_chance and (e.rules, e.task) == (rules, task) for e in found):
+            found.append(_chance(rules, task))
+    return found
+
+
+def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
+    seen: set[str] = set()
+    for source in sources:
+        for location in _expand(source):
+            name = os.path.realpath(location) if isinstance(location, Path) else location
+            if name in seen:
+                continue
+            seen.add(name)
+            with open_folder(location) as folder:
+                yield from _read_run(folder) if folder.has_run else _read_file(folder.path)
+
+
+def _expand(source: Location) -> list[Path | str]:
+    """The run folders in it. Without any, its files of episodes."""
+    text = os.fspath(source.path if isinstance(source, Run) else source)
+    if "://" not in text and (file := Path(text).expanduser()).is_file():
+        return [file.absolute()]
+    with open_folder(source) as folder:
+        runs = [inside(folder.location, path) for path in folder.inner_runs()]
+        found = runs or [
+            *sorted(folder.path.rglob("stats.jsonl")),
+            *sorted(folder.path.glob("*.json")),
+        ]
+        if not found:
+            raise InputError(f"{folder.location} is no file, and holds no run or recorded episodes")
+        return found
+
+
+def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
+    settings = folder.settings({}, ())
+    if not folder.finished:
+        logger.warning("Leaving out %s, which has not finished", folder.location)
+        return
+    folder.fetch("stats.jsonl", QUALITY_FILE)
+    summary, quality = folder.read_json("summary.json"), None
+    if (folder.path / QUALITY_FILE).is_file():
+        quality = folder.read_json(QUALITY_FILE)
+        check_version(quality, 1, f"{folder.location}, {QUALITY_FILE}")
+        quality = quality if quality.get("steps") == summary["steps"] else None
+    prompts = sorted((folder.path / "prompts").glob("*.txt")) if settings.asks_llm else []
+    key = (
+        settings.output.label,
+        *(attrgetter(name)(settings) for name in _EXPERIMENT),
+        *(path.read_bytes() for path in prompts),
+    )
+    chance = settings.method == "random" and not settings.transfer.task
+    group = Group(settings.output.label or "", settings, is_chance=chance)
+    yield key, group, Seed(read_recordings(folder.path)[0], summary, quality)
+
+
+def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
+    """A `METHOD/SEED/stats.jsonl` is named after its method's folder; another file, itself."""
+    for recording in read_recordings(path):
+        if not recording.episodes:
+            raise InputError(f"{recording.name} has no episode")
+        folder = path.parent
+        if folder.name.lower().removeprefix("seed").lstrip("-_=").isdigit():
+            folder = folder.parent
+        label = recording.label or (folder.name if path.stem == "stats" else path.stem)
+        yield label, Group(label, None), Seed(recording)
+
+
+def _name(groups: list[Group]) -> None:
+    """By method or mode, and by what sets a group apart from the defaults and its namesakes."""
+    for group in groups:
+        if group.settings and not group.label:
+            mode, method = group.settings.transfer.mode, group.settings.method
+            group.label = mode if mode == "scratch" else " ".join(filter(None, [mode, method]))
+    namesakes: dict[tuple[str, str | None], list[Group]] = {}
+    for group in groups:
+        namesakes.setdefault((group.label, group.task), []).append(group)
+    for (label, _), alike in namesakes.items():
+        known = [group.settings for group in alike if group.settings]
+        varied = {key for each in known for key in changed_keys(each, known[0])} & {*_EXPERIMENT}
+        counts: Counter[str] = Counter()
+        for group in alike:
+            if group.settings:
+                own = sorted(varied.intersection(changed_keys(group.settings, Settings())))
+                values = (f"{key}={attrgetter(key)(group.settings)}" for key in own)
+                group.label = " ".join([label, *values])
+            counts[group.label] += 1
+            if counts[group.label] > 1:
+                group.label += f" ({counts[group.label]})"
+
+
+def _chance(rules: str, task: str | None) -> Group:
+    settings = Settings.model_validate(
+        {"method": "random", "env": {"rules": rules}, "transfer": {"task": task}}
+    )
+    episodes = random_play(settings.env, task)
+    ends = list(accumulate(episode["length"] for episode in episodes))
+    seed = Seed(
+        Recording("random play", episodes, ends), summarise(episodes) | task_scores(episodes)
+    )
+    return Group("random", settings.model_copy(update={"steps": int(ends[-1])}), [seed], True)

@@ -1,0 +1,120 @@
+"""Keeps a learner going to the last step: saves it, stops it on request, and replaces it."""
+
+import logging
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+from ellm.errors import InputError, RunError
+from ellm.monitor import Monitor
+from ellm.placement import await_resources, learner_demands
+from ellm.run_folder import RunFolder
+from ellm.services import explained_failures
+from ellm.settings import Settings
+from ellm.signals import stop_requests
+from ellm.wandb_log import WandbLog
+from ellm.watch.watcher import Watcher
+from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
+from learner.errors import LearnerLostError
+from learner.handles import Learner, LearnerActor, RemoteLearner
+from learner.trainer import Plan
+
+logger = logging.getLogger("ellm")
+
+MAX_LOSSES = 3
+"""How often the learner may die between one checkpoint and the next."""
+
+
+@dataclass
+class Supervisor:
+    settings: Settings
+    folder: RunFolder
+    plan: Plan
+    watcher: Watcher
+    wandb: WandbLog
+    started: float
+    progress: bool
+    saved: int = 0
+    """The step of the newest checkpoint."""
+
+    def run(self, checkpoint: Checkpoint | None) -> Monitor:
+        """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
+        losses: list[int] = []
+        while True:
+            try:
+                return self._run_learner(checkpoint)
+            except LearnerLostError as error:
+                losses.append(self.saved)
+                if losses.count(self.saved) >= MAX_LOSSES:
+                    raise RunError(f"the learner keeps dying: {error}") from error
+                logger.warning("The learner is lost, and will be replaced: %s", error)
+            self.watcher.announce("recovering")
+            await_resources(learner_demands(self.settings, actors=1), self.plan.patience)
+            checkpoint = starting_point(self.folder, self.settings)
+
+    def _run_learner(self, checkpoint: Checkpoint | None) -> Monitor:
+        self.saved = checkpoint.state["progress"]["steps"] if checkpoint else 0
+        with closing(self._create_learner()) as learner:
+            if checkpoint:
+                learner.restore(checkpoint)
+                checkpoint.arrays.clear()  # as large as the replay
+            carried = checkpoint.state["monitor"] if checkpoint else None
+            monitor = Monitor(
+                self.settings,
+                self.folder,
+                self.watcher,
+                self.wandb,
+                learner.report(),
+                self.started,
+                carried,
+            )
+            with monitor.recording(show_bar=self.progress):
+                self.watcher.announce("training")
+                self._learn(learner, monitor)
+        return monitor
+
+    def _create_learner(self) -> Learner:
+        if self.settings.learner.gpus and not self.settings.serial:
+            return RemoteLearner(self.plan)
+        return LearnerActor(self.plan, serial=self.settings.serial)
+
+    def _learn(self, learner: Learner, monitor: Monitor) -> None:
+        interval = self.settings.output.checkpoint_seconds
+        due = time.monotonic() + interval
+        with stop_requests() as stop:
+            while not monitor.report.done:
+                try:
+                    if stop.is_set():
+                        raise RunError("stopped on request")
+                    with explained_failures():
+                        monitor.update(learner.advance())
+                except RunError:
+                    self._save(learner, monitor)
+                    raise
+                has_news = monitor.report.progress.steps > self.saved
+                if monitor.report.done or (has_news and time.monotonic() > due):
+                    self._save(learner, monitor)
+                    due = time.monotonic() + interval
+
+    def _save(self, learner: Learner, monitor: Monitor) -> None:
+        monitor.update(learner.report())
+        checkpoint, steps = learner.snapshot(), monitor.report.progress.steps
+        checkpoint.state["monitor"] = monitor.state()
+        save_checkpoint(self.folder.checkpoints, steps, checkpoint)
+        self.saved = steps
+        self.folder.publish()
+
+
+def starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
+    # One without a manifest is an upload that broke off.
+    if not any(folder.checkpoints.glob("step-*/manifest.json")):
+        logger.warning("The run has no checkpoint, so it starts from the beginning")
+        return None
+    try:
+        checkpoint = load_checkpoint(folder.checkpoints)
+    except CheckpointError as error:
+        raise InputError(str(error)) from None
+    if (done := checkpoint.state["progress"]["steps"]) > settings.steps:
+        raise InputError(f"steps is the new total, and the run has taken {done:,} already")
+    logger.info("Resuming from step %s", f"{done:,}")
+    return checkpoint

@@ -1,0 +1,1 @@
+"""Many runs from one command: methods, seeds, settings and downstream tasks."""

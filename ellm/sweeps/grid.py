@@ -1,0 +1,176 @@
+"""Reads a sweep's description, and spells it out as trials."""
+
+import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ellm.config import flat_settings, load_settings
+from ellm.downstream import downstream_settings
+from ellm.errors import InputError
+from ellm.settings import Settings, TaskName, TransferSettings
+from ellm.text_files import read_yaml
+
+STUDIES = {path.stem: path for path in sorted((Path(__file__).parent / "studies").glob("*.yaml"))}
+MAX_TRIALS = 10_000
+
+GridSource = str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [each.strip() for each in value.split(",") if each.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+Values = Annotated[list[Any], BeforeValidator(_as_list), Field(min_length=1)]
+"""A list, or one text with commas."""
+Overrides = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Arm(_Section):
+    source: str = Field(alias="from")
+    mode: str
+    settings: Overrides = {}
+
+
+class Downstream(_Section):
+    arms: dict[str, Arm] = {}
+    tasks: Values = list(get_args(TaskName))
+    settings: Overrides = {}
+
+
+class Grid(_Section):
+    version: Literal[1, "1"] = 1
+    preset: str = "default"
+    settings: Overrides = {}
+    methods: Values | None = None
+    """Each is a method or a variant. By default, the variants, or else the settings' method."""
+    variants: dict[str, Overrides] = {}
+    vary: dict[str, Values] = {}
+    seeds: Values | None = None
+    transfer: Downstream = Downstream()
+
+
+@dataclass(frozen=True)
+class Trial:
+    path: str
+    """Within the sweep's folder."""
+    settings: Settings
+    source: str | None = None
+    """The path of the trial that a downstream one starts from."""
+
+
+def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
+    """`source` is a file, a study's name or a mapping. The sections of `changes` are merged in."""
+    data: Any = source
+    if not isinstance(source, Mapping | None):
+        path = Path(source).expanduser()
+        if not path.is_file() and not path.suffix and str(source) not in STUDIES:
+            raise InputError(f"{source} is neither a file nor a study ({', '.join(STUDIES)})")
+        data = read_yaml(path if path.is_file() else STUDIES.get(str(source), path))
+    if not isinstance(data, Mapping | None):
+        raise InputError(f"{source} must describe a sweep, in lines like `seeds: [0, 1, 2]`")
+    try:
+        return Grid.model_validate(_merged(data or {}, changes))
+    except ValidationError as error:
+        raise InputError("\n".join(map(_describe, error.errors()))) from None
+
+
+def trials(grid: Grid) -> list[Trial]:
+    """Seed by seed, so that a sweep that is cut short has compared everything at least once."""
+    found = list(itertools.islice(_trials(grid), MAX_TRIALS + 1))
+    if len(found) > MAX_TRIALS:
+        raise InputError(f"a sweep can have at most {MAX_TRIALS:,} runs")
+    [(path, count)] = Counter(trial.path.lower() for trial in found).most_common(1)
+    if count > 1:
+        raise InputError(f"two runs of the sweep would share the folder {path}")
+    return found
+
+
+def _trials(grid: Grid) -> Iterator[Trial]:
+    shared = flat_settings(grid.settings)
+    base = load_settings(shared, preset=grid.preset)
+    vary = flat_settings(grid.vary)
+    for key, field in {"seed": "seeds", "method": "methods"}.items():
+        if key in vary:
+            raise InputError(f"vary: {key} is varied by `{field}`")
+    methods = [str(each) for each in grid.methods or grid.variants or [base.method]]
+    for seed, *values in itertools.product(grid.seeds or [base.seed], *vary.values()):
+        point = dict(zip(vary, values, strict=True))
+        suffix = "".join(f" {key}={value}" for key, value in point.items())
+        pretrained = {}
+        for name in methods:
+            own = flat_settings(grid.variants.get(name, {"method": name}))
+            settings = _checked(name, shared | own | point | {"seed": seed}, grid.preset)
+            name = name if name in grid.variants else settings.method
+            pretrained[name] = _trial(name + suffix, settings, {**shared, **own, **point})
+        yield from pretrained.values()
+        yield from _downstream(grid, pretrained, suffix)
+
+
+def _downstream(grid: Grid, pretrained: Mapping[str, Trial], suffix: str) -> Iterator[Trial]:
+    for task, (name, arm) in itertools.product(grid.transfer.tasks, grid.transfer.arms.items()):
+        if not (source := pretrained.get(arm.source)):
+            raise InputError(f"transfer.arms.{name}: {arm.source} is not among the methods")
+        given = flat_settings(grid.transfer.settings) | flat_settings(arm.settings)
+        given = {"output.wandb_project": source.settings.output.wandb_project} | given
+        settings = downstream_settings(source.settings, task, arm.mode, given)
+        yield _trial(name + suffix, settings, given, source.path)
+
+
+def _checked(name: str, values: Mapping[str, Any], preset: str) -> Settings:
+    try:
+        settings = load_settings(values, preset=preset)
+    except InputError as error:
+        lines = str(error).splitlines()
+        raise InputError("\n".join(f"{name}: {line}" for line in lines)) from None
+    if settings.transfer != TransferSettings():
+        raise InputError(f"{name}: downstream runs belong in the sweep's own `transfer` section")
+    return settings
+
+
+def _trial(
+    label: str, settings: Settings, given: Mapping[str, Any], source: str | None = None
+) -> Trial:
+    """One process for each makes the most of a CPU, so that is how a run goes if it can."""
+    one_process = settings.actors.count == 1 and not (
+        settings.learner.gpus or settings.llm.gpus or settings.reward.gpus
+    )
+    defaults = {"serial": one_process, "dashboard.enabled": False, "output.label": label}
+    settings = load_settings(
+        settings, overrides={key: value for key, value in defaults.items() if key not in given}
+    )
+    folder = re.sub(r"[^\w=+.-]+", "_", label).strip("._")[:200] or "_"
+    parts = (folder, settings.transfer.task, f"seed-{settings.seed}")
+    return Trial("/".join(filter(None, parts)), settings, source)
+
+
+def _merged(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {str(key).strip().lower(): value for key, value in data.items()}
+    for key, value in changes.items():
+        old = merged.get(key)
+        if not (isinstance(value, Mapping) and isinstance(old, Mapping)):
+            merged[key] = value
+        elif key in ("settings", "vary"):
+            merged[key] = flat_settings(old) | flat_settings(value)
+        else:
+            merged[key] = _merged(old, value)
+    return merged
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    where = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        return f"{where}: not part of a sweep; a run's settings go under `settings`"
+    return f"{where}: {error['msg'].removeprefix('Input ')}"

@@ -1,0 +1,8 @@
+# Does ELLM explore better than the paper's baselines, and does it need its novelty filter?
+version: 1
+seeds: [0, 1, 2]
+settings:
+  steps: 800k
+methods: [ellm, oracle, everything, no-filter, novelty, uniform, rnd, noveld, apt, random]
+variants:
+  no-filter: {goals.novelty_filter: false}

@@ -1,0 +1,14 @@
+# Does pretraining help on the seven downstream tasks and the game's score?
+version: 1
+seeds: [0, 1, 2]
+settings:
+  steps: 800k
+methods: [ellm, rnd]
+transfer:
+  settings:
+    steps: 300k
+  arms:
+    guided-ellm: {from: ellm, mode: guided}
+    finetuned-ellm: {from: ellm, mode: finetune}
+    guided-rnd: {from: rnd, mode: guided}
+    scratch: {from: ellm, mode: scratch}

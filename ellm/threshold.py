@@ -1,0 +1,72 @@
+"""Shows what a similarity threshold accepts and rejects."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from actors.envs.base import create_envs
+from ellm.services import explained_failures, pin_models
+from ellm.settings import Settings, TransferSettings
+from reward_service.handles import RewardActor
+
+LADDER = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+Pair = dict[str, Any]
+
+
+def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
+    """A goal should pay for the same deed in other words, and for no other deed."""
+    paying = {"method": "everything", "transfer": TransferSettings()}  # so the encoder is checked
+    settings = pin_models(settings.model_copy(update=paying))
+    envs, threshold = create_envs(settings.env, 1), settings.reward.threshold
+    captions = list(envs.all_goals)
+    meant = {text: goal for goal, texts in envs.rewordings.items() for text in texts}
+    texts = list(dict.fromkeys([*captions, *meant, *goals]))
+    with explained_failures():
+        cosines = dict(
+            zip(texts, RewardActor(settings.reward).cosine(texts, captions), strict=True)
+        )
+
+    def pair(goal: str, caption: int) -> Pair:
+        similarity = float(cosines[goal][caption])
+        accepted = similarity > threshold
+        return {
+            "goal": goal,
+            "caption": captions[caption],
+            "similarity": similarity,
+            "accepted": accepted,
+        }
+
+    meanings = [envs.aliases.get(each, each) for each in captions]
+    same = [pair(text, captions.index(goal)) for text, goal in meant.items()]
+    different = [
+        pair(captions[first], second)
+        for second in range(len(captions))
+        for first in range(second)
+        if meanings[first] != meanings[second]
+    ]
+    return {
+        "encoder": settings.reward.encoder,
+        "threshold": threshold,
+        "thresholds": [
+            {
+                "threshold": level,
+                "rewordings_accepted": _count_above(same, level),
+                "other_deeds_accepted": _count_above(different, level),
+            }
+            for level in sorted({*LADDER, threshold})
+        ],
+        "rewordings": _ranked(same),
+        "other_deed_pairs": len(different),
+        "nearest_other_deeds": _ranked(different)[: len(same)],
+        "goals": [pair(goal, int(np.argmax(cosines[goal]))) for goal in goals],
+    }
+
+
+def _count_above(pairs: list[Pair], level: float) -> int:
+    return sum(pair["similarity"] > level for pair in pairs)
+
+
+def _ranked(pairs: list[Pair]) -> list[Pair]:
+    return sorted(pairs, key=lambda pair: -pair["similarity"])

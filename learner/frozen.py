@@ -1,0 +1,47 @@
+"""A trained Q-network that only acts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from actors.conditioning import NetworkInput
+from learner.checkpoint import Checkpoint
+from learner.network import QNetwork
+
+_ONLINE = "online."
+
+
+@dataclass
+class FrozenPolicy:
+    """Plain data until it is called, so it can be sent to another process."""
+
+    arguments: dict[str, Any]
+    """Those of `QNetwork`."""
+    weights: dict[str, np.ndarray]
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "FrozenPolicy":
+        arrays = checkpoint.arrays["learner"]
+        names = [name for name in arrays if name.startswith(_ONLINE)]
+        weights = {name.removeprefix(_ONLINE): arrays[name] for name in names}
+        return cls(checkpoint.state["network"], weights)
+
+    def to_checkpoint(self) -> Checkpoint:
+        arrays = {_ONLINE + name: array for name, array in self.weights.items()}
+        return Checkpoint({"network": self.arguments}, {"learner": arrays})
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return {name: torch.tensor(array) for name, array in self.weights.items()}
+
+    def __call__(self, inputs: NetworkInput) -> torch.Tensor:
+        return self._network(inputs)
+
+    @cached_property
+    def _network(self) -> QNetwork:
+        with torch.random.fork_rng(devices=[]):
+            network = QNetwork(**self.arguments)
+        network.load_state_dict(self.state_dict())
+        return network
