@@ -77,8 +77,8 @@ class GoalClient:
         tiers = self._fetch(dict.fromkeys(chain.from_iterable(needed)))
         self._collect()
         return [
-            Answer(self._union(each), max((tiers[query] for query in each), default=Tier.MEMO))
-            for each in needed
+            Answer(self._goals(caption, each), max(map(tiers.__getitem__, each), default=Tier.MEMO))
+            for caption, each in zip(captions, needed, strict=True)
         ]
 
     def wait(self, timeout: float | None = None) -> None:
@@ -132,10 +132,10 @@ class GoalClient:
             raise LLMError(f"the LLM has been down for {outage:.0f} s: {reason}")
         self._retry_at = now + min(max(outage / 2, RETRY_SECONDS[0]), RETRY_SECONDS[1])
 
-    def _union(self, queries: list[Query]) -> Goals | None:
+    def _goals(self, caption: str, queries: list[Query]) -> Goals | None:
         if not all(query in self._memo for query in queries):
             return None
-        goals = dict.fromkeys(goal for query in queries for goal in self._memo[query])
+        goals = dict.fromkeys(self._strategy.goals(caption, self._memo))
         return tuple(goals)[: self._max_goals]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 Goals = tuple[str, ...]
+NO_GOAL = ""
 
 # Part of every cache key. Raise it when the same reply would be read as other goals.
 READING_VERSION = 1
@@ -22,7 +23,7 @@ class Choice:
     question: str
     continuations: tuple[str, ...]
     goals: Goals
-    """The goal that each continuation stands for."""
+    """What each continuation stands for: a goal, a part of one, or `NO_GOAL`."""
     min_probability: float
 
     @property
@@ -31,13 +32,20 @@ class Choice:
         return [self.prefix + self.question + each for each in self.continuations]
 
     def read(self, log_probabilities: Sequence[float]) -> Goals:
-        """The likeliest goal, then every other whose share reaches `min_probability`."""
+        """The likeliest goal, then every other whose share reaches `min_probability`.
+
+        `NO_GOAL` needs a majority to win, since a model that is torn between verbs still wants
+        something done. Short of that, it does not count.
+        """
         if not all(map(math.isfinite, log_probabilities)):
             raise ValueError("the model's scores are not finite; try another llm.dtype")
         top = max(log_probabilities)
         weights = [math.exp(value - top) for value in log_probabilities]
-        floor = min(1.0, self.min_probability * sum(weights))
-        ranked = sorted(zip(weights, self.goals, strict=True), key=lambda pair: -pair[0])
+        options = [pair for pair in zip(weights, self.goals, strict=True) if pair[1] != NO_GOAL]
+        if (total := sum(weight for weight, _ in options)) < sum(weights) / 2:
+            return ()
+        ranked = sorted(options, key=lambda pair: -pair[0])
+        floor = min(ranked[0][0], self.min_probability * total)
         return tuple(goal for weight, goal in ranked if weight >= floor)
 
 

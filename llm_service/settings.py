@@ -88,11 +88,11 @@ class GoalSettings(BaseModel):
     model_config = _CONFIG
 
     strategy: Literal["factored", "open"] = "factored"
-    """`factored`: a small question per thing, item and need. `open`: one free-form list."""
+    """`factored`: small questions about things, needs and recipes. `open`: one free-form list."""
     templates: str | None = None
     """A folder of prompt templates; each replaces the built-in one of the same name."""
-    min_probability: float = Field(default=0.1, gt=0, le=1)
-    """Factored: the share of probability from which a runner-up answer is a goal too."""
+    min_probability: float = Field(default=0.5, gt=0, le=1)
+    """Factored: the share of probability from which a runner-up counts too. At 0.5, none does."""
     temperature: float = Field(default=0.1, ge=0, le=2)
     """Open: sampling temperature. The draw is seeded by the prompt."""
     max_tokens: int = Field(default=200, ge=1, le=4096)

@@ -1,16 +1,19 @@
 """The ways to ask for goals. A strategy turns a caption into the queries that answer it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
 
-from llm_service.queries import Choice, Completion, Query
+from llm_service.queries import NO_GOAL, Choice, Completion, Goals, Query
 from llm_service.scene import Scene, listed
 from llm_service.settings import GoalSettings
 from llm_service.templates import Templates
 
-NO_STATION = "no workstation"
+IGNORE = "ignore"
+AT_STATION, ON_GROUND = "at a workstation", "on the ground"
+
+Answers = Mapping[Query, Goals]
 
 
 @dataclass(frozen=True)
@@ -21,21 +24,27 @@ class Vocabulary:
     """What might be done to a thing in view."""
     build_verbs: tuple[str, ...]
     buildables: tuple[str, ...]
+    materials: tuple[str, ...]
+    """Items that something might be built of."""
     stations: tuple[str, ...]
-    """Things whose presence makes it worth asking about an item again."""
+    """The things that count as a workstation."""
     bare_actions: tuple[str, ...]
     """Actions that take no object."""
 
 
 class Strategy(Protocol):
     def queries(self, caption: str) -> list[Query]:
-        """The goals for `caption` are the union of these queries' goals."""
+        """What the LLM must answer for this caption."""
+
+    def goals(self, caption: str, answers: Answers) -> Iterator[str]:
+        """What those answers come to. A goal may come twice."""
 
 
 class Factored:
-    """One multiple-choice question per need, item held and thing in view.
+    """Multiple-choice questions: what to do about each need and each thing in view, and of what,
+    how and where each buildable thing is built. It is a goal when the state fits those answers.
 
-    There are only so many, so the cache soon holds them all.
+    There are only so many questions, so the cache soon holds them all.
     """
 
     def __init__(
@@ -45,29 +54,50 @@ class Factored:
         self._words = vocabulary
         self._templates = templates
         remember = lru_cache(maxsize=4096)
-        self._thing, self._item = remember(self._about_thing), remember(self._about_item)
-        self._need = remember(self._about_need)
+        self._thing, self._need = remember(self._about_thing), remember(self._about_need)
+        self._recipes = {
+            noun: (self._about_material(noun), self._about_building(noun))
+            for noun in vocabulary.buildables
+        }
 
     def queries(self, caption: str) -> list[Query]:
-        scene = Scene.parse(caption)
-        things = dict.fromkeys(scene.things + scene.faced)
-        stations = [_a(thing) for thing in things if thing in self._words.stations] or [NO_STATION]
-        return [
-            *(self._need(need) for need in scene.needs),
-            *(self._item(item, station) for item in scene.items for station in stations),
-            *(self._thing(thing) for thing in things),
-        ]
+        scene = _parse(caption)
+        recipes = [query for pair in self._recipes.values() for query in pair if scene.items]
+        return [*map(self._need, scene.needs), *recipes, *map(self._thing, _things(scene))]
+
+    def goals(self, caption: str, answers: Answers) -> Iterator[str]:
+        scene = _parse(caption)
+        for need in scene.needs:
+            yield from answers[self._need(need)]
+        if scene.items:
+            yield from self._within_means(scene, answers)
+        for thing in _things(scene):
+            yield from answers[self._thing(thing)]
+
+    def _within_means(self, scene: Scene, answers: Answers) -> Iterator[str]:
+        for noun, (material, building) in self._recipes.items():
+            # A station cannot need itself, whatever the model says.
+            has_station = not {noun, *_things(scene)}.isdisjoint(self._words.stations)
+            for verb, _, place in (way.partition(" it ") for way in answers[building]):
+                if set(answers[material]) & set(scene.items) and (
+                    has_station or place != AT_STATION
+                ):
+                    yield f"{verb} {noun}"
 
     def _about_thing(self, thing: str) -> Choice:
-        verbs = self._words.thing_verbs
-        answers = {verb: f"{verb} {thing}" for verb in verbs}
-        return self._choice("thing", {"verbs": listed(verbs, "or")}, {"thing": thing}, answers)
+        answers = {verb: f"{verb} {thing}" for verb in self._words.thing_verbs} | {IGNORE: NO_GOAL}
+        return self._choice("thing", {"verbs": listed([*answers], "or")}, {"thing": thing}, answers)
 
-    def _about_item(self, item: str, station: str) -> Choice:
-        verbs, nouns = self._words.build_verbs, self._words.buildables
-        answers = {f"{verb} {_a(noun)}": f"{verb} {noun}" for verb in verbs for noun in nouns}
-        fixed = {"verbs": listed(verbs, "or"), "buildables": ", ".join(nouns)}
-        return self._choice("item", fixed, {"item": item, "station": station}, answers)
+    def _about_material(self, noun: str) -> Choice:
+        answers = {material: material for material in self._words.materials}
+        fixed = {"materials": listed(self._words.materials, "or")}
+        return self._choice("material", fixed, {"buildable": _a(noun)}, answers)
+
+    def _about_building(self, noun: str) -> Choice:
+        verbs = self._words.build_verbs
+        ways = [f"{verb} it {place}" for verb in verbs for place in (AT_STATION, ON_GROUND)]
+        fixed = {"verbs": listed(verbs, "or")}
+        return self._choice("build", fixed, {"buildable": _a(noun)}, {way: way for way in ways})
 
     def _about_need(self, need: str) -> Choice:
         verbs = self._words.thing_verbs + self._words.bare_actions
@@ -109,6 +139,9 @@ class OpenEnded:
         )
         return [Completion(prefix, question, self._settings.temperature, self._settings.max_tokens)]
 
+    def goals(self, caption: str, answers: Answers) -> Iterator[str]:
+        return iter(answers[self.queries(caption)[0]])
+
 
 def create_strategy(
     settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
@@ -116,6 +149,13 @@ def create_strategy(
     if settings.strategy == "open":
         return OpenEnded(settings, templates, vocabulary)
     return Factored(settings, templates, vocabulary)
+
+
+_parse = lru_cache(maxsize=1024)(Scene.parse)
+
+
+def _things(scene: Scene) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(scene.things + scene.faced))
 
 
 def _a(noun: str) -> str:

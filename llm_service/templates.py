@@ -9,7 +9,8 @@ BUILT_IN = Path(__file__).parent / "prompts"
 # The placeholders that each template must have, and those that it may have.
 PLACEHOLDERS = {
     "thing": ({"thing", "answer"}, {"verbs"}),
-    "item": ({"item", "answer"}, {"verbs", "buildables", "station"}),
+    "material": ({"buildable", "answer"}, {"materials"}),
+    "build": ({"buildable", "answer"}, {"verbs"}),
     "need": ({"need", "answer"}, {"verbs"}),
     "open": ({"caption"}, {"verbs"}),
 }

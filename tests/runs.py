@@ -54,7 +54,7 @@ def check_rewards(folder):
     names = np.array(PAPER_ACTIONS)[replay["actions"]]
     wanted = (texts[replay["goals"]] == names[:, None]).any(1) & (replay["kinds"] != Kind.FINAL)
     outcomes = np.where(replay["observations"][:, SLEEPING], Outcome.ASLEEP, Outcome.NOTHING)
-    captioner = TransitionCaptioner("paper", loose=True)
+    captioner = TransitionCaptioner("paper", "loose")
     at_hand = np.array(captioner(replay["observations"], replay["actions"], outcomes)) != ""
     assert (wanted & at_hand).sum() > 10
     assert replay["rewards"][wanted & at_hand] == pytest.approx(1, abs=1e-4)

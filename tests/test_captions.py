@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from actors.envs.base import Verdict
 from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.envs.crafter.captions import TransitionCaptioner, caption_states
 from actors.envs.crafter.observation import observe
@@ -54,7 +55,10 @@ def test_transition_captions(rules, faced, held, action, strict, loose):
     pair = Pair(rules).blank(**held).put(faced).share()
     before, index = observed(pair), np.array([pair.fast.action_names.index(action)])
     outcomes = pair.step(action).fast.status["outcome"]
-    captions = [TransitionCaptioner(rules, loose=flag)(before, index, outcomes) for flag in (0, 1)]
+    captions = [
+        TransitionCaptioner(rules, success)(before, index, outcomes)
+        for success in ("strict", "loose")
+    ]
     assert captions == [[strict], [loose]]
 
 
@@ -62,7 +66,20 @@ def test_a_sleeper_does_nothing_to_caption():
     pair = Pair("paper").blank(energy=2).put("tree").share().step("sleep")
     before, index = observed(pair), np.array([PAPER_ACTIONS.index("chop tree")])
     outcomes = pair.step("chop tree").fast.status["outcome"]
-    assert TransitionCaptioner("paper", loose=True)(before, index, outcomes) == [""]
+    assert TransitionCaptioner("paper", "loose")(before, index, outcomes) == [""]
+
+
+@pytest.mark.parametrize(
+    ("goal", "verdict"),
+    [
+        *[(goal, Verdict.GOOD) for goal in ("attack cow", "make crafting table", "move up")],
+        *[(goal, Verdict.CONTEXT_INSENSITIVE) for goal in ("mine stone", "chop tree", "sleep")],
+        *[(goal, Verdict.AGAINST_COMMON_SENSE) for goal in ("drink cow", "place wood sword")],
+    ],
+)
+def test_verdicts(goal, verdict):
+    pair = Pair("paper").blank("sand", wood=1).put("cow", 3, 0).put("stone", 3, 1)
+    assert Oracle(pair.fast.rules).verdicts(observed(pair))[0, PAPER_ACTIONS.index(goal)] == verdict
 
 
 @pytest.mark.parametrize(

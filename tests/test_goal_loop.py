@@ -1,17 +1,15 @@
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import caption_states
 from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
+from actors.goal_filter import GoalFilterError
 from actors.novelty import NoveltyFilter
-from actors.rollout import Rollout, RolloutSpec
-from actors.settings import ActorSettings, EnvSettings, PolicySettings
+from actors.settings import PolicySettings
 from llm_service.cache import CacheAddress
 from llm_service.client import LLMAccess, Tier
 from llm_service.settings import GoalSettings
@@ -19,22 +17,7 @@ from llm_service.strategies import create_strategy
 from llm_service.templates import load_templates
 from reward_service.tables import TextTable
 from tests.fakes import FakeSimilarity, ManualLLM
-
-EVERYONE = np.arange(8)
-
-
-def rollout(method="everything", q=None, seed=0, unseen=False, **changes):
-    spec = RolloutSpec(
-        method, EnvSettings(), ActorSettings(), PolicySettings(), 0.99, FakeSimilarity(), None
-    )
-    return Rollout(
-        replace(spec, **changes), q, 8, np.random.SeedSequence(seed), unseen_worlds=unseen
-    )
-
-
-def always(action):
-    row = torch.eye(len(PAPER_ACTIONS))[PAPER_ACTIONS.index(action)]
-    return lambda inputs: row.expand(len(inputs["observations"]), -1)
+from tests.loops import EVERYONE, always, rollout
 
 
 @pytest.mark.parametrize("method", ["everything", "oracle"])
@@ -58,6 +41,77 @@ def test_a_goal_pays_once_per_episode_and_only_if_it_stood_before_the_step(metho
             if kind != Kind.STEP:
                 paid[env].clear()
     assert repeats_across_episodes > 5
+
+
+def play(loop, steps):
+    """The name of each action, whether it paid, and its environment's episode."""
+    episodes, found = np.arange(8), []
+    for _ in range(steps):
+        rows = loop.step(EVERYONE)
+        names = np.array(PAPER_ACTIONS)[rows.actions]
+        acted = rows.kinds != Kind.FINAL
+        found += zip(names[acted], rows.rewards[acted] > 0, episodes[acted], strict=True)
+        episodes[rows.kinds != Kind.STEP] += 8
+    return found
+
+
+def test_novelty_pays_for_each_first_choice_and_uniform_for_every_one():
+    seen = set()
+    for name, paid, episode in play(rollout("novelty").loop, 300):
+        key = episode, ALIASES.get(name, name)
+        assert paid == (key not in seen)
+        seen.add(key)
+    assert all(paid for _, paid, _ in play(rollout("uniform").loop, 50))
+
+
+@pytest.mark.parametrize("filtered", [True, False])
+def test_without_the_filter_a_goal_pays_again(filtered):
+    goals = GoalSettings(novelty_filter=filtered)
+    loop = rollout(q=always("drink grass"), goals=goals).loop
+    loop.policy.epsilon = 0
+    assert sum(paid for _, paid, _ in play(loop, 3)) == (8 if filtered else 24)
+
+
+def away_from_trees(goal, caption):
+    return "tree" not in caption or goal == "sleep"
+
+
+def broken(goal, caption):
+    raise KeyError(goal)
+
+
+def test_a_denied_deed_is_neither_shown_nor_paid_under_any_name():
+    goals = GoalSettings(deny="Attack cow, * grass", novelty_filter=False)
+    loop = rollout(goals=goals, threshold=0.0).loop  # at which other goals resemble it
+    shown = set(loop.texts.names(loop.step(EVERYONE).goals[0]))
+    denied = {"attack cow", "eat cow", *(name for name in PAPER_ACTIONS if "grass" in name)}
+    assert shown == set(PAPER_ACTIONS) - denied
+    paid = {name for name, paid, _ in play(loop, 100) if paid}
+    assert paid
+    assert not paid & denied
+
+
+def test_the_filter_hook_sees_each_goal_with_its_state():
+    loop = rollout(goals=GoalSettings(filter=f"{__name__}:away_from_trees")).loop
+    near = ["tree" in caption for caption in loop.envs.captions_for_llm(EVERYONE)]
+    counts = (loop.step(EVERYONE).goals > 0).sum(1)
+    assert counts.tolist() == [1 if each else 139 for each in near]
+    assert len(set(near)) == 2
+    with pytest.raises(GoalFilterError, match="broken failed on 'do nothing': KeyError"):
+        rollout(goals=GoalSettings(filter=f"{__name__}:broken")).loop.step(EVERYONE)
+
+
+def test_the_trace_samples_paid_and_unpaid_steps():
+    run = rollout("oracle", trace_every=500)
+    trace = [row for _ in range(30) for row in run.fragment(1.0, 10**6).trace]
+    assert 8 < len(trace) <= 16
+    assert {row["reward"] for row in trace} == {0, 1}
+    for row in trace:
+        assert row["caption"].startswith("You see")
+        assert (
+            (row["transition"] in row["goals"]) == (row["reward"] == 1) == (row["similarity"] == 1)
+        )
+        assert not set(row["goals"]) & set(row["already_achieved"])
 
 
 def test_aliases_are_one_goal():
@@ -157,7 +211,7 @@ def test_evaluation_plays_each_world_once_and_shares_none_with_training():
 def test_a_glimpse_shows_the_first_environment_and_changes_nothing():
     watched, unwatched = rollout("oracle"), rollout("oracle")
     for _ in range(6):
-        watched.loop.spotlight.wanted = True
+        watched.spotlight.wanted = True
         caption = watched.loop.envs.captions_for_llm(EVERYONE)[0]
         seen, unseen = watched.fragment(1.0, 10**6), unwatched.fragment(1.0, 10**6)
         np.testing.assert_equal(tuple(seen.rows), tuple(unseen.rows))

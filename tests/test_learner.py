@@ -6,36 +6,11 @@ import pytest
 import torch
 from torch.nn.functional import huber_loss, one_hot
 
-from actors.rollout import RolloutSpec
-from actors.settings import ActorSettings, EnvSettings, PolicySettings
-from ellm.local_ray import loopback_only
-from learner.algorithm import start_trainer
 from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
-from learner.network import OneHotLinear, QNetwork
+from learner.encoders import OneHotLinear
+from learner.network import QNetwork
 from learner.settings import LearnerSettings
-from learner.trainer import Plan
-from tests.fakes import FakeSimilarity
-
-
-def trained(steps, seed=0, **learner):
-    spec = RolloutSpec(
-        "oracle",
-        EnvSettings(),
-        ActorSettings(envs=8),
-        PolicySettings(),
-        0.99,
-        FakeSimilarity(),
-        None,
-    )
-    small = {"replay_size": 1000, "learning_starts": 100, "batch_size": 32, "width": 32}
-    settings = LearnerSettings(**small | {"samples_per_insert": 4} | learner)
-    with (
-        loopback_only(),
-        start_trainer(Plan(spec, settings, steps, seed, 60), serial=True) as (trainer, advance),
-    ):
-        while not trainer.done:
-            advance()
-    return trainer
+from tests.loops import trained
 
 
 def test_the_sparse_layer_is_a_linear_layer_on_one_hots():
@@ -96,9 +71,9 @@ def test_epsilon_falls_linearly_and_then_stays():
     assert epsilons == pytest.approx([1, 0.525, 0.05, 0.05])
 
 
-def test_a_checkpoint_restores_everything(tmp_path):
-    first, second = trained(1500), trained(1, seed=1)
-    second.memory = type(second.memory)(second.plan.learner, second.plan.rollout.conditioning)
+@pytest.mark.parametrize("bonus", ["none", "noveld", "apt"])
+def test_a_checkpoint_restores_everything(tmp_path, bonus):
+    first, second = trained(1500, bonus=bonus), trained(0, seed=1, bonus=bonus)
     save_checkpoint(tmp_path, 1500, first.snapshot())
     second.restore(load_checkpoint(tmp_path))
     for trainer in (first, second):  # one more update needs the optimiser, target, replay and texts

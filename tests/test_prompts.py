@@ -1,5 +1,6 @@
 """Captions in, prompts out, and replies back to goals."""
 
+import math
 import re
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from actors.envs.crafter.actions import NOUNS
 from actors.envs.crafter.captioned import CaptionedCrafter
 from llm_service.parsing import parse_goals
-from llm_service.queries import Choice, Reply
+from llm_service.queries import NO_GOAL, Choice, Reply
 from llm_service.scene import Scene
 from llm_service.settings import GoalSettings
 from llm_service.strategies import create_strategy
@@ -90,19 +91,41 @@ def test_captions_as_people_type_them(caption):
     assert Scene.parse(caption) == Scene(("river", "apple"), (), ("sticks",), ("tired",))
 
 
-def test_factored_asks_once_per_need_item_and_thing():
-    asked = queries(
-        "You see anvil and crafting table. You are facing anvil. You have iron. You feel cold."
-    )
-    assert [query.question for query in asked] == [
+def test_factored_asks_once_per_need_and_thing_and_twice_per_recipe():
+    asked = queries("You see anvil and cow. You are facing anvil. You have iron. You feel cold.")
+    assert [query.question for query in asked[:3] + asked[-2:]] == [
         "You feel cold. You need to",
-        "You have iron, and a crafting table. You",
+        "For a stone, you need",
+        "To have a stone, you",
         "When you find anvil, you should",
-        "When you find crafting table, you should",
+        "When you find cow, you should",
     ]
-    assert asked[2].goals[0] == "mine anvil"
-    assert " make an iron sword." in asked[1].continuations
-    assert queries("You have iron.")[0].question == "You have iron, and no workstation. You"
+    assert len(asked) == 3 + 2 * len(CaptionedCrafter.vocabulary.buildables)
+    assert (asked[-2].goals[0], asked[-2].goals[-1]) == ("mine anvil", NO_GOAL)
+    assert len(queries("You see cow.")) == 1
+
+
+@pytest.mark.parametrize(
+    ("caption", "goals"),
+    [
+        ("You have wood.", []),
+        ("You have diamond.", ["make crafting table", "place iron sword"]),
+        ("You see crafting table. You have coal.", ["place furnace"]),
+        ("You have coal.", []),
+    ],
+)
+def test_the_recipes_are_the_models_however_wrong(caption, goals):
+    believed = {
+        "furnace": ("coal", "place it at a workstation"),
+        "crafting table": ("diamond", "make it at a workstation"),
+        "iron sword": ("diamond", "place it on the ground"),
+    }
+    strategy = create_strategy(GoalSettings(), load_templates(None), CaptionedCrafter.vocabulary)
+    answers = {}
+    for query in strategy.queries(caption):
+        beliefs = [each for noun in believed if noun in query.question for each in believed[noun]]
+        answers[query] = tuple(each for each in beliefs if each in query.goals)
+    assert list(strategy.goals(caption, answers)) == goals
 
 
 def test_a_caption_stays_text():
@@ -122,6 +145,14 @@ def test_a_choice_keeps_the_best_and_strong_runners_up():
     assert Choice("", "", ("a", "b"), ("A", "B"), 0.9).read([-1.0, -1.1]) == ("A",)
     with pytest.raises(ValueError, match="not finite"):
         choice.read([float("nan"), 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("shares", "goals"), [((0.3, 0.25, 0.45), ("A",)), ((0.4, 0.05, 0.55), ())]
+)
+def test_no_goal_needs_a_majority(shares, goals):
+    choice = Choice("", "", ("a", "b", "c"), ("A", "B", NO_GOAL), min_probability=0.5)
+    assert choice.read(list(map(math.log, shares))) == goals
 
 
 def test_an_edited_template_replaces_the_built_in_one(tmp_path):

@@ -15,6 +15,26 @@ def episode(length=100, **counts):
     )
 
 
+def published(method, seed, xs=(10, 1_000_000, 1_000_001), **counts):
+    """A run of a score file. As with parallel episodes, its lengths do not add up to `xs`."""
+    columns = {f"achievement_{name}": counts.get(name, [0] * 3) for name in ACHIEVEMENTS}
+    return {"method": method, "seed": str(seed), "xs": xs, "length": [5] * 3} | columns
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_score_file_is_cut_by_xs_and_scored_seed_by_seed(tmp_path, capsys, encoding):
+    runs = [published("a", 0, wake_up=[2, 0, 1]), published("a", 1), published("b", 0)]
+    path = tmp_path / "scores.json"
+    path.write_text(json.dumps(runs, indent=1), encoding, newline="\r\n")
+    methods = ellm.score(path)["methods"]
+    assert methods["a"]["crafter_score"] == pytest.approx((51 ** (1 / 22) - 1) / 2)
+    assert (methods["a"]["episodes"], methods["a"]["seeds"], methods["b"]["seeds"]) == (4, 2, 1)
+    assert main(["score", str(path)]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 2
+    path.write_text(json.dumps(runs[0]), encoding)
+    assert ellm.score(path)["success_rates"]["wake_up"] == 50
+
+
 def test_the_score_is_per_seed_and_then_averaged(tmp_path, capsys):
     first, second = tmp_path / "a.jsonl", tmp_path / "stats.jsonl"
     first.write_text(f"\ufeff{episode(wake_up=3, eat_cow=1)}\r\n\r\n{episode(wake_up=1)}\r\n")
@@ -52,8 +72,15 @@ def test_reads_what_crafters_recorder_writes(tmp_path):
         ('{"length": 5}', "achievement_collect_coal is missing"),
         (episode(wake_up="yes"), "achievement_wake_up is 'yes'"),
         (episode(length=float("nan")), "length is nan"),
+        ("[]", "holds no run"),
+        (json.dumps([published("a", 0)])[:-9], "is not JSON"),
+        (json.dumps([published("a", 0), {}]), "run 2: not a run"),
+        (json.dumps([published(None, 0)]), "`method` must be a name"),
+        (json.dumps([published("a", 0, wake_up=[1])]), "wake_up must be a list as long as xs"),
+        (json.dumps([published("a", 0, xs=[1, None, 3])]), "run 1, episode 2: xs is None"),
+        (json.dumps([published("a", 0, xs=[2e6] * 3)]), "no episode"),
     ],
-    ids=range(6),
+    ids=range(13),
 )
 def test_a_bad_file_is_explained(tmp_path, text, problem):
     (tmp_path / "stats.jsonl").write_text(text)

@@ -8,6 +8,7 @@ from moto.server import ThreadedMotoServer
 
 import ellm
 from ellm.locations import open_folder
+from ellm.reports.sources import read_groups
 from tests.processes import free_port
 from tests.runs import check_logs
 
@@ -64,6 +65,19 @@ def test_a_stored_run_is_resumed_evaluated_and_watched_with_no_local_copy(uri, b
     check_logs(tmp_path)
 
 
+def test_a_stored_run_is_transferred_and_reported(uri, tmp_path):
+    pretrained, downstream = (uri.replace("one", f"one/{name}") for name in ("first", "second"))
+    pretrain(pretrained, method="rnd", steps=1200)
+    given = {"overrides": {"serial": True}, "progress": False}
+    ellm.transfer(pretrained, task="attack_cow", steps=500, out=downstream, **given)
+    assert ellm.resume(downstream, steps=600, **given).summary["steps"] == 600
+    groups = read_groups([uri])
+    assert [(group.label, group.task) for group in groups[:2]] == [
+        ("rnd", None),
+        ("guided rnd", "attack_cow"),
+    ]
+
+
 def test_a_second_writer_and_somebodys_files_are_refused(uri, bucket):
     with (
         open_folder(uri) as first,
@@ -83,7 +97,7 @@ def test_what_cannot_be_uploaded_is_kept_and_named(uri, monkeypatch, tmp_path, c
     def refuse(*_):
         raise OSError("the store is down")
 
-    monkeypatch.setattr("ellm.storage.StoredRunFolder._upload", refuse)
+    monkeypatch.setattr("ellm.storage.StoredRunFolder.send", refuse)
     with pytest.raises(ellm.RunError, match="could not be uploaded"):
         pretrain(uri)
     [kept] = tmp_path.glob("ellm-run-*")

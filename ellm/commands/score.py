@@ -31,5 +31,5 @@ def run(arguments: Namespace) -> None:
     for name, each in scores["methods"].items():
         print(
             f"{name!r}: Crafter score {each['crafter_score']:.2f}%, "
-            f"{each['achievements_per_episode']:.2f} achievements per episode, {each['seeds']} seeds"
+            f"{each['achievements_per_episode']:.2f} achievements, {each['seeds']} seeds"
         )

@@ -1,4 +1,4 @@
-"""Draws a report's figures, at the size of a paper's page and in colours that all can tell apart."""
+"""Draws a report's figures, as wide as a paper's page, in colours that all can tell apart."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

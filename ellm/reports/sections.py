@@ -55,23 +55,33 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
         label: estimate([seed["achievements_per_episode"] for seed in seeds])
         for label, seeds in finals.items()
     }
+    late = {
+        g.label: estimate([_late(e)["achievements_per_episode"] for e in g.seeds]) for g in groups
+    }
     scores = {group.label: estimate(list(map(_score, group.seeds))) for group in groups}
     reaching = [f"{what} {level}" for level in LEVELS for what in ("Steps to", "Seeds reaching")]
+    measures = achievements, late, scores
     rows: list[list[Cell]] = [
-        [g.label, g.steps, len(g.seeds), achievements[g.label], scores[g.label], *_reaching(g)]
+        [g.label, g.steps, len(g.seeds), *(e[g.label] for e in measures), *_reaching(g)]
         for g in groups
     ]
-    panels = {"Final": (_ACHIEVEMENTS, achievements), "Over training": (_SCORE, scores)}
+    panels = {
+        "Final evaluation": (_ACHIEVEMENTS, achievements),
+        "Late in training": (_ACHIEVEMENTS, late),
+        "Over training": (_SCORE, scores),
+    }
     yield Section(
         "scores",
         "Achievements and Crafter score",
-        "Achievements are those of the final evaluation on unseen worlds or, for episodes that "
-        f"were recorded elsewhere, of the last {LAST_SHARE:.0%} of them. The score follows "
-        f"Crafter's protocol: the training episodes within {BUDGET:,} steps, seed by seed. A level "
-        f"is reached when the mean of {WINDOW} training episodes in a row is at it; the steps are "
-        "the mean of the seeds that got there.",
+        f"The final evaluation is on unseen worlds. Late in training is the last {LAST_SHARE:.0%} "
+        "of its episodes, which stand in for the evaluation of a run made elsewhere. The score "
+        f"follows Crafter's protocol: the training episodes within {BUDGET:,} steps, seed by seed. "
+        f"A level is reached when the mean of {WINDOW} training episodes in a row is at it; the "
+        "steps are the mean of the seeds that got there.",
         partial(figures.bars, panels, style),
-        Table(["Method", "Steps", "Seeds", _ACHIEVEMENTS, _SCORE, *reaching], rows),
+        Table(
+            ["Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training", _SCORE, *reaching], rows
+        ),
     )
     yield _success_rates(finals)
 
@@ -174,8 +184,13 @@ def _pens(groups: Sequence[Group]) -> figures.Pens:
 
 
 def _final(seed: Seed) -> dict[str, Any]:
-    episodes = seed.recording.episodes
-    return seed.final or summarise(episodes[-math.ceil(LAST_SHARE * len(episodes)) :])
+    return seed.final or _late(seed)
+
+
+def _late(seed: Seed) -> dict[str, Any]:
+    if not (episodes := seed.recording.episodes):
+        return {"achievements_per_episode": math.nan}
+    return summarise(episodes[-math.ceil(LAST_SHARE * len(episodes)) :])
 
 
 def _score(seed: Seed) -> float:

@@ -1,6 +1,7 @@
 """Reads a sweep's description, and spells it out as trials."""
 
 import itertools
+import math
 import os
 import re
 from collections import Counter
@@ -82,16 +83,25 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
     if not isinstance(data, Mapping | None):
         raise InputError(f"{source} must describe a sweep, in lines like `seeds: [0, 1, 2]`")
     try:
-        return Grid.model_validate(_merged(data or {}, changes))
+        grid = Grid.model_validate(_merged(data or {}, changes))
     except ValidationError as error:
         raise InputError("\n".join(map(_describe, error.errors()))) from None
+    if "methods" in changes:  # to choose among them is to choose among the arms too
+        chosen = {str(each).lower() for each in grid.methods or ()}
+        arms = grid.transfer.arms
+        grid.transfer.arms = {
+            name: arms[name] for name in arms if arms[name].source.lower() in chosen
+        }
+    return grid
 
 
 def trials(grid: Grid) -> list[Trial]:
     """Seed by seed, so that a sweep that is cut short has compared everything at least once."""
-    found = list(itertools.islice(_trials(grid), MAX_TRIALS + 1))
-    if len(found) > MAX_TRIALS:
+    per_point = len(grid.methods or grid.variants) or 1
+    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks)
+    if per_point * math.prod(map(len, [grid.seeds or [0], *grid.vary.values()])) > MAX_TRIALS:
         raise InputError(f"a sweep can have at most {MAX_TRIALS:,} runs")
+    found = list(_trials(grid))
     [(path, count)] = Counter(trial.path.lower() for trial in found).most_common(1)
     if count > 1:
         raise InputError(f"two runs of the sweep would share the folder {path}")

@@ -24,6 +24,7 @@ class CaptionedCrafter:
         thing_verbs=THING_VERBS,
         build_verbs=BUILD_VERBS,
         buildables=("stone", "crafting table", "furnace", "plant", *TOOLS),
+        materials=("plant", "wood", "stone", "coal", "iron", "diamond"),
         stations=("crafting table",),
         bare_actions=("sleep", "do nothing"),
     )

@@ -51,7 +51,7 @@ def _caption(thing_bits: int, faced: int, item_bits: int) -> str:
 
 
 _ALL_THINGS, _ALL_ITEMS = int(np.bitwise_or.reduce(_SYMBOL_BITS)), int(_TOLD_TO_LLM @ _ITEM_BITS)
-COVERING_CAPTIONS = tuple(_caption(things, OUTSIDE, _ALL_ITEMS) for things in (_ALL_THINGS, 0))
+COVERING_CAPTIONS = (_caption(_ALL_THINGS, OUTSIDE, _ALL_ITEMS),)
 
 
 class TransitionCaptioner:
