@@ -95,6 +95,7 @@ def _configure(plan: Plan) -> Any:
         "caption_actions": list(envs.caption_actions) if spec.conditioning.match_size else [],
         "width": settings.width,
         "text_width": settings.text_width,
+        "cnn_dtype": settings.cnn_dtype,
     }
     config = (
         DQNConfig()

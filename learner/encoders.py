@@ -9,16 +9,20 @@ from torch import nn
 from torch.nn.functional import embedding_bag
 
 
-def create_encoder(levels: Sequence[int], frames: Sequence[int], width: int) -> nn.Module:
+def create_encoder(
+    levels: Sequence[int], frames: Sequence[int], width: int, cnn_dtype: str = "float32"
+) -> nn.Module:
     """`frames` is the shape of a stack of them. Without it, `levels` describes symbols."""
-    return NatureCNN(frames, width) if frames else OneHotLinear(levels, width)
+    return NatureCNN(frames, width, cnn_dtype) if frames else OneHotLinear(levels, width)
 
 
 class NatureCNN(nn.Module):
     """That of Mnih et al. (2015), up to its last activation."""
 
-    def __init__(self, frames: Sequence[int], width: int) -> None:
+    def __init__(self, frames: Sequence[int], width: int, dtype: str) -> None:
+        """`dtype` is that of its arithmetic. Its weights and its output are float32."""
         super().__init__()
+        self._halved = dtype == "bfloat16"
         self.convolutions = nn.Sequential(
             *(nn.Conv2d(frames[0], 32, kernel_size=8, stride=4), nn.ReLU(inplace=True)),
             *(nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)),
@@ -28,7 +32,8 @@ class NatureCNN(nn.Module):
 
     def forward(self, stacks: torch.Tensor) -> torch.Tensor:
         images = stacks.contiguous(memory_format=torch.channels_last).float().div_(255)
-        return self.linear(self.convolutions(images).flatten(1))
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self._halved):
+            return self.linear(self.convolutions(images).flatten(1)).float()
 
 
 class OneHotLinear(nn.Module):

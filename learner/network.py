@@ -23,6 +23,7 @@ class QNetwork(nn.Module):
         width: int,
         text_width: int,
         frames: Sequence[int] = (),
+        cnn_dtype: str = "float32",
     ) -> None:
         """`levels` has the number of values of each symbol; `frames`, the shape of pixels.
 
@@ -30,7 +31,7 @@ class QNetwork(nn.Module):
         """
         super().__init__()
         self._encoder_name = "pixels" if frames else "symbols"
-        self.add_module(self._encoder_name, create_encoder(levels, frames, width))
+        self.add_module(self._encoder_name, create_encoder(levels, frames, width, cnn_dtype))
         self.texts = nn.ModuleDict(
             {
                 name: nn.Sequential(nn.Linear(size, text_width), nn.Linear(text_width, width))

@@ -47,6 +47,8 @@ class LearnerSettings(BaseModel):
     """Units in each of the Q-network's two hidden layers."""
     text_width: int = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""
+    cnn_dtype: Literal["float32", "bfloat16"] = "float32"
+    """Pixels: precision of the CNN's arithmetic. bfloat16 is faster only where hardware has it."""
     threads: int = Field(default=1, ge=1)
     """CPU threads for an update. Pixels gain from more; the network for symbols does not."""
     gpus: float = Field(default=0.0, ge=0, le=1)

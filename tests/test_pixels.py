@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -8,6 +9,7 @@ from actors.envs.crafter import names
 from actors.fragment import Kind, Rows
 from actors.frames import FrameStack
 from actors.settings import EnvSettings
+from learner.encoders import NatureCNN
 from learner.replay import Replay
 from tests.convert import load_world
 from tests.loops import spec, trained
@@ -95,3 +97,11 @@ def test_a_pixel_agent_trains_and_stores_each_frame_once(bonus):
     assert trainer.progress.updates == 2
     assert trainer.memory.replay.export()["observations"].shape == (140, 84, 84)
     assert trainer.learner.export()["online.pixels.linear.weight"].shape == (32, 3136)
+
+
+def test_the_cnn_gives_nearly_the_same_features_in_half_precision():
+    full, half = (NatureCNN((4, 84, 84), 16, dtype) for dtype in ("float32", "bfloat16"))
+    half.load_state_dict(full.state_dict())
+    stacks = torch.randint(256, (2, 4, 84, 84), generator=torch.Generator().manual_seed(0)).byte()
+    assert not torch.equal(half(stacks), full(stacks))
+    torch.testing.assert_close(half(stacks), full(stacks), atol=2e-3, rtol=0.02)

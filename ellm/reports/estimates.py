@@ -42,7 +42,8 @@ def curve(seeds: Sequence[tuple[Sequence[float], Sequence[float]]], steps: int) 
     edges = np.linspace(0, steps, points + 1)
     means = []
     for ends, values in seeds:
-        counts, sums = (np.histogram(ends, edges, weights=each)[0] for each in (None, values))
+        counts = np.histogram(ends, edges)[0]
+        sums = np.histogram(ends, edges, weights=np.asarray(values, float))[0]
         means.append(np.divide(sums, counts, out=np.full(points, np.nan), where=counts > 0))
     return Curve((edges[:-1] + edges[1:]) / 2, [estimate(each) for each in np.transpose(means)])
 
