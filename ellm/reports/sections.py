@@ -122,8 +122,7 @@ def _quality(groups: Sequence[Group]) -> Iterator[Section]:
     if not rows:
         return
     for column, published in _CODEX.items():
-        percents = (estimate([each]) for each in published)
-        rows.append(["The paper's Codex", column, None, *percents, ""])
+        rows.append(["The paper's Codex", column, None, *(estimate([e]) for e in published), ""])
     kinds = ["Good", "Context-insensitive", "Against common sense", "Impossible"]
     yield Section(
         "goal-quality",

@@ -110,4 +110,5 @@ def _fade(value: int, grey: int) -> int:
 @rule
 def _luma(red: int, green: int, blue: int) -> int:
     """ITU-R 601, in Pillow's fixed point."""
-    return (19595 * np.int64(red) + 38470 * np.int64(green) + 7471 * np.int64(blue) + 2**15) >> 16
+    scaled = 19595 * np.int64(red) + 38470 * np.int64(green) + 7471 * np.int64(blue)
+    return int((scaled + 2**15) >> 16)
