@@ -13,7 +13,8 @@ from ellm.settings import Settings
 if TYPE_CHECKING:
     from learner.frozen import FrozenPolicy
 
-DEFAULTS = {"steps": 300_000}
+DEFAULTS = {"steps": 300_000, "learner.epsilon_fraction": 0.8}
+"""With one reward in an episode at most, a new agent needs its guide for most of the run."""
 FINETUNING = {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5}
 
 # By the start of their keys: the settings that a downstream run takes from the pretrained one,
