@@ -39,9 +39,11 @@ class Conditioning:
     ) -> "Conditioning":
         if similarity is None:
             return cls(PolicySettings().without_goals(), 0, 0)
+        if not captions:
+            settings = settings.model_copy(update={"goal_matches": False})
         keep_caption |= settings.state_caption
         embeds = settings.goal_embeddings or keep_caption
-        embedding_size = similarity.embed(captions[:1]).shape[1] if embeds else 0
+        embedding_size = similarity.embed(["any text"]).shape[1] if embeds else 0
         match_size = len(captions) if settings.goal_matches else 0
         return cls(settings, embedding_size, match_size, keep_caption)
 
@@ -93,6 +95,11 @@ class ActorTexts:
     def inputs(self, states: States) -> NetworkInput:
         self._catch_up()
         return self._conditioning.inputs(states, self._table)
+
+    def matches(self, goals: np.ndarray) -> np.ndarray:
+        """For each row of goals, which transition captions would achieve one."""
+        self._catch_up()
+        return self._table.sum(goals)[:, self._conditioning.embedding_size :].numpy() > 0
 
     def since(self, start: int) -> NewTexts:
         self._catch_up()

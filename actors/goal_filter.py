@@ -1,18 +1,12 @@
 """Keeps unwanted goals from the agent: by a deny-list, and by a function of the user's."""
 
 import inspect
-import os
-import pkgutil
 import re
-import sys
 from collections.abc import Callable, Mapping
 from fnmatch import translate
 
+from actors.user_code import UserCodeError, import_name
 from llm_service.settings import GoalSettings
-
-
-class GoalFilterError(RuntimeError):
-    pass
 
 
 class GoalFilter:
@@ -37,21 +31,13 @@ class GoalFilter:
             return self._hook is None or bool(self._hook(goal=goal, caption=caption))
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
-            raise GoalFilterError(
-                f"goals.filter {self._name} failed on {goal!r}: {cause}"
-            ) from error
+            raise UserCodeError(f"goals.filter {self._name} failed on {goal!r}: {cause}") from error
 
 
 def load_hook(name: str) -> Callable[..., object]:
-    """From an installed module, or else one in the working folder."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        hook = pkgutil.resolve_name(name)
-    except Exception as error:
-        raise GoalFilterError(f"cannot import {name}: {type(error).__name__}: {error}") from error
+    hook = import_name(name)
     try:
         inspect.signature(hook).bind(goal="", caption="")
     except (TypeError, ValueError):
-        raise GoalFilterError(f"{name} must be a function of `goal` and `caption`") from None
+        raise UserCodeError(f"{name} must be a function of `goal` and `caption`") from None
     return hook

@@ -17,7 +17,7 @@ from actors.stopwatch import Stopwatch
 from reward_service.reward import Payout
 from reward_service.tables import TextTable
 
-Reward = Callable[[Transitions, np.ndarray], Payout]
+Reward = Callable[[Transitions, Standing], Payout]
 """Pays for transitions, given the goals that stood before each."""
 
 
@@ -30,6 +30,8 @@ class GoalLoop:
     reward: Reward
     texts: TextTable
     conditioning: Conditioning
+    matches: Callable[[np.ndarray], np.ndarray]
+    """For rows of goals, which transition captions would achieve one."""
     world_seeds: Callable[[int], np.ndarray]
     """Seeds for that many new episodes."""
 
@@ -58,7 +60,7 @@ class GoalLoop:
             observer.before_step(standing)
         transitions = self.envs.step(acting, actions[live])
         with self.clock("reward"):
-            payout = self.reward(transitions, standing.goals)
+            payout = self.reward(transitions, standing)
             self.novel.mark(acting, payout.achieved)
         for observer in self.observers:
             observer.after_step(standing, transitions.captions, payout)
@@ -82,7 +84,10 @@ class GoalLoop:
         if self.conditioning.keeps_caption:
             captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
         shown = goals if self.conditioning.shows_goals else unused
-        return States(self._frames.push(indices, self.envs.observe(indices)), shown, captions)
+        seen = self.envs.observe(indices)
+        if self.conditioning.match_size:
+            seen = self.envs.point_out(indices, seen, lambda: self.matches(goals))
+        return States(self._frames.push(indices, seen), shown, captions)
 
     def _restart(self, indices: np.ndarray) -> None:
         if len(indices):

@@ -2,24 +2,18 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
 from actors.conditioning import ActorTexts, Conditioning
-from actors.envs.base import (
-    CaptionedEnvs,
-    Episode,
-    TaskEnvs,
-    Transitions,
-    create_envs,
-    create_task_envs,
-)
+from actors.envs.base import CaptionedEnvs, Episode, Transitions
+from actors.envs.registry import create_envs, load_environment
 from actors.fragment import Fragment, Rows
 from actors.goal_filter import GoalFilter
 from actors.goal_loop import GoalLoop, Reward
 from actors.goal_sources import FilteredGoals, FixedGoals, FlaggedGoals, GoalSource, LLMGoals
 from actors.novelty import NoveltyFilter
+from actors.observers import Standing
 from actors.policy import EpsilonGreedy, QFunction
 from actors.settings import GOAL_METHODS, ActorSettings, EnvSettings, Method, PolicySettings
 from actors.spotlight import Spotlight
@@ -28,7 +22,7 @@ from llm_service.client import LLMAccess
 from llm_service.settings import GoalSettings
 from reward_service.reward import CosineReward, Payout
 from reward_service.service import Similarity
-from reward_service.tables import TextTable
+from reward_service.tables import NO_TEXT, TextTable
 
 WAIT_SECONDS = 0.5
 """How long an actor with every environment parked waits before it reports back."""
@@ -51,6 +45,7 @@ class RolloutSpec:
     llm: LLMAccess | None
     """None if the method asks no LLM."""
     goals: GoalSettings = field(default_factory=GoalSettings)
+    penalty: float = 0.0
     keep_caption: bool = False
     """Whether the learner needs each state's caption, even if the policy does not."""
     trace_every: int = 0
@@ -89,17 +84,20 @@ class Rollout:
         low = _HALF if unseen_worlds else 0
         self._table = ActorTexts(spec.conditioning, spec.similarity, envs.all_goals, spec.threshold)
         texts = self._table.texts
-        wanted = GoalFilter(spec.goals if spec.pays_for_goals else GoalSettings(), envs.aliases)
-        source, actions = _goal_source(spec, envs, texts), len(envs.action_names)
+        wanted = GoalFilter(
+            spec.goals if spec.llm or spec.pays_for_goals else GoalSettings(), envs.aliases
+        )
+        source, actions = _goal_source(spec, envs, texts), envs.action_count
         once = spec.goals.novelty_filter and spec.method != "uniform"
         self.loop = GoalLoop(
             envs=envs,
             source=FilteredGoals(source, envs, texts, wanted) if wanted else source,
-            novel=NoveltyFilter(env_count, texts, envs.aliases, enabled=once),
+            novel=NoveltyFilter(env_count, texts, envs.settles, enabled=once),
             policy=EpsilonGreedy(q_function, self._table, actions, exploration, spec.guide),
             reward=_reward(spec, texts, wanted),
             texts=texts,
             conditioning=spec.conditioning,
+            matches=self._table.matches,
             world_seeds=lambda count: worlds.integers(low, low + _HALF, count, np.uint64),
         )
         self.spotlight = Spotlight(envs, texts)
@@ -159,18 +157,18 @@ class Rollout:
 
 def _environments(spec: RolloutSpec, count: int) -> CaptionedEnvs:
     if spec.task:
-        return create_task_envs(spec.env, count, spec.task)
+        return create_envs(spec.env, count, spec.task)
     if spec.method in ("novelty", "uniform"):
         return create_envs(spec.env.model_copy(update={"success": "always"}), count)
     return create_envs(spec.env, count)
 
 
 def _goal_source(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable) -> GoalSource:
-    if spec.task:
-        subgoals, names = cast(TaskEnvs, envs).subgoals, 1 + len(envs.aliases)
-        return FlaggedGoals(texts.intern(envs.all_goals), subgoals, most=names)
     if spec.llm is not None:
-        return LLMGoals(envs, texts, spec.llm.connect(envs.vocabulary), spec.llm.goals.max_goals)
+        client = spec.llm.connect(load_environment(spec.env))
+        return LLMGoals(envs, texts, client, spec.llm.goals.max_goals)
+    if spec.task:
+        return FlaggedGoals(texts.intern(envs.all_goals), envs.subgoals, most=1 + len(envs.aliases))
     if spec.method == "oracle":
         return FlaggedGoals(texts.intern(envs.all_goals), envs.oracle)
     return FixedGoals(texts.intern(envs.all_goals if spec.pays_for_goals else []))
@@ -181,16 +179,24 @@ def _reward(spec: RolloutSpec, texts: TextTable, wanted: GoalFilter) -> Reward:
         return _task_reward
     cosine = CosineReward(spec.similarity, texts, spec.threshold)
 
-    def pay(transitions: Transitions, goals: np.ndarray) -> Payout:
+    def pay(transitions: Transitions, standing: Standing) -> Payout:
         captions = transitions.captions
         if wanted:  # or a denied deed could be paid for under a goal in other words
             captions = ["" if wanted.denies(each) else each for each in captions]
-        return cosine(captions, goals)
+        payout = cosine(captions, standing.goals)
+        if not spec.penalty:
+            return payout
+        unasked = np.array(transitions.captions, bool) & (
+            cosine(captions, standing.suggested).achieved == NO_TEXT
+        )
+        return payout._replace(rewards=payout.rewards - spec.penalty * unasked)
 
     return pay
 
 
-def _task_reward(transitions: Transitions, goals: np.ndarray) -> Payout:
+def _task_reward(transitions: Transitions, standing: Standing) -> Payout:
     """Nothing, in pretraining."""
-    rewards = np.zeros(len(goals)) if transitions.rewards is None else transitions.rewards
+    rewards = (
+        np.zeros(len(standing.indices)) if transitions.rewards is None else transitions.rewards
+    )
     return Payout.without_goals(rewards.clip(-1, 1))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 _CONFIG = ConfigDict(
     extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
@@ -18,16 +18,29 @@ GOAL_METHODS = ("ellm", "oracle", "everything", "novelty", "uniform")
 class EnvSettings(BaseModel):
     model_config = _CONFIG
 
-    name: Literal["crafter"] = "crafter"
-    """The environment."""
+    name: str = Field(default="crafter", min_length=1)
+    """`crafter`, `housekeep`, or your own: an entry point's name, or `module:Class`."""
+    variant: str | None = None
+    """Your own environment: any text that it wants to read, such as a Gymnasium id."""
     rules: Literal["paper", "stock"] = "paper"
-    """`paper`: the ELLM paper's 139 actions and easier rules. `stock`: Crafter as published."""
+    """Crafter. `paper`: the ELLM paper's 139 actions and easier rules. `stock`: as published."""
     engine: Literal["fast", "reference"] = "fast"
-    """`fast`: the compiled engine. `reference`: the `crafter` package."""
+    """Crafter. `fast`: the compiled engine. `reference`: the `crafter` package."""
     observation: Literal["symbols", "pixels"] = "symbols"
-    """`symbols`: what the picture shows, as bytes. `pixels`: four grey frames of 84 by 84."""
+    """`symbols`: the compact observation. `pixels`: four grey frames of 84 by 84."""
     success: Literal["loose", "strict", "always"] = "loose"
-    """When an action is captioned. `strict`: it had an effect. `loose`: or its noun was at hand."""
+    """Crafter captions an action that had an effect (`strict`), or whose noun was at hand too."""
+    scene: str = Field(default="Benevolence_1_int", pattern=r"^\w+$")
+    """Housekeep: the flat."""
+    episode: int = Field(default=1, ge=0)
+    """Housekeep: the id of the episode that is replayed. The four tasks are 1, 2, 5 and 8."""
+    data_dir: str | None = None
+    """Housekeep: a copy of its `data` folder. By default, where `ellm housekeep fetch` puts it."""
+
+    @field_validator("name")
+    @classmethod
+    def _spell_built_in(cls, name: str) -> str:
+        return name.lower() if name.lower() in ("crafter", "housekeep") else name
 
 
 class ActorSettings(BaseModel):

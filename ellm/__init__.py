@@ -1,11 +1,14 @@
 """ELLM: pretrain an RL agent on goals that a language model suggests.
 
-Importing this package registers `ellm/Crafter-v0` with Gymnasium. It does not load torch or Ray.
+Importing this package registers `ellm/Crafter-v0` and `ellm/Housekeep-v0` with Gymnasium. It does
+not load torch or Ray.
 """
 
 import gymnasium
 
+from actors.envs.environment import Environment, State
 from ellm.api import (
+    check_environment,
     evaluate,
     goal_quality,
     inspect_threshold,
@@ -18,23 +21,33 @@ from ellm.api import (
 from ellm.config import load_settings
 from ellm.errors import InputError, RunError
 from ellm.goal_cache import cache_stats, export_cache, import_cache
+from ellm.housekeep.api import fetch_housekeep, housekeep_accuracy
 from ellm.reports.api import report
 from ellm.run_folder import Run
 from ellm.scoring import score
 from ellm.settings import Settings
 from ellm.sweeps.api import plan_sweep, sweep
 from ellm.watch.reading import status
+from llm_service.closed import Candidate
+from llm_service.factored import Vocabulary
 
 __version__ = "0.1.0"
 __all__ = [
+    "Candidate",
+    "Environment",
     "InputError",
     "Run",
     "RunError",
     "Settings",
+    "State",
+    "Vocabulary",
     "cache_stats",
+    "check_environment",
     "evaluate",
     "export_cache",
+    "fetch_housekeep",
     "goal_quality",
+    "housekeep_accuracy",
     "import_cache",
     "inspect_threshold",
     "load_settings",
@@ -55,3 +68,4 @@ gymnasium.register(
     entry_point="actors.envs.crafter.gymnasium:CrafterEnv",
     vector_entry_point="actors.envs.crafter.gymnasium:CrafterVectorEnv",
 )
+gymnasium.register("ellm/Housekeep-v0", entry_point="actors.envs.housekeep.gymnasium:HousekeepEnv")

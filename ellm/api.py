@@ -158,6 +158,20 @@ def inspect_threshold(
     return inspect(settings, goals)
 
 
+def check_environment(
+    config: ConfigSource = None,
+    *,
+    preset: str = "default",
+    overrides: Mapping[str, Any] | None = None,
+    steps: int | str = 2000,
+) -> dict[str, Any]:
+    """Plays `env.name` at random. A fault is an `InputError`; doubts are in `warnings`."""
+    settings = load_settings(config, preset=preset, overrides={**(overrides or {}), "steps": steps})
+    from ellm.checking import check
+
+    return check(settings, settings.steps)
+
+
 def suggest_goals(
     caption: str,
     config: ConfigSource = None,
@@ -184,8 +198,8 @@ def warm_cache(
 ) -> dict[str, int]:
     """Has the LLM answer for `captions`, and for the states of `steps` steps of random play.
 
-    With neither, it answers every factored question of the environment, or, for open-ended
-    goals, 1,000 steps' worth.
+    With neither, it answers every factored or closed question of a built-in environment, or else
+    1,000 steps' worth.
     """
     overrides = {**(overrides or {}), **_given({"steps": steps})}
     settings = load_settings(config, preset=preset, overrides=overrides)

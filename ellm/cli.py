@@ -8,9 +8,11 @@ import ellm
 from ellm.commands import (
     bench,
     cache,
+    check,
     config,
     evaluate,
     goals,
+    housekeep,
     pretrain,
     quality,
     report,
@@ -37,6 +39,8 @@ COMMANDS = {
     "threshold": threshold,
     "cache": cache,
     "config": config,
+    "check": check,
+    "housekeep": housekeep,
     "score": score,
     "bench": bench,
 }

@@ -2,8 +2,10 @@
 
 import importlib
 import os
+import re
 import socket
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -11,9 +13,11 @@ import psutil
 import ray
 from ray.exceptions import AuthenticationError
 
+from actors.envs.registry import environment_class
 from ellm.errors import InputError
 from ellm.jobs import in_ray_job
 from ellm.local_ray import local_ray
+from ellm.settings import Settings
 
 ACTOR_BYTES = 400 * 10**6
 """About what a rollout actor takes before it has any environments."""
@@ -22,10 +26,13 @@ _PACKAGES = ("ellm", "learner", "actors", "llm_service", "reward_service")
 
 
 @contextmanager
-def ray_cluster(address: str | None, cpus: int, processes: Mapping[str, int]) -> Iterator[bool]:
+def ray_cluster(
+    address: str | None, cpus: int, processes: Mapping[str, int], modules: Iterable[str]
+) -> Iterator[bool]:
     """Whether the cluster is someone else's, which may have other nodes and other users.
 
     A private one has `cpus`, provided that there is memory for the `processes` of each setting.
+    Another is sent the user's `modules` along with ours.
     """
     if ray.is_initialized():
         if address is not None:
@@ -40,13 +47,24 @@ def ray_cluster(address: str | None, cpus: int, processes: Mapping[str, int]) ->
             yield False
         return
     try:
-        _join(address)
+        _join(address, sorted({*_PACKAGES, *modules}))
         yield True
     finally:
         ray.shutdown()
 
 
-def _join(address: str) -> None:
+def user_modules(settings: Settings) -> list[str]:
+    """Those of its environment and its filter, unless they are installed packages."""
+    names = [environment_class(settings.env.name).__module__, settings.goals.filter or ""]
+    modules = [sys.modules.get(re.split(r"[.:]", name)[0]) for name in names]
+    return [
+        module.__name__
+        for module in modules
+        if module and "-packages" not in (getattr(module, "__file__", None) or "")
+    ]
+
+
+def _join(address: str, modules: list[str]) -> None:
     if "://" in address:
         raise InputError(
             "a Ray address here is `auto` or the head's HOST:PORT, seen from one of the cluster's "
@@ -55,7 +73,7 @@ def _join(address: str) -> None:
     if address != "auto":
         _knock(address)
     # A job brings its own code. Otherwise send ours, so that every node runs the same.
-    code = None if in_ray_job() else {"py_modules": list(map(importlib.import_module, _PACKAGES))}
+    code = None if in_ray_job() else {"py_modules": list(map(importlib.import_module, modules))}
     try:
         ray.init(address=address, runtime_env=code, logging_level="error")
     except AuthenticationError:

@@ -19,6 +19,8 @@ FINETUNING = {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5}
 
 # By the start of their keys: the settings that a downstream run takes from the pretrained one,
 _INHERITED = ("method", "seed", "env.", "reward.", "policy.", "learner.", "actors.", "eval.")
+# those too if it goes on asking the LLM,
+_ASKING = ("goals.", "llm.", "cache.")
 # and those that it cannot change, since that run's network depends on them.
 _FIXED_FOR_ALL = ("method", "env.name", "transfer.")
 _INPUTS = (*_FIXED_FOR_ALL, "env.rules", "env.observation", "policy.", "reward.encoder")
@@ -37,6 +39,9 @@ def downstream_settings(
     inherited = {key: attrgetter(key)(source) for key in FIELDS if key.startswith(_INHERITED)}
     given = {"env.success": "strict", "transfer.task": task or "", "transfer.mode": mode or ""}
     base = load_settings(inherited | DEFAULTS, overrides=given)
+    if base.asks_llm:
+        asking = {key: attrgetter(key)(source) for key in FIELDS if key.startswith(_ASKING)}
+        base = load_settings(base, overrides=asking)
     mode = str(base.transfer.mode)
     if source.method == "random" and mode != "scratch":
         raise InputError(f"method=random learns nothing, so it has no agent for --mode {mode}")

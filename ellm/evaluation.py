@@ -14,7 +14,7 @@ from actors.observers import Observer
 from actors.rollout import Rollout, RolloutSpec
 from ellm.errors import InputError
 from ellm.run_folder import RunFolder
-from ellm.scoring import summarise, task_scores
+from ellm.scoring import outcomes
 from ellm.services import pin_models, rollout_services
 from ellm.settings import Settings
 from ellm.video import Film, check_video
@@ -50,7 +50,7 @@ class Agent:
         return episodes
 
     def scores(self, episodes: list[Episode]) -> dict[str, Any]:
-        return summarise(episodes) | (task_scores(episodes) if self.spec.task else {})
+        return outcomes(episodes, self.settings)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from actors.envs.base import Episode
 from ellm.run_folder import RunFolder
-from ellm.scoring import task_scores, unlocked
+from ellm.scoring import ACHIEVEMENTS, Measure, headline, outcomes
 from ellm.settings import Settings
 from ellm.tensorboard import ScalarWriter
 from ellm.wandb_log import WandbLog
@@ -46,7 +46,9 @@ class Monitor:
         self._wandb = wandb
         self._started = started
         self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
-        self._unlocked = deque(map(unlocked, self._recent), RECENT_EPISODES)
+        self._measure: Measure = ACHIEVEMENTS
+        self._values: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self._take_measure(list(self._recent))
         self._curve: list[tuple[int, float]] = carried["curve"]
         self._last_row = self._mark()
 
@@ -76,7 +78,7 @@ class Monitor:
         self._folder.append("stats.jsonl", report.activity.episodes)
         self._folder.append("trace.jsonl", report.activity.trace)
         self._recent += report.activity.episodes
-        self._unlocked += map(unlocked, report.activity.episodes)
+        self._take_measure(report.activity.episodes)
         every, logged = self._settings.output.log_every, self._last_row["steps"]
         if steps // every > logged // every or (report.done and steps > logged):
             self._log()
@@ -119,9 +121,8 @@ class Monitor:
         row: dict[str, Any] = self.totals() | {
             "steps_per_second": steps / seconds,
             "reward_per_step": (now["reward"] - before["reward"]) / steps,
-            "achievements_per_episode": self._achievements(),
+            **self._recent_means(),
             "episode_length": fmean(e["length"] for e in self._recent) if self._recent else None,
-            **(task_scores(self._recent) if self._settings.transfer.task and self._recent else {}),
             "epsilon": self.report.epsilon,
             "replay_fill": self.report.replay_fill,
             **self.report.latest,
@@ -131,22 +132,27 @@ class Monitor:
         self._wandb.add(row)
         spacing = self._settings.steps / MAX_CURVE_POINTS
         if self._recent and (not self._curve or row["steps"] - self._curve[-1][0] >= spacing):
-            self._curve.append((row["steps"], round(row["achievements_per_episode"], 2)))
+            self._curve.append((row["steps"], round(fmean(self._values), 2)))
 
     def _mark(self) -> dict[str, float]:
         progress = self.report.progress
         return {"steps": progress.steps, "reward": progress.reward, "time": time.monotonic()}
 
-    def _achievements(self) -> float | None:
-        return fmean(self._unlocked) if self._recent else None
+    def _take_measure(self, episodes: list[Episode]) -> None:
+        if episodes:
+            self._measure = headline(episodes[0], self._settings.transfer.task)
+            self._values += map(self._measure.of_episode, episodes)
+
+    def _recent_means(self) -> dict[str, float | None]:
+        found = outcomes(self._recent, self._settings) if self._recent else {}
+        means = {key: found[key] for key in ("success_rate", "game_reward") if key in found}
+        return {ACHIEVEMENTS.key: found.get(ACHIEVEMENTS.key), **means}
 
     def _postfix(self) -> str:
-        hit_rate, achievements = self.report.progress.hit_rate, self._achievements()
+        hit_rate = self.report.progress.hit_rate
         parts = [] if hit_rate is None else [f"cache {hit_rate:.2%}"]
-        if self._recent and "success" in self._recent[-1]:
-            parts.append(f"{task_scores(self._recent)['success_rate']:.0%} success")
-        elif achievements is not None:
-            parts.append(f"{achievements:.1f} achievements")
+        if self._values:
+            parts.append(self._measure.brief.format(fmean(self._values)))
         elif hit_rate is not None and hit_rate < 0.5:
             parts.append("waiting for the LLM")
         return ", ".join(parts)

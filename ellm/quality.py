@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actors.envs.base import Verdict, create_envs
+from actors.envs.base import Verdict
+from actors.envs.registry import create_envs
 from actors.goal_loop import GoalLoop
 from actors.observers import Standing
 from ellm.config import changed_keys, load_settings
@@ -60,6 +61,10 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
     own = folder.settings({}, ())
     if not settings.pays_for_goals:
         raise InputError(f"{folder.location} was not paid for goals, so it has none to judge")
+    if settings.env.name != "crafter":
+        raise InputError(
+            "goals are judged by Crafter's rules; for Housekeep, see `ellm housekeep accuracy`"
+        )
     changed = changed_keys(settings, own)
     asking = [key for key in changed if key.startswith(("goals.", "llm."))]
     other_llm = any(not key.startswith(PLACEMENT) for key in asking)

@@ -9,10 +9,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from actors.envs.base import ACHIEVEMENT
 from ellm.errors import InputError
 from ellm.text_files import parse_json_lines, read_text
 
-PREFIX = "achievement_"
 _OPTIONAL = ("reward", "success")
 _SCORE_FILE = re.compile(r"\s*(\[\s*[{\]]|\{.*\"xs\"\s*:)", re.DOTALL)
 
@@ -36,13 +36,13 @@ class Recording:
         return kept
 
 
-def read_recordings(path: Path) -> list[Recording]:
+def read_recordings(path: Path, *, of_crafter: bool = True) -> list[Recording]:
     """A `stats.jsonl`, or a folder with one, is one seed. A score file is a list of them."""
     path = path / "stats.jsonl" if path.is_dir() else path
     text = read_text(path)
     if not _SCORE_FILE.match(text):
         lines = parse_json_lines(text, path)
-        episodes = [_episode(line, f"{path}, line {number}") for number, line in lines]
+        episodes = [_episode(line, f"{path}, line {number}", of_crafter) for number, line in lines]
         return [Recording(str(path), episodes, list(accumulate(e["length"] for e in episodes)))]
     try:
         runs = json.loads(text)
@@ -73,10 +73,13 @@ def _published(run: Any, where: str) -> Recording:
     return Recording(where, episodes, ends, run["method"] + task)
 
 
-def _episode(line: Any, where: str) -> dict[str, float]:
+def _episode(line: Any, where: str, of_crafter: bool = True) -> dict[str, float]:
     if not isinstance(line, dict):
         raise InputError(f"{where}: not an episode, which is a JSON object")
-    keys = [*_counts(), *(key for key in _OPTIONAL if key in line)]
+    counts = (
+        _counts() if of_crafter else ["length", *(e for e in line if e.startswith(ACHIEVEMENT))]
+    )
+    keys = [*counts, *(key for key in _OPTIONAL if key in line)]
     for key in keys:
         _check_number(line, key, where)
     return {key: line[key] for key in keys}
@@ -94,4 +97,4 @@ def _check_number(row: dict[str, Any], key: str, where: str) -> None:
 def _counts() -> list[str]:
     from actors.envs.crafter.names import ACHIEVEMENTS
 
-    return ["length", *(PREFIX + name for name in ACHIEVEMENTS)]
+    return ["length", *(ACHIEVEMENT + name for name in ACHIEVEMENTS)]

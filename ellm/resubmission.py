@@ -5,10 +5,10 @@ from operator import attrgetter
 
 from ellm.config import FIELDS, changed_keys, load_settings
 from ellm.errors import InputError
+from ellm.prompts import run_templates
 from ellm.run_folder import PLACEMENT, RunFolder
 from ellm.services import pin_models
 from ellm.settings import Settings
-from llm_service.templates import load_templates
 
 
 def same_run(folder: RunFolder, settings: Settings) -> Settings:
@@ -33,4 +33,4 @@ def resume_command(folder: RunFolder) -> str:
 
 
 def _prompts(settings: Settings) -> dict[str, str]:
-    return {name: each.text for name, each in load_templates(settings.goals.templates).items()}
+    return {name: each.text for name, each in run_templates(settings).items()}

@@ -15,9 +15,9 @@ from typing import Any
 
 from ellm.config import changed_keys, load_settings
 from ellm.errors import InputError
+from ellm.prompts import run_templates
 from ellm.settings import Settings
 from ellm.text_files import check_version, read_text, replacing
-from llm_service.templates import load_templates
 
 logger = logging.getLogger("ellm")
 
@@ -26,7 +26,8 @@ LOGS = ("metrics.jsonl", "stats.jsonl", "trace.jsonl")
 STATUS_FILE = "status.json"
 QUALITY_FILE = "quality.json"
 PLACEMENT = (
-    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval.", "env.engine"),
+    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval."),
+    *("env.engine", "env.data_dir"),
     *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
     *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus", "learner.threads"),
 )
@@ -85,7 +86,7 @@ class RunFolder:
         """While it is locked. It is a run from the moment that this ends."""
         self.check_vacant()
         (self.path / "prompts").mkdir(exist_ok=True)
-        for name, template in load_templates(settings.goals.templates).items():
+        for name, template in run_templates(settings).items():
             (self.path / "prompts" / f"{name}.txt").write_text(template.text + "\n", "utf-8")
         self.write_json("config.json", settings.public())
         versions = {name: _version(name) for name in _PACKAGES}

@@ -1,14 +1,16 @@
-"""Crafter's metrics, from episodes in the format of `crafter.Recorder`."""
+"""Metrics, from episodes in the format of `crafter.Recorder`."""
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
+from actors.envs.base import ACHIEVEMENT
 from ellm.errors import InputError
-from ellm.recordings import PREFIX, read_recordings
+from ellm.recordings import read_recordings
+from ellm.settings import Settings
 
 BUDGET = 1_000_000
 """Crafter's benchmark counts the episodes that end within this many steps."""
@@ -50,16 +52,25 @@ def _mean(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 def summarise(episodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     """Success rates are percentages, and the score is their geometric mean, offset by one."""
     rates = {
-        key.removeprefix(PREFIX): 100 * fmean(episode[key] >= 1 for episode in episodes)
+        key.removeprefix(ACHIEVEMENT): 100 * fmean(episode[key] >= 1 for episode in episodes)
         for key in episodes[0]
-        if key.startswith(PREFIX)
+        if key.startswith(ACHIEVEMENT)
     }
     return {
-        "crafter_score": math.expm1(fmean(map(math.log1p, rates.values()))),
+        "crafter_score": math.expm1(fmean(map(math.log1p, rates.values() or [0]))),
         "achievements_per_episode": sum(rates.values()) / 100,
         "success_rates": rates,
         "episodes": len(episodes),
     }
+
+
+def outcomes(episodes: Sequence[Mapping[str, float]], settings: Settings) -> dict[str, Any]:
+    """The figures that a run's environment and task have."""
+    found = summarise(episodes)
+    if settings.env.name == "crafter":
+        return found | (task_scores(episodes) if settings.transfer.task else {})
+    kept = ("achievements_per_episode", "success_rates") if found["success_rates"] else ()
+    return {key: found[key] for key in (*kept, "episodes")} | task_scores(episodes)
 
 
 def task_scores(episodes: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -69,4 +80,34 @@ def task_scores(episodes: Sequence[Mapping[str, float]]) -> dict[str, float]:
 
 
 def unlocked(episode: Mapping[str, float]) -> int:
-    return sum(count >= 1 for key, count in episode.items() if key.startswith(PREFIX))
+    return sum(count >= 1 for key, count in episode.items() if key.startswith(ACHIEVEMENT))
+
+
+class Measure(NamedTuple):
+    name: str
+    of_episode: Callable[[Mapping[str, float]], float]
+    brief: str
+    """How a value of it is written in passing."""
+    key: str
+    """Of its mean, in a summary."""
+    scale: float = 1
+    """From that to what is shown."""
+
+
+ACHIEVEMENTS = Measure(
+    "Achievements per episode", unlocked, "{:.1f} achievements", "achievements_per_episode"
+)
+SUCCESS = Measure(
+    "Success, %", lambda episode: 100 * episode["success"], "{:.0f}% success", "success_rate", 100
+)
+GAME_REWARD = Measure(
+    "Game reward", lambda episode: episode["reward"], "reward {:.2f}", "game_reward"
+)
+
+
+def headline(keys: Iterable[str], task: str | None) -> Measure:
+    """The one figure to follow, for episodes with these keys."""
+    if "success" in (keys := set(keys)):
+        return SUCCESS
+    counts = any(key.startswith(ACHIEVEMENT) for key in keys)
+    return ACHIEVEMENTS if counts and not task else GAME_REWARD

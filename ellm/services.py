@@ -8,10 +8,12 @@ from pathlib import Path
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from actors.envs.base import create_envs
-from actors.goal_filter import GoalFilter, GoalFilterError, load_hook
+from actors.envs.registry import create_envs, load_environment
+from actors.goal_filter import GoalFilter, load_hook
 from actors.rollout import RolloutSpec
-from ellm.cluster import ray_cluster
+from actors.user_code import UserCodeError
+from ellm.checking import check_fit
+from ellm.cluster import ray_cluster, user_modules
 from ellm.config import load_settings
 from ellm.errors import InputError, RunError
 from ellm.goal_cache import goal_cache
@@ -24,6 +26,7 @@ from ellm.placement import (
     local_needs,
     service_demands,
 )
+from ellm.prompts import run_templates
 from ellm.settings import Settings, TransferSettings
 from learner.errors import ActorsDownError
 from llm_service.cache import CacheAddress, CacheError, CacheSource
@@ -32,12 +35,11 @@ from llm_service.client import LLMAccess, LLMHandle
 from llm_service.errors import LLMError
 from llm_service.handles import LocalLLM, RemoteLLM
 from llm_service.identity import ModelNotFoundError, hub_commit, model_identity, pin_model
-from llm_service.templates import load_templates
 from reward_service.handles import RemoteSimilarity, RewardActor
 from reward_service.service import RewardError
 
 _EXPECTED = (
-    *(LLMError, CacheError, RewardError, GoalFilterError),
+    *(LLMError, CacheError, RewardError, UserCodeError),
     *(ActorsDownError, ResourceError, RayError),
 )
 
@@ -52,10 +54,11 @@ class Services:
 
 
 def pin_models(settings: Settings) -> Settings:
-    """Checks that the models and the filter that a run needs exist, and fixes the LLM's revision.
+    """Checks the environment, the models and the filter of a run, and fixes the LLM's revision.
 
     Paths become absolute, so that the settings mean the same from any folder.
     """
+    check_fit(settings)
     problems, llm, encoder = [], settings.llm, settings.reward.encoder
     try:
         if settings.asks_llm:
@@ -70,11 +73,12 @@ def pin_models(settings: Settings) -> Settings:
     try:
         if settings.goals.filter and not settings.transfer.task:
             load_hook(settings.goals.filter)
-    except GoalFilterError as error:
+    except UserCodeError as error:
         problems.append(f"goals.filter: {error}")
     if problems:
         raise InputError("\n".join(problems))
     paths = {"cache.dir": settings.cache.dir, "goals.templates": settings.goals.templates}
+    paths["env.data_dir"] = settings.env.data_dir
     paths["reward.encoder"] = encoder if Path(encoder).expanduser().is_dir() else None
     absolute = {key: Path(path).expanduser().absolute() for key, path in paths.items() if path}
     return load_settings(settings.model_copy(update={"llm": llm}), overrides=absolute)
@@ -109,10 +113,10 @@ def local_llm(settings: Settings) -> Iterator[LLMAccess]:
 
 def ask_llm(settings: Settings, captions: Sequence[str]) -> list[list[str]]:
     """The goals for each caption that an actor would be given."""
-    envs = create_envs(settings.env, 1)
     with local_llm(settings) as access:
-        wanted = GoalFilter(settings.goals, envs.aliases)
-        answers = zip(captions, access.connect(envs.vocabulary).goals(captions), strict=True)
+        wanted = GoalFilter(settings.goals, create_envs(settings.env, 1).aliases)
+        client = access.connect(load_environment(settings.env))
+        answers = zip(captions, client.goals(captions), strict=True)
         return [[goal for goal in goals if wanted.allows(goal, each)] for each, goals in answers]
 
 
@@ -133,7 +137,9 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
                 llm = _access(settings, cache, handle)
             reward = RewardActor(settings.reward) if pays else None
         else:
-            joined = stack.enter_context(ray_cluster(address, *local_needs(settings)))
+            joined = stack.enter_context(
+                ray_cluster(address, *local_needs(settings), user_modules(settings))
+            )
             placed = _place(settings)
             if cache:
                 source: CacheSource = cache
@@ -154,6 +160,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             similarity=reward,
             llm=llm,
             goals=settings.goals,
+            penalty=settings.reward.penalty,
             keep_caption=settings.active_bonus.captions,
             trace_every=settings.output.trace_every,
             task=settings.transfer.task,
@@ -174,7 +181,7 @@ def _place(settings: Settings) -> Settings:
 def _access(settings: Settings, cache: CacheSource, llm: LLMHandle) -> LLMAccess:
     return LLMAccess(
         settings.goals,
-        load_templates(settings.goals.templates),
+        run_templates(settings),
         cache,
         llm,
         model_identity(settings.llm),

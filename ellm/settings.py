@@ -23,6 +23,7 @@ TaskName = Literal[
     "plant_row",
     "gardening",
     "game_score",
+    "rearrange",
 ]
 Mode = Literal["guided", "finetune", "scratch"]
 
@@ -125,8 +126,10 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _check_chat_can_answer(self) -> Self:
-        if self.llm.chat and self.goals.strategy != "open":
-            raise ValueError("llm.chat needs goals.strategy=open: a chat endpoint cannot score")
+        if self.llm.chat and self.goals.strategy == "factored":
+            raise ValueError(
+                "llm.chat needs goals.strategy=open or closed: a chat endpoint cannot score phrases"
+            )
         return self
 
     @model_validator(mode="after")
@@ -142,7 +145,10 @@ class Settings(BaseModel):
 
     @property
     def asks_llm(self) -> bool:
-        return self.method == "ellm" and not self.transfer.task
+        """`rearrange` has no subgoals to show, so there a pretrained agent keeps the LLM's."""
+        hinted = self.transfer.task == "rearrange" and self.transfer.mode != "scratch"
+        shown = self.policy.goal_matches or self.policy.goal_embeddings
+        return self.method == "ellm" and (not self.transfer.task or (hinted and shown))
 
     @property
     def pays_for_goals(self) -> bool:

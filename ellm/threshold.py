@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.envs.base import create_envs
+from actors.envs.registry import create_envs
 from ellm.services import explained_failures, pin_models
 from ellm.settings import Settings, TransferSettings
 from reward_service.handles import RewardActor

@@ -12,7 +12,7 @@ from ray.rllib.algorithms.dqn import DQN, DQNConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.util.debug import log_once
 
-from actors.envs.base import create_envs
+from actors.envs.registry import create_envs
 from actors.runner import GoalRunner, Shared
 from learner.learning import QLearner
 from learner.module import QModule
@@ -89,8 +89,9 @@ def _configure(plan: Plan) -> Any:
     space = envs.observation_space
     network = {
         "levels": [] if isinstance(space, Box) else space.nvec.tolist(),
-        "frames": [envs.history, *space.shape] if isinstance(space, Box) else [],
-        "action_count": len(envs.action_names),
+        "frames": [envs.history, *space.shape] if envs.history > 1 else [],
+        "numbers": space.shape[0] if isinstance(space, Box) and envs.history == 1 else 0,
+        "action_count": envs.action_count,
         "embedding_inputs": spec.conditioning.embedding_inputs,
         "caption_actions": list(envs.caption_actions) if spec.conditioning.match_size else [],
         "width": settings.width,
@@ -101,7 +102,7 @@ def _configure(plan: Plan) -> Any:
         DQNConfig()
         .environment(
             observation_space=space,
-            action_space=Discrete(len(envs.action_names)),
+            action_space=Discrete(envs.action_count),
             env_config={"spec": Shared(spec), "plan": Shared(plan)},
         )
         .env_runners(

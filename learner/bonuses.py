@@ -22,6 +22,7 @@ class Spaces(NamedTuple):
     action_count: int
     caption_size: int
     """0 if the bonus sees no captions."""
+    numbers: int = 0
 
 
 class Steps(NamedTuple):
@@ -76,7 +77,7 @@ class Features(nn.Module):
 
     def __init__(self, spaces: Spaces, width: int) -> None:
         super().__init__()
-        self.observation = create_encoder(spaces.levels, spaces.frames, width)
+        self.observation = create_encoder(spaces.levels, spaces.frames, spaces.numbers, width)
         self.caption = nn.Linear(spaces.caption_size, width) if spaces.caption_size else None
         self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width))
         if self.caption:  # a unit vector then moves the features as much as a whole observation

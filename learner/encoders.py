@@ -10,10 +10,16 @@ from torch.nn.functional import embedding_bag
 
 
 def create_encoder(
-    levels: Sequence[int], frames: Sequence[int], width: int, cnn_dtype: str = "float32"
+    levels: Sequence[int],
+    frames: Sequence[int],
+    numbers: int,
+    width: int,
+    cnn_dtype: str = "float32",
 ) -> nn.Module:
-    """`frames` is the shape of a stack of them. Without it, `levels` describes symbols."""
-    return NatureCNN(frames, width, cnn_dtype) if frames else OneHotLinear(levels, width)
+    """For one of: the `levels` of symbols, the shape of a stack of `frames`, so many `numbers`."""
+    if frames:
+        return NatureCNN(frames, width, cnn_dtype)
+    return nn.Linear(numbers, width) if numbers else OneHotLinear(levels, width)
 
 
 class NatureCNN(nn.Module):

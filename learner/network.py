@@ -24,14 +24,16 @@ class QNetwork(nn.Module):
         text_width: int,
         frames: Sequence[int] = (),
         cnn_dtype: str = "float32",
+        numbers: int = 0,
     ) -> None:
-        """`levels` has the number of values of each symbol; `frames`, the shape of pixels.
+        """`levels`, `frames` and `numbers` describe an observation, as for `create_encoder`.
 
         `caption_actions` has the action behind each flag of the `matches` input, if there is one.
         """
         super().__init__()
-        self._encoder_name = "pixels" if frames else "symbols"
-        self.add_module(self._encoder_name, create_encoder(levels, frames, width, cnn_dtype))
+        self._encoder_name = "pixels" if frames else "numbers" if numbers else "symbols"
+        encoder = create_encoder(levels, frames, numbers, width, cnn_dtype)
+        self.add_module(self._encoder_name, encoder)
         self.texts = nn.ModuleDict(
             {
                 name: nn.Sequential(nn.Linear(size, text_width), nn.Linear(text_width, width))

@@ -189,7 +189,8 @@ def _create_memory(plan: Plan, learner: QLearner) -> Memory:
     exploration = None
     if plan.bonus.name != "none":
         caption_size = conditioning.embedding_size if plan.bonus.captions else 0
-        spaces = Spaces(network["levels"], network["frames"], network["action_count"], caption_size)
+        sizes = {name: network[name] for name in ("levels", "frames", "numbers", "action_count")}
+        spaces = Spaces(**sizes, caption_size=caption_size)
         exploration = Exploration(plan.bonus, spaces, plan.learner.gamma, learner.device)
     history = network["frames"][0] if network["frames"] else 1
     return Memory(plan.learner, conditioning, history, exploration)

@@ -15,7 +15,7 @@ from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.queries import Goals, Query, cache_key
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
-from llm_service.strategies import Strategy, Vocabulary, create_strategy
+from llm_service.strategies import Strategy, Subject, create_strategy
 from llm_service.templates import Templates
 
 logger = logging.getLogger("ellm.llm")
@@ -150,8 +150,8 @@ class LLMAccess:
     identity: str
     patience: float
 
-    def connect(self, vocabulary: Vocabulary) -> GoalClient:
-        strategy = create_strategy(self.goals, self.templates, vocabulary)
+    def connect(self, subject: Subject) -> GoalClient:
+        strategy = create_strategy(self.goals, self.templates, subject)
         return GoalClient(
             strategy,
             self.cache.open(),

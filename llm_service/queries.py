@@ -1,10 +1,10 @@
-"""The two kinds of question that a backend answers, and how an answer becomes goals."""
+"""The kinds of question that a backend answers, and how an answer becomes goals."""
 
 import dataclasses
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 Goals = tuple[str, ...]
@@ -37,8 +37,7 @@ class Choice:
         `NO_GOAL` needs a majority to win, since a model that is torn between verbs still wants
         something done. Short of that, it does not count.
         """
-        if not all(map(math.isfinite, log_probabilities)):
-            raise ValueError("the model's scores are not finite; try another llm.dtype")
+        _check_finite(log_probabilities)
         top = max(log_probabilities)
         weights = [math.exp(value - top) for value in log_probabilities]
         options = [pair for pair in zip(weights, self.goals, strict=True) if pair[1] != NO_GOAL]
@@ -47,6 +46,21 @@ class Choice:
         ranked = sorted(options, key=lambda pair: -pair[0])
         floor = min(ranked[0][0], self.min_probability * total)
         return tuple(goal for weight, goal in ranked if weight >= floor)
+
+
+@dataclass(frozen=True)
+class YesNo(Choice):
+    """Its answer is log P(Yes) - log P(No), so that a calibration can change without the LLM."""
+
+    def read(self, log_probabilities: Sequence[float]) -> Goals:
+        _check_finite(log_probabilities)
+        yes, no = log_probabilities
+        return (repr(float(yes - no)),)
+
+
+def _check_finite(log_probabilities: Sequence[float]) -> None:
+    if not all(map(math.isfinite, log_probabilities)):
+        raise ValueError("the model's scores are not finite; try another llm.dtype")
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,7 @@ class Reply:
 
 
 Query = Choice | Completion
+Answers = Mapping[Query, Goals]
 
 
 def cache_key(model_identity: str, query: Query) -> str:

@@ -40,7 +40,7 @@ class LLMSettings(BaseModel):
     url: str | None = None
     """HTTP: an OpenAI-compatible server, such as `http://localhost:8000/v1`."""
     chat: bool = False
-    """HTTP: use the chat endpoint. It cannot score, so it needs `goals.strategy=open`."""
+    """HTTP: use the chat endpoint. It cannot score factored goals."""
     retries: int = Field(default=4, ge=0, le=20)
     """HTTP: further attempts after a time-out, a lost connection, or a 408, 429 or 5xx."""
 
@@ -87,12 +87,14 @@ class LLMSettings(BaseModel):
 class GoalSettings(BaseModel):
     model_config = _CONFIG
 
-    strategy: Literal["factored", "open"] = "factored"
-    """`factored`: small questions about things, needs and recipes. `open`: one free-form list."""
+    strategy: Literal["factored", "open", "closed"] = "factored"
+    """`factored`: multiple-choice questions. `open`: a free-form list. `closed`: yes or no."""
     templates: str | None = None
     """A folder of prompt templates; each replaces the built-in one of the same name."""
     min_probability: float = Field(default=0.5, gt=0, le=1)
     """Factored: the share of probability from which a runner-up counts too. At 0.5, none does."""
+    calibration: float | None = Field(default=None, ge=-5, le=5)
+    """Closed: if set, a yes must be so many standard deviations above its rivals' mean."""
     temperature: float = Field(default=0.1, ge=0, le=2)
     """Open: sampling temperature. The draw is seeded by the prompt."""
     max_tokens: int = Field(default=200, ge=1, le=4096)

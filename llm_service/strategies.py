@@ -1,35 +1,21 @@
 """The ways to ask for goals. A strategy turns a caption into the queries that answer it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from llm_service.queries import NO_GOAL, Choice, Completion, Goals, Query
-from llm_service.scene import Scene, listed
+from llm_service.closed import Candidate, Closed
+from llm_service.factored import Factored, Vocabulary
+from llm_service.queries import Answers, Completion, Query
 from llm_service.settings import GoalSettings
-from llm_service.templates import Templates
-
-IGNORE = "ignore"
-AT_STATION, ON_GROUND = "at a workstation", "on the ground"
-
-Answers = Mapping[Query, Goals]
+from llm_service.templates import PromptTemplate, Templates
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    """The words that an environment's actions are made of, but not which go together."""
+class Subject(Protocol):
+    """What the LLM is asked about."""
 
-    thing_verbs: tuple[str, ...]
-    """What might be done to a thing in view."""
-    build_verbs: tuple[str, ...]
-    buildables: tuple[str, ...]
-    materials: tuple[str, ...]
-    """Items that something might be built of."""
-    stations: tuple[str, ...]
-    """The things that count as a workstation."""
-    bare_actions: tuple[str, ...]
-    """Actions that take no object."""
+    vocabulary: Vocabulary | None
+
+    def candidates(self, caption: str) -> Iterable[Candidate]: ...
 
 
 class Strategy(Protocol):
@@ -40,97 +26,15 @@ class Strategy(Protocol):
         """What those answers come to. A goal may come twice."""
 
 
-class Factored:
-    """Multiple-choice questions: what to do about each need and each thing in view, and of what,
-    how and where each buildable thing is built. It is a goal when the state fits those answers.
-
-    There are only so many questions, so the cache soon holds them all.
-    """
-
-    def __init__(
-        self, settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
-    ) -> None:
-        self._settings = settings
-        self._words = vocabulary
-        self._templates = templates
-        remember = lru_cache(maxsize=4096)
-        self._thing, self._need = remember(self._about_thing), remember(self._about_need)
-        self._recipes = {
-            noun: (self._about_material(noun), self._about_building(noun))
-            for noun in vocabulary.buildables
-        }
-
-    def queries(self, caption: str) -> list[Query]:
-        scene = _parse(caption)
-        recipes = [query for pair in self._recipes.values() for query in pair if scene.items]
-        return [*map(self._need, scene.needs), *recipes, *map(self._thing, _things(scene))]
-
-    def goals(self, caption: str, answers: Answers) -> Iterator[str]:
-        scene = _parse(caption)
-        for need in scene.needs:
-            yield from answers[self._need(need)]
-        if scene.items:
-            yield from self._within_means(scene, answers)
-        for thing in _things(scene):
-            yield from answers[self._thing(thing)]
-
-    def _within_means(self, scene: Scene, answers: Answers) -> Iterator[str]:
-        for noun, (material, building) in self._recipes.items():
-            # A station cannot need itself, whatever the model says.
-            has_station = not {noun, *_things(scene)}.isdisjoint(self._words.stations)
-            for verb, _, place in (way.partition(" it ") for way in answers[building]):
-                if set(answers[material]) & set(scene.items) and (
-                    has_station or place != AT_STATION
-                ):
-                    yield f"{verb} {noun}"
-
-    def _about_thing(self, thing: str) -> Choice:
-        answers = {verb: f"{verb} {thing}" for verb in self._words.thing_verbs} | {IGNORE: NO_GOAL}
-        return self._choice("thing", {"verbs": listed([*answers], "or")}, {"thing": thing}, answers)
-
-    def _about_material(self, noun: str) -> Choice:
-        answers = {material: material for material in self._words.materials}
-        fixed = {"materials": listed(self._words.materials, "or")}
-        return self._choice("material", fixed, {"buildable": _a(noun)}, answers)
-
-    def _about_building(self, noun: str) -> Choice:
-        verbs = self._words.build_verbs
-        ways = [f"{verb} it {place}" for verb in verbs for place in (AT_STATION, ON_GROUND)]
-        fixed = {"verbs": listed(verbs, "or")}
-        return self._choice("build", fixed, {"buildable": _a(noun)}, {way: way for way in ways})
-
-    def _about_need(self, need: str) -> Choice:
-        verbs = self._words.thing_verbs + self._words.bare_actions
-        answers = {verb: verb for verb in verbs}
-        return self._choice("need", {"verbs": listed(verbs, "or")}, {"need": need}, answers)
-
-    def _choice(
-        self,
-        template: str,
-        fixed: Mapping[str, str],
-        asked: Mapping[str, str],
-        goal_by_answer: Mapping[str, str],
-    ) -> Choice:
-        prefix, question, ending = self._templates[template].fill(fixed, asked)
-        stem = question.rstrip(" ")  # tokenizers attach a space to the word after it
-        return Choice(
-            prefix=prefix,
-            question=stem,
-            continuations=tuple(question[len(stem) :] + each + ending for each in goal_by_answer),
-            goals=tuple(goal_by_answer.values()),
-            min_probability=self._settings.min_probability,
-        )
-
-
 class OpenEnded:
     """The paper's way: the whole caption in, a free-form list out."""
 
     def __init__(
-        self, settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
+        self, settings: GoalSettings, template: PromptTemplate, words: Vocabulary | None
     ) -> None:
         self._settings = settings
-        self._template = templates["open"]
-        verbs = vocabulary.thing_verbs + vocabulary.build_verbs + vocabulary.bare_actions
+        self._template = template
+        verbs = words.thing_verbs + words.build_verbs + words.bare_actions if words else ()
         self._fixed = {"verbs": ", ".join(verbs)}
 
     def queries(self, caption: str) -> list[Query]:
@@ -143,20 +47,11 @@ class OpenEnded:
         return iter(answers[self.queries(caption)[0]])
 
 
-def create_strategy(
-    settings: GoalSettings, templates: Templates, vocabulary: Vocabulary
-) -> Strategy:
+def create_strategy(settings: GoalSettings, templates: Templates, subject: Subject) -> Strategy:
+    """The subject must have what the strategy needs."""
     if settings.strategy == "open":
-        return OpenEnded(settings, templates, vocabulary)
-    return Factored(settings, templates, vocabulary)
-
-
-_parse = lru_cache(maxsize=1024)(Scene.parse)
-
-
-def _things(scene: Scene) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(scene.things + scene.faced))
-
-
-def _a(noun: str) -> str:
-    return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
+        return OpenEnded(settings, templates["open"], subject.vocabulary)
+    if settings.strategy == "closed":
+        return Closed(settings, templates["closed"], subject.candidates)
+    assert subject.vocabulary is not None
+    return Factored(settings, templates, subject.vocabulary)

@@ -1,18 +1,19 @@
 """Prompt templates: text files with `$name` placeholders."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
 
 BUILT_IN = Path(__file__).parent / "prompts"
 
 # The placeholders that each template must have, and those that it may have.
-PLACEHOLDERS = {
+PLACEHOLDERS: dict[str, tuple[set[str], set[str]]] = {
     "thing": ({"thing", "answer"}, {"verbs"}),
     "material": ({"buildable", "answer"}, {"materials"}),
     "build": ({"buildable", "answer"}, {"verbs"}),
     "need": ({"need", "answer"}, {"verbs"}),
     "open": ({"caption"}, {"verbs"}),
+    "closed": ({"question", "answer"}, set()),
 }
 
 
@@ -41,6 +42,14 @@ class PromptTemplate:
         )
         return prefix, question, ending
 
+    def options(
+        self, fixed: Mapping[str, str], asked: Mapping[str, str], answers: Iterable[str]
+    ) -> tuple[str, str, tuple[str, ...]]:
+        """The prefix, the question, and its continuation for each of `answers`."""
+        prefix, question, ending = self.fill(fixed, asked)
+        stem = question.rstrip(" ")  # tokenizers attach a space to the word after it
+        return prefix, stem, tuple(question[len(stem) :] + each + ending for each in answers)
+
     def _find(self, *names: str) -> tuple[int, int]:
         for match in Template.pattern.finditer(self.text):
             if (match["named"] or match["braced"]) in names:
@@ -51,37 +60,47 @@ class PromptTemplate:
 Templates = dict[str, PromptTemplate]
 
 
-def load_templates(folder: str | None) -> Templates:
-    """The built-in templates, each replaced by its namesake in `folder` if there is one."""
-    paths = {name: BUILT_IN / f"{name}.txt" for name in PLACEHOLDERS}
+def load_templates(folder: str | None, own: Mapping[str, str] | None = None) -> Templates:
+    """The built-in templates, then an environment's `own`, then those in `folder`."""
+    layers = {"the prompt {!r}": {**read_prompts(BUILT_IN), **(own or {})}}
     if folder is not None:
-        own = {path.stem: path for path in Path(folder).expanduser().glob("*.txt")}
-        names = ", ".join(path.name for path in paths.values())
-        if not own:
-            raise TemplateError(f"{folder} is not a folder with any of {names}")
-        if unknown := sorted(own.keys() - paths.keys()):
-            raise TemplateError(f"{own[unknown[0]]} is not one of {names}")
-        paths |= own
-    return {name: _load(name, path) for name, path in paths.items()}
+        layers["{}.txt"] = read_prompts(Path(folder).expanduser())
+    return {
+        name: _checked(name, text, where.format(name))
+        for where, texts in layers.items()
+        for name, text in texts.items()
+    }
 
 
-def _load(name: str, path: Path) -> PromptTemplate:
-    try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        raise TemplateError(f"cannot read {path} as UTF-8 text: {error}") from None
+def read_prompts(folder: Path) -> dict[str, str]:
+    if not (paths := sorted(folder.glob("*.txt"))):
+        names = ", ".join(f"{name}.txt" for name in PLACEHOLDERS)
+        raise TemplateError(f"{folder} is not a folder with any of {names}")
+    texts = {}
+    for path in paths:
+        try:
+            texts[path.stem] = path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise TemplateError(f"cannot read {path} as UTF-8 text: {error}") from None
+    return texts
+
+
+def _checked(name: str, text: str, where: str) -> PromptTemplate:
+    if name not in PLACEHOLDERS:
+        raise TemplateError(f"{where} is not one of {', '.join(PLACEHOLDERS)}")
+    text = text.strip()
     template = Template(text)
     if not template.is_valid():
-        raise TemplateError(f"{path} has a stray $; write $$ for a dollar sign")
+        raise TemplateError(f"{where} has a stray $; write $$ for a dollar sign")
     required, optional = PLACEHOLDERS[name]
     used = template.get_identifiers()
     if unknown := sorted(set(used) - required - optional):
         known = ", ".join(f"${each}" for each in sorted(required | optional))
-        raise TemplateError(f"{path} uses ${unknown[0]}; it may use {known}")
+        raise TemplateError(f"{where} uses ${unknown[0]}; it may use {known}")
     if missing := sorted(required - set(used)):
-        raise TemplateError(f"{path} lacks ${missing[0]}")
+        raise TemplateError(f"{where} lacks ${missing[0]}")
     if "answer" in required and (used[-1] != "answer" or _count(text, "answer") > 1):
-        raise TemplateError(f"{path} must have $answer once, after the other placeholders")
+        raise TemplateError(f"{where} must have $answer once, after the other placeholders")
     return PromptTemplate(text)
 
 

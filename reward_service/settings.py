@@ -12,5 +12,7 @@ class RewardSettings(BaseModel):
     """A sentence-transformers model: a Hugging Face name or a local folder."""
     threshold: float = Field(default=0.99, ge=0, lt=1)
     """The cosine similarity that a caption must exceed to achieve a goal."""
+    penalty: float = Field(default=0.0, ge=0, le=1)
+    """What a captioned transition costs if it is similar to no suggested goal, achieved or not."""
     gpus: float | None = Field(default=None, ge=0, le=1)
     """The reward actor's share of a GPU. By default, 0.1 if one has room for it."""

@@ -71,7 +71,7 @@ def test_a_downstream_run_needs_its_source_no_more(oracle, tmp_path, capsys):
     shutil.copytree(oracle, source := tmp_path / "source")
     arguments = ["--task", "Game-Score", "--steps", "1200", "--set", "serial=true"]
     assert main(["transfer", str(source), *arguments, "--out", str(tmp_path / "run")]) == 0
-    assert "The game's reward is" in capsys.readouterr().out
+    assert "the game's reward" in capsys.readouterr().out
     shutil.rmtree(source)
     run = ellm.resume(tmp_path / "run", steps=1500, progress=False)
     assert ellm.evaluate(run)["game_reward"] == run.summary["game_reward"]

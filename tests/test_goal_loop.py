@@ -7,9 +7,9 @@ from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import caption_states
 from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
-from actors.goal_filter import GoalFilterError
 from actors.novelty import NoveltyFilter
 from actors.settings import PolicySettings
+from actors.user_code import UserCodeError
 from llm_service.cache import CacheAddress
 from llm_service.client import LLMAccess, Tier
 from llm_service.settings import GoalSettings
@@ -97,7 +97,7 @@ def test_the_filter_hook_sees_each_goal_with_its_state():
     counts = (loop.step(EVERYONE).goals > 0).sum(1)
     assert counts.tolist() == [1 if each else 139 for each in near]
     assert len(set(near)) == 2
-    with pytest.raises(GoalFilterError, match="broken failed on 'do nothing': KeyError"):
+    with pytest.raises(UserCodeError, match="broken failed on 'do nothing': KeyError"):
         rollout(goals=GoalSettings(filter=f"{__name__}:broken")).loop.step(EVERYONE)
 
 

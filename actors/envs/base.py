@@ -1,17 +1,25 @@
-"""What the goal loop needs of an environment."""
+"""What the goal loop needs of a batch of environments."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 
-from actors.settings import EnvSettings
-from llm_service.strategies import Vocabulary
+from actors.user_code import UserCodeError
+
+FRAME_SIZE, FRAME_STACK = 84, 4
+ACHIEVEMENT = "achievement_"
 
 Episode = dict[str, float]
-"""The record of a finished episode. It is for people to read: nothing learns from it."""
+"""The record of a finished episode. It is for people to read: nothing learns from it.
+
+It has a `length`, and may have the environment's own `reward`, a `success` from 0 to 1, and counts
+whose keys start with `ACHIEVEMENT`.
+"""
 
 
 class Verdict(IntEnum):
@@ -37,65 +45,78 @@ class Transitions(NamedTuple):
     """Those of a downstream task."""
 
 
-class CaptionedEnvs(Protocol):
-    """A batch of environments. Each method works on those listed in `indices`."""
+def frame_space() -> Box:
+    """One picture, in grey."""
+    return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)
+
+
+class CaptionedEnvs(ABC):
+    """Each method works on the environments listed in `indices`."""
 
     count: int
     observation_space: MultiDiscrete | Box
-    """Symbols, or one frame."""
-    history: int
-    """How many observations in a row the policy sees."""
-    action_names: Sequence[str]
-    vocabulary: Vocabulary
-    all_goals: Sequence[str]
-    """Every transition caption that there is."""
-    caption_actions: Sequence[int | None]
+    """Symbols of one byte each, a vector of float32, or `frame_space()`."""
+    action_count: int
+    all_goals: Sequence[str] = ()
+    """Every transition caption, if they can be listed."""
+    caption_actions: Sequence[int | None] = ()
     """For each of those, the action that can earn it, if any."""
-    aliases: Mapping[str, str]
-    """Goals that the novelty filter takes for another."""
-    achievement_goals: Mapping[str, Sequence[str]]
+    aliases: Mapping[str, str] = MappingProxyType({})
+    """Goals that are another by a second name."""
+    achievement_goals: Mapping[str, Sequence[str]] = MappingProxyType({})
     """For each achievement, the goals that name it. For reports only."""
-    rewordings: Mapping[str, Sequence[str]]
+    rewordings: Mapping[str, Sequence[str]] = MappingProxyType({})
     """For some goals, the same in other words. For trying out a threshold only."""
-    covering_captions: Sequence[str]
-    """Some state captions that, between them, raise every factored question."""
+    covering_captions: Sequence[str] = ()
+    """Some state captions that, between them, raise every factored or closed question."""
 
+    @abstractmethod
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None: ...
 
+    @abstractmethod
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions: ...
 
+    @abstractmethod
     def observe(self, indices: np.ndarray) -> np.ndarray: ...
 
+    @abstractmethod
     def captions_for_llm(self, indices: np.ndarray) -> list[str]: ...
 
-    def captions_for_policy(self, indices: np.ndarray) -> list[str]: ...
+    @abstractmethod
+    def episodes(self, indices: np.ndarray) -> list[Episode]: ...
 
-    def oracle(self, indices: np.ndarray) -> np.ndarray:
-        """Which of `all_goals` are within reach, by the game's own rules. For the baseline only."""
-
-    def verdicts(self, indices: np.ndarray) -> np.ndarray:
-        """A `Verdict` on each of `all_goals`. For reports only."""
-
+    @abstractmethod
     def picture(self, index: int) -> np.ndarray:
         """RGB bytes, for people to watch."""
 
-    def episodes(self, indices: np.ndarray) -> list[Episode]: ...
+    @property
+    def history(self) -> int:
+        """How many observations in a row the policy sees."""
+        return FRAME_STACK if self.observation_space == frame_space() else 1
 
+    @property
+    def settles(self) -> Mapping[str, Sequence[str]]:
+        """For a goal, the others that the novelty filter drops with it."""
+        pairs = self.aliases.items()
+        return {alias: [goal] for alias, goal in pairs} | {goal: [alias] for alias, goal in pairs}
 
-class TaskEnvs(CaptionedEnvs, Protocol):
-    """Environments that pay for a downstream task."""
+    def captions_for_policy(self, indices: np.ndarray) -> list[str]:
+        return self.captions_for_llm(indices)
+
+    def point_out(
+        self, indices: np.ndarray, observations: np.ndarray, wanted: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        """The observations, which may now also tell where the `wanted` of `all_goals` are."""
+        return observations
 
     def subgoals(self, indices: np.ndarray) -> np.ndarray:
-        """Which of `all_goals` name the next step towards it."""
+        """In a downstream task, which of `all_goals` name the next step towards it."""
+        return np.zeros((len(indices), len(self.all_goals)), bool)
 
+    def oracle(self, indices: np.ndarray) -> np.ndarray:
+        """Which of `all_goals` are right just now, by ground truth. For the baseline only."""
+        raise UserCodeError("this environment has no oracle")
 
-def create_envs(settings: EnvSettings, count: int) -> CaptionedEnvs:
-    from actors.envs.crafter.captioned import CaptionedCrafter
-
-    return CaptionedCrafter(settings, count)
-
-
-def create_task_envs(settings: EnvSettings, count: int, task: str) -> TaskEnvs:
-    from actors.envs.crafter.tasks import CrafterTask
-
-    return CrafterTask(settings, count, task)
+    def verdicts(self, indices: np.ndarray) -> np.ndarray:
+        """A `Verdict` on each of `all_goals`. For reports only."""
+        raise UserCodeError("this environment has no rules to judge goals by")

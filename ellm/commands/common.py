@@ -8,6 +8,13 @@ from ellm.config import PRESETS
 from ellm.errors import InputError
 from ellm.run_folder import Run
 
+_FIGURES = {
+    "success_rate": "{:.0%} success",
+    "achievements_per_episode": "{:.2f} achievements per episode",
+    "crafter_score": "Crafter score {:.2f}%",
+    "game_reward": "the game's reward {:.2f}",
+}
+
 
 def add_settings(parser: ArgumentParser, *, config_file: bool = True) -> None:
     if config_file:
@@ -79,13 +86,7 @@ def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         print_json(scores)
         return
-    for name, rate in sorted(scores["success_rates"].items(), key=lambda pair: -pair[1]):
+    for name, rate in sorted(scores.get("success_rates", {}).items(), key=lambda pair: -pair[1]):
         print(f"{name:<20}{rate:6.1f}%")
-    print(
-        f"\n{scores['achievements_per_episode']:.2f} achievements per episode, "
-        f"Crafter score {scores['crafter_score']:.2f}%, over {scores['episodes']:,} episodes"
-    )
-    if "success_rate" in scores:
-        print(f"The task is solved in {scores['success_rate']:.0%} of them")
-    elif "game_reward" in scores:
-        print(f"The game's reward is {scores['game_reward']:.2f} per episode")
+    figures = (wording.format(scores[key]) for key, wording in _FIGURES.items() if key in scores)
+    print(f"\n{', '.join(figures)}, over {scores['episodes']:,} episodes")

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from ellm.checking import offered_tasks
 from ellm.config import flat_settings, load_settings
 from ellm.downstream import downstream_settings
 from ellm.errors import InputError
@@ -47,7 +48,8 @@ class Arm(_Section):
 
 class Downstream(_Section):
     arms: dict[str, Arm] = {}
-    tasks: Values = list(get_args(TaskName))
+    tasks: Values | None = None
+    """By default, all that the environment has."""
     settings: Overrides = {}
 
 
@@ -98,7 +100,7 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
 def trials(grid: Grid) -> list[Trial]:
     """Seed by seed, so that a sweep that is cut short has compared everything at least once."""
     per_point = len(grid.methods or grid.variants) or 1
-    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks)
+    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks or get_args(TaskName))
     if per_point * math.prod(map(len, [grid.seeds or [0], *grid.vary.values()])) > MAX_TRIALS:
         raise InputError(f"a sweep can have at most {MAX_TRIALS:,} runs")
     found = list(_trials(grid))
@@ -130,7 +132,10 @@ def _trials(grid: Grid) -> Iterator[Trial]:
 
 
 def _downstream(grid: Grid, pretrained: Mapping[str, Trial], suffix: str) -> Iterator[Trial]:
-    for task, (name, arm) in itertools.product(grid.transfer.tasks, grid.transfer.arms.items()):
+    if not grid.transfer.arms:
+        return
+    tasks = grid.transfer.tasks or offered_tasks(next(iter(pretrained.values())).settings)
+    for task, (name, arm) in itertools.product(tasks, grid.transfer.arms.items()):
         if not (source := pretrained.get(arm.source)):
             raise InputError(f"transfer.arms.{name}: {arm.source} is not among the methods")
         given = flat_settings(grid.transfer.settings) | flat_settings(arm.settings)

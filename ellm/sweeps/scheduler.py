@@ -18,7 +18,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from ellm.api import pretrain, transfer
-from ellm.cluster import ray_cluster
+from ellm.cluster import ray_cluster, user_modules
 from ellm.config import flat_settings
 from ellm.downstream import with_agent
 from ellm.errors import InputError, RunError
@@ -140,14 +140,16 @@ def _carry_out(trial: Trial, root: Path | str, marker: Path | None) -> Run:
 
 
 def _warm_caches(trials: Sequence[Trial]) -> None:
-    """Once, so that no run with factored goals has to load an LLM of its own."""
+    """Once, so that no run with factored or closed goals has to load an LLM of its own."""
     askers = [
         trial.settings
         for trial in trials
         if trial.settings.asks_llm and trial.settings.serial and trial.settings.llm.loads_model
     ]
-    for settings in {(each.llm, each.goals, each.cache): each for each in askers}.values():
-        if settings.goals.strategy == "factored" and settings.llm.max_queries is None:
+    for settings in {
+        (each.env, each.llm, each.goals, each.cache): each for each in askers
+    }.values():
+        if settings.goals.strategy != "open" and settings.llm.max_queries is None:
             logger.info("Filling the goal cache for %s", settings.llm.model)
             warm(settings, None, None, progress=False)
 
@@ -162,7 +164,8 @@ def _workers(trials: Sequence[Trial], parallel: int | None, address: str | None)
     )
     room = min((os.cpu_count() or 1) // cpus, psutil.virtual_memory().available // TRIAL_BYTES)
     most = min(parallel or (max(1, room) if serial else 1), len(trials))
-    with ray_cluster(address, most * cpus, {"parallel": most}) as joined:
+    modules = [name for trial in trials for name in user_modules(trial.settings)]
+    with ray_cluster(address, most * cpus, {"parallel": most}, modules) as joined:
         if joined:
             try:
                 await_resources(
@@ -191,4 +194,6 @@ def _marker(root: Path | str) -> Iterator[Path | None]:
 def _gist(run: Run) -> str:
     if "success_rate" in run.summary:
         return f"{run.summary['success_rate']:.0%} success"
-    return f"{run.summary['achievements_per_episode']:.2f} achievements per episode"
+    if "achievements_per_episode" in run.summary:
+        return f"{run.summary['achievements_per_episode']:.2f} achievements per episode"
+    return f"a reward of {run.summary['game_reward']:.2f}"

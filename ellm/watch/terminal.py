@@ -35,7 +35,7 @@ def render(status: Mapping[str, Any]) -> str:
         "Actors": _split(status["actor_time"]),
         "Restarts": ", ".join(f"{k} {n}" for k, n in status["restarts"].items() if n) or "none",
         "Learning": f"{_sparkline([value for _, value in status['curve']])} "
-        f"{_number(status['achievements_per_episode'])} achievements per episode".lstrip(),
+        f"{_number(status['score'])} {(status['measure'] or '').lower()}".strip(),
         "Unlocks": ", ".join(f"{name} {rate:.0f}%" for name, rate in rates if rate),
     }
     if agent:
@@ -61,9 +61,10 @@ def _split(shares: Mapping[str, float]) -> str:
 
 
 def _sparkline(values: Sequence[float]) -> str:
-    top = max(values, default=0) or 1
+    low = min(0, *values) if values else 0
+    span = max(values, default=0) - low or 1
     kept = values[:: len(values) // _CURVE_WIDTH + 1]
-    return "".join(_LEVELS[round(value / top * (len(_LEVELS) - 1))] for value in kept)
+    return "".join(_LEVELS[round((value - low) / span * (len(_LEVELS) - 1))] for value in kept)
 
 
 def _printable(text: str) -> str:

@@ -4,11 +4,12 @@ import base64
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 from actors.envs.base import Episode
 from actors.spotlight import Glimpse
-from ellm.scoring import summarise
+from ellm.scoring import headline, summarise
 from ellm.watch.reading import FORMAT_VERSION
 from learner.report import Progress, Report
 from llm_service.client import Tier
@@ -87,6 +88,7 @@ class Tracker:
         if self.state == "training":
             self._history.append([round(time.time(), 1), round(speed, 1)])
         scores = summarise(self._recent) if self._recent else {}
+        measure = headline(self._recent[0], self._run.get("task")) if self._recent else None
         restarts = {name: self._totals["restarts"][name] for name in ("actors", "learner")}
         return {
             "version": FORMAT_VERSION,
@@ -116,6 +118,8 @@ class Tracker:
             "restarts": restarts | {k: max(0, len(v) - 1) for k, v in self._lives.items()},
             "learner_time": _shares(recent["learner time"]),
             "actor_time": _shares(recent["actor time"]),
+            "measure": measure and measure.name,
+            "score": measure and fmean(map(measure.of_episode, self._recent)),
             "achievements_per_episode": scores.get("achievements_per_episode"),
             "success_rates": scores.get("success_rates", {}),
             "curve": self._curve,

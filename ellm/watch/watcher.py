@@ -38,6 +38,7 @@ class Watcher:
         name = PurePosixPath(str(folder.location).partition("?")[0]).name
         run = {"name": name, "method": settings.method, "seed": settings.seed}
         run |= {"steps": settings.steps, "model": settings.llm.model if self._llm else None}
+        run |= {"task": settings.transfer.task}
         actors = 1 if settings.serial else settings.actors.count
         self._tracker = Tracker(run, actors, earlier_queries)
         self._gauges = None if settings.serial else Gauges(name)

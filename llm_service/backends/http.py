@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import openai
 
 from llm_service.backends.tokens import shared_start
@@ -14,6 +15,7 @@ from llm_service.settings import API_KEY_VARIABLE, LLMSettings
 Q = TypeVar("Q")
 A = TypeVar("A")
 
+TOP_TOKENS = 20
 _PASSING_STATUSES = (408, 409, 429)
 
 
@@ -49,6 +51,8 @@ class HTTPBackend:
             await client.close()
 
     async def _score(self, choice: Choice) -> list[float]:
+        if self._settings.chat:
+            return await self._score_first_word(choice)
         texts = [choice.prefix + choice.question, *choice.texts]
         response = await self._client.completions.create(
             model=self._settings.model, prompt=texts, echo=True, logprobs=1, max_tokens=0
@@ -57,10 +61,32 @@ class HTTPBackend:
         if len(echoes) != len(texts) or not all(each and each.tokens for each in echoes):
             raise LLMRefusedError(
                 f"{self._settings.url} does not score prompts (`echo` with `logprobs`), which "
-                "factored goals need; set goals.strategy=open"
+                "these goals need; set goals.strategy=open, or closed with llm.chat=true"
             )
         start = len(shared_start([each.tokens for each in echoes]))
         return [sum(each.token_logprobs[start:]) for each in echoes[1:]]
+
+    async def _score_first_word(self, choice: Choice) -> list[float]:
+        """A chat endpoint tells of its likeliest tokens alone. One that it omits is rarer."""
+        response = await self._client.chat.completions.create(
+            model=self._settings.model,
+            messages=[{"role": "user", "content": choice.prefix + choice.question}],
+            max_tokens=1,
+            logprobs=True,
+            top_logprobs=TOP_TOKENS,
+        )
+        if not (told := response.choices[0].logprobs):
+            raise LLMRefusedError(
+                f"{self._settings.url} gives no `logprobs`, which closed goals need; "
+                "set goals.strategy=open"
+            )
+        top = told.content[0].top_logprobs
+        rarer = min(each.logprob for each in top) - 1
+        found = (
+            [each.logprob for each in top if each.token.strip().lower() == word.lower()]
+            for word in choice.goals
+        )
+        return [float(np.logaddexp.reduce(each or [rarer])) for each in found]
 
     async def _generate(self, completion: Completion) -> Reply:
         prompt = completion.prefix + completion.question

@@ -1,52 +1,42 @@
 """Crafter as the goal loop sees it: an engine and its captioners."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
 
-from actors.envs.base import Episode, Transitions
-from actors.envs.crafter.actions import ALIASES, BUILD_VERBS, PAPER_ACTIONS, THING_VERBS, TOOLS
+from actors.envs.base import (
+    ACHIEVEMENT,
+    FRAME_SIZE,
+    CaptionedEnvs,
+    Episode,
+    Transitions,
+    frame_space,
+)
+from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import COVERING_CAPTIONS, TransitionCaptioner, caption_states
 from actors.envs.crafter.engine import create_engine
 from actors.envs.crafter.names import ACHIEVEMENTS
-from actors.envs.crafter.observation import FRAME_SIZE, FRAME_STACK, frame_space, observation_space
+from actors.envs.crafter.observation import observation_space
 from actors.envs.crafter.oracle import Oracle
 from actors.envs.crafter.wordings import ACHIEVEMENT_GOALS, REWORDINGS
 from actors.settings import EnvSettings
-from llm_service.strategies import Vocabulary
 
 PICTURE_SIZE = 9 * 24
 
 
-class CaptionedCrafter:
-    vocabulary = Vocabulary(
-        thing_verbs=THING_VERBS,
-        build_verbs=BUILD_VERBS,
-        buildables=("stone", "crafting table", "furnace", "plant", *TOOLS),
-        materials=("plant", "wood", "stone", "coal", "iron", "diamond"),
-        stations=("crafting table",),
-        bare_actions=("sleep", "do nothing"),
-    )
-    all_goals: Sequence[str] = PAPER_ACTIONS
-    aliases: Mapping[str, str] = ALIASES
-    achievement_goals: Mapping[str, Sequence[str]] = ACHIEVEMENT_GOALS
-    rewordings: Mapping[str, Sequence[str]] = REWORDINGS
-    covering_captions: Sequence[str] = COVERING_CAPTIONS
+class CaptionedCrafter(CaptionedEnvs):
+    all_goals = PAPER_ACTIONS
+    aliases = ALIASES
+    achievement_goals = ACHIEVEMENT_GOALS
+    rewordings = REWORDINGS
+    covering_captions = COVERING_CAPTIONS
 
     def __init__(self, settings: EnvSettings, count: int) -> None:
         self.count = count
         self._engine = create_engine(settings.engine, count, settings.rules)
         self._pixels = settings.observation == "pixels"
-        self.observation_space: MultiDiscrete | Box = (
-            frame_space() if self._pixels else observation_space()
-        )
-        self.history = FRAME_STACK if self._pixels else 1
-        self.action_names: Sequence[str] = self._engine.action_names
+        self.observation_space = frame_space() if self._pixels else observation_space()
+        self.action_count = len(self._engine.action_names)
         self._captioner = TransitionCaptioner(settings.rules, settings.success)
-        self.caption_actions: Sequence[int | None] = list(
-            map(self._captioner.action_for, self.all_goals)
-        )
+        self.caption_actions = list(map(self._captioner.action_for, self.all_goals))
         self._oracle = Oracle(self._engine.rules)
         self._returns = np.zeros(count)
 
@@ -82,7 +72,7 @@ class CaptionedCrafter:
 
     def episodes(self, indices: np.ndarray) -> list[Episode]:
         """In the format of `crafter.Recorder`."""
-        keys = [f"achievement_{name}" for name in ACHIEVEMENTS]
+        keys = [ACHIEVEMENT + name for name in ACHIEVEMENTS]
         return [
             {
                 "length": int(status["length"]),

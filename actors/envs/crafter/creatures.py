@@ -1,6 +1,5 @@
 """How cows, zombies, skeletons, arrows and plants behave."""
 
-from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import (
     ARROW,
     COW,
@@ -33,6 +32,7 @@ from actors.envs.crafter.state import (
     set_material,
     spawn,
 )
+from actors.envs.jit import Record, rule
 
 ACTIVE_RANGE = 18
 """From this distance on, an entity stands still."""

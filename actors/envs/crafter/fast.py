@@ -4,7 +4,6 @@ import numpy as np
 
 from actors.envs.crafter.creatures import update_entity
 from actors.envs.crafter.engine import Engine
-from actors.envs.crafter.jit import Record, kernel, rule
 from actors.envs.crafter.names import HEALTH
 from actors.envs.crafter.observation import observe
 from actors.envs.crafter.player import update_player
@@ -13,6 +12,7 @@ from actors.envs.crafter.renderer import draw_frames, draw_pictures
 from actors.envs.crafter.rules import rule_table
 from actors.envs.crafter.state import CHUNKS, PLAYER_SLOT, WORLD, reclaim_slots
 from actors.envs.crafter.worldgen import WORKSPACE, generate
+from actors.envs.jit import Record, kernel, rule
 
 
 class FastEngine(Engine):

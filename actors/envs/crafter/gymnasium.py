@@ -47,8 +47,9 @@ class CrafterEnv(gymnasium.Env[np.ndarray, np.int64]):
         return self._engine.render(0) if self.render_mode else None
 
     def _info(self) -> dict[str, Any]:
-        counts = self._engine.status["achievements"][0].tolist()
-        return {"achievements": dict(zip(ACHIEVEMENTS, counts, strict=True))}
+        status = self._engine.status[0]
+        counts = dict(zip(ACHIEVEMENTS, status["achievements"].tolist(), strict=True))
+        return {"achievements": counts, "outcome": int(status["outcome"])}
 
 
 class CrafterVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -111,7 +112,8 @@ class CrafterVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         present = np.ones(self.num_envs, bool)
         counts = dict(zip(ACHIEVEMENTS, self._engine.status["achievements"].T.copy(), strict=True))
         masks = {f"_{name}": present for name in ACHIEVEMENTS}
-        return {"achievements": counts | masks, "_achievements": present}
+        outcomes = {"outcome": self._engine.status["outcome"].astype(int), "_outcome": present}
+        return {"achievements": counts | masks, "_achievements": present} | outcomes
 
 
 def _world_seed(generator: np.random.Generator) -> int:

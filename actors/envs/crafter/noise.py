@@ -11,7 +11,7 @@ import math
 import numpy as np
 from opensimplex.constants import GRADIENTS3, NORM_CONSTANT3
 
-from actors.envs.crafter.jit import rule
+from actors.envs.jit import rule
 
 PERIOD = 256
 """The length of the permutation that picks the gradients."""

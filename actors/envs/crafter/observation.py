@@ -1,9 +1,8 @@
 """The symbolic observation: one byte for each thing that Crafter's picture shows."""
 
 import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.spaces import MultiDiscrete
 
-from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import DIRECTIONS, DX, DY, ITEMS, PLANT, RIPE_PLANT, SYMBOLS
 from actors.envs.crafter.state import (
     GONE,
@@ -13,11 +12,11 @@ from actors.envs.crafter.state import (
     material_at,
     occupant_at,
 )
+from actors.envs.jit import Record, rule
 
 VIEW_WIDTH, VIEW_HEIGHT = 9, 7
 DAYLIGHT_LEVELS = 5
 ITEM_LEVELS = 10
-FRAME_SIZE, FRAME_STACK = 84, 4
 
 # Where each part starts. The view comes first, row by row from the top left.
 INVENTORY = VIEW_WIDTH * VIEW_HEIGHT
@@ -32,11 +31,6 @@ def observation_space() -> MultiDiscrete:
     view, inventory = [len(SYMBOLS)] * INVENTORY, [ITEM_LEVELS] * len(ITEMS)
     rest = [len(DIRECTIONS), len(SYMBOLS), 2, DAYLIGHT_LEVELS]
     return MultiDiscrete(view + inventory + rest, dtype=np.uint8)
-
-
-def frame_space() -> Box:
-    """The same picture, in grey pixels."""
-    return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)
 
 
 @rule

@@ -1,6 +1,5 @@
 """The player's rules: what an action does, and how the body fares."""
 
-from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import (
     COW,
     DEFEAT_SKELETON,
@@ -35,6 +34,7 @@ from actors.envs.crafter.state import (
     set_material,
     spawn,
 )
+from actors.envs.jit import Record, rule
 
 COW_FOOD = 6
 PLANT_FOOD = 4

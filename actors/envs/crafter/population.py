@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import COW, GRASS, PATH, SKELETON, ZOMBIE
 from actors.envs.crafter.state import (
     CHUNK,
@@ -19,6 +18,7 @@ from actors.envs.crafter.state import (
     remove,
     spawn,
 )
+from actors.envs.jit import Record, rule
 
 BALANCE_EVERY = 10
 

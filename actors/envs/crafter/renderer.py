@@ -3,10 +3,10 @@
 import numpy as np
 
 from actors.envs.crafter.artwork import ASLEEP, artwork
-from actors.envs.crafter.jit import Record, kernel, rule
 from actors.envs.crafter.names import PLAYER
 from actors.envs.crafter.observation import VIEW_HEIGHT, VIEW_WIDTH, symbol_at
 from actors.envs.crafter.state import PLAYER_SLOT, daylight, material_at, occupant_at, scramble
+from actors.envs.jit import Record, kernel, rule
 
 NIGHT_TINT, SLEEP_TINT = (0, 16, 64), (0, 0, 16)
 NIGHT_SATURATION = 0.4

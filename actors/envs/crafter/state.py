@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import (
     ACHIEVEMENTS,
     ARROW,
@@ -16,6 +15,7 @@ from actors.envs.crafter.names import (
     SKELETON,
     ZOMBIE,
 )
+from actors.envs.jit import Record, rule
 
 SIZE = 64
 CHUNK = 12

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from actors.envs.crafter.jit import Record, rule
 from actors.envs.crafter.names import (
     COAL,
     COW,
@@ -26,6 +25,7 @@ from actors.envs.crafter.names import (
 )
 from actors.envs.crafter.noise import PERIOD, add_noise
 from actors.envs.crafter.state import CHUNK, NOBODY, PLAYER_SLOT, SIZE, below, chance, spawn
+from actors.envs.jit import Record, rule
 
 CENTRE = SIZE // 2
 

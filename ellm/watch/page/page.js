@@ -95,7 +95,9 @@ function drawTiles(status) {
   write("speed-note", `${tenths(status.updates_per_second)} updates per second`);
   write("hits", finePercent(status.cache_hit_rate));
   write("hits-note", `memo ${compact(memo)} · Redis ${compact(cache)} · LLM ${compact(llm)}`);
-  write("score", tenths(status.achievements_per_episode));
+  write("measure", status.measure ?? "Score");
+  write("curve-note", `${status.measure?.toLowerCase() ?? "score"}, by step`);
+  write("score", tenths(status.score));
   write("prompts", whole(status.llm_queries));
   const batches = status.llm_batch_size == null ? "" :
     ` · ${tenths(status.llm_batch_size)} a batch · ${tenths(status.llm_latency_seconds)} s wait`;
@@ -150,6 +152,7 @@ function draw(status) {
   drawTiles(status);
   drawChart("curve", status.curve, [0, total], steps);
   drawAgent(status.agent);
+  byId("achievements").parentElement.hidden = Boolean(status.measure) && !rates.length;
   drawBars("achievements", rates, 1, percent);
   drawSystem(status);
   drawSpeeds(status);

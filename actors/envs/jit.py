@@ -1,7 +1,9 @@
-"""How the engine is compiled."""
+"""How the simulators are compiled."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,9 +14,6 @@ Record: TypeAlias = Any
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
-
 
 def rule(function: F) -> F:
     """Compiles a function that allocates nothing, so that it needs no reference counting."""
@@ -24,8 +23,14 @@ def rule(function: F) -> F:
 def kernel(function: F) -> F:
     """Compiles a function that Python calls, and keeps the machine code on disk.
 
-    Numba notices edits to a cached function's own file only. With a digest of the whole engine
+    Numba notices edits to a cached function's own file only. With a digest of its whole package
     in its name, an edit to any rule that it calls recompiles it too.
     """
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)).parent)}"
     return numba.njit(error_model="numpy", cache=True)(function)
+
+
+@cache
+def _digest(package: Path) -> str:
+    sources = [Path(__file__), *sorted(package.glob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

@@ -1,0 +1,66 @@
+"""Turns a Gymnasium env's observations into one of the three kinds that the learner takes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, flatdim, flatten
+from PIL import Image
+
+from actors.envs.base import FRAME_SIZE, frame_space
+from actors.user_code import UserCodeError
+
+MAX_LEVELS = 256
+MIN_IMAGE_SIDE = 32
+
+Converter = Callable[[gymnasium.Env[Any, Any], Any], np.ndarray]
+
+
+def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Converter]:
+    """With `pixels`, an env whose observations are no images is seen through `render`."""
+    if _is_image(space):
+        return frame_space(), lambda _, observation: _frame(observation)
+    if pixels:
+        return frame_space(), lambda env, _: _frame(_rendered(env))
+    if isinstance(space, Discrete | MultiDiscrete):
+        levels = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
+        if levels.max() <= MAX_LEVELS:
+            return MultiDiscrete(levels), lambda _, e: np.ravel(e - space.start).astype(np.uint8)
+    try:
+        numbers = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
+    except (ValueError, NotImplementedError):
+        numbers = None
+    if numbers is None or _has_text(space):
+        raise UserCodeError(
+            f"the learner cannot take observations of {space}; wrap the env so that they are "
+            "symbols (MultiDiscrete), an image, or numbers of a fixed size"
+        )
+    return numbers, lambda _, observation: np.array(flatten(space, observation), np.float32)
+
+
+def _is_image(space: Any) -> bool:
+    return (
+        isinstance(space, Box)
+        and space.dtype == np.uint8
+        and len(space.shape) >= 2
+        and space.shape[2:] in ((), (1,), (3,))
+        and min(space.shape[:2]) >= MIN_IMAGE_SIDE
+    )
+
+
+def _has_text(space: Any) -> bool:
+    parts = getattr(space, "spaces", ())
+    parts = parts.values() if isinstance(parts, dict) else parts
+    return isinstance(space, gymnasium.spaces.Text) or any(map(_has_text, parts))
+
+
+def _rendered(env: gymnasium.Env[Any, Any]) -> Any:
+    if env.render_mode != "rgb_array":
+        raise UserCodeError('env.observation=pixels needs an env with render_mode="rgb_array"')
+    return env.render()
+
+
+def _frame(image: np.ndarray) -> np.ndarray:
+    grey = Image.fromarray(np.squeeze(image)).convert("L")
+    return np.asarray(grey.resize((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BILINEAR))

@@ -1,0 +1,1 @@
+"""Housekeep's data, and how well an LLM agrees with its annotators."""
