@@ -51,7 +51,7 @@ class GoalLoop:
             ready, suggested = self.source.suggest(indices)
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
-            states = self._states(ready, goals)
+            states = self._states(ready, suggested, goals)
             actions = self.policy(states)
 
         live = ~self._out_of_time[ready]
@@ -78,15 +78,15 @@ class GoalLoop:
         stored = states._replace(observations=self._frames.newest(states.observations))
         return Rows(ready, *stored, actions, rewards, kinds)
 
-    def _states(self, indices: np.ndarray, goals: np.ndarray) -> States:
+    def _states(self, indices: np.ndarray, suggested: np.ndarray, goals: np.ndarray) -> States:
         unused = np.zeros((len(indices), 0), np.int32)
         captions = unused
         if self.conditioning.keeps_caption:
             captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
         shown = goals if self.conditioning.shows_goals else unused
         seen = self.envs.observe(indices)
-        if self.conditioning.match_size:
-            seen = self.envs.point_out(indices, seen, lambda: self.matches(goals))
+        if self.conditioning.match_size and suggested.shape[1]:
+            seen = self.envs.point_out(indices, seen, lambda: self.matches(suggested))
         return States(self._frames.push(indices, seen), shown, captions)
 
     def _restart(self, indices: np.ndarray) -> None:

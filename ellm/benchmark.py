@@ -6,7 +6,10 @@ from collections.abc import Iterator
 import crafter
 import numpy as np
 
+from actors.envs.base import CaptionedEnvs
 from actors.envs.crafter.engine import create_engine
+from actors.envs.registry import create_envs
+from actors.settings import EnvSettings
 
 ROUNDS = 5
 WORLDS = 64
@@ -28,6 +31,28 @@ def compare_engines(seconds: float) -> dict[str, float]:
             spent[name] += elapsed
     rates = {name: steps[name] / spent[name] for name in workloads}
     return rates | {"ratio": rates["fast"] / rates["crafter"]}
+
+
+def time_simulator(settings: EnvSettings, seconds: float) -> float:
+    """Steps per CPU-second of random play as an actor has it: observed, captioned and reset."""
+    workload = _play_captioned(create_envs(settings, WORLDS))
+    next(workload)
+    steps, start = 0, time.process_time()
+    while (elapsed := time.process_time() - start) < seconds:
+        steps += next(workload)
+    return steps / elapsed
+
+
+def _play_captioned(envs: CaptionedEnvs) -> Workload:
+    rng, everyone = np.random.default_rng(0), np.arange(envs.count)
+    ended = everyone
+    while True:
+        envs.reset(ended, rng.integers(2**63, size=len(ended)))
+        envs.observe(everyone)
+        envs.captions_for_llm(everyone)
+        step = envs.step(everyone, rng.integers(envs.action_count, size=envs.count))
+        ended = np.flatnonzero(step.terminated | step.truncated)
+        yield envs.count
 
 
 def _play_crafter() -> Workload:

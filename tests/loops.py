@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from actors.envs.crafter.actions import PAPER_ACTIONS
+from actors.envs.registry import load_environment
 from actors.rollout import Rollout, RolloutSpec
 from actors.settings import ActorSettings, EnvSettings, PolicySettings
 from ellm.local_ray import loopback_only
@@ -15,6 +16,7 @@ from learner.trainer import Plan
 from tests.fakes import FakeSimilarity
 
 EVERYONE = np.arange(8)
+CRAFTER = load_environment(EnvSettings())
 
 
 def spec(method, **changes):

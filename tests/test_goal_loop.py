@@ -17,7 +17,7 @@ from llm_service.strategies import create_strategy
 from llm_service.templates import load_templates
 from reward_service.tables import TextTable
 from tests.fakes import FakeSimilarity, ManualLLM
-from tests.loops import EVERYONE, always, rollout
+from tests.loops import CRAFTER, EVERYONE, always, rollout
 
 
 @pytest.mark.parametrize("method", ["everything", "oracle"])
@@ -116,7 +116,7 @@ def test_the_trace_samples_paid_and_unpaid_steps():
 
 def test_aliases_are_one_goal():
     texts = TextTable()
-    novel = NoveltyFilter(2, texts, ALIASES)
+    novel = NoveltyFilter(2, texts, rollout().loop.envs.settles)
     goals = np.array([texts.intern(["eat cow", "attack cow", "mine cow"])] * 2)
     novel(np.arange(2), goals)
     novel.mark(np.array([0]), texts.intern(["attack cow"]))
@@ -150,7 +150,7 @@ def test_a_miss_parks_only_the_environments_that_wait_for_it(tmp_path):
     llm = ManualLLM()
     access = LLMAccess(
         GoalSettings(),
-        load_templates(None),
+        load_templates(None, CRAFTER.prompts),
         CacheAddress(str(tmp_path / "cache")),
         llm,
         "model",
@@ -222,7 +222,7 @@ def test_a_glimpse_shows_the_first_environment_and_changes_nothing():
 
 def test_the_covering_captions_raise_every_question_that_play_does():
     loop = rollout().loop
-    strategy = create_strategy(GoalSettings(), load_templates(None), loop.envs.vocabulary)
+    strategy = create_strategy(GoalSettings(), load_templates(None, CRAFTER.prompts), CRAFTER)
     covered = {query for each in loop.envs.covering_captions for query in strategy.queries(each)}
     loop.envs.observation_space.seed(0)
     states = np.array([loop.envs.observation_space.sample() for _ in range(100)])

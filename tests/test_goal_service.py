@@ -6,7 +6,6 @@ from itertools import chain
 
 import pytest
 
-from actors.envs.crafter.captioned import CaptionedCrafter
 from llm_service.client import GoalClient, Tier
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.handles import LocalLLM
@@ -17,6 +16,7 @@ from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies import create_strategy
 from llm_service.templates import load_templates
 from tests.fakes import SMALL_MODEL, DictCache, FakeBackend, ManualLLM
+from tests.loops import CRAFTER
 
 
 def ask(number):
@@ -28,7 +28,7 @@ def serve(backend, cache=None, **settings):
 
 
 def client(cache, llm, max_goals=9, patience=60):
-    strategy = create_strategy(GoalSettings(), load_templates(None), CaptionedCrafter.vocabulary)
+    strategy = create_strategy(GoalSettings(), load_templates(None, CRAFTER.prompts), CRAFTER)
     return GoalClient(strategy, cache, llm, model_identity(LLMSettings()), max_goals, patience)
 
 

@@ -8,19 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.envs.crafter.actions import NOUNS
-from actors.envs.crafter.captioned import CaptionedCrafter
+from actors.envs.crafter.environment import PROMPTS
 from llm_service.parsing import parse_goals
 from llm_service.queries import NO_GOAL, Choice, Reply
 from llm_service.scene import Scene
 from llm_service.settings import GoalSettings
 from llm_service.strategies import create_strategy
-from llm_service.templates import BUILT_IN, TemplateError, load_templates
+from llm_service.templates import TemplateError, load_templates
+from tests.loops import CRAFTER
 
 
 def queries(caption, **settings):
     settings = GoalSettings(**settings)
-    templates = load_templates(settings.templates)
-    return create_strategy(settings, templates, CaptionedCrafter.vocabulary).queries(caption)
+    templates = load_templates(settings.templates, CRAFTER.prompts)
+    return create_strategy(settings, templates, CRAFTER).queries(caption)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_factored_asks_once_per_need_and_thing_and_twice_per_recipe():
         "When you find anvil, you should",
         "When you find cow, you should",
     ]
-    assert len(asked) == 3 + 2 * len(CaptionedCrafter.vocabulary.buildables)
+    assert len(asked) == 3 + 2 * len(CRAFTER.vocabulary.buildables)
     assert (asked[-2].goals[0], asked[-2].goals[-1]) == ("mine anvil", NO_GOAL)
     assert len(queries("You see cow.")) == 1
 
@@ -120,7 +121,7 @@ def test_the_recipes_are_the_models_however_wrong(caption, goals):
         "crafting table": ("diamond", "make it at a workstation"),
         "iron sword": ("diamond", "place it on the ground"),
     }
-    strategy = create_strategy(GoalSettings(), load_templates(None), CaptionedCrafter.vocabulary)
+    strategy = create_strategy(GoalSettings(), load_templates(None, CRAFTER.prompts), CRAFTER)
     answers = {}
     for query in strategy.queries(caption):
         beliefs = [each for noun in believed if noun in query.question for each in believed[noun]]
@@ -133,7 +134,7 @@ def test_a_caption_stays_text():
     assert query.question == "Player: You see $verbs and {x}. Coach: %s\nCoach:"
 
 
-@pytest.mark.parametrize("path", sorted(BUILT_IN.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(PROMPTS.iterdir()), ids=lambda path: path.name)
 def test_no_built_in_prompt_names_a_thing_of_crafter(path):
     crafter_words = {word for noun in NOUNS for word in noun.split()} | {"sapling", "sleepy"}
     assert not crafter_words & set(re.findall(r"[a-z]+", path.read_text().lower()))

@@ -69,7 +69,7 @@ def test_a_report_of_outside_files_stands_alone_and_keeps_text_as_text(tmp_path,
     assert float(table[2]["crafter_score_percent"]) == pytest.approx(1.6, abs=0.3)  # Crafter's own
 
     browser.get(page.rename(tmp_path / "alone.html").as_uri())
-    assert (browser.title, browser.get_log("browser")) == ("ELLM on Crafter", [])
+    assert (browser.title, browser.get_log("browser")) == ("ELLM", [])
     assert hostile in browser.execute_script("return document.body.innerText")
     assert (
         browser.execute_script("return [...document.images].map(e => e.naturalWidth)") == [1400] * 3

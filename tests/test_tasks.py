@@ -5,10 +5,10 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from actors.envs.base import create_task_envs
 from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.envs.crafter.rules import RULE_SETS
 from actors.envs.crafter.tasks import tasks
+from actors.envs.registry import create_envs
 from actors.fragment import Kind
 from actors.settings import EnvSettings
 from ellm.settings import TaskName
@@ -28,7 +28,7 @@ class Stage:
 
     def __init__(self, task, rules="paper", **inventory):
         self.pair = Pair(rules).blank("sand", **inventory).share()
-        self.envs = create_task_envs(EnvSettings(rules=rules), 1, task)
+        self.envs = create_envs(EnvSettings(rules=rules), 1, task)
         self.envs._engine = self.pair.fast
         self.rewards, self.shown = [], []
 

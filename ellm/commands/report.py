@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a run folder, a folder of them, a stats.jsonl, or one of Crafter's score files",
     )
     parser.add_argument("--out", default="report", metavar="DIR", help="(default: %(default)s)")
-    parser.add_argument("--title", default="ELLM on Crafter", help="(default: %(default)s)")
+    parser.add_argument("--title", default="ELLM", help="(default: %(default)s)")
 
 
 def run(arguments: Namespace) -> None:

@@ -9,9 +9,7 @@ from ellm.locations import Location
 GENERATOR = '<meta name="generator" content="ellm-rl report, format 1">'
 
 
-def report(
-    *sources: Location, out: str | os.PathLike[str] = "report", title: str = "ELLM on Crafter"
-) -> Path:
+def report(*sources: Location, out: str | os.PathLike[str] = "report", title: str = "ELLM") -> Path:
     """Writes `index.html`, which needs no other file, and its figures and tables beside it.
 
     A source is a run folder, a folder of them, a `stats.jsonl`, or one of Crafter's score files.

@@ -3,16 +3,18 @@
 import numpy as np
 
 from actors.envs.base import Episode
-from actors.envs.registry import create_envs
+from actors.envs.registry import BUILT_IN, create_envs
 from actors.settings import EnvSettings
 
 EPISODES = 500
+FEWER_EPISODES = 50
+"""For an environment of the user's, which may be slow."""
 
 
 def random_play(settings: EnvSettings, task: str | None) -> list[Episode]:
-    envs = create_envs(settings, EPISODES, task)
-    rng, everyone = np.random.default_rng(0), np.arange(EPISODES)
-    envs.reset(everyone, rng.integers(2**63, size=EPISODES))
+    envs = create_envs(settings, EPISODES if settings.name in BUILT_IN else FEWER_EPISODES, task)
+    rng, everyone = np.random.default_rng(0), np.arange(envs.count)
+    envs.reset(everyone, rng.integers(2**63, size=envs.count))
     playing = everyone
     while len(playing):
         step = envs.step(playing, rng.integers(envs.action_count, size=len(playing)))

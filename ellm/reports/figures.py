@@ -111,7 +111,7 @@ def heat_map(rows: Mapping[str, Sequence[float]], columns: Sequence[str]) -> Fig
 
 
 def _grid(count: int, height: float, extra: float = 0) -> tuple[Figure, list[Any]]:
-    columns = min(count, 4)
+    columns = 3 if count in (5, 6, 9) else min(count, 4)
     rows = math.ceil(count / columns)
     figure = Figure((WIDTH, rows * height + extra), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]

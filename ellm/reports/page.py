@@ -36,7 +36,7 @@ _INTERVALS = (
     "Figures are means over seeds. Bands, whiskers and brackets are 95% bootstrap intervals over "
     "seeds; with three seeds, that is their range, and with one, there is none."
 )
-_OWN_FILE = re.compile(r'<a href="([a-z-]+\.(?:png|pdf|csv))"')
+_OWN_FILE = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv))"')
 
 
 class Table(NamedTuple):

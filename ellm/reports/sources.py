@@ -2,27 +2,32 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from actors.settings import EnvSettings
+from actors.user_code import UserCodeError
 from ellm.config import FIELDS, changed_keys
 from ellm.errors import InputError
 from ellm.locations import Location, inside, open_folder
 from ellm.recordings import Recording, read_recordings
 from ellm.reports.chance import random_play
 from ellm.run_folder import PLACEMENT, QUALITY_FILE, Run, RunFolder
-from ellm.scoring import summarise, task_scores
-from ellm.settings import Settings
+from ellm.scoring import outcomes
+from ellm.settings import Settings, TaskName
 from ellm.text_files import check_version
 
 logger = logging.getLogger("ellm.report")
 
 _INCIDENTAL = (*PLACEMENT, "seed", "transfer.source", "llm.revision", "goals.templates")
+_IN_PANEL = re.compile(r" env\.(?:scene|episode|variant)=\S*")
+"""What a sweep adds to a label, and a panel's title says already."""
 _EXPERIMENT = [key for key in FIELDS if not key.startswith(_INCIDENTAL)]
 
 
@@ -47,8 +52,38 @@ class Group:
         return self.settings.transfer.task if self.settings else None
 
     @property
-    def rules(self) -> str:
-        return self.settings.env.rules if self.settings else "stock"
+    def env(self) -> str:
+        return self.setup.name
+
+    @property
+    def arena(self) -> str:
+        """Groups share figures only within one."""
+        if self.env == "crafter":
+            return f"Crafter, {self.setup.rules} rules"
+        return "Housekeep" if self.env == "housekeep" else self.env
+
+    @property
+    def panel(self) -> str:
+        """What it was doing there."""
+        if self.env == "housekeep":
+            return f"{self.setup.scene} #{self.setup.episode}"
+        task = (self.task or "").replace("_", " ").capitalize()
+        return " ".join(filter(None, [self.setup.variant, task]))
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """Of its panel."""
+        env = self.setup
+        return (
+            env.scene,
+            env.episode,
+            env.variant or "",
+            [None, *get_args(TaskName)].index(self.task),
+        )
+
+    @property
+    def setup(self) -> EnvSettings:
+        return self.settings.env if self.settings else EnvSettings(rules="stock")
 
     @property
     def steps(self) -> int:
@@ -57,7 +92,7 @@ class Group:
 
 
 def read_groups(sources: Iterable[Location]) -> list[Group]:
-    """With random play for each rule set and task, measured now if no source has it."""
+    """With random play for each panel, measured now if no source has it."""
     groups: dict[Any, Group] = {}
     for key, group, seed in _read_all(sources):
         groups.setdefault(key, group).seeds.append(seed)
@@ -65,10 +100,15 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
         raise InputError("none of these runs has finished")
     found = list(groups.values())
     _name(found)
-    for rules, task in dict.fromkeys((group.rules, group.task) for group in found):
-        if not any(e.is_chance and (e.rules, e.task) == (rules, task) for e in found):
-            found.append(_chance(rules, task))
-    return found
+    panels = {_where(group): group for group in found}
+    for group in found:
+        if group.is_chance:
+            panels.pop(_where(group), None)
+    return [*found, *filter(None, map(_chance, panels.values()))]
+
+
+def _where(group: Group) -> tuple[str, str, str | None]:
+    return group.arena, group.panel, group.task
 
 
 def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
@@ -117,8 +157,9 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
         *(path.read_bytes() for path in prompts),
     )
     chance = settings.method == "random" and not settings.transfer.task
-    group = Group(settings.output.label or "", settings, is_chance=chance)
-    yield key, group, Seed(read_recordings(folder.path)[0], summary, quality)
+    label = _IN_PANEL.sub("", settings.output.label or "")
+    [recording] = read_recordings(folder.path, of_crafter=settings.env.name == "crafter")
+    yield key, Group(label, settings, is_chance=chance), Seed(recording, summary, quality)
 
 
 def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
@@ -139,9 +180,9 @@ def _name(groups: list[Group]) -> None:
         if group.settings and not group.label:
             mode, method = group.settings.transfer.mode, group.settings.method
             group.label = mode if mode == "scratch" else " ".join(filter(None, [mode, method]))
-    namesakes: dict[tuple[str, str | None], list[Group]] = {}
+    namesakes: dict[tuple[str, Any], list[Group]] = {}
     for group in groups:
-        namesakes.setdefault((group.label, group.task), []).append(group)
+        namesakes.setdefault((group.label, _where(group)), []).append(group)
     for (label, _), alike in namesakes.items():
         known = [group.settings for group in alike if group.settings]
         varied = {key for each in known for key in changed_keys(each, known[0])} & {*_EXPERIMENT}
@@ -156,13 +197,16 @@ def _name(groups: list[Group]) -> None:
                 group.label += f" ({counts[group.label]})"
 
 
-def _chance(rules: str, task: str | None) -> Group:
+def _chance(beside: Group) -> Group | None:
+    env = beside.setup.model_copy(update={"engine": "fast", "observation": "symbols"})
     settings = Settings.model_validate(
-        {"method": "random", "env": {"rules": rules}, "transfer": {"task": task}}
+        {"method": "random", "env": env, "transfer": {"task": beside.task}}
     )
-    episodes = random_play(settings.env, task)
+    try:
+        episodes = random_play(env, beside.task)
+    except UserCodeError as error:
+        logger.warning("Leaving out the random baseline of %s: %s", beside.arena, error)
+        return None
     ends = list(accumulate(episode["length"] for episode in episodes))
-    seed = Seed(
-        Recording("random play", episodes, ends), summarise(episodes) | task_scores(episodes)
-    )
+    seed = Seed(Recording("random play", episodes, ends), outcomes(episodes, settings))
     return Group("random", settings.model_copy(update={"steps": int(ends[-1])}), [seed], True)

@@ -1,4 +1,4 @@
-"""The compact observation: the agent's pose and hand, and where all is that it has seen."""
+"""The compact observation: the agent's pose and hand, and where the objects and its goal are."""
 
 import math
 
@@ -34,7 +34,7 @@ BEARING, RANGE, RISE, PLACE, MOVED, PER_OBJECT = range(6)
 """The first three are a pointer, which is 0 for what has not been seen."""
 X, Z, SQUARE, HEADING, PITCH, HELD, AIMED, FREE, AIMED_AT_GOAL, GOAL = range(10)
 OBJECTS = GOAL + PLACE
-"""`GOAL` is a pointer. After the objects come a bearing and a range for each receptacle."""
+"""`GOAL` is a pointer."""
 
 
 def observation_space(flat: Flat) -> MultiDiscrete:
@@ -42,9 +42,9 @@ def observation_space(flat: Flat) -> MultiDiscrete:
     pose = [COORDINATES, COORDINATES, SQUARES**2, TURNS, 2 * MAX_TILTS + 1]
     rest = [1 + objects, 1 + objects + receptacles, 2 ** len(FEELERS), 2]
     pointer = [1 + TURNS, 1 + RANGES, 1 + RISES]
-    each_object, each_receptacle = [*pointer, 1 + receptacles, 2], pointer[:RISE]
+    each_object = [*pointer, 1 + receptacles, 2]
     return MultiDiscrete(
-        pose + rest + pointer + each_object * objects + each_receptacle * receptacles,
+        pose + rest + pointer + each_object * objects,
         dtype=np.uint8,
     )
 
@@ -57,7 +57,6 @@ def observe(worlds: np.ndarray, layout: Layout, indices: np.ndarray, out: np.nda
         observe_self(worlds[index], layout, out[row])
         for thing in range(objects):
             observe_object(worlds[index], layout, thing, out[row, OBJECTS + PER_OBJECT * thing :])
-        observe_receptacles(worlds[index], layout, out[row, OBJECTS + PER_OBJECT * objects :])
 
 
 @rule
@@ -82,23 +81,6 @@ def observe_object(world: Record, layout: Layout, thing: int, out: np.ndarray) -
     if world.seen_objects[thing] and thing != world.held:
         out[PLACE] = 1 + layout.names[world.pieces[thing]]
         point(world, layout, minus(middle(object_box(world, thing)), eye(world)), out)
-
-
-@rule
-def observe_receptacles(world: Record, layout: Layout, out: np.ndarray) -> None:
-    """Of each name, the nearest piece."""
-    for name in range(len(out) // 2):
-        nearest = FAR
-        for piece in range(len(layout.names)):
-            if layout.names[piece] == name and world.seen_pieces[piece]:
-                way = minus(middle(piece_box(layout, piece)), eye(world))
-                distance = math.hypot(way[0], way[2])
-                if distance < nearest:
-                    nearest = distance
-                    out[2 * name], out[2 * name + 1] = (
-                        bearing(world, layout, way),
-                        distance_level(way),
-                    )
 
 
 @kernel
@@ -145,16 +127,9 @@ def point_if_nearer(
 
 @rule
 def point(world: Record, layout: Layout, way: Vector, out: np.ndarray) -> None:
-    tilts = round(math.atan2(way[1], math.hypot(way[0], way[2])) / TILT) - world.tilts
-    out[BEARING], out[RANGE] = bearing(world, layout, way), distance_level(way)
+    distance = math.hypot(way[0], way[2])
+    tilts = round(math.atan2(way[1], distance) / TILT) - world.tilts
+    turns = round((math.atan2(-way[0], -way[2]) - heading(world, layout)) / TURN)
+    out[BEARING] = 1 + turns % TURNS
+    out[RANGE] = 1 + min(RANGES - 1, int(2 * math.log2(max(1.0, 2 * distance))))
     out[RISE] = 1 + min(RISES - 1, max(0, tilts + RISES // 2))
-
-
-@rule
-def bearing(world: Record, layout: Layout, way: Vector) -> int:
-    return 1 + round((math.atan2(-way[0], -way[2]) - heading(world, layout)) / TURN) % TURNS
-
-
-@rule
-def distance_level(way: Vector) -> int:
-    return 1 + min(RANGES - 1, int(2 * math.log2(max(1.0, 2 * math.hypot(way[0], way[2])))))

@@ -43,9 +43,10 @@ function ticks(top, count) {
 function drawChart(id, points, [xFrom, xTo], xLabels) {
   const svg = byId(id), { width, height } = svg.getBoundingClientRect();
   const left = 38, right = width - 14, top = 8, bottom = height - 20;
-  const levels = ticks(Math.max(1, ...points.map(([, value]) => value)), height / 45);
+  const values = points.map(([, value]) => value), floor = Math.floor(Math.min(0, ...values));
+  const levels = ticks(Math.max(1, ...values) - floor, height / 45).map((level) => floor + level);
   const x = (value) => left + ((value - xFrom) / (xTo - xFrom)) * (right - left);
-  const y = (value) => bottom - (value / levels.at(-1)) * (bottom - top);
+  const y = (value) => bottom - ((value - floor) / (levels.at(-1) - floor)) * (bottom - top);
   svg.replaceChildren(
     ...levels.flatMap((level) => [
       shape("line", { x1: left, x2: right, y1: y(level), y2: y(level) }),

@@ -1,0 +1,143 @@
+"""A report's sections on pretraining in Crafter: achievements, the score and goal quality."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ellm.reports import figures
+from ellm.reports.estimates import WINDOW, estimate, steps_to_reach
+from ellm.reports.page import Cell, Section, Table
+from ellm.reports.readings import LAST_SHARE, curve_of, curve_table, final, late, pens_of
+from ellm.reports.sources import Group, Seed
+from ellm.scoring import ACHIEVEMENTS, BUDGET, summarise, unlocked
+
+LEVELS = (5, 6)
+_ACHIEVEMENTS, _SCORE = ACHIEVEMENTS.name, "Crafter score, %"
+_CODEX = {"suggested": (64.9, 13.6, 16.4, 5.0), "rewarded": (66.5, 1.1, 32.4, 0.0)}
+"""The paper's table of goal quality."""
+
+
+def crafter_sections(groups: Sequence[Group]) -> Iterator[Section]:
+    yield from _pretraining(_ranked(groups))
+    yield from _quality(_ranked(groups))
+
+
+def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
+    if not groups:
+        return
+    style = pens_of(groups)
+    curves = {group.label: curve_of(group, unlocked) for group in groups}
+    yield Section(
+        "learning-curves",
+        "Learning curves",
+        "Unique achievements of the training episodes, exploration included.",
+        partial(figures.learning_curves, {"": (_ACHIEVEMENTS, curves)}, style),
+        curve_table({"": curves}, ["Method"], _ACHIEVEMENTS),
+        show_table=False,
+    )
+
+    finals = {group.label: [final(seed) for seed in group.seeds] for group in groups}
+    achievements = {
+        label: estimate([seed["achievements_per_episode"] for seed in seeds])
+        for label, seeds in finals.items()
+    }
+    lately = {
+        g.label: estimate([late(e)["achievements_per_episode"] for e in g.seeds]) for g in groups
+    }
+    scores = {group.label: estimate(list(map(_score, group.seeds))) for group in groups}
+    reaching = [f"{what} {level}" for level in LEVELS for what in ("Steps to", "Seeds reaching")]
+    measures = achievements, lately, scores
+    rows: list[list[Cell]] = [
+        [g.label, g.steps, len(g.seeds), *(e[g.label] for e in measures), *_reaching(g)]
+        for g in groups
+    ]
+    panels = {
+        "Final evaluation": (_ACHIEVEMENTS, achievements),
+        "Late in training": (_ACHIEVEMENTS, lately),
+        "Over training": (_SCORE, scores),
+    }
+    yield Section(
+        "scores",
+        "Achievements and Crafter score",
+        f"The final evaluation is on unseen worlds. Late in training is the last {LAST_SHARE:.0%} "
+        "of its episodes, which stand in for the evaluation of a run made elsewhere. The score "
+        f"follows Crafter's protocol: the training episodes within {BUDGET:,} steps, seed by seed. "
+        f"A level is reached when the mean of {WINDOW} training episodes in a row is at it; the "
+        "steps are the mean of the seeds that got there.",
+        partial(figures.bars, panels, style),
+        Table(
+            ["Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training", _SCORE, *reaching], rows
+        ),
+    )
+    yield _success_rates(finals)
+
+
+def _success_rates(finals: Mapping[str, list[dict[str, Any]]]) -> Section:
+    names = list(next(iter(finals.values()))[0]["success_rates"])
+    rates = {
+        label: {name: estimate([seed["success_rates"][name] for seed in seeds]) for name in names}
+        for label, seeds in finals.items()
+    }
+    names.sort(key=lambda name: -sum(each[name].mean for each in rates.values()))
+    means = {label: [each[name].mean for name in names] for label, each in rates.items()}
+    rows: list[list[Cell]] = [
+        [label, name, rates[label][name]] for label in rates for name in names
+    ]
+    return Section(
+        "achievements",
+        "Each achievement",
+        "The percentage of those same final episodes that unlock it.",
+        partial(figures.heat_map, means, [name.replace("_", " ") for name in names]),
+        Table(["Method", "Achievement", "Episodes, %"], rows),
+        show_table=False,
+    )
+
+
+def _quality(groups: Sequence[Group]) -> Iterator[Section]:
+    rows: list[list[Cell]] = []
+    for group in groups:
+        judged = [seed.quality for seed in group.seeds if seed.quality]
+        for column in _CODEX:
+            if shares := [
+                list(each[column]["percent"].values()) for each in judged if each[column]
+            ]:
+                never = set.intersection(*(set(each["never_suggested"]) for each in judged))
+                gaps = ", ".join(sorted(never)).replace("_", " ") if column == "suggested" else ""
+                percents = map(estimate, np.transpose(shares))
+                rows.append([group.label, column, len(shares), *percents, gaps])
+    if not rows:
+        return
+    for column, published in _CODEX.items():
+        rows.append(["The paper's Codex", column, None, *(estimate([e]) for e in published), ""])
+    kinds = ["Good", "Context-insensitive", "Against common sense", "Impossible"]
+    yield Section(
+        "goal-quality",
+        "Goal quality",
+        "By the game's rules, for the runs that `ellm quality` has judged.",
+        None,
+        Table(["Method", "Goals", "Seeds", *(f"{e}, %" for e in kinds), "Never suggested"], rows),
+    )
+
+
+def _ranked(groups: Sequence[Group]) -> list[Group]:
+    def mean(group: Group) -> float:
+        return float(np.mean([final(seed)["achievements_per_episode"] for seed in group.seeds]))
+
+    return sorted(groups, key=lambda group: (group.is_chance, -mean(group)))
+
+
+def _score(seed: Seed) -> float:
+    if min(seed.recording.ends, default=math.inf) > BUDGET:
+        return math.nan
+    return summarise(seed.recording.within(BUDGET))["crafter_score"]
+
+
+def _reaching(group: Group) -> Iterator[Cell]:
+    seeds = [(e.recording.ends, list(map(unlocked, e.recording.episodes))) for e in group.seeds]
+    for level in LEVELS:
+        steps = [each for seed in seeds if not math.isnan(each := steps_to_reach(level, *seed))]
+        yield int(round(float(np.mean(steps)), -3)) if steps else None
+        yield len(steps)

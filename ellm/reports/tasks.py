@@ -1,0 +1,66 @@
+"""A report's sections with a panel for each task, and one measure in each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from ellm.reports import figures
+from ellm.reports.estimates import Curve, Estimate, estimate
+from ellm.reports.page import Cell, Section, Table
+from ellm.reports.readings import curve_of, curve_table, final, pens_of
+from ellm.reports.sources import Group
+from ellm.scoring import ACHIEVEMENTS, GAME_REWARD, SUCCESS, Measure
+
+MEAN = "Mean of the tasks"
+
+
+def task_sections(groups: Sequence[Group], name: str) -> Iterator[Section]:
+    """`name` is `pretraining` or `downstream`."""
+    if not groups:
+        return
+    finals: dict[str, tuple[str, dict[str, Estimate]]] = {}
+    curves: dict[str, tuple[str, dict[str, Curve | float]]] = {}
+    results: dict[str, dict[str, list[float]]] = {}
+    rows: list[list[Cell]] = []
+    for group in sorted(groups, key=lambda group: (group.order, group.is_chance)):
+        title, label, measure = group.panel, group.label, _measure(group)
+        values = [measure.scale * final(seed)[measure.key] for seed in group.seeds]
+        results.setdefault(label, {})[title] = values
+        finals.setdefault(title, (measure.name, {}))[1][label] = estimate(values)
+        curves.setdefault(title, (measure.name, {}))[1][label] = curve_of(group, measure.of_episode)
+        rows.append([title, label, group.steps, len(values), measure.name, estimate(values)])
+    if len(finals) > 1 and groups[0].env == "housekeep":
+        means = {e: _mean(each) for e, each in results.items() if len(each) == len(finals)}
+        rows += [[MEAN, label, None, None, SUCCESS.name, mean] for label, mean in means.items()]
+        finals |= {MEAN: (SUCCESS.name, means)} if means else {}
+    style, guided = pens_of(groups), name == "downstream"
+    yield Section(
+        name,
+        "Downstream tasks" if guided else "Pretraining",
+        "The final evaluation" + (", without any guide." if guided else "."),
+        partial(figures.bars, finals, style),
+        Table(["Task", "Method", "Steps", "Seeds", "Measure", "Result"], rows),
+    )
+    yield Section(
+        f"{name}-curves",
+        f"{name.capitalize()} learning curves",
+        "The training episodes, with their exploration" + (" and any guide." if guided else "."),
+        partial(figures.learning_curves, curves, style),
+        curve_table(
+            {title: each for title, (_, each) in curves.items()}, ["Task", "Method"], "Result"
+        ),
+        show_table=False,
+    )
+
+
+def _measure(group: Group) -> Measure:
+    ranked = (SUCCESS, GAME_REWARD) if group.task else (SUCCESS, ACHIEVEMENTS, GAME_REWARD)
+    return next(each for each in ranked if each.key in final(group.seeds[0]))
+
+
+def _mean(tasks: Mapping[str, Sequence[float]]) -> Estimate:
+    """Seed by seed, if every task has as many."""
+    if len(set(map(len, tasks.values()))) > 1:
+        return estimate([float(np.mean([np.mean(each) for each in tasks.values()]))])
+    return estimate(np.mean(list(tasks.values()), axis=0))
