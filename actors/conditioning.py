@@ -40,11 +40,11 @@ class Conditioning:
         if similarity is None:
             return cls(PolicySettings().without_goals(), 0, 0)
         if not captions:
-            settings = settings.model_copy(update={"goal_matches": False})
+            settings = settings.model_copy(update={"goal_matches": False, "goal_pointer": False})
         keep_caption |= settings.state_caption
         embeds = settings.goal_embeddings or keep_caption
         embedding_size = similarity.embed(["any text"]).shape[1] if embeds else 0
-        match_size = len(captions) if settings.goal_matches else 0
+        match_size = len(captions) if settings.goal_matches or settings.goal_pointer else 0
         return cls(settings, embedding_size, match_size, keep_caption)
 
     @property
@@ -53,6 +53,7 @@ class Conditioning:
 
     @property
     def shows_goals(self) -> bool:
+        """Whether states carry their goals. A pointer is part of the observation instead."""
         return self.settings.goal_embeddings or self.settings.goal_matches
 
     @property

@@ -52,7 +52,7 @@ class GoalLoop:
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self._states(ready, suggested, goals)
-            actions = self.policy(states)
+            actions = self.policy(ready, states)
 
         live = ~self._out_of_time[ready]
         acting, standing = ready[live], Standing(ready[live], suggested[live], goals[live])
@@ -85,8 +85,8 @@ class GoalLoop:
             captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
         shown = goals if self.conditioning.shows_goals else unused
         seen = self.envs.observe(indices)
-        if self.conditioning.match_size and suggested.shape[1]:
-            seen = self.envs.point_out(indices, seen, lambda: self.matches(suggested))
+        if self.conditioning.settings.goal_pointer:
+            self.envs.point_out(indices, seen, self.matches(suggested))
         return States(self._frames.push(indices, seen), shown, captions)
 
     def _restart(self, indices: np.ndarray) -> None:

@@ -7,6 +7,7 @@ import torch
 
 from actors.conditioning import ActorTexts, NetworkInput
 from actors.fragment import States
+from reward_service.tables import grown
 
 QFunction = Callable[[NetworkInput], torch.Tensor]
 
@@ -21,8 +22,14 @@ class EpsilonGreedy:
         actions: int,
         rng: np.random.Generator,
         guide: QFunction | None = None,
+        stretch: float = 1.0,
     ) -> None:
-        """The best action of `guide` takes the place of half of the random ones."""
+        """The best action of `guide` takes the place of half of the random ones.
+
+        An environment keeps the draw that decides whether it explores for `stretch` steps.
+        """
+        self._stretch = stretch
+        self._draws = np.zeros(0)
         self.epsilon = 1.0
         self._q_function = q_function
         self._guide = guide
@@ -30,13 +37,22 @@ class EpsilonGreedy:
         self._action_count = actions
         self._rng = rng
 
-    def __call__(self, states: States) -> np.ndarray:
-        count = len(states.observations)
-        actions, draws = self._rng.integers(self._action_count, size=count), self._rng.random(count)
+    def __call__(self, indices: np.ndarray, states: States) -> np.ndarray:
+        actions = self._rng.integers(self._action_count, size=len(indices))
+        draws = self._draw(indices)
         self._choose(self._q_function, states, draws >= self.epsilon, actions)
         if self._guide:
             self._choose(self._guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
+
+    def _draw(self, indices: np.ndarray) -> np.ndarray:
+        fresh = self._rng.random(len(indices))
+        if self._stretch == 1:
+            return fresh
+        self._draws = grown(self._draws, [indices.max(initial=0) + 1], 0)
+        changes = self._rng.random(len(indices)) * self._stretch < 1
+        self._draws[indices[changes]] = fresh[changes]
+        return self._draws[indices]
 
     def _choose(
         self, q_function: QFunction, states: States, where: np.ndarray, actions: np.ndarray

@@ -46,6 +46,7 @@ class RolloutSpec:
     """None if the method asks no LLM."""
     goals: GoalSettings = field(default_factory=GoalSettings)
     penalty: float = 0.0
+    stretch: float = 1.0
     keep_caption: bool = False
     """Whether the learner needs each state's caption, even if the policy does not."""
     trace_every: int = 0
@@ -93,7 +94,9 @@ class Rollout:
             envs=envs,
             source=FilteredGoals(source, envs, texts, wanted) if wanted else source,
             novel=NoveltyFilter(env_count, texts, envs.settles, enabled=once),
-            policy=EpsilonGreedy(q_function, self._table, actions, exploration, spec.guide),
+            policy=EpsilonGreedy(
+                q_function, self._table, actions, exploration, spec.guide, spec.stretch
+            ),
             reward=_reward(spec, texts, wanted),
             texts=texts,
             conditioning=spec.conditioning,

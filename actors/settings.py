@@ -13,6 +13,7 @@ Method = Literal[
 ]
 GOAL_METHODS = ("ellm", "oracle", "everything", "novelty", "uniform")
 """Those that pay for achieving goals."""
+_GOAL_INPUTS = ("goal_matches", "goal_embeddings", "goal_pointer")
 
 
 class EnvSettings(BaseModel):
@@ -63,8 +64,14 @@ class PolicySettings(BaseModel):
     """Whether the policy sees which transition captions would achieve a current goal."""
     goal_embeddings: bool = False
     """Whether the policy sees the sum of its current goals' embeddings."""
+    goal_pointer: bool = False
+    """Housekeep: whether it sees the way to the nearest goal, in place of its pose and of names."""
     state_caption: bool = False
     """Whether the policy sees the embedding of the state caption."""
 
+    @property
+    def sees_goals(self) -> bool:
+        return any(getattr(self, name) for name in _GOAL_INPUTS)
+
     def without_goals(self) -> "PolicySettings":
-        return self.model_copy(update={"goal_matches": False, "goal_embeddings": False})
+        return self.model_copy(update=dict.fromkeys(_GOAL_INPUTS, False))

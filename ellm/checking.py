@@ -45,6 +45,8 @@ def check_fit(settings: Settings) -> None:
         envs = environment.batch(1, task)
         if settings.pays_for_goals and not settings.asks_llm and not envs.all_goals:
             raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
+        if settings.active_policy.goal_pointer and not envs.particulars:
+            raise UserCodeError("policy.goal_pointer is for Housekeep")
         if settings.method == "oracle" and not task:
             envs.oracle(np.arange(0))
 

@@ -160,6 +160,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             similarity=reward,
             llm=llm,
             goals=settings.goals,
+            stretch=settings.learner.epsilon_stretch,
             penalty=settings.reward.penalty,
             keep_caption=settings.active_bonus.captions,
             trace_every=settings.output.trace_every,

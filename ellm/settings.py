@@ -147,8 +147,9 @@ class Settings(BaseModel):
     def asks_llm(self) -> bool:
         """`rearrange` has no subgoals to show, so there a pretrained agent keeps the LLM's."""
         hinted = self.transfer.task == "rearrange" and self.transfer.mode != "scratch"
-        shown = self.policy.goal_matches or self.policy.goal_embeddings
-        return self.method == "ellm" and (not self.transfer.task or (hinted and shown))
+        return self.method == "ellm" and (
+            not self.transfer.task or (hinted and self.policy.sees_goals)
+        )
 
     @property
     def pays_for_goals(self) -> bool:

@@ -86,14 +86,15 @@ def _only(learner_group: Any) -> QLearner:
 def _configure(plan: Plan) -> Any:
     spec, settings = plan.rollout, plan.learner
     envs = create_envs(spec.env, 1)
-    space = envs.observation_space
+    space, policy = envs.observation_space, spec.conditioning.settings
     network = {
         "levels": [] if isinstance(space, Box) else space.nvec.tolist(),
         "frames": [envs.history, *space.shape] if envs.history > 1 else [],
         "numbers": space.shape[0] if isinstance(space, Box) and envs.history == 1 else 0,
         "action_count": envs.action_count,
         "embedding_inputs": spec.conditioning.embedding_inputs,
-        "caption_actions": list(envs.caption_actions) if spec.conditioning.match_size else [],
+        "caption_actions": list(envs.caption_actions) if policy.goal_matches else [],
+        "ignored": list(envs.particulars) if policy.goal_pointer and not spec.task else [],
         "width": settings.width,
         "text_width": settings.text_width,
         "cnn_dtype": settings.cnn_dtype,
@@ -124,7 +125,7 @@ def _configure(plan: Plan) -> Any:
         .learners(
             learner_class=QLearner,
             num_gpus_per_learner=int(settings.gpus > 0 and torch.cuda.is_available()),
-            learner_config_dict={"target_every": settings.target_every},
+            learner_config_dict={"target_every": settings.target_every, "gap": settings.gap},
         )
         .reporting(min_sample_timesteps_per_iteration=0)
         .debugging(seed=plan.seed, log_sys_usage=False, log_level="ERROR")

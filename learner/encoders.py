@@ -15,11 +15,12 @@ def create_encoder(
     numbers: int,
     width: int,
     cnn_dtype: str = "float32",
+    ignored: Sequence[int] = (),
 ) -> nn.Module:
     """For one of: the `levels` of symbols, the shape of a stack of `frames`, so many `numbers`."""
     if frames:
         return NatureCNN(frames, width, cnn_dtype)
-    return nn.Linear(numbers, width) if numbers else OneHotLinear(levels, width)
+    return nn.Linear(numbers, width) if numbers else OneHotLinear(levels, width, ignored)
 
 
 class NatureCNN(nn.Module):
@@ -47,14 +48,18 @@ class OneHotLinear(nn.Module):
 
     offsets: torch.Tensor
 
-    def __init__(self, levels: Sequence[int], width: int) -> None:
+    def __init__(self, levels: Sequence[int], width: int, ignored: Sequence[int] = ()) -> None:
+        """The rows of `ignored` symbols are zero, so that fine-tuning can take them up."""
         super().__init__()
         bound = sum(levels) ** -0.5
         self.weight = nn.Parameter(torch.empty(sum(levels), width).uniform_(-bound, bound))
         self.register_buffer("offsets", torch.tensor([0, *levels[:-1]]).cumsum(0), persistent=False)
+        self._seen = [e for e in range(len(levels)) if e not in ignored] if ignored else slice(None)
+        for symbol in ignored:
+            self.weight.data[self.offsets[symbol] :][: levels[symbol]] = 0
 
     def forward(self, symbols: torch.Tensor) -> torch.Tensor:
-        rows = symbols + self.offsets
+        rows = (symbols + self.offsets)[:, self._seen]
         if self.weight.is_cpu and torch.is_grad_enabled():
             return _RowSum.apply(rows, self.weight)
         return embedding_bag(rows, self.weight, mode="sum")

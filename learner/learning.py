@@ -40,6 +40,8 @@ class QLearner(DQNTorchLearner):
     ) -> torch.Tensor:
         q = fwd_out[QF_PREDS]
         target = batch[Columns.REWARDS] + batch["discounts"] * fwd_out[QF_TARGET_NEXT_PREDS]
+        if gap := config.learner_config_dict["gap"]:
+            target = target - gap * self._q.lag(batch)
         loss = (batch["weights"] * huber_loss(q, target, reduction="none")).mean()
         self._td_errors = target - q.detach()
         self._latest = {"loss": loss.detach(), "q_mean": q.detach().mean()}

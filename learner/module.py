@@ -52,6 +52,12 @@ class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
         q = self.online(batch[Columns.OBS], batch[Columns.ACTIONS].long())
         return {QF_PREDS: q, QF_TARGET_NEXT_PREDS: q_next}
 
+    @torch.no_grad()
+    def lag(self, batch: Tensors) -> torch.Tensor:
+        """How far each action taken is behind the best one, by the target network."""
+        values = self.target(batch[Columns.OBS])
+        return values.amax(1) - values.gather(1, batch[Columns.ACTIONS].long()[:, None])[:, 0]
+
     def train(self, mode: bool = True) -> Self:
         """No layer has two modes, and RLlib would visit them all round every pass."""
         return self

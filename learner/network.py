@@ -25,6 +25,7 @@ class QNetwork(nn.Module):
         frames: Sequence[int] = (),
         cnn_dtype: str = "float32",
         numbers: int = 0,
+        ignored: Sequence[int] = (),
     ) -> None:
         """`levels`, `frames` and `numbers` describe an observation, as for `create_encoder`.
 
@@ -32,7 +33,7 @@ class QNetwork(nn.Module):
         """
         super().__init__()
         self._encoder_name = "pixels" if frames else "numbers" if numbers else "symbols"
-        encoder = create_encoder(levels, frames, numbers, width, cnn_dtype)
+        encoder = create_encoder(levels, frames, numbers, width, cnn_dtype, ignored)
         self.add_module(self._encoder_name, encoder)
         self.texts = nn.ModuleDict(
             {

@@ -21,6 +21,8 @@ class LearnerSettings(BaseModel):
     """The discount."""
     n_step: int = Field(default=3, ge=1, le=100)
     """Rewards summed before bootstrapping."""
+    gap: float = Field(default=0.0, ge=0, lt=1)
+    """Advantage learning: the share of an action's lag behind the best that its target loses."""
     batch_size: int = Field(default=256, ge=2)
     """Transitions per update."""
     samples_per_insert: float = Field(default=3.0, gt=0)
@@ -43,6 +45,8 @@ class LearnerSettings(BaseModel):
     """That share, once it has fallen."""
     epsilon_fraction: float = Field(default=0.2, gt=0, le=1)
     """The share of the run over which it falls."""
+    epsilon_stretch: float = Field(default=1.0, ge=1)
+    """For how many steps, on average, an agent keeps to exploring or not; in evaluation too."""
     width: int = Field(default=256, ge=1)
     """Units in each of the Q-network's two hidden layers."""
     text_width: int = Field(default=64, ge=1)

@@ -16,7 +16,7 @@ from actors.envs.housekeep.floor import CELL, lay_floor
 from actors.envs.housekeep.navmesh import read_navmesh
 from actors.envs.housekeep.state import DOWN, FORWARD, GRAB, LEFT, MAX_STEPS, RIGHT, UP
 from actors.envs.registry import create_envs
-from actors.settings import EnvSettings
+from actors.settings import EnvSettings, PolicySettings
 from ellm.housekeep.api import SCENES, TASKS
 from llm_service.settings import GoalSettings
 from tests.flats import (
@@ -192,20 +192,25 @@ def test_only_what_is_not_suggested_costs_the_penalty(tiny):
 
 def script(loop, actions):
     coming = iter(actions)
-    loop.policy = lambda states: np.array([next(coming)])
+    loop.policy = lambda _, states: np.array([next(coming)])
     return [float(loop.step(ONLY).rewards[0]) for _ in actions]
 
 
-def test_the_observation_points_at_a_goal_only_if_there_is_one(tiny):
+def test_the_observation_points_at_a_goal_only_if_it_is_set_to(tiny):
     def pointers(loop):
         seen = []
-        loop.policy = lambda states: seen.append(states.observations[0]) or np.array([DOWN])
+        loop.policy = lambda _, states: seen.append(states.observations[0]) or np.array([DOWN])
         for _ in range(3):
             loop.step(ONLY)
-        return [each[observation.AIMED_AT_GOAL : observation.OBJECTS].tolist() for each in seen]
+        return [each[observation.AIMED_AT_GOAL : observation.UNTOUCHED].tolist() for each in seen]
 
-    assert pointers(rollout("oracle", env=tiny).loop) == [[0, 1, 4, 3], [0, 1, 4, 4], [1, 1, 4, 5]]
-    assert pointers(rollout("rnd", env=tiny).loop) == [[0] * 4] * 3
+    pointing = {"env": tiny, "policy": PolicySettings(goal_pointer=True)}
+    assert pointers(rollout("oracle", **pointing).loop) == [
+        [0, 1, 4, 3],
+        [0, 1, 4, 4],
+        [1, 1, 4, 5],
+    ]
+    assert pointers(rollout("oracle", env=tiny).loop) == [[0] * 4] * 3
 
 
 def test_the_picture_shows_under_the_aim_what_a_grab_takes(tiny):

@@ -1,7 +1,7 @@
 """What the goal loop needs of a batch of environments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from types import MappingProxyType
 from typing import NamedTuple
@@ -61,6 +61,8 @@ class CaptionedEnvs(ABC):
     """Every transition caption, if they can be listed."""
     caption_actions: Sequence[int | None] = ()
     """For each of those, the action that can earn it, if any."""
+    particulars: Sequence[int] = ()
+    """Symbols that would let an agent with a goal pointer learn routes by heart instead."""
     aliases: Mapping[str, str] = MappingProxyType({})
     """Goals that are another by a second name."""
     achievement_goals: Mapping[str, Sequence[str]] = MappingProxyType({})
@@ -103,11 +105,9 @@ class CaptionedEnvs(ABC):
     def captions_for_policy(self, indices: np.ndarray) -> list[str]:
         return self.captions_for_llm(indices)
 
-    def point_out(
-        self, indices: np.ndarray, observations: np.ndarray, wanted: Callable[[], np.ndarray]
-    ) -> np.ndarray:
-        """The observations, which may now also tell where the `wanted` of `all_goals` are."""
-        return observations
+    def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
+        """Writes into the observations the way to the nearest of the `wanted` of `all_goals`."""
+        raise NotImplementedError
 
     def subgoals(self, indices: np.ndarray) -> np.ndarray:
         """In a downstream task, which of `all_goals` name the next step towards it."""

@@ -1,18 +1,20 @@
 """Housekeep as the goal loop sees it: a simulator and its captioner."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from actors.envs.base import CaptionedEnvs, Episode, Transitions
 from actors.envs.housekeep.captions import Captioner, goals_of, holding
 from actors.envs.housekeep.flat import NOTHING, Flat
+from actors.envs.housekeep.observation import PARTICULARS
 from actors.envs.housekeep.simulator import Simulator
 from actors.envs.housekeep.state import ACTIONS, GRAB
 
 
 class CaptionedHousekeep(CaptionedEnvs):
     action_count = len(ACTIONS)
+    particulars = PARTICULARS
 
     def __init__(self, flat: Flat, count: int, *, pixels: bool, pays: bool) -> None:
         """If it `pays`, that is 1 for putting an object in its place, and -1 for taking it away."""
@@ -46,11 +48,8 @@ class CaptionedHousekeep(CaptionedEnvs):
     def observe(self, indices: np.ndarray) -> np.ndarray:
         return self.simulator.observe(indices)
 
-    def point_out(
-        self, indices: np.ndarray, observations: np.ndarray, wanted: Callable[[], np.ndarray]
-    ) -> np.ndarray:
-        self.simulator.point_out(indices, observations, wanted())
-        return observations
+    def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
+        self.simulator.point_out(indices, observations, wanted)
 
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
         return self._captioner.states(self.simulator.worlds[indices])

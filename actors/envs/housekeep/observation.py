@@ -1,4 +1,8 @@
-"""The compact observation: the agent's pose and hand, and where the objects and its goal are."""
+"""The compact observation: the agent's pose, hand and aim, and the way to what matters.
+
+A pointer is a bearing, a range and a rise, all relative to the agent, or zeros for nothing. What
+is learned about following one holds for every object and receptacle.
+"""
 
 import math
 
@@ -19,68 +23,68 @@ from actors.envs.housekeep.rays import (
     piece_box,
 )
 from actors.envs.housekeep.rules import can_stand
-from actors.envs.housekeep.state import MAX_TILTS, STRIDE, TILT, TURN, TURNS
+from actors.envs.housekeep.state import ACTIONS, MAX_TILTS, STRIDE, TILT, TURN, TURNS
 from actors.envs.jit import Record, kernel, rule
 
-COORDINATES, SQUARES = 64, 15
-"""Levels along the flat's longer side: of x and z alone, and of both at once."""
+SQUARES = 15
+"""Along the flat's longer side."""
 RANGES = 8
 """Of a distance, from 0.5 m up by factors of the root of 2."""
 RISES = 2 * MAX_TILTS + 3
-FEELERS = (-2, 0, 2)
+FEELERS = (-4, -2, 0, 2, 4)
 """The turns from the heading in which the agent feels whether it could step."""
 
-BEARING, RANGE, RISE, PLACE, MOVED, PER_OBJECT = range(6)
-"""The first three are a pointer, which is 0 for what has not been seen."""
-X, Z, SQUARE, HEADING, PITCH, HELD, AIMED, FREE, AIMED_AT_GOAL, GOAL = range(10)
-OBJECTS = GOAL + PLACE
-"""`GOAL` is a pointer."""
+BEARING, RANGE, RISE, POINTER = range(4)
+SQUARE, HEADING, PITCH, HAND_FULL, HELD, AIMED_KIND, AIMED, LAST_ACTION = range(8)
+AIMED_AT_GOAL, GOAL = range(8, 10)
+UNTOUCHED = GOAL + POINTER
+"""It points at the nearest object that has been seen, but not yet moved."""
+FREE = UNTOUCHED + POINTER
+PARTICULARS = (SQUARE, HEADING, HELD, AIMED)
 
 
 def observation_space(flat: Flat) -> MultiDiscrete:
     objects, receptacles = len(flat.objects), len(flat.receptacles)
-    pose = [COORDINATES, COORDINATES, SQUARES**2, TURNS, 2 * MAX_TILTS + 1]
-    rest = [1 + objects, 1 + objects + receptacles, 2 ** len(FEELERS), 2]
-    pointer = [1 + TURNS, 1 + RANGES, 1 + RISES]
-    each_object = [*pointer, 1 + receptacles, 2]
-    return MultiDiscrete(
-        pose + rest + pointer + each_object * objects,
-        dtype=np.uint8,
+    pose, hand = [SQUARES**2, TURNS, 2 * MAX_TILTS + 1], [2, 1 + objects]
+    aim, pointer = (
+        [3, 1 + objects + receptacles, len(ACTIONS), 2],
+        [1 + TURNS, 1 + RANGES, 1 + RISES],
     )
+    return MultiDiscrete(pose + hand + aim + 2 * pointer + [2] * len(FEELERS), dtype=np.uint8)
 
 
 @kernel
 def observe(worlds: np.ndarray, layout: Layout, indices: np.ndarray, out: np.ndarray) -> None:
     """Into rows of zeros."""
-    objects = len(layout.start_pieces)
     for row, index in enumerate(indices):
-        observe_self(worlds[index], layout, out[row])
-        for thing in range(objects):
-            observe_object(worlds[index], layout, thing, out[row, OBJECTS + PER_OBJECT * thing :])
+        observe_pose(worlds[index], layout, out[row])
+        observe_things(worlds[index], layout, out[row])
 
 
 @rule
-def observe_self(world: Record, layout: Layout, out: np.ndarray) -> None:
-    side = CELL * max(layout.walkable.shape)
+def observe_pose(world: Record, layout: Layout, out: np.ndarray) -> None:
+    side = CELL * max(layout.walkable.shape) / SQUARES
     x, z = (world.x - layout.origin[0]) / side, (world.z - layout.origin[1]) / side
-    out[X], out[Z] = int(x * COORDINATES), int(z * COORDINATES)
-    out[SQUARE] = SQUARES * int(x * SQUARES) + int(z * SQUARES)
-    out[HEADING], out[PITCH], out[HELD] = world.turns, world.tilts + MAX_TILTS, 1 + world.held
-    out[AIMED] = 1 + world.aimed_object
-    if world.aimed_piece != NOTHING and layout.names[world.aimed_piece] != NOTHING:
-        out[AIMED] = 1 + len(layout.start_pieces) + layout.names[world.aimed_piece]
-    for turns in FEELERS:
-        angle = heading(world, layout) + TURN * turns
+    out[SQUARE], out[HEADING] = SQUARES * int(x) + int(z), world.turns
+    out[PITCH], out[LAST_ACTION] = world.tilts + MAX_TILTS, world.action
+    for feeler in range(len(FEELERS)):
+        angle = heading(world, layout) + TURN * FEELERS[feeler]
         x, z = world.x - STRIDE * math.sin(angle), world.z - STRIDE * math.cos(angle)
-        out[FREE] = 2 * out[FREE] + can_stand(layout, x, z)
+        out[FREE + feeler] = can_stand(layout, x, z)
 
 
 @rule
-def observe_object(world: Record, layout: Layout, thing: int, out: np.ndarray) -> None:
-    out[MOVED] = world.moved[thing]
-    if world.seen_objects[thing] and thing != world.held:
-        out[PLACE] = 1 + layout.names[world.pieces[thing]]
-        point(world, layout, minus(middle(object_box(world, thing)), eye(world)), out)
+def observe_things(world: Record, layout: Layout, out: np.ndarray) -> None:
+    objects, nearest = len(layout.start_pieces), FAR
+    out[HAND_FULL], out[HELD] = world.held != NOTHING, 1 + world.held
+    if world.aimed_object != NOTHING:
+        out[AIMED_KIND], out[AIMED] = 1, 1 + world.aimed_object
+    elif world.aimed_piece != NOTHING and layout.names[world.aimed_piece] != NOTHING:
+        out[AIMED_KIND], out[AIMED] = 2, 1 + objects + layout.names[world.aimed_piece]
+    for thing in range(objects if world.held == NOTHING else 0):
+        if world.seen_objects[thing] and not world.moved[thing]:
+            box = object_box(world, thing)
+            nearest = point_if_nearer(world, layout, box, nearest, out[UNTOUCHED:])
 
 
 @kernel

@@ -61,7 +61,7 @@ def step(worlds: np.ndarray, layout: Layout, indices: np.ndarray, actions: np.nd
 @rule
 def act(world: Record, layout: Layout, action: int) -> None:
     world.length += 1
-    world.deed = Deed.NONE
+    world.action, world.deed = action, Deed.NONE
     if action == FORWARD:
         walk(world, layout)
     elif action in (LEFT, RIGHT):

@@ -35,7 +35,8 @@ WORLD = np.dtype(
         ("tilts", "i8"),  # upwards
         ("length", "i8"),
         ("held", "i8"),
-        ("deed", "i8"),  # of the last step,
+        ("action", "i8"),  # of the last step,
+        ("deed", "i8"),  # what came of it,
         ("handled", "i8"),  # and its object
         ("aimed_object", "i8"),  # what a grab would take,
         ("aimed_piece", "i8"),  # or else the furniture that the ray meets,
