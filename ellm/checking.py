@@ -116,7 +116,8 @@ def _strategies(environment: Environment, settings: Settings) -> list[str]:
 def _repeats(envs: GymnasiumEnvs) -> bool:
     envs.reset(_BOTH, np.zeros(2, np.uint64))
     for action in np.random.default_rng(0).integers(envs.action_count, size=REPEATED_STEPS):
-        if not np.array_equal(*envs.observe(_BOTH), equal_nan=True):
+        first, second = envs.observe(_BOTH)
+        if not np.array_equal(first, second, equal_nan=True):
             return False
         step = envs.step(_BOTH, np.full(2, action))
         if (step.terminated | step.truncated).any():

@@ -131,6 +131,7 @@ def _normalise(key: object) -> str:
 def _suggestion(key: str) -> str:
     name = key.rpartition(".")[2]
     close = [known for known in FIELDS if known.rpartition(".")[2] == name]
+    close = difflib.get_close_matches(key, close, n=1, cutoff=0.9) or close
     close = close or difflib.get_close_matches(key, [*FIELDS, *sorted(SECTIONS)], n=1)
     return f"; did you mean {' or '.join(close)}?" if close else "; `ellm config` lists them all"
 

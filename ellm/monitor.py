@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from actors.envs.base import Episode
 from ellm.run_folder import RunFolder
-from ellm.scoring import ACHIEVEMENTS, Measure, headline, outcomes
+from ellm.scoring import ACHIEVEMENTS, GAME_REWARD, SUCCESS, Measure, headline, outcomes
 from ellm.settings import Settings
 from ellm.tensorboard import ScalarWriter
 from ellm.wandb_log import WandbLog
@@ -145,7 +145,7 @@ class Monitor:
 
     def _recent_means(self) -> dict[str, float | None]:
         found = outcomes(self._recent, self._settings) if self._recent else {}
-        means = {key: found[key] for key in ("success_rate", "game_reward") if key in found}
+        means = {each.key: found[each.key] for each in (SUCCESS, GAME_REWARD) if each.key in found}
         return {ACHIEVEMENTS.key: found.get(ACHIEVEMENTS.key), **means}
 
     def _postfix(self) -> str:

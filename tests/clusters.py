@@ -51,14 +51,14 @@ class Cluster(ExitStack):
             program = ["unshare", "-m", "sh", "-c", hide, "sh", *_NODE]
         return self._start(program, f"--address={self.address}", *arguments, RAY_AUTH_TOKEN=token)
 
-    def job(self, action, *arguments):
+    def job(self, action, *arguments, cwd=ROOT):
         address = f"--address=http://127.0.0.1:{self.dashboard_port}"
         program = [RAY, "job", action, address]
-        return self.enter_context(Command(*arguments, program=program, env=self.env, cwd=ROOT))
+        return self.enter_context(Command(*arguments, program=program, env=self.env, cwd=cwd))
 
-    def ellm(self, *arguments, **env):
+    def ellm(self, *arguments, cwd=None, **env):
         return self.enter_context(
-            Command(*arguments, "--address", self.address, env=self.env | env)
+            Command(*arguments, "--address", self.address, env=self.env | env, cwd=cwd)
         )
 
     def _start(self, program, *arguments, **env):

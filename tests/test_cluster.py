@@ -268,3 +268,17 @@ def test_gpus_go_to_those_that_can_use_them(overrides, present, expected):
 
 def test_the_grafana_dashboard_draws_every_gauge():
     assert {re.search(r"ray_ellm_(\w+)", query)[1] for query in QUERIES} == set(GAUGES)
+
+
+@pytest.mark.extended
+def test_a_users_environment_reaches_the_nodes_of_a_job_and_of_an_address(cluster):
+    cluster.start_head()
+    cluster.add_worker("--num-cpus=1")
+    given = assignments(QUICK | {"method": "novelty", "steps": 2000})
+    pretrain, examples = ["pretrain", "minigrid.yaml", *given, "--out"], ROOT / "examples"
+    job = ["--working-dir", ".", "--", "python", "-m", "ellm", *pretrain, cluster.folder / "job"]
+    cluster.job("submit", *job, cwd=examples).finish()
+    cluster.ellm(*pretrain, cluster.folder / "joined", cwd=examples).finish()
+    for name in ("job", "joined"):
+        assert "pick up the key" in summary(cluster.folder / name)["success_rates"]
+        assert any(row["reward_per_step"] for row in rows(cluster.folder / name / "metrics.jsonl"))

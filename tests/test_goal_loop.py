@@ -229,3 +229,12 @@ def test_the_covering_captions_raise_every_question_that_play_does():
     states[::2, :INVENTORY] = states[::2, FACED, None]  # a view of one thing, seldom a table
     captions = caption_states(states, all_needs=False)
     assert {query for each in captions for query in strategy.queries(each)} == covered
+
+
+@pytest.mark.parametrize("stretch", [1, 10])
+def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
+    loop = rollout("oracle", q=always("do nothing"), stretch=stretch).loop
+    loop.policy.epsilon = 0.3
+    explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(600)])
+    assert explored.mean() == pytest.approx(0.3, abs=0.06)
+    assert explored[1:][explored[:-1]].mean() == pytest.approx(1 - 0.7 / stretch, abs=0.04)

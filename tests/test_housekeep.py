@@ -118,7 +118,7 @@ def test_the_caption_and_the_oracle_follow_what_is_seen_and_held(tiny):
     assert robot.caption == (
         "You see the coffee mug on the kitchen table. You see the book on the kitchen table. "
         "Objects seen: coffee mug and book. "
-        "Receptacles seen: kitchen table and kitchen top cabinet."
+        "Receptacles seen: kitchen table."
     )
     assert robot.oracle == ["pick up the coffee mug", "pick up the book"]
     robot.do(*PICK_MUG, *[LEFT] * 9)

@@ -142,3 +142,27 @@ def test_a_backlog_of_updates_is_worked_off_before_the_run_is_done():
     assert (report.done, report.progress.updates) == (True, (300 - 100) * 20 // 32)
     assert report.activity.actor_steps == {1: 300}
     assert report.activity.lags == [0, 17, 80]
+
+
+def test_advantage_learning_lowers_the_targets_of_actions_that_lag():
+    plain, widened = (trained(100, gap=gap) for gap in (0, 0.5))
+    batch, _ = plain.memory.batch(64, np.random.default_rng(0))
+    values = plain.learner._q.target(batch["obs"]).numpy()
+    lags = values.max(1) - values[np.arange(64), batch["actions"]]
+    difference = plain.learner.learn(batch) - widened.learner.learn(batch)
+    assert difference == pytest.approx(0.5 * lags, abs=1e-5)
+    assert lags.max() > 0.1
+
+
+def test_ignored_symbols_count_for_nothing_until_they_are_fine_tuned():
+    blind, seeing = OneHotLinear([2, 3, 2], 4, ignored=[1]), OneHotLinear([2, 3, 2], 4)
+    seeing.load_state_dict(blind.state_dict())
+    symbols = torch.tensor([[1, 0, 1], [1, 2, 1]], dtype=torch.uint8)
+    torch.testing.assert_close(blind(symbols), seeing(symbols))
+    torch.testing.assert_close(*blind(symbols))
+    for layer in (blind, seeing):
+        layer(symbols).sum().backward()
+    assert (bool(blind.weight.grad[2:5].any()), bool(seeing.weight.grad[2:5].any())) == (
+        False,
+        True,
+    )

@@ -62,7 +62,8 @@ SOLUTIONS = {
 
 
 def test_every_task_is_here():
-    assert [*SOLUTIONS, "game_score"] == list(get_args(TaskName)) == list(tasks(RULE_SETS["stock"]))
+    assert [*SOLUTIONS, "game_score"] == list(tasks(RULE_SETS["stock"]))
+    assert [*SOLUTIONS, "game_score", "rearrange"] == list(get_args(TaskName))
 
 
 @pytest.mark.parametrize("task", SOLUTIONS)

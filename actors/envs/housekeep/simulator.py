@@ -32,7 +32,7 @@ class Simulator:
         if not valid or actions.shape != indices.shape:
             raise ValueError(f"expected {len(indices)} of the actions 0 to 5, got {actions!r}")
         rules.step(self.worlds, self.flat.layout, *np.array([indices, actions], np.int64))
-        tidy = self.in_place(indices).all(1)
+        tidy = np.asarray(self.in_place(indices).all(1))
         return tidy, ~tidy & (self.worlds["length"][indices] >= MAX_STEPS)
 
     def in_place(self, indices: np.ndarray) -> np.ndarray:
