@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
@@ -57,7 +58,7 @@ def read_recordings(path: Path, *, of_crafter: bool = True) -> list[Recording]:
 def _published(run: Any, where: str) -> Recording:
     if not isinstance(run, dict) or not isinstance(run.get("xs"), list):
         raise InputError(f"{where}: not a run, which is a JSON object with a list `xs`")
-    if not isinstance(run.get("method"), str):
+    if not isinstance(run.get("method"), str) or not run["method"].strip():
         raise InputError(f"{where}: `method` must be a name")
     ends = run["xs"]
     columns = {key: run[key] for key in ("xs", *_counts(), *_OPTIONAL) if key in run}
@@ -70,7 +71,9 @@ def _published(run: Any, where: str) -> Recording:
         _check_number(row, "xs", place)
         episodes.append(_episode(row, place))
     task = f" ({run['task']})" if run.get("task") else ""
-    return Recording(where, episodes, ends, run["method"] + task)
+    return Recording(
+        where, episodes, ends, unicodedata.normalize("NFKC", run["method"]).strip() + task
+    )
 
 
 def _episode(line: Any, where: str, of_crafter: bool = True) -> dict[str, float]:

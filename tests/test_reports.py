@@ -43,7 +43,11 @@ def test_a_level_is_reached_by_a_hundred_episodes_and_not_by_a_lucky_one():
 
 
 def test_groups_are_named_by_what_sets_them_apart():
-    overrides = [{}, {"learner.lr": 0.1, "serial": True}, {"method": "rnd", "steps": 5}]
+    overrides = [
+        {},
+        {"learner.lr": 0.1, "learner.width": 8, "steps": 9, "serial": True},
+        {"method": "rnd", "steps": 5},
+    ]
     groups = [Group("", ellm.load_settings(overrides=each)) for each in overrides]
     _name(groups)
     assert [group.label for group in groups] == ["ellm", "ellm learner.lr=0.1", "rnd"]

@@ -86,3 +86,9 @@ def test_a_bad_file_is_explained(tmp_path, text, problem):
     (tmp_path / "stats.jsonl").write_text(text)
     with pytest.raises(ellm.InputError, match=problem):
         ellm.score(tmp_path)
+
+
+def test_a_methods_name_is_one_however_it_is_padded(tmp_path):
+    runs = [published(name, 0, wake_up=[1, 0, 1]) for name in ("PPO", " PPO ")]
+    (tmp_path / "scores.json").write_text(json.dumps(runs))
+    assert ellm.score(tmp_path / "scores.json")["methods"]["PPO"]["seeds"] == 2

@@ -65,3 +65,9 @@ def test_a_mistake_is_named_before_anything_runs(tmp_path, grid, problem):
     with pytest.raises(ellm.InputError, match=problem):
         ellm.sweep(grid, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_an_empty_file_is_no_sweep(tmp_path):
+    (tmp_path / "grid.yaml").touch()
+    with pytest.raises(ellm.InputError, match="must describe a sweep"):
+        ellm.plan_sweep(tmp_path / "grid.yaml")

@@ -23,9 +23,10 @@ STYLE = {
     "text.parse_math": False,
 }
 WIDTH = 7.0
+MAX_LABEL = 32
 _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
-    *("#56b4e9", "#000000", "#882255", "#999933"),
+    *("#56b4e9", "#000000", "#882255", "#999933", "#332288"),
 )
 _DASHES = ("-", "--", "-.")
 _CHANCE = {"color": "#777777", "linestyle": ":"}
@@ -61,7 +62,7 @@ def learning_curves(
             axes.fill_between(curve.steps, low, high, color=style[label]["color"], alpha=0.18, lw=0)
         axes.set(title=title, xlabel="Environment steps", ylabel=measure)
         axes.set_xlim(left=0)
-        axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+        axes.set_ylim(bottom=min(0, axes.dataLim.y0))
         axes.xaxis.set_major_locator(MaxNLocator("auto" if single else 3))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
@@ -69,7 +70,7 @@ def learning_curves(
     place = (
         {"loc": "outside right upper"} if single else {"loc": "outside lower center", "ncols": 5}
     )
-    figure.legend(list(lines.values()), list(lines), **place)
+    figure.legend(list(lines.values()), _fitted(lines), **place)
     return figure
 
 
@@ -86,7 +87,7 @@ def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Pens) 
             where = np.nanmax([mean, high, 0]), row
             axes.annotate(text, where, (3, 0), textcoords="offset points", va="center", size=7.5)
         axes.set(title=title, xlabel=measure, ylim=(len(labels) - 0.4, -0.6))
-        axes.set_yticks(range(len(labels)), labels)
+        axes.set_yticks(range(len(labels)), _fitted(labels))
         axes.tick_params(left=False, labelleft=axes.get_subplotspec().is_first_col())
         lowest = min(0, *(each.mean for each in values.values()))
         highest = np.nanmax([1, *(end for each in values.values() for end in each)])
@@ -103,11 +104,17 @@ def heat_map(rows: Mapping[str, Sequence[float]], columns: Sequence[str]) -> Fig
         text = "" if not value else f"{value:.0f}" if value >= 1 else "<1"
         colour = "white" if value > 55 else "black"
         axes.text(column, row, text, ha="center", va="center", color=colour, size=6.5)
-    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set_yticks(range(len(rows)), _fitted(rows))
     axes.set_xticks(range(len(columns)), columns, rotation=50, ha="right", rotation_mode="anchor")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     return figure
+
+
+def _fitted(labels: Iterable[str]) -> list[str]:
+    """The tables have them whole."""
+    half = MAX_LABEL // 2
+    return [e if len(e) <= MAX_LABEL else f"{e[: half - 1]}…{e[-half:]}" for e in labels]
 
 
 def _grid(count: int, height: float, extra: float = 0) -> tuple[Figure, list[Any]]:

@@ -185,7 +185,7 @@ def _name(groups: list[Group]) -> None:
         namesakes.setdefault((group.label, _where(group)), []).append(group)
     for (label, _), alike in namesakes.items():
         known = [group.settings for group in alike if group.settings]
-        varied = {key for each in known for key in changed_keys(each, known[0])} & {*_EXPERIMENT}
+        varied = _telling_keys(known)
         counts: Counter[str] = Counter()
         for group in alike:
             if group.settings:
@@ -195,6 +195,16 @@ def _name(groups: list[Group]) -> None:
             counts[group.label] += 1
             if counts[group.label] > 1:
                 group.label += f" ({counts[group.label]})"
+
+
+def _telling_keys(alike: list[Settings]) -> set[str]:
+    """As few as tell them apart. `steps` is the last resort: tables show it anyway."""
+    keys: list[str] = []
+    kinds = 1
+    for key in sorted(_EXPERIMENT, key="steps".__eq__):
+        if (more := len(set(map(attrgetter(*keys, key), alike)))) > kinds:
+            keys, kinds = [*keys, key], more
+    return set(keys)
 
 
 def _chance(beside: Group) -> Group | None:

@@ -82,7 +82,7 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
         if not path.is_file() and not path.suffix and str(source) not in STUDIES:
             raise InputError(f"{source} is neither a file nor a study ({', '.join(STUDIES)})")
         data = read_yaml(path if path.is_file() else STUDIES.get(str(source), path))
-    if not isinstance(data, Mapping | None):
+    if source is not None and not isinstance(data, Mapping):
         raise InputError(f"{source} must describe a sweep, in lines like `seeds: [0, 1, 2]`")
     try:
         grid = Grid.model_validate(_merged(data or {}, changes))
