@@ -13,8 +13,10 @@ import ellm
 from ellm.cli import main
 from learner.checkpoint import load_checkpoint
 from llm_service.cache.sqlite import SqliteCache
-from tests.processes import Command, survivors
+from tests.processes import Command, assignments, survivors
 from tests.runs import check_logs, check_rewards, rows, serial, summary
+
+MIDDLE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 uses_smoke = pytest.mark.xdist_group("smoke")
 
@@ -138,10 +140,8 @@ def test_every_method_and_strategy_runs(tmp_path, overrides):
 
 def test_goals_for_things_that_crafter_lacks(tmp_path, capsys):
     caption = "You see lemonade and a sandwich."
-    assert (
-        main(["goals", caption, "--json", "--preset", "smoke", "--set", f"cache.dir={tmp_path}"])
-        == 0
-    )
+    given = assignments({"llm.model": MIDDLE_MODEL, "cache.dir": tmp_path})
+    assert main(["goals", caption, "--json", *given]) == 0
     assert {"drink lemonade", "eat sandwich"} <= set(json.loads(capsys.readouterr().out)["goals"])
 
 
@@ -174,7 +174,7 @@ def test_a_colleague_repeats_a_run_exactly_from_an_export_with_no_llm(tmp_path, 
 def test_the_agent_learns_from_a_real_llms_goals(tmp_path):
     """Random play unlocks 0.6 achievements."""
     overrides = {
-        "llm.model": "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "llm.model": MIDDLE_MODEL,
         "serial": True,
         "cache.dir": tmp_path,
     }
