@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from actors.captioners.captioned import CaptionerAccess
 from actors.conditioning import ActorTexts, Conditioning
 from actors.envs.base import CaptionedEnvs, Episode, Transitions
 from actors.envs.registry import create_envs, load_environment
@@ -53,6 +54,8 @@ class RolloutSpec:
     task: str | None = None
     """A downstream task. Its subgoals and its reward take the place of the method's."""
     guide: QFunction | None = None
+    captioner: CaptionerAccess | None = None
+    """None if all captions are the environment's own."""
 
     @cached_property
     def conditioning(self) -> Conditioning:
@@ -81,6 +84,8 @@ class Rollout:
         unseen_worlds: bool = False,
     ) -> None:
         envs = _environments(spec, env_count)
+        if spec.captioner:
+            envs = spec.captioner.attach(envs)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         low = _HALF if unseen_worlds else 0
         self._table = ActorTexts(spec.conditioning, spec.similarity, envs.all_goals, spec.threshold)
@@ -97,7 +102,7 @@ class Rollout:
             policy=EpsilonGreedy(
                 q_function, self._table, actions, exploration, spec.guide, spec.stretch
             ),
-            reward=_reward(spec, texts, wanted),
+            reward=_reward(spec, envs, texts, wanted),
             texts=texts,
             conditioning=spec.conditioning,
             matches=self._table.matches,
@@ -177,10 +182,12 @@ def _goal_source(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable) -> Go
     return FixedGoals(texts.intern(envs.all_goals if spec.pays_for_goals else []))
 
 
-def _reward(spec: RolloutSpec, texts: TextTable, wanted: GoalFilter) -> Reward:
+def _reward(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable, wanted: GoalFilter) -> Reward:
     if not (spec.pays_for_goals and spec.similarity):
         return _task_reward
-    cosine = CosineReward(spec.similarity, texts, spec.threshold)
+    # Pixels cannot tell by which of its names a deed was done.
+    learned = spec.captioner and "transition" in spec.captioner.kinds
+    cosine = CosineReward(spec.similarity, texts, spec.threshold, envs.aliases if learned else None)
 
     def pay(transitions: Transitions, standing: Standing) -> Payout:
         captions = transitions.captions

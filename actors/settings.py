@@ -11,6 +11,7 @@ _CONFIG = ConfigDict(
 Method = Literal[
     "ellm", "oracle", "everything", "novelty", "uniform", "rnd", "noveld", "apt", "random"
 ]
+CaptionKind = Literal["transition", "state"]
 GOAL_METHODS = ("ellm", "oracle", "everything", "novelty", "uniform")
 """Those that pay for achieving goals."""
 _GOAL_INPUTS = ("goal_matches", "goal_embeddings", "goal_pointer")
@@ -55,6 +56,21 @@ class ActorSettings(BaseModel):
     """Environments that each actor steps together."""
     fragment_length: int = Field(default=16, ge=1)
     """Steps of each environment between two deliveries to the learner, and two sets of weights."""
+
+
+class CaptionerSettings(BaseModel):
+    model_config = _CONFIG
+
+    model: str | None = Field(default=None, min_length=1)
+    """A folder from `ellm captioner train`, to caption pixels in place of the simulator."""
+    use: Literal["transition", "state", "both"] = "transition"
+    """Which captions it gives. For transitions, `env.success` then has no say."""
+    threshold: float | None = Field(default=None, ge=0, lt=1)
+    """`reward.threshold` for learned transition captions. By default, the model's own."""
+    gpus: float = Field(default=0.0, ge=0, le=1)
+    """The captioner actor's share of a GPU."""
+    digest: str | None = None
+    """Set when a run starts: a digest of the model, which may move, but not change."""
 
 
 class PolicySettings(BaseModel):

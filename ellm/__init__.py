@@ -18,6 +18,7 @@ from ellm.api import (
     transfer,
     warm_cache,
 )
+from ellm.captioner.api import collect_labels, evaluate_captioner, train_captioner
 from ellm.config import load_settings
 from ellm.errors import InputError, RunError
 from ellm.goal_cache import cache_stats, export_cache, import_cache
@@ -43,7 +44,9 @@ __all__ = [
     "Vocabulary",
     "cache_stats",
     "check_environment",
+    "collect_labels",
     "evaluate",
+    "evaluate_captioner",
     "export_cache",
     "fetch_housekeep",
     "goal_quality",
@@ -59,6 +62,7 @@ __all__ = [
     "status",
     "suggest_goals",
     "sweep",
+    "train_captioner",
     "transfer",
     "warm_cache",
 ]

@@ -25,7 +25,10 @@ MAX_CAPTION_LENGTH = 2000
 
 # What may differ from the run's own settings, by the start of its key.
 RESUME_MAY_SET = (*PLACEMENT, "steps")
-EVAL_MAY_SET = (*PLACEMENT, "seed", "goals.", "llm.", "env.success", "reward.threshold")
+EVAL_MAY_SET = (
+    *PLACEMENT,
+    *("seed", "goals.", "llm.", "env.success", "reward.threshold", "captioner."),
+)
 
 
 def pretrain(

@@ -8,6 +8,7 @@ import ellm
 from ellm.commands import (
     bench,
     cache,
+    captioner,
     check,
     config,
     evaluate,
@@ -40,6 +41,7 @@ COMMANDS = {
     "cache": cache,
     "config": config,
     "check": check,
+    "captioner": captioner,
     "housekeep": housekeep,
     "score": score,
     "bench": bench,

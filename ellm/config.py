@@ -93,6 +93,15 @@ def choices(field: FieldInfo) -> list[Any]:
     return [value for each in types if get_origin(each) is Literal for value in get_args(each)]
 
 
+def read_number(text: str) -> int | float | str:
+    """Such as `5e6`, `5_000_000` or `5M`. Any other text stays as it is."""
+    number = _NUMBER.fullmatch(text.strip())
+    if not number or number[2] not in _MULTIPLIERS:
+        return text
+    exact = Decimal(number[1].replace("_", "")) * _MULTIPLIERS[number[2]]
+    return int(exact) if exact == int(exact) else float(exact)
+
+
 def _as_mapping(source: ConfigSource) -> Mapping[str, Any]:
     if isinstance(source, Settings):
         return source.model_dump()
@@ -137,7 +146,7 @@ def _suggestion(key: str) -> str:
 
 
 def _read(field: FieldInfo, value: Any) -> Any:
-    """Understands `5e6`, `5_000_000`, `5M` and `ELLM`, and leaves the rest to pydantic."""
+    """Understands `5M` and `ELLM`, and leaves the rest to pydantic."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if not isinstance(value, str):
@@ -146,12 +155,8 @@ def _read(field: FieldInfo, value: Any) -> Any:
     if options := choices(field):
         name = re.sub(r"[\s-]+", "_", value.lower())
         return {str(each): each for each in options}.get(name, value)
-    number = _NUMBER.fullmatch(value)
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
-    if numeric and number and number[2] in _MULTIPLIERS:
-        exact = Decimal(number[1].replace("_", "")) * _MULTIPLIERS[number[2]]
-        return int(exact) if exact == int(exact) else float(exact)
-    return value
+    return read_number(value) if numeric else value
 
 
 def _describe(error: Mapping[str, Any]) -> str:

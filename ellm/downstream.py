@@ -18,7 +18,10 @@ DEFAULTS = {"steps": 300_000, "learner.epsilon_fraction": 0.8}
 FINETUNING = {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5}
 
 # By the start of their keys: the settings that a downstream run takes from the pretrained one,
-_INHERITED = ("method", "seed", "env.", "reward.", "policy.", "learner.", "actors.", "eval.")
+_INHERITED = (
+    *("method", "seed", "env.", "reward.", "captioner."),
+    *("policy.", "learner.", "actors.", "eval."),
+)
 # those too if it goes on asking the LLM,
 _ASKING = ("goals.", "llm.", "cache.")
 # and those that it cannot change, since that run's network depends on them.

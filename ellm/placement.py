@@ -30,7 +30,7 @@ class ResourceError(Exception):
 def assign_gpus(settings: Settings, present: float) -> Settings:
     """`settings`, with a number for each service's GPUs: 0 for one that loads no model."""
     llm, reward = settings.llm.gpus, settings.reward.gpus
-    free = present - settings.learner.gpus - (reward or 0)
+    free = present - settings.learner.gpus - (reward or 0) - _captioner_gpus(settings)
     if not settings.asks_llm or not settings.llm.loads_model:
         llm = 0
     elif llm is None:
@@ -49,7 +49,12 @@ def assign_gpus(settings: Settings, present: float) -> Settings:
 
 def service_demands(assigned: Settings) -> list[Demand]:
     shares = {"llm.gpus": assigned.llm.gpus, "reward.gpus": assigned.reward.gpus}
+    shares["captioner.gpus"] = _captioner_gpus(assigned)
     return [(name, {"GPU": share}) for name, share in shares.items() if share]
+
+
+def _captioner_gpus(settings: Settings) -> float:
+    return settings.captioner.gpus if settings.learned_captions else 0
 
 
 def learner_demands(settings: Settings, actors: int) -> list[Demand]:

@@ -106,7 +106,7 @@ class _Judge:
     def __init__(self, settings: Settings, similarity: Similarity) -> None:
         self._envs = create_envs(settings.env, 1)
         self._similarity = similarity
-        self._threshold = settings.reward.threshold
+        self._threshold = settings.threshold
         self._meanings: dict[str, int | None] = {}
 
     def table(self, moments: Sequence[Moment]) -> dict[str, Any] | None:

@@ -17,7 +17,7 @@ from ellm.config import changed_keys, load_settings
 from ellm.errors import InputError
 from ellm.prompts import run_templates
 from ellm.settings import Settings
-from ellm.text_files import check_version, read_text, replacing
+from ellm.text_files import check_version, read_json_object, replacing
 
 logger = logging.getLogger("ellm")
 
@@ -27,7 +27,7 @@ STATUS_FILE = "status.json"
 QUALITY_FILE = "quality.json"
 PLACEMENT = (
     *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval."),
-    *("env.engine", "env.data_dir"),
+    *("env.engine", "env.data_dir", "captioner.model", "captioner.gpus"),
     *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
     *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus", "learner.threads"),
 )
@@ -106,6 +106,8 @@ class RunFolder:
         changed = changed_keys(settings, own)
         if fixed := [key for key in changed if not key.startswith(may_set)]:
             raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
+        if settings.learned_captions != own.learned_captions and "captioner." not in may_set:
+            raise InputError("captioner.model: may move, but cannot be added or taken away")
         if "llm.model" in changed and "llm.revision" not in changed:
             return load_settings(settings, overrides={"llm.revision": None})
         return settings
@@ -142,14 +144,7 @@ class RunFolder:
         """Brings the folder up to date, if it is kept elsewhere."""
 
     def read_json(self, name: str) -> dict[str, Any]:
-        text = read_text(self.path / name)
-        try:
-            data = json.loads(text)
-        except ValueError as error:
-            raise InputError(f"{self.path / name} is damaged: {error}") from None
-        if not isinstance(data, dict):
-            raise InputError(f"{self.path / name} is damaged: it holds no JSON object")
-        return data
+        return read_json_object(self.path / name)
 
     def write_json(self, name: str, data: Mapping[str, Any], *, sync: bool = True) -> None:
         with replacing(self.path / name, sync=sync) as file:

@@ -1,4 +1,4 @@
-"""Starts what a rollout depends on: the cache, the LLM and the reward model."""
+"""Starts what a rollout depends on: the cache, the LLM, the reward model and the captioner."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -8,10 +8,14 @@ from pathlib import Path
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from actors.captioners.captioned import CaptionerAccess
+from actors.captioners.handles import RemoteCaptioner
+from actors.captioners.service import CaptionerError, Captioning, CaptionService
 from actors.envs.registry import create_envs, load_environment
 from actors.goal_filter import GoalFilter, load_hook
 from actors.rollout import RolloutSpec
 from actors.user_code import UserCodeError
+from ellm.captioner.pinning import pinned_captioner, run_captioner
 from ellm.checking import check_fit
 from ellm.cluster import ray_cluster, user_modules
 from ellm.config import load_settings
@@ -39,7 +43,7 @@ from reward_service.handles import RemoteSimilarity, RewardActor
 from reward_service.service import RewardError
 
 _EXPECTED = (
-    *(LLMError, CacheError, RewardError, UserCodeError),
+    *(LLMError, CacheError, RewardError, CaptionerError, UserCodeError),
     *(ActorsDownError, ResourceError, RayError),
 )
 
@@ -75,13 +79,17 @@ def pin_models(settings: Settings) -> Settings:
             load_hook(settings.goals.filter)
     except UserCodeError as error:
         problems.append(f"goals.filter: {error}")
+    try:
+        captioner = pinned_captioner(settings)
+    except InputError as error:
+        problems.append(f"captioner.model: {error}")
     if problems:
         raise InputError("\n".join(problems))
     paths = {"cache.dir": settings.cache.dir, "goals.templates": settings.goals.templates}
     paths["env.data_dir"] = settings.env.data_dir
     paths["reward.encoder"] = encoder if Path(encoder).expanduser().is_dir() else None
     absolute = {key: Path(path).expanduser().absolute() for key, path in paths.items() if path}
-    return load_settings(settings.model_copy(update={"llm": llm}), overrides=absolute)
+    return load_settings(settings.model_copy(update={"llm": llm}), overrides=absolute | captioner)
 
 
 @contextmanager
@@ -156,7 +164,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             env=settings.env,
             actors=settings.actors,
             policy=settings.active_policy,
-            threshold=settings.reward.threshold,
+            threshold=settings.threshold,
             similarity=reward,
             llm=llm,
             goals=settings.goals,
@@ -165,8 +173,18 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             keep_caption=settings.active_bonus.captions,
             trace_every=settings.output.trace_every,
             task=settings.transfer.task,
+            captioner=_captioner(settings, stack) if settings.learned_captions else None,
         )
         yield Services(spec, cache, reward)
+
+
+def _captioner(settings: Settings, stack: ExitStack) -> CaptionerAccess:
+    blueprint = run_captioner(settings).blueprint(*settings.learned_captions)
+    service: Captioning = CaptionService(blueprint)
+    if not settings.serial:
+        gpus, patience = settings.captioner.gpus, settings.cluster.patience_seconds
+        service = stack.enter_context(closing(RemoteCaptioner(blueprint, gpus, patience)))
+    return CaptionerAccess(service, settings.learned_captions, blueprint.frame_size)
 
 
 def _place(settings: Settings) -> Settings:

@@ -4,7 +4,15 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from actors.settings import GOAL_METHODS, ActorSettings, EnvSettings, Method, PolicySettings
+from actors.settings import (
+    GOAL_METHODS,
+    ActorSettings,
+    CaptionerSettings,
+    CaptionKind,
+    EnvSettings,
+    Method,
+    PolicySettings,
+)
 from learner.settings import BONUS_METHODS, BonusSettings, LearnerSettings
 from llm_service.cache import redact
 from llm_service.settings import CacheSettings, GoalSettings, LLMSettings
@@ -101,6 +109,7 @@ class Settings(BaseModel):
     llm: LLMSettings = LLMSettings()
     cache: CacheSettings = CacheSettings()
     reward: RewardSettings = RewardSettings()
+    captioner: CaptionerSettings = CaptionerSettings()
     actors: ActorSettings = ActorSettings()
     policy: PolicySettings = PolicySettings()
     learner: LearnerSettings = LearnerSettings()
@@ -142,6 +151,35 @@ class Settings(BaseModel):
                 f"bonus.name={self.bonus.name} adds to a method with goals, not to {self.method}"
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_one_threshold(self) -> Self:
+        learned = "transition" in self.learned_captions
+        if learned and self.reward.threshold != RewardSettings().threshold:
+            if self.captioner.threshold is None:
+                raise ValueError(
+                    "reward.threshold is for the simulator's captions; with a learned captioner, "
+                    "set captioner.threshold"
+                )
+        elif self.captioner.threshold is not None and not self.captioner.model:
+            raise ValueError(
+                "captioner.threshold needs captioner.model; else, see reward.threshold"
+            )
+        return self
+
+    @property
+    def learned_captions(self) -> tuple[CaptionKind, ...]:
+        """Those that the run needs, and takes from `captioner.model`."""
+        read = self.asks_llm or self.active_policy.state_caption or self.active_bonus.captions
+        needed: dict[CaptionKind, bool] = {"transition": self.pays_for_goals, "state": read}
+        used = (kind for kind in needed if self.captioner.use in (kind, "both"))
+        return tuple(kind for kind in used if needed[kind] and self.captioner.model)
+
+    @property
+    def threshold(self) -> float:
+        """The similarity that a caption must exceed."""
+        own = self.captioner.threshold if "transition" in self.learned_captions else None
+        return self.reward.threshold if own is None else own
 
     @property
     def asks_llm(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +45,31 @@ def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
         partial.unlink(missing_ok=True)
 
 
+def parse_json(text: str) -> Any:
+    """Raises a `ValueError` for a key that is given twice, and for nesting without end."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_duplicates)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]} is given twice")
+    return mapping
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        data = parse_json(text)
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} is damaged: it holds no JSON object")
+    return data
+
+
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     return parse_json_lines(read_text(path), path)
 
@@ -53,8 +79,8 @@ def parse_json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         if line.strip():
             try:
-                yield number, json.loads(line.lstrip("\N{BYTE ORDER MARK}"))  # files may be joined
-            except (ValueError, RecursionError) as error:
+                yield number, parse_json(line.lstrip("\N{BYTE ORDER MARK}"))  # files may be joined
+            except ValueError as error:
                 reason = getattr(error, "msg", error)
                 raise InputError(f"{path}, line {number}: not JSON ({reason})") from None
 

@@ -1,7 +1,7 @@
 """The `SimilarityService`, in this process or as a Ray actor."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
@@ -60,17 +60,26 @@ class RemoteSimilarity:
         ray.kill(self._actor)
 
     def _call(self, method: str, *arguments: Sequence[str]) -> np.ndarray:
-        down_since = None
-        while True:
-            try:
-                return getattr(self._actor, method).remote(*arguments).future().result()
-            except RayTaskError:
-                raise
-            except RayError as error:
-                down_since = down_since or time.monotonic()
-                if (outage := time.monotonic() - down_since) > self._patience:
-                    reason = str(error).strip().partition("\n")[0]
-                    raise RewardError(
-                        f"the reward actor has been down for {outage:.0f} s: {reason}"
-                    ) from None
-                time.sleep(RETRY_SECONDS)
+        return call_patiently(
+            lambda: getattr(self._actor, method).remote(*arguments),
+            self._patience,
+            lambda outage: RewardError(f"the reward actor {outage}"),
+        )
+
+
+def call_patiently(
+    call: Callable[[], Any], patience: float, failure: Callable[[str], Exception]
+) -> Any:
+    """Repeats a remote call while its actor is down, for at most `patience` seconds."""
+    down_since = None
+    while True:
+        try:
+            return call().future().result()
+        except RayTaskError:
+            raise
+        except RayError as error:
+            down_since = down_since or time.monotonic()
+            if (outage := time.monotonic() - down_since) > patience:
+                reason = str(error).strip().partition("\n")[0]
+                raise failure(f"has been down for {outage:.0f} s: {reason}") from None
+            time.sleep(RETRY_SECONDS)

@@ -1,6 +1,6 @@
 """ELLM's reward: the best similarity of a transition's caption to a goal, above a threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,15 @@ class Payout(NamedTuple):
 class CosineReward:
     """Remembers every similarity, so that the service is asked about new pairs only."""
 
-    def __init__(self, similarity: Similarity, texts: TextTable, threshold: float) -> None:
+    def __init__(
+        self,
+        similarity: Similarity,
+        texts: TextTable,
+        threshold: float,
+        synonyms: Mapping[str, str] | None = None,
+    ) -> None:
+        """A caption or goal among `synonyms` is compared in the words that it maps to."""
+        self._synonyms = synonyms or {}
         self._similarity = similarity
         self._goals = texts
         self._captions = TextTable()
@@ -49,7 +57,7 @@ class CosineReward:
         return Payout(np.where(paid, top, 0), np.where(paid, nearest, NO_TEXT), nearest, top)
 
     def _learn(self, captions: np.ndarray, goals: np.ndarray) -> None:
+        sides = self._captions.names(captions), self._goals.names(goals)
         self._known[np.ix_(captions, goals)] = self._similarity.cosine(
-            [self._captions.texts[each] for each in captions],
-            [self._goals.texts[each] for each in goals],
+            *([self._synonyms.get(text, text) for text in side] for side in sides)
         )

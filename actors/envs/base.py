@@ -102,6 +102,10 @@ class CaptionedEnvs(ABC):
         pairs = self.aliases.items()
         return {alias: [goal] for alias, goal in pairs} | {goal: [alias] for alias, goal in pairs}
 
+    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
+        """RGB frames for a learned captioner: with that side, if they can be drawn at any."""
+        return np.stack([self.picture(index) for index in indices])
+
     def captions_for_policy(self, indices: np.ndarray) -> list[str]:
         return self.captions_for_llm(indices)
 

@@ -70,6 +70,9 @@ class CaptionedCrafter(CaptionedEnvs):
     def picture(self, index: int) -> np.ndarray:
         return self._engine.render(index, PICTURE_SIZE)
 
+    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
+        return self._engine.pictures(indices, size)
+
     def episodes(self, indices: np.ndarray) -> list[Episode]:
         """In the format of `crafter.Recorder`."""
         keys = [ACHIEVEMENT + name for name in ACHIEVEMENTS]

@@ -59,6 +59,9 @@ class Engine(ABC):
     def render(self, index: int, size: int = 64) -> np.ndarray:
         """Crafter's picture of one world, as RGB bytes. Drawing it changes nothing."""
 
+    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
+        return np.stack([self.render(index, size) for index in indices])
+
     def frames(self, indices: np.ndarray, size: int) -> np.ndarray:
         """The picture of each of these worlds, in grey."""
         grey = [Image.fromarray(self.render(index, size)).convert("L") for index in indices]

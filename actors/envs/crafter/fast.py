@@ -25,6 +25,9 @@ class FastEngine(Engine):
     def render(self, index: int, size: int = 64) -> np.ndarray:
         return draw_pictures(self.worlds, np.array([index]), size)[0]
 
+    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
+        return draw_pictures(self.worlds, np.asarray(indices, np.int64), size)
+
     def frames(self, indices: np.ndarray, size: int) -> np.ndarray:
         return draw_frames(self.worlds, np.asarray(indices, np.int64), size)
 

@@ -1,4 +1,6 @@
-"""Other names of the actions that matter, for reports. No agent and no prompt sees them."""
+"""Other words for what matters, for reports and for synthetic labels. No prompt has them."""
+
+import numpy as np
 
 from actors.envs.crafter.actions import TOOLS
 
@@ -27,6 +29,15 @@ _SYNONYMS = {
 }
 
 
+PLAIN_SHARE = 0.4
+_OPENINGS = {
+    "You see": ("You can see", "I see"),
+    "You are facing": ("You face", "You are targeting", "I am facing"),
+    "You have": ("You are carrying", "You hold", "I have"),
+    "You feel": ("You are", "I feel"),
+}
+
+
 def _reworded(goal: str) -> tuple[str, ...]:
     verb, _, noun = goal.partition(" ")
     if not noun:
@@ -36,3 +47,15 @@ def _reworded(goal: str) -> tuple[str, ...]:
 
 
 REWORDINGS = {goal: _reworded(goal) for goals in ACHIEVEMENT_GOALS.values() for goal in goals}
+
+
+def varied_deed(goal: str, rng: np.random.Generator) -> str:
+    others = [*REWORDINGS[goal], *(f"you {each}" for each in (goal, *REWORDINGS[goal]))]
+    return goal if rng.random() < PLAIN_SHARE else str(rng.choice(others))
+
+
+def varied_state(caption: str, rng: np.random.Generator) -> str:
+    for opening, others in _OPENINGS.items():
+        if rng.random() >= PLAIN_SHARE:
+            caption = caption.replace(opening, str(rng.choice(others)))
+    return caption

@@ -1,0 +1,1 @@
+"""Learned captioners, which see pixels only: the models, their format, and their actor."""

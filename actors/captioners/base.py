@@ -1,0 +1,57 @@
+"""What the architectures have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+
+class Label(NamedTuple):
+    caption: str
+    """Empty if there is nothing of note."""
+    event: str = ""
+    """The goal that a transition achieves. Its captions may put that in other words."""
+
+
+class Schedule(NamedTuple):
+    epochs: int
+    batch_size: int
+    lr: float
+
+
+class Captioner(nn.Module, ABC):
+    """It captions clips, which are RGB bytes as `[clip, frame, row, column, channel]`.
+
+    A state's clip has one frame, and a transition's two.
+    """
+
+    schedule: Schedule
+    arguments: dict[str, Any]
+    """With these, the class builds the same model again."""
+
+    @abstractmethod
+    def prepare(self, clips: np.ndarray) -> torch.Tensor:
+        """The work that training does not change, and so does once."""
+
+    @abstractmethod
+    def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor: ...
+
+    @abstractmethod
+    def speak(self, inputs: torch.Tensor) -> list[str]: ...
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @torch.inference_mode()
+    def caption(self, clips: np.ndarray) -> list[str]:
+        size = 2 * self.schedule.batch_size
+        batches = (clips[start : start + size] for start in range(0, len(clips), size))
+        return [text for each in batches for text in self.speak(self.prepare(each).to(self.device))]
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

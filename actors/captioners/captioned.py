@@ -1,0 +1,65 @@
+"""Environments whose captions come from their pixels, in place of the simulator's own."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from actors.captioners.service import Captioning
+from actors.envs.base import CaptionedEnvs, Transitions
+from actors.settings import CaptionKind
+
+
+@dataclass(frozen=True)
+class CaptionerAccess:
+    service: Captioning
+    kinds: tuple[CaptionKind, ...]
+    frame_size: int
+
+    def attach(self, envs: CaptionedEnvs) -> CaptionedEnvs:
+        wrapped: Any = LearnedCaptions(envs, self)
+        return wrapped
+
+
+class LearnedCaptions:
+    """In all else, it is the `CaptionedEnvs` that it wraps."""
+
+    def __init__(self, envs: CaptionedEnvs, access: CaptionerAccess) -> None:
+        self._envs = envs
+        self._access = access
+        self._frames = np.zeros(0, np.uint8)
+        self._states = np.full(envs.count, None, object)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._envs, name)
+
+    def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
+        self._envs.reset(indices, seeds)
+        self._look(indices)
+
+    def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
+        transitions, before = self._envs.step(indices, actions), self._frames[indices]
+        self._look(indices)
+        if "transition" not in self._access.kinds or not len(indices):
+            return transitions
+        clips = np.stack([before, self._frames[indices]], 1)
+        return transitions._replace(captions=self._access.service.caption("transition", clips))
+
+    def captions_for_llm(self, indices: np.ndarray) -> list[str]:
+        if "state" not in self._access.kinds:
+            return self._envs.captions_for_llm(indices)
+        if new := [index for index in indices.tolist() if self._states[index] is None]:
+            self._states[new] = self._access.service.caption("state", self._frames[new, None])
+        return self._states[indices].tolist()
+
+    def captions_for_policy(self, indices: np.ndarray) -> list[str]:
+        if "state" not in self._access.kinds:
+            return self._envs.captions_for_policy(indices)
+        return self.captions_for_llm(indices)
+
+    def _look(self, indices: np.ndarray) -> None:
+        if len(indices):
+            frames = self._envs.pictures(indices, self._access.frame_size)
+            if not self._frames.size:
+                self._frames = np.zeros((self._envs.count, *frames.shape[1:]), np.uint8)
+            self._frames[indices], self._states[indices] = frames, None

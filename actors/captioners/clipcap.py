@@ -1,0 +1,154 @@
+"""The paper's architecture, ClipCap: a learned prefix between two frozen pretrained models."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from actors.captioners.base import Captioner, Label, Schedule, best_device
+
+PREFIX_TOKENS, MAX_TOKENS = 10, 80
+PLACE_WIDTH, WIDTH = 16, 512
+IMAGES_AT_ONCE = 32
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""ImageNet's, for an encoder that does not give its own."""
+
+Pinned = Sequence[str | None]
+"""A model's name or folder, and its revision."""
+
+
+class ImageEncoder:
+    """A vision transformer. Of a model for images and text, such as CLIP, its vision half."""
+
+    def __init__(self, name: str, revision: str | None, dtype: str) -> None:
+        from transformers import AutoModel
+        from transformers.image_processing_base import ImageProcessingMixin
+
+        model = _frozen(AutoModel, name, revision, dtype)
+        self._model = getattr(model, "vision_model", model)
+        config = getattr(model.config, "vision_config", model.config)
+        if not hasattr(config, "patch_size"):
+            raise ValueError(f"{name} is not a vision transformer")
+        try:
+            colours = ImageProcessingMixin.get_image_processor_dict(name, revision=revision)[0]
+        except OSError:
+            colours = {}
+        self._mean = torch.tensor(colours.get("image_mean", _MEAN))[:, None, None]
+        self._deviation = torch.tensor(colours.get("image_std", _DEVIATION))[:, None, None]
+        self._patch, self._dtype = config.patch_size, getattr(torch, dtype)
+
+    @torch.no_grad()
+    def __call__(self, frames: np.ndarray, patches: int) -> torch.Tensor:
+        """A vector for each token of each frame, scaled to that many patches along a side."""
+        images = torch.tensor(frames).permute(0, 3, 1, 2) / 255
+        images = functional.interpolate(images, patches * self._patch, mode="bilinear")
+        images = ((images - self._mean) / self._deviation).to(best_device(), self._dtype)
+        tokens = self._model(pixel_values=images, interpolate_pos_encoding=True).last_hidden_state
+        return functional.layer_norm(tokens, tokens.shape[-1:]).to("cpu", torch.float16)
+
+
+class TextDecoder:
+    def __init__(self, name: str, revision: str | None, dtype: str) -> None:
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        self._model = _frozen(AutoModelForCausalLM, name, revision, dtype)
+        self._tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        self._end: int = self._tokenizer.eos_token_id
+        self._embed = self._model.get_input_embeddings()
+        self.width: int = self._embed.embedding_dim
+
+    def loss(self, prefixes: torch.Tensor, captions: Sequence[str]) -> torch.Tensor:
+        """Each caption weighs as its whole log-probability, whatever its length."""
+        rows = self._tokenizer([f" {e}" if e else "" for e in captions], add_special_tokens=False)
+        tokens = nn.utils.rnn.pad_sequence(
+            [torch.tensor([*row[: MAX_TOKENS - 1], self._end]) for row in rows.input_ids],
+            batch_first=True,
+            padding_value=-1,
+        ).to(prefixes.device)
+        said = self._embed(tokens[:, :-1].clamp(min=0))
+        inputs = torch.cat([prefixes.to(said.dtype), said], 1)
+        hidden = self._model.base_model(inputs_embeds=inputs, use_cache=False).last_hidden_state
+        logits = self._model.get_output_embeddings()(hidden[:, PREFIX_TOKENS - 1 :][tokens >= 0])
+        total = functional.cross_entropy(logits.float(), tokens[tokens >= 0], reduction="sum")
+        return total / len(captions)
+
+    def speak(self, prefixes: torch.Tensor) -> list[str]:
+        tokens = self._model.generate(
+            inputs_embeds=prefixes.to(self._embed.weight.dtype),
+            attention_mask=torch.ones(prefixes.shape[:2], device=prefixes.device),
+            do_sample=False,
+            max_new_tokens=MAX_TOKENS,
+            eos_token_id=self._end,
+            pad_token_id=self._end,
+        )
+        texts = self._tokenizer.batch_decode(tokens, skip_special_tokens=True)
+        return [" ".join(text.split()) for text in texts]
+
+
+class ClipCap(Captioner):
+    """The prefix reads every patch, not the pooled vector alone: most deeds change one or two."""
+
+    schedule = Schedule(epochs=6, batch_size=16, lr=1e-3)
+
+    def __init__(
+        self, frames: int, encoder: Pinned, decoder: Pinned, patches: int, dtype: str
+    ) -> None:
+        super().__init__()
+        self.arguments = {
+            "frames": frames,
+            "encoder": encoder,
+            "decoder": decoder,
+            "patches": patches,
+            "dtype": dtype,
+        }
+        self._encoder = _shared(ImageEncoder, *encoder, dtype)
+        self._decoder = _shared(TextDecoder, *decoder, dtype)
+        self._patches = patches
+        _, tokens, size = self._encoder(np.zeros((1, 1, 1, 3), np.uint8), patches).shape
+        self.prefix = nn.Sequential(
+            nn.Linear(frames * size, 4 * PLACE_WIDTH),
+            nn.GELU(),
+            nn.Linear(4 * PLACE_WIDTH, PLACE_WIDTH),
+            nn.Flatten(),
+            nn.Linear(tokens * PLACE_WIDTH, WIDTH),
+            nn.LayerNorm(WIDTH),
+            nn.GELU(),
+            nn.Linear(WIDTH, PREFIX_TOKENS * self._decoder.width),
+            nn.Unflatten(1, (PREFIX_TOKENS, -1)),
+        )
+
+    def prepare(self, clips: np.ndarray) -> torch.Tensor:
+        """For each token, its vector in the first frame, and how that changes in the second."""
+        parts = []
+        for start in range(0, len(clips), IMAGES_AT_ONCE):
+            frames = clips[start : start + IMAGES_AT_ONCE].swapaxes(0, 1)
+            first, *later = (self._encoder(each, self._patches) for each in frames)
+            parts.append(torch.cat([first, *(each - first for each in later)], 2))
+        return torch.cat(parts)
+
+    def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor:
+        return self._decoder.loss(self.prefix(inputs.float()), [each.caption for each in labels])
+
+    def speak(self, inputs: torch.Tensor) -> list[str]:
+        return self._decoder.speak(self.prefix(inputs.float()))
+
+
+@lru_cache(maxsize=2)
+def _shared(kind: Any, name: str, revision: str | None, dtype: str) -> Any:
+    """The state and the transition captioner use the same frozen models."""
+    return kind(name, revision, dtype)
+
+
+def _frozen(auto_class: Any, name: str, revision: str | None, dtype: str) -> Any:
+    from transformers.utils import logging as transformers_logging
+
+    transformers_logging.disable_progress_bar()
+    local = revision is None  # a user's folder, whose pickles are not to be opened
+    model = auto_class.from_pretrained(
+        name, revision=revision, dtype=getattr(torch, dtype), use_safetensors=local or None
+    )
+    return model.requires_grad_(False).eval().to(best_device())

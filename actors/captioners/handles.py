@@ -1,0 +1,37 @@
+"""The `CaptionService` as a Ray actor, which all rollout actors share."""
+
+from typing import Any
+
+import numpy as np
+import ray
+
+from actors.captioners.service import Batcher, Blueprint, CaptionerError, CaptionService
+from actors.settings import CaptionKind
+from reward_service.handles import call_patiently
+
+
+class CaptionerActor(Batcher):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(CaptionService(blueprint))
+
+
+class RemoteCaptioner:
+    """While Ray restarts the actor, callers wait."""
+
+    def __init__(self, blueprint: Blueprint, gpus: float, patience: float) -> None:
+        actor_class: Any = ray.remote(CaptionerActor)
+        self._blueprint = ray.put(blueprint)  # held, since a restart needs it
+        self._actor = actor_class.options(
+            num_cpus=0, num_gpus=gpus, max_restarts=-1, enable_task_events=False
+        ).remote(self._blueprint)
+        self._patience = patience
+
+    def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:
+        return call_patiently(
+            lambda: self._actor.caption.remote(kind, clips),
+            self._patience,
+            lambda outage: CaptionerError(f"the captioner actor {outage}"),
+        )
+
+    def close(self) -> None:
+        ray.kill(self._actor)

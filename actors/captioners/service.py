@@ -1,0 +1,90 @@
+"""Captions pixels, in batches over everyone who asks at the same time."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load
+
+from actors.captioners.base import Captioner, best_device
+from actors.captioners.clipcap import ClipCap
+from actors.captioners.compact import CompactStates, CompactTransitions
+from actors.captioners.frames import fitted
+from actors.settings import CaptionKind
+
+_CLASSES: dict[tuple[str, str], Any] = {
+    ("compact", "transition"): CompactTransitions,
+    ("compact", "state"): CompactStates,
+    ("clipcap", "transition"): ClipCap,
+    ("clipcap", "state"): ClipCap,
+}
+
+
+class CaptionerError(RuntimeError):
+    pass
+
+
+class Captioning(Protocol):
+    def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Trained captioners as plain data, which can be sent to another node."""
+
+    architecture: str
+    frame_size: int
+    """The side of the frames that they were trained on."""
+    arguments: Mapping[CaptionKind, Mapping[str, Any]]
+    weights: bytes
+    """Safetensors, with each name after its kind."""
+
+
+class CaptionService:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
+
+    def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:
+        return self._models[kind].caption(fitted(clips, self._blueprint.frame_size))
+
+    @cached_property
+    def _models(self) -> Mapping[str, Captioner]:
+        plan = self._blueprint
+        try:
+            with torch.random.fork_rng(devices=[]):
+                models: Any = torch.nn.ModuleDict(
+                    {k: _CLASSES[plan.architecture, k](**e) for k, e in plan.arguments.items()}
+                )
+            weights = load(plan.weights)
+            models.load_state_dict({k: e for k, e in weights.items() if k.startswith((*models,))})
+        except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+            raise CaptionerError(f"cannot load the captioner: {error}") from error
+        return models.eval().to(best_device())
+
+
+class Batcher:
+    """While one batch is at work, the next gathers. An actor has one request out at a time."""
+
+    def __init__(self, service: Captioning) -> None:
+        self._service = service
+        self._gathering: dict[Any, tuple[list[np.ndarray], asyncio.Task[list[str]]]] = {}
+        self._turn = asyncio.Lock()
+
+    async def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:
+        key = kind, clips.shape[1:]
+        if key not in self._gathering:
+            self._gathering[key] = [], asyncio.create_task(self._work(key))
+        requests, batch = self._gathering[key]
+        start = sum(map(len, requests))
+        requests.append(clips)
+        return (await asyncio.shield(batch))[start : start + len(clips)]
+
+    async def _work(self, key: Any) -> list[str]:
+        async with self._turn:
+            requests, _ = self._gathering.pop(key)
+            return await asyncio.to_thread(self._service.caption, key[0], np.concatenate(requests))

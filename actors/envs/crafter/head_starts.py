@@ -1,0 +1,55 @@
+"""Puts new worlds as they might be later in a game, so that rare events can be filmed."""
+
+import numpy as np
+
+from actors.envs.crafter.names import (
+    COAL,
+    COW,
+    DIAMOND,
+    GRASS,
+    HEALTH,
+    IRON,
+    ITEMS,
+    PATH,
+    PLANT,
+    SAND,
+    SKELETON,
+    VITALS,
+    WATER,
+    ZOMBIE,
+)
+from actors.envs.crafter.observation import ITEM_LEVELS
+from actors.envs.crafter.state import DAY_LENGTH, NOBODY, PLAYER_SLOT, RIPE_AFTER
+
+UNTOUCHED_SHARE = 0.25
+_SIGHTS = (WATER, COAL, IRON, DIAMOND, DIAMOND, COW, ZOMBIE, SKELETON, SKELETON, GRASS)
+_IS_VITAL = np.isin(ITEMS, VITALS)
+
+
+def give_head_start(world: np.void, rng: np.random.Generator) -> None:
+    """Any time of day. For most, also any belongings and needs, and a spot near something."""
+    world["time"] = rng.integers(DAY_LENGTH)
+    if rng.random() < UNTOUCHED_SHARE:
+        return
+    amounts = np.minimum(rng.geometric(rng.uniform(0.15, 0.7), len(ITEMS)), ITEM_LEVELS - 1)
+    items = amounts * (rng.random(len(ITEMS)) < rng.random())
+    world["inventory"] = np.where(_IS_VITAL, ITEM_LEVELS - amounts, items)
+    world["last_health"] = world["inventory"][HEALTH]
+    world["hunger"], world["thirst"], world["fatigue"] = rng.integers(20, size=3)
+    _move_near(world, rng.choice(_SIGHTS), rng)
+
+
+def hasten_plants(worlds: np.ndarray) -> None:
+    entities = worlds["entities"][:, : worlds["slots_used"].max()]
+    entities["timer"][entities["kind"] == PLANT] += RIPE_AFTER // 8
+
+
+def _move_near(world: np.void, sight: int, rng: np.random.Generator) -> None:
+    material, occupant = world["material"], world["occupant"]
+    spots = np.argwhere((material == sight) | (world["entities"]["kind"][occupant] == sight))
+    free = np.argwhere(np.isin(material, (GRASS, SAND, PATH)) & (occupant == NOBODY))
+    if len(spots) and len(free):
+        x, y = free[abs(free - rng.choice(spots)).sum(1).argmin()]
+        player = world["entities"][PLAYER_SLOT]
+        occupant[player["x"], player["y"]], occupant[x, y] = NOBODY, PLAYER_SLOT
+        player["x"], player["y"] = x, y

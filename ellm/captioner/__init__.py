@@ -1,0 +1,1 @@
+"""`ellm captioner`: collects labelled frames, and trains and evaluates captioners on them."""

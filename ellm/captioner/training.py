@@ -1,0 +1,167 @@
+"""Trains captioners on labelled frames."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save
+from tqdm import tqdm
+
+from actors.captioners.base import Captioner, Label, best_device
+from actors.captioners.clipcap import ClipCap, Pinned
+from actors.captioners.compact import CompactStates, CompactTransitions, facts_in
+from actors.settings import CaptionKind
+from ellm.captioner.errors import Payments, state_errors
+from ellm.captioner.labels import Footage, LabelFile, Line
+from ellm.captioner.model_folder import Description, StoredCaptioner
+from ellm.captioner.options import CLIP, DINO, TrainingOptions
+from ellm.captioner.pinning import encoder_name
+from ellm.errors import InputError
+from llm_service.identity import ModelNotFoundError, hub_commit
+from reward_service.handles import RewardActor
+from reward_service.settings import RewardSettings
+
+logger = logging.getLogger("ellm.captioner")
+
+MIN_LABELS = 2
+WEIGHT_DECAY = 0.05
+
+
+def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) -> dict[str, Any]:
+    rng, started = np.random.default_rng(options.seed), time.monotonic()
+    lines, held_out = data.split()
+    kinds = _kinds(data, lines, held_out, options)
+    if options.max_labels:
+        lines = _sample(lines, options.max_labels, rng)
+        held_out = _sample(held_out, max(MIN_LABELS, options.max_labels // 4), rng)
+    _pinned(options.sentence_encoder)
+    size, trainer = data.frame_size(), _Trainer(options, rng, progress)
+    training, validation = data.load(lines, size), data.load(held_out, size)
+
+    models, results = {}, {"labels": len(lines), "synthetic": data.header.synthetic}
+    checked: dict[str, Any] = {"labels": len(held_out)}
+    for kind in kinds:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(options.seed)
+            models[kind] = trainer.train(kind, training)
+        labelled, clips = validation.of(kind)
+        captions = models[kind].caption(clips)
+        if kind == "state":
+            checked["state"] = state_errors(labelled, captions)
+            continue
+        similarity = RewardActor(RewardSettings(encoder=options.sentence_encoder))
+        goals = [*(line.goal for line in lines), *data.header.goals]
+        payments = Payments(labelled, captions, goals, similarity)
+        threshold = payments.best_threshold()
+        checked |= {"threshold": threshold} | payments.rates(threshold)
+
+    record = results | {"seconds": round(time.monotonic() - started), "validation": checked}
+    description = Description(
+        architecture=options.architecture,
+        frame_size=size,
+        arguments={kind: model.arguments for kind, model in models.items()},
+        threshold=checked.get("threshold"),
+        sentence_encoder=encoder_name(options.sentence_encoder),
+        rules=data.header.rules,
+        training=record | {"options": options.model_dump()},
+    )
+    weights = torch.nn.ModuleDict({str(kind): models[kind] for kind in kinds}).cpu().state_dict()
+    StoredCaptioner(out, description, save(weights)).write()
+    return record
+
+
+@dataclass
+class _Trainer:
+    options: TrainingOptions
+    rng: np.random.Generator
+    progress: bool
+
+    def train(self, kind: CaptionKind, footage: Footage) -> Captioner:
+        lines, clips = footage.of(kind)
+        labels = [Label(getattr(line, kind), line.goal) for line in lines]
+        model = self._create(clips.shape[1], clips.shape[2], labels).to(best_device())
+        inputs = model.prepare(clips)
+        epochs, batch_size, lr = model.schedule
+        epochs, batches = self.options.epochs or epochs, math.ceil(len(labels) / batch_size)
+        optimiser = torch.optim.AdamW(model.parameters(), lr, weight_decay=WEIGHT_DECAY, fused=True)
+        steps = epochs * batches
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min(10 * (step + 1) / steps, 1 - step / steps)
+        )
+        hidden = None if self.progress else True
+        with tqdm(desc=f"Training on {kind}s", total=steps, disable=hidden) as bar:
+            for _ in range(epochs):
+                for rows in np.array_split(self.rng.permutation(len(labels)), batches):
+                    loss = model.loss(inputs[rows].to(model.device), [labels[e] for e in rows])
+                    optimiser.zero_grad()
+                    loss.backward()
+                    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+                    optimiser.step()
+                    schedule.step()
+                    bar.set_postfix(loss=loss.item(), refresh=False)
+                    bar.update()
+        return model.eval()
+
+    def _create(self, frames: int, side: int, labels: Sequence[Label]) -> Captioner:
+        options = self.options
+        if options.architecture == "compact":
+            return (CompactStates if frames == 1 else CompactTransitions).for_labels(side, labels)
+        encoder, decoder = _image_encoder(options.encoder), _pinned(options.decoder)
+        try:
+            return ClipCap(frames, encoder, decoder, options.patches, options.dtype)
+        except (OSError, ValueError, TypeError) as error:
+            reason = str(error).strip().splitlines()[0]
+            raise InputError(f"cannot use {encoder[0]} with {decoder[0]}: {reason}") from None
+
+
+def _kinds(
+    data: LabelFile, lines: list[Line], held_out: list[Line], options: TrainingOptions
+) -> list[CaptionKind]:
+    kinds: list[CaptionKind] = [options.only] if options.only else ["transition", "state"]
+    kinds = [e for e in kinds if options.only or any(line.has(e) for line in data.lines)]
+    for kind in kinds:
+        counts = [sum(line.has(kind) for line in side) for side in (lines, held_out)]
+        if counts[0] < MIN_LABELS or not counts[1]:
+            raise InputError(
+                f"{data.path} has too few {kind} labels: {counts[0]} to train on, and {counts[1]} "
+                "to validate on"
+            )
+    if "state" in kinds and options.architecture == "compact":
+        for state in dict.fromkeys(line.state for line in data.lines):
+            if state and not facts_in(state):
+                raise InputError(
+                    f'{data.path}: the compact model needs states like "You see a cow. You have '
+                    f'wood.", not {state!r}; for free text, use clipcap'
+                )
+        if not any(line.state for line in lines):
+            raise InputError(f"{data.path}: every state to train on is empty")
+    return kinds
+
+
+def _sample(lines: list[Line], most: int, rng: np.random.Generator) -> list[Line]:
+    return [lines[index] for index in sorted(rng.permutation(len(lines))[:most])]
+
+
+def _image_encoder(name: str | None) -> Pinned:
+    try:
+        return _pinned(name or CLIP)
+    except InputError as error:
+        if name:
+            raise
+        logger.warning("Using %s in place of CLIP: %s", DINO, error)
+        return _pinned(DINO)
+
+
+def _pinned(name: str) -> Pinned:
+    if Path(name).expanduser().is_dir():
+        return [encoder_name(name), None]
+    try:
+        return [name, hub_commit(name)]
+    except ModelNotFoundError as error:
+        raise InputError(str(error)) from None
