@@ -14,7 +14,7 @@ from actors.envs.housekeep.files import read_episodes, scene_files
 from actors.envs.housekeep.flat import NOTHING, load_flat
 from actors.envs.housekeep.floor import CELL, lay_floor
 from actors.envs.housekeep.navmesh import read_navmesh
-from actors.envs.housekeep.state import DOWN, FORWARD, GRAB, LEFT, MAX_STEPS, RIGHT, UP
+from actors.envs.housekeep.state import DOWN, FORWARD, GRAB, LEFT, MAX_STEPS, RIGHT, TURNS, UP
 from actors.envs.registry import create_envs
 from actors.settings import EnvSettings, PolicySettings
 from ellm.housekeep.api import SCENES, TASKS
@@ -206,11 +206,27 @@ def test_the_observation_points_at_a_goal_only_if_it_is_set_to(tiny):
 
     pointing = {"env": tiny, "policy": PolicySettings(goal_pointer=True)}
     assert pointers(rollout("oracle", **pointing).loop) == [
-        [0, 1, 4, 3],
-        [0, 1, 4, 4],
-        [1, 1, 4, 5],
+        [0, 1, 4, 3, 0],
+        [0, 1, 4, 4, 0],
+        [1, 1, 4, 5, 0],
     ]
-    assert pointers(rollout("oracle", env=tiny).loop) == [[0] * 4] * 3
+    assert pointers(rollout("oracle", env=tiny).loop) == [[0] * 5] * 3
+
+
+@given(st.floats(3.4, 5.7), st.floats(1.1, 3.7), st.integers(0, TURNS - 1))
+def test_the_pointer_leads_round_a_wall_to_its_object(tiny, x, z, turns):
+    robot = Robot(tiny)
+    robot.envs.reset(ONLY, ONLY)
+    robot.go(x=x, z=z, turns=turns)
+    for _ in range(100):
+        bearing, _, rise, path = robot.envs.observe(ONLY)[0, observation.UNTOUCHED :][:4].tolist()
+        if left := (path or bearing) - 1:
+            robot.do(LEFT if left < TURNS / 2 else RIGHT)
+        elif path:
+            robot.do(FORWARD)
+        elif robot.do(UP if rise - 1 > observation.RISES // 2 else DOWN, GRAB):
+            break
+    assert robot.world["held"] != NOTHING
 
 
 def test_the_picture_shows_under_the_aim_what_a_grab_takes(tiny):

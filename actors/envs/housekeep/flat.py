@@ -42,7 +42,7 @@ class Layout(NamedTuple):
     start_points: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Flat:
     objects: tuple[str, ...]
     receptacles: tuple[str, ...]

@@ -1,7 +1,8 @@
 """The compact observation: the agent's pose, hand and aim, and the way to what matters.
 
-A pointer is a bearing, a range and a rise, all relative to the agent, or zeros for nothing. What
-is learned about following one holds for every object and receptacle.
+A pointer is a bearing, a range, a rise and, for a target out of reach, the bearing of the path to
+it. All are relative to the agent, or zeros for nothing, so what is learned about following one
+holds for every object and receptacle.
 """
 
 import math
@@ -14,7 +15,6 @@ from actors.envs.housekeep.floor import CELL
 from actors.envs.housekeep.rays import (
     FAR,
     Box,
-    Vector,
     eye,
     heading,
     middle,
@@ -22,8 +22,9 @@ from actors.envs.housekeep.rays import (
     object_box,
     piece_box,
 )
+from actors.envs.housekeep.routes import best_turns, in_reach, pose_towards, remaining
 from actors.envs.housekeep.rules import can_stand
-from actors.envs.housekeep.state import ACTIONS, MAX_TILTS, STRIDE, TILT, TURN, TURNS
+from actors.envs.housekeep.state import ACTIONS, MAX_TILTS, REACH, STRIDE, TURNS
 from actors.envs.jit import Record, kernel, rule
 
 SQUARES = 15
@@ -34,7 +35,7 @@ RISES = 2 * MAX_TILTS + 3
 FEELERS = (-4, -2, 0, 2, 4)
 """The turns from the heading in which the agent feels whether it could step."""
 
-BEARING, RANGE, RISE, POINTER = range(4)
+BEARING, RANGE, RISE, PATH, POINTER = range(5)
 SQUARE, HEADING, PITCH, HAND_FULL, HELD, AIMED_KIND, AIMED, LAST_ACTION = range(8)
 AIMED_AT_GOAL, GOAL = range(8, 10)
 UNTOUCHED = GOAL + POINTER
@@ -48,17 +49,25 @@ def observation_space(flat: Flat) -> MultiDiscrete:
     pose, hand = [SQUARES**2, TURNS, 2 * MAX_TILTS + 1], [2, 1 + objects]
     aim, pointer = (
         [3, 1 + objects + receptacles, len(ACTIONS), 2],
-        [1 + TURNS, 1 + RANGES, 1 + RISES],
+        [1 + TURNS, 1 + RANGES, 1 + RISES, 1 + TURNS],
     )
     return MultiDiscrete(pose + hand + aim + 2 * pointer + [2] * len(FEELERS), dtype=np.uint8)
 
 
 @kernel
-def observe(worlds: np.ndarray, layout: Layout, indices: np.ndarray, out: np.ndarray) -> None:
+def observe(
+    worlds: np.ndarray, layout: Layout, routes: np.ndarray, indices: np.ndarray, out: np.ndarray
+) -> None:
     """Into rows of zeros."""
+    untouched = np.zeros(len(layout.start_pieces), np.bool_)
     for row, index in enumerate(indices):
-        observe_pose(worlds[index], layout, out[row])
-        observe_things(worlds[index], layout, out[row])
+        world = worlds[index]
+        observe_pose(world, layout, out[row])
+        observe_things(world, layout, out[row])
+        if world.held == NOTHING:
+            for thing in range(len(untouched)):
+                untouched[thing] = not world.moved[thing]
+            point_at_object(world, layout, routes, untouched, out[row, UNTOUCHED:])
 
 
 @rule
@@ -68,72 +77,85 @@ def observe_pose(world: Record, layout: Layout, out: np.ndarray) -> None:
     out[SQUARE], out[HEADING] = SQUARES * int(x) + int(z), world.turns
     out[PITCH], out[LAST_ACTION] = world.tilts + MAX_TILTS, world.action
     for feeler in range(len(FEELERS)):
-        angle = heading(world, layout) + TURN * FEELERS[feeler]
+        angle = heading(layout, world.turns + FEELERS[feeler])
         x, z = world.x - STRIDE * math.sin(angle), world.z - STRIDE * math.cos(angle)
         out[FREE + feeler] = can_stand(layout, x, z)
 
 
 @rule
 def observe_things(world: Record, layout: Layout, out: np.ndarray) -> None:
-    objects, nearest = len(layout.start_pieces), FAR
+    objects = len(layout.start_pieces)
     out[HAND_FULL], out[HELD] = world.held != NOTHING, 1 + world.held
     if world.aimed_object != NOTHING:
         out[AIMED_KIND], out[AIMED] = 1, 1 + world.aimed_object
     elif world.aimed_piece != NOTHING and layout.names[world.aimed_piece] != NOTHING:
         out[AIMED_KIND], out[AIMED] = 2, 1 + objects + layout.names[world.aimed_piece]
-    for thing in range(objects if world.held == NOTHING else 0):
-        if world.seen_objects[thing] and not world.moved[thing]:
-            box = object_box(world, thing)
-            nearest = point_if_nearer(world, layout, box, nearest, out[UNTOUCHED:])
 
 
 @kernel
 def point_out(
-    worlds: np.ndarray, layout: Layout, indices: np.ndarray, wanted: np.ndarray, out: np.ndarray
+    worlds: np.ndarray,
+    layout: Layout,
+    routes: np.ndarray,
+    indices: np.ndarray,
+    wanted: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """`wanted` has, by world and object: to pick it up, and to place it in each receptacle."""
     for row, index in enumerate(indices):
-        world = worlds[index]
+        world, pointer = worlds[index], out[row, GOAL:]
         if world.held == NOTHING:
-            point_at_object(world, layout, wanted[row, :, 0], out[row])
+            picks, thing = wanted[row, :, 0], world.aimed_object
+            point_at_object(world, layout, routes, picks, pointer)
+            out[row, AIMED_AT_GOAL] = thing != NOTHING and picks[thing]
         else:
-            point_at_receptacle(world, layout, wanted[row, world.held, 1:], out[row])
+            places, piece = wanted[row, world.held, 1:], world.aimed_piece
+            point_at_receptacle(world, layout, routes, places, pointer)
+            name = NOTHING if piece == NOTHING else layout.names[piece]
+            out[row, AIMED_AT_GOAL] = name != NOTHING and places[name]
 
 
 @rule
-def point_at_object(world: Record, layout: Layout, wanted: np.ndarray, out: np.ndarray) -> None:
+def point_at_object(
+    world: Record, layout: Layout, routes: np.ndarray, wanted: np.ndarray, out: np.ndarray
+) -> None:
     nearest = FAR
     for thing in range(len(wanted)):
         if wanted[thing] and world.seen_objects[thing]:
-            nearest = point_if_nearer(world, layout, object_box(world, thing), nearest, out[GOAL:])
-            out[AIMED_AT_GOAL] |= thing == world.aimed_object
+            route = routes[world.pieces[thing] if world.moved[thing] else len(layout.boxes) + thing]
+            box = object_box(world, thing)
+            nearest = point_if_nearer(world, layout, route, box, NOTHING, nearest, out)
 
 
 @rule
-def point_at_receptacle(world: Record, layout: Layout, wanted: np.ndarray, out: np.ndarray) -> None:
+def point_at_receptacle(
+    world: Record, layout: Layout, routes: np.ndarray, wanted: np.ndarray, out: np.ndarray
+) -> None:
     nearest = FAR
     for piece, name in enumerate(layout.names):
         if name != NOTHING and wanted[name] and world.seen_pieces[piece]:
-            nearest = point_if_nearer(world, layout, piece_box(layout, piece), nearest, out[GOAL:])
-            out[AIMED_AT_GOAL] |= piece == world.aimed_piece
+            box = piece_box(layout, piece)
+            nearest = point_if_nearer(world, layout, routes[piece], box, piece, nearest, out)
 
 
 @rule
 def point_if_nearer(
-    world: Record, layout: Layout, box: Box, nearest: float, out: np.ndarray
+    world: Record,
+    layout: Layout,
+    route: np.ndarray,
+    box: Box,
+    piece: int,
+    nearest: float,
+    out: np.ndarray,
 ) -> float:
+    """Of those within reach, the nearest as the crow flies; else, the nearest to walk to."""
     way = minus(middle(box), eye(world))
-    distance = math.hypot(way[0], way[2])
-    if distance < nearest:
-        point(world, layout, way, out)
-    return min(distance, nearest)
-
-
-@rule
-def point(world: Record, layout: Layout, way: Vector, out: np.ndarray) -> None:
-    distance = math.hypot(way[0], way[2])
-    tilts = round(math.atan2(way[1], distance) / TILT) - world.tilts
-    turns = round((math.atan2(-way[0], -way[2]) - heading(world, layout)) / TURN)
-    out[BEARING] = 1 + turns % TURNS
-    out[RANGE] = 1 + min(RANGES - 1, int(2 * math.log2(max(1.0, 2 * distance))))
-    out[RISE] = 1 + min(RISES - 1, max(0, tilts + RISES // 2))
+    distance, arrived = math.hypot(way[0], way[2]), in_reach(layout, eye(world), box, piece)
+    effort = distance if arrived else 2 * REACH + remaining(layout, route, world.x, world.z)
+    if effort < nearest:
+        turns, tilts = pose_towards(layout, way)
+        out[BEARING] = 1 + (turns - world.turns) % TURNS
+        out[RANGE] = 1 + min(RANGES - 1, int(2 * math.log2(max(1.0, 2 * distance))))
+        out[RISE] = 1 + min(RISES - 1, max(0, tilts - world.tilts + RISES // 2))
+        out[PATH] = 0 if arrived else 1 + best_turns(layout, route, world.x, world.z, world.turns)
+    return min(effort, nearest)

@@ -3,6 +3,8 @@
 import math
 from typing import TypeAlias
 
+import numpy as np
+
 from actors.envs.housekeep.flat import NOTHING, Layout
 from actors.envs.housekeep.floor import CELL
 from actors.envs.housekeep.state import CEILING, EYE_HEIGHT, HALF_OBJECT, TILT, TURN
@@ -20,16 +22,22 @@ def eye(world: Record) -> Vector:
 
 
 @rule
-def heading(world: Record, layout: Layout) -> float:
+def heading(layout: Layout, turns: int) -> float:
     """0 looks along -z, and it grows to the left."""
-    return layout.start_pose[2] + TURN * world.turns
+    return layout.start_pose[2] + TURN * turns
 
 
 @rule
 def camera(world: Record, layout: Layout) -> tuple[Vector, Vector, Vector]:
-    """Ahead, right and up. It sees 45 degrees to each side."""
-    sine, cosine = math.sin(heading(world, layout)), math.cos(heading(world, layout))
-    rise, run = math.sin(TILT * world.tilts), math.cos(TILT * world.tilts)
+    """It sees 45 degrees to each side."""
+    return axes(layout, world.turns, world.tilts)
+
+
+@rule
+def axes(layout: Layout, turns: int, tilts: int) -> tuple[Vector, Vector, Vector]:
+    """Ahead, right and up."""
+    sine, cosine = math.sin(heading(layout, turns)), math.cos(heading(layout, turns))
+    rise, run = math.sin(TILT * tilts), math.cos(TILT * tilts)
     return (
         (-sine * run, rise, -cosine * run),
         (cosine, 0.0, -sine),
@@ -55,8 +63,12 @@ def piece_box(layout: Layout, piece: int) -> Box:
 
 @rule
 def object_box(world: Record, index: int) -> Box:
-    x, y, z = world.points[index, 0], world.points[index, 1], world.points[index, 2]
-    half = HALF_OBJECT
+    return cube(world.points[index])
+
+
+@rule
+def cube(point: np.ndarray) -> Box:
+    x, y, z, half = point[0], point[1], point[2], HALF_OBJECT
     return (x - half, y - half, z - half), (x + half, y + half, z + half)
 
 

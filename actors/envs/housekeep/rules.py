@@ -63,7 +63,7 @@ def act(world: Record, layout: Layout, action: int) -> None:
     world.length += 1
     world.action, world.deed = action, Deed.NONE
     if action == FORWARD:
-        walk(world, layout)
+        world.x, world.z = stride(layout, world.x, world.z, world.turns)
     elif action in (LEFT, RIGHT):
         world.turns = (world.turns + (1 if action == LEFT else -1)) % TURNS
     elif action in (UP, DOWN):
@@ -75,15 +75,16 @@ def act(world: Record, layout: Layout, action: int) -> None:
 
 
 @rule
-def walk(world: Record, layout: Layout) -> None:
-    """Against an obstacle, it slides along whichever axis is free."""
-    dx = -math.sin(heading(world, layout)) * STRIDE / _SUBSTEPS
-    dz = -math.cos(heading(world, layout)) * STRIDE / _SUBSTEPS
+def stride(layout: Layout, x: float, z: float, turns: int) -> tuple[float, float]:
+    """Where a step ends. Against an obstacle, it slides along whichever axis is free."""
+    dx = -math.sin(heading(layout, turns)) * STRIDE / _SUBSTEPS
+    dz = -math.cos(heading(layout, turns)) * STRIDE / _SUBSTEPS
     for _ in range(_SUBSTEPS):
-        if can_stand(layout, world.x + dx, world.z):
-            world.x += dx
-        if can_stand(layout, world.x, world.z + dz):
-            world.z += dz
+        if can_stand(layout, x + dx, z):
+            x += dx
+        if can_stand(layout, x, z + dz):
+            z += dz
+    return x, z
 
 
 @rule

@@ -5,6 +5,7 @@ import numpy as np
 from actors.envs.base import FRAME_SIZE, frame_space
 from actors.envs.housekeep import observation, rules, view
 from actors.envs.housekeep.flat import NOTHING, Flat
+from actors.envs.housekeep.routes import lay_routes
 from actors.envs.housekeep.state import ACTIONS, MAX_STEPS, WORLD
 
 PICTURE_SIZE = 216
@@ -45,15 +46,16 @@ class Simulator:
         if self._pixels:
             return (self.render(indices, FRAME_SIZE) @ _GREY).round().astype(np.uint8)
         out = np.zeros((len(indices), *self.observation_space.shape), np.uint8)
-        observation.observe(self.worlds, self.flat.layout, indices.astype(np.int64), out)
+        routes, rows = lay_routes(self.flat), indices.astype(np.int64)
+        observation.observe(self.worlds, self.flat.layout, routes, rows, out)
         return out
 
     def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
         """Fills in the nearest target of the `wanted` deeds. Pixels have no room for it."""
         if not self._pixels:
             wanted = wanted.reshape(-1, len(self.flat.objects), 1 + len(self.flat.receptacles))
-            layout, rows = self.flat.layout, indices.astype(np.int64)
-            observation.point_out(self.worlds, layout, rows, wanted, observations)
+            routes, rows = lay_routes(self.flat), indices.astype(np.int64)
+            observation.point_out(self.worlds, self.flat.layout, routes, rows, wanted, observations)
 
     def render(self, indices: np.ndarray, size: int = PICTURE_SIZE) -> np.ndarray:
         out = np.empty((len(indices), size, size, 3), np.uint8)
