@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from actors.envs.adapter import GymnasiumEnvs
-from actors.envs.base import CaptionedEnvs
+from actors.envs.base import FRAME_SIZE, CaptionedEnvs
 from actors.envs.environment import Environment
 from actors.envs.registry import load_environment
 from actors.user_code import UserCodeError
@@ -49,6 +49,9 @@ def check_fit(settings: Settings) -> None:
             raise UserCodeError("policy.goal_pointer is for Housekeep")
         if settings.method == "oracle" and not task:
             envs.oracle(np.arange(0))
+        if settings.learned_captions:
+            envs.reset(np.arange(1), np.zeros(1, np.uint64))
+            envs.pictures(np.arange(1), FRAME_SIZE)
 
 
 def offered_tasks(settings: Settings) -> list[str]:

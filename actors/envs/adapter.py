@@ -84,6 +84,11 @@ class GymnasiumEnvs(CaptionedEnvs):
         env = self._envs[index]
         return np.asarray(env.render()) if env.render_mode == "rgb_array" else _NO_PICTURE
 
+    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
+        if self._envs[0].render_mode != "rgb_array":
+            raise UserCodeError('captioner.model needs an env with render_mode="rgb_array"')
+        return super().pictures(indices, size)
+
     def episodes(self, indices: np.ndarray) -> list[Episode]:
         """Each of the listed deeds counts as an achievement."""
         return [

@@ -6,6 +6,7 @@ from actors.envs.crafter.names import (
     COAL,
     COW,
     DIAMOND,
+    FURNACE,
     GRASS,
     HEALTH,
     IRON,
@@ -14,16 +15,17 @@ from actors.envs.crafter.names import (
     PLANT,
     SAND,
     SKELETON,
+    TABLE,
     VITALS,
     WATER,
     ZOMBIE,
 )
 from actors.envs.crafter.observation import ITEM_LEVELS
-from actors.envs.crafter.state import DAY_LENGTH, NOBODY, PLAYER_SLOT, RIPE_AFTER
+from actors.envs.crafter.state import DAY_LENGTH, NOBODY, PLAYER_SLOT, RIPE_AFTER, set_material
 
-UNTOUCHED_SHARE = 0.25
+UNTOUCHED_SHARE, WORKSHOP_SHARE = 0.25, 0.25
 _SIGHTS = (WATER, COAL, IRON, DIAMOND, DIAMOND, COW, ZOMBIE, SKELETON, SKELETON, GRASS)
-_IS_VITAL = np.isin(ITEMS, VITALS)
+_IS_VITAL, _IS_RAW = np.isin(ITEMS, VITALS), np.isin(ITEMS, ("wood", "stone", "coal", "iron"))
 
 
 def give_head_start(world: np.void, rng: np.random.Generator) -> None:
@@ -37,11 +39,22 @@ def give_head_start(world: np.void, rng: np.random.Generator) -> None:
     world["last_health"] = world["inventory"][HEALTH]
     world["hunger"], world["thirst"], world["fatigue"] = rng.integers(20, size=3)
     _move_near(world, rng.choice(_SIGHTS), rng)
+    if rng.random() < WORKSHOP_SHARE:
+        world["inventory"][_IS_RAW] = amounts[_IS_RAW]
+        _set_up_workshop(world, rng)
 
 
 def hasten_plants(worlds: np.ndarray) -> None:
     entities = worlds["entities"][:, : worlds["slots_used"].max()]
     entities["timer"][entities["kind"] == PLANT] += RIPE_AFTER // 8
+
+
+def _set_up_workshop(world: np.void, rng: np.random.Generator) -> None:
+    player = world["entities"][PLAYER_SLOT]
+    free = np.argwhere(world["occupant"] == NOBODY)
+    beside = free[abs(free - [player["x"], player["y"]]).max(1) == 1]
+    for (x, y), utility in zip(rng.permutation(beside), (TABLE, FURNACE), strict=False):
+        set_material(world, x, y, utility)
 
 
 def _move_near(world: np.void, sight: int, rng: np.random.Generator) -> None:
