@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from huggingface_hub import snapshot_download
 
 import ellm
 from actors.envs.crafter.actions import PAPER_ACTIONS
@@ -12,6 +13,12 @@ from actors.envs.crafter.names import Outcome
 from actors.envs.crafter.observation import SLEEPING
 from actors.fragment import Kind
 from learner.checkpoint import load_checkpoint
+
+
+def download(*models):
+    """With the encoder, ahead of a run that must keep off the network."""
+    for model in (*models, ellm.Settings().reward.encoder):
+        snapshot_download(model, allow_patterns=["*.json", "*.txt", "model.safetensors"])
 
 
 def rows(path):

@@ -14,7 +14,7 @@ from ellm.watch.prometheus import GAUGES
 from tests.browser import text, until
 from tests.clusters import Cluster
 from tests.processes import assignments, free_port
-from tests.runs import check_logs, check_rewards, rows, saved_steps, status, summary
+from tests.runs import check_logs, check_rewards, download, rows, saved_steps, status, summary
 from tests.servers import ROOT, prometheus_server, redis_server
 
 PASSWORD = "hunter2"
@@ -26,6 +26,7 @@ QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["
 
 @pytest.fixture
 def cluster():
+    download()
     with Cluster() as cluster:
         yield cluster
 

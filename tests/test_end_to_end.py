@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import ray
-from huggingface_hub import snapshot_download
 
 import ellm
 from ellm.cli import main
 from learner.checkpoint import load_checkpoint
 from llm_service.cache.sqlite import SqliteCache
 from tests.processes import Command, assignments, survivors
-from tests.runs import check_logs, check_rewards, rows, serial, summary
+from tests.runs import check_logs, check_rewards, download, rows, serial, summary
 
 MIDDLE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -30,8 +29,7 @@ def smoke(tmp_path_factory):
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     env.setdefault("HF_HOME", str(cache / "huggingface"))
     env |= {"HOME": str(root / "home"), "XDG_CACHE_HOME": str(root / "cache")}
-    for model in (ellm.load_settings(preset="smoke").llm.model, ellm.Settings().reward.encoder):
-        snapshot_download(model, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    download(ellm.load_settings(preset="smoke").llm.model)
     command = Command(
         "pretrain", "--preset", "smoke", "--set", "actors.count=2", "--out", root / "run", env=env
     )

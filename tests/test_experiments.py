@@ -13,7 +13,7 @@ from PIL import Image
 import ellm
 from ellm.cli import main
 from tests.processes import Command, survivors
-from tests.runs import check_logs, rows, saved_steps, serial, status, summary
+from tests.runs import check_logs, download, rows, saved_steps, serial, status, summary
 
 pytestmark = pytest.mark.xdist_group("experiments")
 
@@ -34,6 +34,7 @@ GRID = {
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
+    download()
     root = tmp_path_factory.mktemp("sweep")
     (root / "grid.yaml").write_text(json.dumps(GRID))
     arguments = ["sweep", root / "grid.yaml", "--out", root / "runs", "--parallel", "1"]

@@ -121,7 +121,9 @@ def test_the_caption_and_the_oracle_follow_what_is_seen_and_held(tiny):
         "Receptacles seen: kitchen table."
     )
     assert robot.oracle == ["pick up the coffee mug", "pick up the book"]
-    robot.do(*PICK_MUG, *[LEFT] * 9)
+    robot.do(*PICK_MUG)
+    assert robot.oracle == []  # its place has not been seen
+    robot.go(x=0.42, z=1.6, turns=1, tilts=0).go(turns=9)
     assert robot.caption.startswith("You hold the coffee mug. Objects seen: coffee mug and book.")
     assert robot.oracle == ["place the coffee mug in the kitchen top cabinet"]
 

@@ -20,7 +20,7 @@ def test_the_reward_is_the_best_similarity_above_the_threshold(batches, threshol
     for batch in batches:
         captions, goals = zip(*batch, strict=True)
         payout = reward(captions, np.array([table.intern(row) for row in goals]))
-        for (caption, row), paid, achieved in zip(batch, *payout, strict=True):
+        for (caption, row), paid, achieved in zip(batch, *payout[:2], strict=True):
             pairs = [
                 (service.cosine([caption], [goal]).item(), goal) for goal in row if goal and caption
             ]

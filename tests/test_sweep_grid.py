@@ -1,8 +1,12 @@
+from collections import Counter
+
 import pytest
 
 import ellm
 from ellm.cli import main
+from ellm.housekeep.api import TASKS
 from ellm.sweeps.grid import STUDIES
+from tests.flats import episode, write_scene
 
 
 def test_methods_seeds_and_settings_multiply(capsys):
@@ -13,7 +17,14 @@ def test_methods_seeds_and_settings_multiply(capsys):
     assert lines[1].split() == ["5,000", "steps", "rnd_learner.lr=1e-4/seed-0"]
 
 
-@pytest.mark.parametrize("study", STUDIES)
+def test_the_housekeep_study_plans_every_method_on_every_task(tmp_path):
+    scene = write_scene(tmp_path, *(episode(episode_id=each) for each in TASKS))
+    overrides = {f"env.{key}": scene[key] for key in ("data_dir", "scene")}
+    planned = ellm.plan_sweep("housekeep", overrides=overrides, seeds=[0])
+    assert Counter(each.settings.env.episode for each in planned) == dict.fromkeys(TASKS, 7 + 4)
+
+
+@pytest.mark.parametrize("study", sorted(set(STUDIES) - {"housekeep"}))
 def test_a_study_plans_and_shares_its_runs_with_the_others(study):
     planned = {trial.path: trial.settings for trial in ellm.plan_sweep(study)}
     for trial in ellm.plan_sweep("baselines"):
