@@ -133,7 +133,7 @@ def test_the_report_has_errors_and_confusion_on_unseen_worlds(crafter_model, tmp
     assert "Synthetic labels." in ellm.report(crafter_model, out=tmp_path).read_text()
     with (tmp_path / "captioner-confusion.csv").open() as file:
         goals, *events = csv.reader(file)
-    assert [row[0] for row in events] == [*goals[1:], "(nothing)"]
+    assert [row[0].replace(" ", "_") for row in events] == [*goals[1:], "(nothing)"]
     assert len(events) == 23
     assert (tmp_path / "captioner-confusion.pdf").is_file()
 
