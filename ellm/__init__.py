@@ -4,6 +4,11 @@ Importing this package registers `ellm/Crafter-v0` and `ellm/Housekeep-v0` with 
 not load torch or Ray.
 """
 
+# ruff: noqa: E402
+from ellm.shadowing import check_imports
+
+check_imports()
+
 import gymnasium
 
 from actors.envs.environment import Environment, State

@@ -18,11 +18,11 @@ from ellm.errors import InputError
 from ellm.jobs import in_ray_job
 from ellm.local_ray import local_ray
 from ellm.settings import Settings
+from ellm.shadowing import PACKAGES, check_working_folder
 
 ACTOR_BYTES = 400 * 10**6
 """About what a rollout actor takes before it has any environments."""
 CONNECT_SECONDS = 3
-_PACKAGES = ("ellm", "learner", "actors", "llm_service", "reward_service")
 
 
 @contextmanager
@@ -39,6 +39,7 @@ def ray_cluster(
             raise InputError("this process has joined a Ray cluster already; give no address")
         yield True
         return
+    check_working_folder()
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     if address == "local":
         for setting, count in processes.items():
@@ -47,7 +48,7 @@ def ray_cluster(
             yield False
         return
     try:
-        _join(address, sorted({*_PACKAGES, *modules}))
+        _join(address, sorted({*PACKAGES, *modules}))
         yield True
     finally:
         ray.shutdown()

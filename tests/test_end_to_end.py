@@ -14,6 +14,7 @@ from learner.checkpoint import load_checkpoint
 from llm_service.cache.sqlite import SqliteCache
 from tests.processes import Command, assignments, survivors
 from tests.runs import check_logs, check_rewards, download, rows, serial, summary
+from tests.wheels import CHECKOUT, install_wheel, package_files
 
 MIDDLE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -22,18 +23,23 @@ uses_smoke = pytest.mark.xdist_group("smoke")
 
 @pytest.fixture(scope="module")
 def smoke(tmp_path_factory):
-    """A run from a cold cache, as a user with an empty home folder would start it."""
+    """A run from a wheel and a cold cache, as a user with an empty home folder would start it."""
     root = tmp_path_factory.mktemp("smoke")
+    site = install_wheel(root)
     (root / "home").mkdir()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     env.setdefault("HF_HOME", str(cache / "huggingface"))
     env |= {"HOME": str(root / "home"), "XDG_CACHE_HOME": str(root / "cache")}
+    env["PYTHONPATH"] = str(site)
     download(ellm.load_settings(preset="smoke").llm.model)
-    command = Command(
-        "pretrain", "--preset", "smoke", "--set", "actors.count=2", "--out", root / "run", env=env
-    )
-    return root, command.finish()
+    arguments = ["pretrain", "--preset", "smoke", "--set", "actors.count=2", "--out", "run"]
+    return root, Command(*arguments, program=[site / "bin/ellm"], env=env, cwd=root).finish()
+
+
+@uses_smoke
+def test_the_wheel_has_every_file(smoke):
+    assert package_files(smoke[0] / "site") == package_files(CHECKOUT)
 
 
 @uses_smoke
@@ -72,7 +78,7 @@ def test_the_run_folder(smoke):
     check_logs(folder)
     check_rewards(folder)
     assert "steps/s" in smoke[1].stderr
-    manual = (Path(__file__).parents[1] / "docs" / "runs.md").read_text()
+    manual = (CHECKOUT / "docs" / "runs.md").read_text()
     assert [key for key in metrics[-1] | summary(folder) if f"`{key}`" not in manual] == []
 
 

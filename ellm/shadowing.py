@@ -1,0 +1,47 @@
+"""Notices a user's module that has the name of one of our packages."""
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from ellm.errors import InputError
+
+PACKAGES = {
+    "ellm": "shadowing.py",
+    "learner": "first_visits.py",
+    "actors": "goal_loop.py",
+    "llm_service": "factored.py",
+    "reward_service": "tables.py",
+}
+"""Each with a file to know it by. Their places say nothing: Ray sends each to its own folder."""
+
+
+def check_imports() -> None:
+    """That this process would import ours. The command line ends as for any bad input."""
+    for name in PACKAGES:
+        if problem := _problem(name, find_spec(name)):
+            if Path(*sys.argv[:1]).name not in ("-m", "ellm"):
+                raise ImportError(problem)
+            print(f"error: {problem}", file=sys.stderr)
+            sys.exit(2)
+
+
+def check_working_folder() -> None:
+    """That Ray's workers would import ours: they look in the working folder first."""
+    for name in PACKAGES:
+        if problem := _problem(name, PathFinder.find_spec(name, [os.getcwd()])):
+            raise InputError(problem)
+
+
+def _problem(name: str, spec: ModuleSpec | None) -> str | None:
+    if spec is None or spec.origin is None:  # a folder without `__init__.py` hides nothing
+        return None
+    folders = list(spec.submodule_search_locations or [])
+    if any(Path(folder, PACKAGES[name]).exists() for folder in folders):
+        return None
+    return (
+        f"{folders[0] if folders else spec.origin} hides ellm-rl's own package `{name}`; rename "
+        "it, or start from another folder"
+    )
