@@ -145,13 +145,13 @@ def _warm_caches(trials: Sequence[Trial]) -> None:
         trial.settings
         for trial in trials
         if trial.settings.asks_llm and trial.settings.serial and trial.settings.llm.loads_model
+        if trial.settings.goals.strategy != "open" and trial.settings.llm.max_queries is None
     ]
-    for settings in {
-        (each.env, each.llm, each.goals, each.cache): each for each in askers
-    }.values():
-        if settings.goals.strategy != "open" and settings.llm.max_queries is None:
-            logger.info("Filling the goal cache for %s", settings.llm.model)
-            warm(settings, None, None, progress=False)
+    if models := sorted({each.llm.model for each in askers}):
+        logger.info("Filling the goal cache for %s", ", ".join(models))
+    distinct = {(each.env, each.llm, each.goals, each.cache): each for each in askers}
+    for settings in distinct.values():
+        warm(settings, None, None, progress=False)
 
 
 @contextmanager
