@@ -100,6 +100,11 @@ def test_a_damaged_checkpoint_is_passed_over(tmp_path, caplog, name, damage):
     assert "damaged checkpoint" in caplog.text
 
 
+def test_whoever_may_read_one_file_of_a_checkpoint_may_read_them_all(tmp_path):
+    save_checkpoint(tmp_path, 1, small(1))
+    assert len({path.stat().st_mode for path in tmp_path.glob("*/*")}) == 1
+
+
 def test_a_failed_write_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     def full(*_):
         raise OSError("No space left on device")
