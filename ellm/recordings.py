@@ -1,6 +1,5 @@
 """Reads recorded episodes: `crafter.Recorder`'s `stats.jsonl`, and Crafter's score files."""
 
-import json
 import math
 import re
 import unicodedata
@@ -12,7 +11,7 @@ from typing import Any
 
 from actors.envs.base import ACHIEVEMENT
 from ellm.errors import InputError
-from ellm.text_files import parse_json_lines, read_text
+from ellm.text_files import parse_json, parse_json_lines, read_text
 
 _OPTIONAL = ("reward", "success")
 _SCORE_FILE = re.compile(r"\s*(\[\s*[{\]]|\{.*\"xs\"\s*:)", re.DOTALL)
@@ -46,8 +45,8 @@ def read_recordings(path: Path, *, of_crafter: bool = True) -> list[Recording]:
         episodes = [_episode(line, f"{path}, line {number}", of_crafter) for number, line in lines]
         return [Recording(str(path), episodes, list(accumulate(e["length"] for e in episodes)))]
     try:
-        runs = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        runs = parse_json(text)
+    except ValueError as error:
         raise InputError(f"{path} is not JSON ({error})") from None
     if not runs:
         raise InputError(f"{path} holds no run")

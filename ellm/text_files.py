@@ -12,22 +12,31 @@ import yaml
 
 from ellm.errors import InputError
 
+MAX_BYTES = 2**32
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 20
 
 
-def read_text(path: Path, max_bytes: int | None = None) -> str:
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     try:
-        with path.open("rb") as file:
-            data = file.read(-1 if max_bytes is None else max_bytes + 1)
-        if max_bytes is not None and len(data) > max_bytes:
-            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+        data = _read_bytes(path, max_bytes)
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError as error:
         raise InputError(f"{path} is not Unicode text ({error}); save it as UTF-8") from None
+
+
+def _read_bytes(path: Path, max_bytes: int) -> bytearray:
+    """A file that is too large is refused unread. A pipe has no size, so it is read in pieces."""
+    data, size = bytearray(), path.stat().st_size
+    with path.open("rb") as file:
+        while max(size, len(data)) <= max_bytes:
+            if not (piece := file.read(2**20)):
+                return data
+            data += piece
+    raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
 
 
 @contextmanager

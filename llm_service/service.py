@@ -26,8 +26,6 @@ class LLMStats:
     queries: int = 0
     """Prompts that went through the model."""
     batches: int = 0
-    merged: int = 0
-    """Requests that joined an identical one in flight."""
     latency_seconds: float = 0.0
     """From arrival to answer, summed over `queries`."""
     queue: int = 0
@@ -61,9 +59,7 @@ class GoalService:
 
     async def answer(self, queries: Sequence[Query]) -> list[Goals]:
         for query in queries:
-            if query in self._in_flight:
-                self._stats.merged += 1
-            else:
+            if query not in self._in_flight:
                 future = asyncio.get_running_loop().create_future()
                 self._in_flight[query] = _Request(future, time.monotonic())
                 self._queue.append(query)

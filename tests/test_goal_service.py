@@ -44,7 +44,7 @@ def test_callers_share_batches_and_identical_prompts_are_sent_once():
     assert answers[2] == [("do thing 2",), ("do thing 3",)]
     assert again == [("do thing 0",)]
     assert backend.batches == [[ask(n) for n in range(4)], [ask(4), ask(5)]]
-    assert (stats.queries, stats.batches, stats.merged) == (6, 2, 4)
+    assert (stats.queries, stats.batches) == (6, 2)
 
 
 def test_a_caller_that_gives_up_does_not_cancel_for_the_others():

@@ -59,6 +59,11 @@ def test_labels_read_alike_however_they_were_saved(tmp_path, encoding, newline, 
     assert LabelFile.read(tmp_path).lines == 2 * [Line(**PAIR)]
 
 
+def test_captions_that_look_alike_are_one_event():
+    pasted = "o\N{COMBINING DIAERESIS}ffne\N{NO-BREAK SPACE}die  Tür"
+    assert Line(**PAIR | {"transition": pasted}).goal == "öffne die Tür"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

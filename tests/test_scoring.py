@@ -79,12 +79,22 @@ def test_reads_what_crafters_recorder_writes(tmp_path):
         (json.dumps([published("a", 0, wake_up=[1])]), "wake_up must be a list as long as xs"),
         (json.dumps([published("a", 0, xs=[1, None, 3])]), "run 1, episode 2: xs is None"),
         (json.dumps([published("a", 0, xs=[2e6] * 3)]), "no episode"),
+        (json.dumps([published("a", 0)]).replace('"seed"', '"method"'), "method is given twice"),
+        (episode().replace('"reward"', '"length"'), "length is given twice"),
+        ('[{"xs": ' + "[" * 100_000, "nested too deeply"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_bad_file_is_explained(tmp_path, text, problem):
     (tmp_path / "stats.jsonl").write_text(text)
     with pytest.raises(ellm.InputError, match=problem):
+        ellm.score(tmp_path)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "stats.jsonl").open("wb") as sparse:
+        sparse.truncate(2**32 + 1)
+    with pytest.raises(ellm.InputError, match="larger than the limit of 4,294,967,296 bytes"):
         ellm.score(tmp_path)
 
 

@@ -1,5 +1,6 @@
 """Reads a folder of labelled frames."""
 
+import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from actors.captioners.frames import fitted, input_side
 from actors.settings import CaptionKind
@@ -46,6 +47,12 @@ class Line(BaseModel):
     night: bool = False
     world: int | str | None = None
     split: Literal["train", "validation"] | None = None
+
+    @field_validator("transition", "event", "state")
+    @classmethod
+    def _one_spelling(cls, text: str | None) -> str | None:
+        """Or captions that look the same would be two events."""
+        return text and " ".join(unicodedata.normalize("NFC", text).split())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
