@@ -7,6 +7,7 @@ import torch
 
 from actors.conditioning import ActorTexts, NetworkInput
 from actors.fragment import States
+from actors.ruts import Ruts
 from reward_service.tables import grown
 
 QFunction = Callable[[NetworkInput], torch.Tensor]
@@ -23,11 +24,14 @@ class EpsilonGreedy:
         rng: np.random.Generator,
         guide: QFunction | None = None,
         stretch: float = 1.0,
+        rut: int | None = None,
     ) -> None:
         """The best action of `guide` takes the place of half of the random ones.
 
         An environment keeps the draw that decides whether it explores for `stretch` steps.
+        One that has lately had the same observation `rut` times is given a draw that explores.
         """
+        self._ruts = Ruts(rut) if rut else None
         self._stretch = stretch
         self._draws = np.zeros(0)
         self.epsilon = 1.0
@@ -39,18 +43,20 @@ class EpsilonGreedy:
 
     def __call__(self, indices: np.ndarray, states: States) -> np.ndarray:
         actions = self._rng.integers(self._action_count, size=len(indices))
-        draws = self._draw(indices)
+        draws = self._draw(indices, states.observations)
         self._choose(self._q_function, states, draws >= self.epsilon, actions)
         if self._guide:
             self._choose(self._guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
 
-    def _draw(self, indices: np.ndarray) -> np.ndarray:
+    def _draw(self, indices: np.ndarray, observations: np.ndarray) -> np.ndarray:
         fresh = self._rng.random(len(indices))
+        stuck = self._ruts(indices, observations) if self._ruts else np.zeros(len(indices), bool)
+        fresh[stuck] *= self.epsilon
         if self._stretch == 1:
             return fresh
         self._draws = grown(self._draws, [indices.max(initial=0) + 1], 0)
-        changes = self._rng.random(len(indices)) * self._stretch < 1
+        changes = stuck | (self._rng.random(len(indices)) * self._stretch < 1)
         self._draws[indices[changes]] = fresh[changes]
         return self._draws[indices]
 

@@ -48,6 +48,7 @@ class RolloutSpec:
     goals: GoalSettings = field(default_factory=GoalSettings)
     penalty: float = 0.0
     stretch: float = 1.0
+    rut: int | None = None
     keep_caption: bool = False
     """Whether the learner needs each state's caption, even if the policy does not."""
     trace_every: int = 0
@@ -100,7 +101,7 @@ class Rollout:
             source=FilteredGoals(source, envs, texts, wanted) if wanted else source,
             novel=NoveltyFilter(env_count, texts, envs.settles, enabled=once),
             policy=EpsilonGreedy(
-                q_function, self._table, actions, exploration, spec.guide, spec.stretch
+                q_function, self._table, actions, exploration, spec.guide, spec.stretch, spec.rut
             ),
             reward=_reward(spec, envs, texts, wanted),
             texts=texts,

@@ -169,6 +169,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             llm=llm,
             goals=settings.goals,
             stretch=settings.learner.epsilon_stretch,
+            rut=settings.learner.epsilon_rut,
             penalty=settings.reward.penalty,
             keep_caption=settings.active_bonus.captions,
             trace_every=settings.output.trace_every,

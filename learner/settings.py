@@ -47,6 +47,8 @@ class LearnerSettings(BaseModel):
     """The share of the run over which it falls."""
     epsilon_stretch: float = Field(default=1.0, ge=1)
     """For how many steps, on average, an agent keeps to exploring or not; in evaluation too."""
+    epsilon_rut: int | None = Field(default=None, ge=2, le=100)
+    """An agent that has lately had one observation this often explores; in evaluation too."""
     width: int = Field(default=256, ge=1)
     """Units in each of the Q-network's two hidden layers."""
     text_width: int = Field(default=64, ge=1)

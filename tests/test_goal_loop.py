@@ -2,12 +2,15 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import caption_states
 from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
 from actors.novelty import NoveltyFilter
+from actors.ruts import WINDOW, Ruts
 from actors.settings import PolicySettings
 from actors.user_code import UserCodeError
 from llm_service.cache import CacheAddress
@@ -238,3 +241,23 @@ def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(600)])
     assert explored.mean() == pytest.approx(0.3, abs=0.06)
     assert explored[1:][explored[:-1]].mean() == pytest.approx(1 - 0.7 / stretch, abs=0.04)
+
+
+@given(st.lists(st.integers(0, 30), max_size=80), st.integers(2, 5))
+def test_a_rut_is_one_observation_so_many_times_of_late(seen, repeats):
+    ruts, recent = Ruts(repeats), []
+    for step, value in enumerate(seen):
+        recent = [*recent, value][-WINDOW * repeats :]
+        stuck = recent.count(value) == repeats
+        found = ruts(np.array([3, 0]), np.array([[value], [step]], np.uint8))
+        assert found.tolist() == [stuck, False]
+        recent = [] if stuck else recent
+
+
+@pytest.mark.parametrize(("rut", "explores"), [(None, False), (3, True)])
+def test_an_agent_in_a_rut_explores(rut, explores):
+    loop = rollout("oracle", q=always("do nothing"), rut=rut).loop
+    loop.policy.epsilon = 1e-9
+    explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(20)])
+    assert not explored[:2].any()
+    assert explored.any() == explores

@@ -198,6 +198,21 @@ def script(loop, actions):
     return [float(loop.step(ONLY).rewards[0]) for _ in actions]
 
 
+def test_the_agent_feels_walls_and_where_it_has_not_been(tiny):
+    robot = Robot(tiny)
+
+    def ahead():
+        return robot.envs.observe(ONLY)[0, observation.FREE + observation.FEELERS.index(0)]
+
+    assert ahead() == observation.LEADS_ON
+    robot.do(*[FORWARD] * 5)
+    assert ahead() == observation.BLOCKED
+    robot.go(z=2.0)
+    assert ahead() == observation.OPEN
+    robot.envs.reset(ONLY, ONLY)
+    assert ahead() == observation.LEADS_ON
+
+
 def test_the_observation_points_at_a_goal_only_if_it_is_set_to(tiny):
     def pointers(loop):
         seen = []

@@ -23,6 +23,7 @@ learner:
   epsilon_final: 0.1
   epsilon_fraction: 0.4
   epsilon_stretch: 10
+  epsilon_rut: 5
   width: 128
 eval:
   episodes: 50

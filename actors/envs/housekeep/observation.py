@@ -11,7 +11,6 @@ import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
 from actors.envs.housekeep.flat import NOTHING, Flat, Layout
-from actors.envs.housekeep.floor import CELL
 from actors.envs.housekeep.rays import (
     FAR,
     Box,
@@ -23,17 +22,18 @@ from actors.envs.housekeep.rays import (
     piece_box,
 )
 from actors.envs.housekeep.routes import best_turns, in_reach, pose_towards, remaining
-from actors.envs.housekeep.rules import can_stand
-from actors.envs.housekeep.state import ACTIONS, MAX_TILTS, REACH, STRIDE, TURNS
+from actors.envs.housekeep.rules import can_stand, square
+from actors.envs.housekeep.state import ACTIONS, MAX_TILTS, REACH, SQUARES, STRIDE, TURNS
 from actors.envs.jit import Record, kernel, rule
 
-SQUARES = 15
-"""Along the flat's longer side."""
 RANGES = 8
 """Of a distance, from 0.5 m up by factors of the root of 2."""
 RISES = 2 * MAX_TILTS + 3
 FEELERS = (-4, -2, 0, 2, 4)
 """The turns from the heading in which the agent feels whether it could step."""
+BLOCKED, OPEN, LEADS_ON = range(3)
+"""What it feels. The last is a way to a square that it has not been to."""
+FEELER_STRIDES = 12
 
 BEARING, RANGE, RISE, PATH, POINTER = range(5)
 SQUARE, HEADING, PITCH, HAND_FULL, HELD, AIMED_KIND, AIMED, LAST_ACTION = range(8)
@@ -51,7 +51,7 @@ def observation_space(flat: Flat) -> MultiDiscrete:
         [3, 1 + objects + receptacles, len(ACTIONS), 2],
         [1 + TURNS, 1 + RANGES, 1 + RISES, 1 + TURNS],
     )
-    return MultiDiscrete(pose + hand + aim + 2 * pointer + [2] * len(FEELERS), dtype=np.uint8)
+    return MultiDiscrete(pose + hand + aim + 2 * pointer + [3] * len(FEELERS), dtype=np.uint8)
 
 
 @kernel
@@ -72,14 +72,22 @@ def observe(
 
 @rule
 def observe_pose(world: Record, layout: Layout, out: np.ndarray) -> None:
-    side = CELL * max(layout.walkable.shape) / SQUARES
-    x, z = (world.x - layout.origin[0]) / side, (world.z - layout.origin[1]) / side
-    out[SQUARE], out[HEADING] = SQUARES * int(x) + int(z), world.turns
+    out[SQUARE], out[HEADING] = square(layout, world.x, world.z), world.turns
     out[PITCH], out[LAST_ACTION] = world.tilts + MAX_TILTS, world.action
     for feeler in range(len(FEELERS)):
-        angle = heading(layout, world.turns + FEELERS[feeler])
-        x, z = world.x - STRIDE * math.sin(angle), world.z - STRIDE * math.cos(angle)
-        out[FREE + feeler] = can_stand(layout, x, z)
+        out[FREE + feeler] = feel(world, layout, heading(layout, world.turns + FEELERS[feeler]))
+
+
+@rule
+def feel(world: Record, layout: Layout, angle: float) -> int:
+    x, z = world.x, world.z
+    for strides in range(FEELER_STRIDES):
+        x, z = x - STRIDE * math.sin(angle), z - STRIDE * math.cos(angle)
+        if not can_stand(layout, x, z):
+            return OPEN if strides else BLOCKED
+        if not world.visited[square(layout, x, z)]:
+            return LEADS_ON
+    return OPEN
 
 
 @rule

@@ -28,6 +28,7 @@ from actors.envs.housekeep.state import (
     MAX_TILTS,
     REACH,
     RIGHT,
+    SQUARES,
     STRIDE,
     TURNS,
     UP,
@@ -93,6 +94,12 @@ def can_stand(layout: Layout, x: float, z: float) -> bool:
 
 
 @rule
+def square(layout: Layout, x: float, z: float) -> int:
+    side = CELL * max(layout.walkable.shape) / SQUARES
+    return SQUARES * int((x - layout.origin[0]) / side) + int((z - layout.origin[1]) / side)
+
+
+@rule
 def pick(world: Record) -> None:
     thing = world.aimed_object
     if thing != NOTHING:
@@ -137,6 +144,7 @@ def is_free(
 @rule
 def look(world: Record, layout: Layout) -> None:
     start, axes = eye(world), camera(world, layout)
+    world.visited[square(layout, world.x, world.z)] = True
     aim(world, layout, axes[0])
     for thing in range(len(layout.start_pieces)):
         box = object_box(world, thing)

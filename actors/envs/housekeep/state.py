@@ -17,6 +17,8 @@ TURN, TILT = 2 * math.pi / TURNS, math.radians(10)
 MAX_TILTS = 3
 EYE_HEIGHT, CEILING = 1.5, 2.6
 REACH = 3.0
+SQUARES = 15
+"""Along the flat's longer side."""
 HALF_OBJECT = 0.15
 """Every object is a cube, of twice this side."""
 
@@ -47,6 +49,7 @@ WORLD = np.dtype(
         ("visible", "u1", MAX_OBJECTS),
         ("seen_objects", "u1", MAX_OBJECTS),
         ("seen_pieces", "u1", MAX_FURNITURE),
+        ("visited", "u1", SQUARES**2),
     ],
     align=True,
 )
