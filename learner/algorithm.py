@@ -13,10 +13,12 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.util.debug import log_once
 
 from actors.envs.registry import create_envs
+from actors.rollout import RolloutSpec
 from actors.runner import GoalRunner, Shared
 from learner.learning import QLearner
 from learner.module import QModule
 from learner.sampling import LocalSampler, RemoteSampler
+from learner.settings import LearnerSettings
 from learner.trainer import Plan, Trainer
 
 
@@ -83,11 +85,11 @@ def _only(learner_group: Any) -> QLearner:
     return result.get()
 
 
-def _configure(plan: Plan) -> Any:
-    spec, settings = plan.rollout, plan.learner
+def network_arguments(spec: RolloutSpec, settings: LearnerSettings) -> dict[str, Any]:
+    """Those of `QNetwork`."""
     envs = create_envs(spec.env, 1)
     space, policy = envs.observation_space, spec.conditioning.settings
-    network = {
+    return {
         "levels": [] if isinstance(space, Box) else space.nvec.tolist(),
         "frames": [envs.history, *space.shape] if envs.history > 1 else [],
         "numbers": space.shape[0] if isinstance(space, Box) and envs.history == 1 else 0,
@@ -99,10 +101,15 @@ def _configure(plan: Plan) -> Any:
         "text_width": settings.text_width,
         "cnn_dtype": settings.cnn_dtype,
     }
+
+
+def _configure(plan: Plan) -> Any:
+    spec, settings = plan.rollout, plan.learner
+    envs, network = create_envs(spec.env, 1), network_arguments(spec, settings)
     config = (
         DQNConfig()
         .environment(
-            observation_space=space,
+            observation_space=envs.observation_space,
             action_space=Discrete(envs.action_count),
             env_config={"spec": Shared(spec), "plan": Shared(plan)},
         )

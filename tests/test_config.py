@@ -133,6 +133,7 @@ def test_a_password_is_never_printed(capsys, url, code):
         ["goals", "lorem ipsum"],
         ["score", "absent.jsonl"],
         ["bench", "--seconds", "0"],
+        ["bench", "--preset", "paper", "--only", "system"],
     ],
     ids=" ".join,
 )

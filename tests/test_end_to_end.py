@@ -184,9 +184,3 @@ def test_the_agent_learns_from_a_real_llms_goals(tmp_path):
     }
     run = ellm.pretrain(overrides=overrides, steps=100_000, out=tmp_path / "run", progress=False)
     assert run.summary["achievements_per_episode"] > 1.4
-
-
-def test_bench_reports_both_engines(capsys):
-    assert main(["bench", "--seconds", "0.1", "--json"]) == 0
-    result = json.loads(capsys.readouterr().out)["engine"]
-    assert result["ratio"] == pytest.approx(result["fast"] / result["crafter"])

@@ -1,0 +1,90 @@
+"""Steps per CPU-second of random play, resets included."""
+
+from importlib.util import find_spec
+
+import crafter
+import numpy as np
+
+from actors.envs.base import CaptionedEnvs
+from actors.envs.crafter.engine import create_engine
+from actors.envs.registry import create_envs
+from actors.settings import EnvSettings
+from ellm.benchmarks.meters import Workload, rates
+
+WORLDS = 64
+CRAFTAX_WORLDS = 256
+
+
+def compare_engines(seconds: float) -> dict[str, float]:
+    """Craftax-Classic takes part if it is installed."""
+    workloads = {"crafter": _play_crafter(), "fast": _play_fast()}
+    if find_spec("craftax"):
+        workloads["craftax"] = _play_craftax()
+    found = rates(workloads, seconds)
+    if "craftax" in found:
+        found["ratio_to_craftax"] = found["fast"] / found["craftax"]
+    return found | {"ratio": found["fast"] / found["crafter"]}
+
+
+def time_simulator(settings: EnvSettings, seconds: float) -> dict[str, float]:
+    """As an actor has it: observed and captioned."""
+    return rates({settings.name: _play_captioned(create_envs(settings, WORLDS))}, seconds)
+
+
+def _play_captioned(envs: CaptionedEnvs) -> Workload:
+    rng, everyone = np.random.default_rng(0), np.arange(envs.count)
+    ended = everyone
+    while True:
+        envs.reset(ended, rng.integers(2**63, size=len(ended)))
+        envs.observe(everyone)
+        envs.captions_for_llm(everyone)
+        step = envs.step(everyone, rng.integers(envs.action_count, size=envs.count))
+        ended = np.flatnonzero(step.terminated | step.truncated)
+        yield envs.count
+
+
+def _play_crafter() -> Workload:
+    env, rng = crafter.Env(seed=0), np.random.default_rng(0)
+    while True:
+        env.reset()
+        steps, done = 0, False
+        while not done:
+            done = env.step(rng.integers(len(env.action_names)))[2]
+            steps += 1
+        yield steps
+
+
+def _play_fast() -> Workload:
+    engine, rng = create_engine("fast", WORLDS, "stock"), np.random.default_rng(0)
+    worlds = np.arange(WORLDS)
+    engine.reset(worlds, rng.integers(2**63, size=WORLDS))
+    while True:
+        steps = 0
+        while steps < 10_000:
+            engine.step(worlds, rng.integers(len(engine.action_names), size=WORLDS))
+            steps += WORLDS
+            ended = np.flatnonzero(engine.status["terminated"] | engine.status["truncated"])
+            if len(ended):
+                engine.reset(ended, rng.integers(2**63, size=len(ended)))
+        yield steps
+
+
+def _play_craftax() -> Workload:
+    """With its own automatic resets, on the CPU."""
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    from craftax.craftax_env import make_craftax_env_from_name
+
+    env = make_craftax_env_from_name("Craftax-Classic-Symbolic-v1", auto_reset=True)
+    rng, actions = np.random.default_rng(0), env.action_space(env.default_params).n
+
+    def keys() -> object:
+        return rng.integers(2**32, size=(CRAFTAX_WORLDS, 2), dtype=np.uint32)
+
+    step = jax.jit(jax.vmap(env.step))
+    _, states = jax.jit(jax.vmap(env.reset))(keys())
+    while True:
+        outcome = step(keys(), states, rng.integers(actions, size=CRAFTAX_WORLDS))
+        states = jax.block_until_ready(outcome)[1]
+        yield CRAFTAX_WORLDS

@@ -1,0 +1,41 @@
+"""Real fragments, of an untrained agent, and replays filled with them."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+
+from actors.fragment import Fragment
+from actors.rollout import Rollout, RolloutSpec
+from learner.algorithm import network_arguments
+from learner.memory import Memory
+from learner.network import QNetwork
+from learner.settings import LearnerSettings
+
+RECORDED_STEPS = 10_000
+
+
+def untrained_rollout(spec: RolloutSpec, learner: LearnerSettings, envs: int) -> Rollout:
+    network = QNetwork(**network_arguments(spec, learner))
+    return Rollout(spec, network, envs, np.random.SeedSequence(0))
+
+
+def record(spec: RolloutSpec, learner: LearnerSettings) -> list[Fragment]:
+    """Of random play. They can be added to a replay over and over."""
+    rollout = untrained_rollout(spec, learner, spec.actors.envs)
+    fragments, steps = [], 0
+    while steps < RECORDED_STEPS:
+        fragments.append(fragment := rollout.fragment(1.0, RECORDED_STEPS))
+        steps += fragment.rows.steps if fragment.rows else 0
+    return fragments
+
+
+def full_memory(
+    spec: RolloutSpec, learner: LearnerSettings, fragments: Sequence[Fragment], size: int
+) -> Memory:
+    frames = network_arguments(spec, learner)["frames"]
+    sized = learner.model_copy(update={"replay_size": size})
+    memory, endless = Memory(sized, spec.conditioning, frames[0] if frames else 1), cycle(fragments)
+    while memory.replay.fill < 1:
+        memory.add(0, next(endless))
+    return memory

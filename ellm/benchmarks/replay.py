@@ -1,0 +1,23 @@
+"""The bytes that a step takes in a full replay, with its links, priorities and texts."""
+
+from ellm.benchmarks.experience import full_memory, record
+from ellm.benchmarks.meters import weighed
+from ellm.config import load_settings
+from ellm.services import rollout_services
+from ellm.settings import Settings
+
+SIZE = 50_000
+
+
+def replay_bytes(settings: Settings) -> dict[str, float]:
+    return {kind: _per_step(settings, kind) for kind in ("symbols", "pixels")}
+
+
+def _per_step(settings: Settings, observation: str) -> float:
+    settings = load_settings(settings, overrides={"env.observation": observation, "serial": True})
+    with rollout_services(settings) as services:
+        fragments = record(services.spec, settings.learner)
+        full_memory(services.spec, settings.learner, fragments, SIZE)  # compiles what it needs
+        return (
+            weighed(lambda: full_memory(services.spec, settings.learner, fragments, SIZE))[1] / SIZE
+        )

@@ -1,0 +1,98 @@
+"""RLlib's DQN as it comes, with our environment, network, batch and replay ratio."""
+
+import copy
+from typing import Any
+
+import torch
+from ray.rllib.algorithms.dqn import DQNConfig
+from ray.rllib.algorithms.dqn.dqn_learner import QF_PREDS
+from ray.rllib.algorithms.dqn.torch.default_dqn_torch_rl_module import DefaultDQNTorchRLModule
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.utils.schedules.scheduler import Scheduler
+
+from actors.envs.crafter.gymnasium import CrafterEnv
+from learner.algorithm import network_arguments
+from learner.network import QNetwork
+from learner.trainer import Plan
+
+
+class StockEnv(CrafterEnv):
+    def __init__(self, config: dict[str, str]) -> None:
+        super().__init__(**config)
+
+
+class StockModule(DefaultDQNTorchRLModule):
+    """It has no goals, so the network's text inputs are zeros."""
+
+    def setup(self) -> None:
+        self.uses_double_q, self.num_atoms = True, 1
+        self.epsilon_schedule = Scheduler(
+            fixed_value_or_schedule=self.model_config["epsilon"], framework="torch"
+        )
+        network = self.model_config["network"]
+        self.online = QNetwork(**network)
+        self._text_sizes = network["embedding_inputs"] | {
+            "matches": len(network["caption_actions"])
+        }
+
+    def make_target_networks(self) -> None:
+        self.target = copy.deepcopy(self.online).requires_grad_(False)
+
+    def get_target_network_pairs(self) -> list[tuple[Any, Any]]:
+        return [(self.online, self.target)]
+
+    def get_non_inference_attributes(self) -> list[str]:
+        return ["target"]
+
+    def get_initial_state(self) -> dict[str, Any]:
+        return {}
+
+    def compute_q_values(self, batch: dict[str, Any]) -> dict[str, Any]:
+        return self._values(self.online, batch[Columns.OBS])
+
+    def forward_target(self, batch: dict[str, Any]) -> dict[str, Any]:
+        return self._values(self.target, batch[Columns.OBS])
+
+    def _values(self, network: QNetwork, seen: torch.Tensor) -> dict[str, Any]:
+        texts = {name: torch.zeros(len(seen), size) for name, size in self._text_sizes.items()}
+        return {QF_PREDS: network({"observations": seen, **texts})}
+
+
+def stock_config(plan: Plan) -> Any:
+    spec, learner, actors = plan.rollout, plan.learner, plan.rollout.actors
+    return (
+        DQNConfig()
+        .environment(StockEnv, env_config={"rules": spec.env.rules, "engine": spec.env.engine})
+        .env_runners(
+            num_env_runners=actors.count,
+            num_cpus_per_env_runner=0,
+            num_envs_per_env_runner=actors.envs,
+            rollout_fragment_length=actors.fragment_length,
+        )
+        .rl_module(
+            rl_module_spec=RLModuleSpec(StockModule),
+            model_config={"network": network_arguments(spec, learner)},
+        )
+        .training(
+            lr=learner.lr,
+            gamma=learner.gamma,
+            n_step=learner.n_step,
+            epsilon=learner.epsilon_final,
+            train_batch_size_per_learner=learner.batch_size,
+            # RLlib counts a runner in the driver, which takes no steps.
+            training_intensity=learner.samples_per_insert * actors.count / (actors.count + 1),
+            num_steps_sampled_before_learning_starts=learner.learning_starts,
+            target_network_update_freq=round(
+                learner.target_every * learner.batch_size / learner.samples_per_insert
+            ),
+            replay_buffer_config={
+                "type": "PrioritizedEpisodeReplayBuffer",
+                "capacity": learner.replay_size,
+                "alpha": learner.priority_exponent,
+                "beta": learner.importance_exponent,
+            },
+        )
+        .reporting(min_time_s_per_iteration=0, min_sample_timesteps_per_iteration=0)
+        .debugging(seed=plan.seed, log_sys_usage=False, log_level="ERROR")
+    )

@@ -1,0 +1,94 @@
+"""Steps per second of the whole system, of stock RLlib, and of torch's updates alone."""
+
+import copy
+import time
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import torch
+import tree
+from ray.rllib.algorithms.dqn import DQN
+from ray.rllib.core import ALL_MODULES
+from ray.rllib.core.columns import Columns
+from torch.nn.functional import huber_loss
+
+from ellm.benchmarks.experience import RECORDED_STEPS, full_memory, record
+from ellm.benchmarks.meters import Workload, rates
+from ellm.benchmarks.stock import stock_config
+from ellm.config import load_settings
+from ellm.services import rollout_services
+from ellm.settings import Settings
+from learner.algorithm import network_arguments
+from learner.handles import LearnerActor
+from learner.network import QNetwork
+from learner.trainer import Plan
+
+ENDLESS = 10**12
+
+
+class _StockDQN(DQN):
+    def _setup_logdir(self) -> None:
+        """Tune would make a folder in the user's home."""
+        self._logdir = "."
+
+
+def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
+    """On the CPU, as late in a run. Each counts the steps that its updates would pay for."""
+    late = {"learner.epsilon_initial": settings.learner.epsilon_final}
+    settings = load_settings(settings, overrides=late | {"learner.gpus": 0, "serial": False})
+    with rollout_services(settings) as services:
+        patience = settings.cluster.patience_seconds
+        plan = Plan(services.spec, settings.learner, ENDLESS, settings.seed, patience)
+        with closing(LearnerActor(plan, serial=False)) as ours:
+            stock = _StockDQN(stock_config(plan))
+            try:
+                samples = {"ellm": _ours(ours, plan), "rllib": _stock(stock), "torch": _bare(plan)}
+                found = rates(samples, seconds, time.perf_counter)
+            finally:
+                stock.stop()
+    speeds = {name: rate / settings.learner.samples_per_insert for name, rate in found.items()}
+    return speeds | {
+        "ratio_to_rllib": speeds["ellm"] / speeds["rllib"],
+        "share_of_torch": speeds["ellm"] / speeds["torch"],
+    }
+
+
+def _ours(learner: LearnerActor, plan: Plan) -> Workload:
+    done = 0
+    while True:
+        if updates := learner.advance().progress.updates - done:
+            done += updates
+            yield updates * plan.learner.batch_size
+
+
+def _stock(algorithm: Any) -> Workload:
+    done = 0
+    while True:
+        totals = algorithm.train().get("learners", {}).get(ALL_MODULES, {})
+        if samples := totals.get("num_module_steps_trained_lifetime", 0) - done:
+            done += samples
+            yield samples
+
+
+def _bare(plan: Plan) -> Workload:
+    """The same update, on a batch that lies ready."""
+    spec, settings = plan.rollout, plan.learner
+    memory = full_memory(spec, settings, record(spec, settings), RECORDED_STEPS)
+    drawn = memory.batch(settings.batch_size, np.random.default_rng(0))
+    assert drawn is not None
+    batch = tree.map_structure(torch.as_tensor, drawn[0])
+    online = QNetwork(**network_arguments(spec, settings))
+    target, parameters = copy.deepcopy(online), list(online.parameters())
+    adam = torch.optim.Adam(parameters, lr=settings.lr, fused=True)
+    while True:
+        with torch.no_grad():
+            after = batch[Columns.NEXT_OBS]
+            bootstrap = target(after, online(after).max(1).indices)
+        q = online(batch[Columns.OBS], batch[Columns.ACTIONS].long())
+        wanted = batch[Columns.REWARDS] + batch["discounts"] * bootstrap
+        adam.zero_grad()
+        (batch["weights"] * huber_loss(q, wanted, reduction="none")).mean().backward()
+        torch.nn.utils.clip_grad_norm_(parameters, settings.grad_clip, foreach=True)
+        adam.step()
+        yield settings.batch_size
