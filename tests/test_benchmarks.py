@@ -6,9 +6,11 @@ from itertools import count, repeat
 import numpy as np
 import pytest
 
+import ellm
 from ellm.benchmarks.meters import rates, weighed
 from ellm.cli import main
 from tests.processes import Command, assignments, survivors
+from tests.runs import download
 
 
 def test_a_rate_is_steps_over_time_without_the_first_moment():
@@ -31,6 +33,7 @@ def test_both_engines_are_reported(capsys):
 
 @pytest.mark.extended
 def test_every_part_is_reported_and_stays_on_this_machine(tmp_path):
+    download(ellm.load_settings(preset="smoke").llm.model)
     settings = assignments({"cache.dir": tmp_path, "learner.learning_starts": 500})
     with Command("bench", "--preset", "smoke", "--seconds", "0.5", "--json", *settings) as command:
         command.finish()
