@@ -19,21 +19,22 @@ import ellm
 
 THINGS = ("key", "ball", "box", "door")
 VERBS = {"pick up": Actions.pickup, "open": Actions.toggle}
+QUESTIONS = {"pick up": "Can a person carry a {}?", "open": "Can a {} swing open?"}
 HAND, AHEAD = (3, 6), (3, 5)  # MiniGrid shows what the agent carries in its own cell of the view
 
 PROMPT = """
-You explore a building. Answer with Yes or No.
+Answer with Yes or No.
 
-Question: Can you pick up the staircase?
+Question: Can a person carry a staircase?
 Answer: No
 
-Question: Can you open the window?
+Question: Can a window swing open?
 Answer: Yes
 
-Question: Can you open the coin?
+Question: Can a coin swing open?
 Answer: No
 
-Question: Can you pick up the coin?
+Question: Can a person carry a coin?
 Answer: Yes
 
 Question: $question
@@ -72,5 +73,5 @@ class Rooms(ellm.Environment):
     def candidates(self, caption: str) -> Iterator[ellm.Candidate]:
         for thing in THINGS:
             if f"a {thing}" in caption:
-                goals = [f"{verb} the {thing}" for verb in VERBS]
-                yield from ellm.Candidate.among({goal: f"Can you {goal}?" for goal in goals})
+                asked = {f"{verb} the {thing}": QUESTIONS[verb].format(thing) for verb in VERBS}
+                yield from ellm.Candidate.among(asked)
