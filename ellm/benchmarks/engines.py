@@ -13,6 +13,8 @@ from ellm.benchmarks.meters import Workload, rates
 
 WORLDS = 64
 CRAFTAX_WORLDS = 256
+CRAFTAX_STEPS = 4
+"""In a moment. JAX may compile again for the second, which must be in the untimed first moment."""
 
 
 def compare_engines(seconds: float) -> dict[str, float]:
@@ -70,13 +72,13 @@ def _play_fast() -> Workload:
 
 
 def _play_craftax() -> Workload:
-    """With its own automatic resets, on the CPU."""
+    """On the CPU, and spared resets: its own would make a world for every step."""
     import jax
 
     jax.config.update("jax_platforms", "cpu")
     from craftax.craftax_env import make_craftax_env_from_name
 
-    env = make_craftax_env_from_name("Craftax-Classic-Symbolic-v1", auto_reset=True)
+    env = make_craftax_env_from_name("Craftax-Classic-Symbolic-v1", auto_reset=False)
     rng, actions = np.random.default_rng(0), env.action_space(env.default_params).n
 
     def keys() -> object:
@@ -85,6 +87,7 @@ def _play_craftax() -> Workload:
     step = jax.jit(jax.vmap(env.step))
     _, states = jax.jit(jax.vmap(env.reset))(keys())
     while True:
-        outcome = step(keys(), states, rng.integers(actions, size=CRAFTAX_WORLDS))
-        states = jax.block_until_ready(outcome)[1]
-        yield CRAFTAX_WORLDS
+        for _ in range(CRAFTAX_STEPS):
+            outcome = step(keys(), states, rng.integers(actions, size=CRAFTAX_WORLDS))
+            states = jax.block_until_ready(outcome)[1]
+        yield CRAFTAX_STEPS * CRAFTAX_WORLDS
