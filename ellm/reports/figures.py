@@ -1,6 +1,7 @@
 """Draws a report's figures, as wide as a paper's page, in colours that all can tell apart."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ STYLE = {
     "text.parse_math": False,
 }
 WIDTH = 7.0
+TITLE_CHARACTERS = 72
+"""Across the page."""
 MAX_LABEL = 32
 _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
@@ -60,7 +63,7 @@ def learning_curves(
             marker = "o" if len(mean) == 1 else ""
             axes.plot(curve.steps, mean, label=label, marker=marker, **style[label])
             axes.fill_between(curve.steps, low, high, color=style[label]["color"], alpha=0.18, lw=0)
-        axes.set(title=title, xlabel="Environment steps", ylabel=measure)
+        axes.set(title=_wrapped(title, axes), xlabel="Environment steps", ylabel=measure)
         axes.set_xlim(left=0)
         axes.set_ylim(bottom=min(0, axes.dataLim.y0))
         axes.xaxis.set_major_locator(MaxNLocator("auto" if single else 3))
@@ -86,7 +89,7 @@ def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Pens) 
             text = f"{mean:.0f}" if measure.endswith("%") and mean >= 10 else f"{mean:.1f}"
             where = np.nanmax([mean, high, 0]), row
             axes.annotate(text, where, (3, 0), textcoords="offset points", va="center", size=7.5)
-        axes.set(title=title, xlabel=measure, ylim=(len(labels) - 0.4, -0.6))
+        axes.set(title=_wrapped(title, axes), xlabel=measure, ylim=(len(labels) - 0.4, -0.6))
         axes.set_yticks(range(len(labels)), _fitted(labels))
         axes.tick_params(left=False, labelleft=axes.get_subplotspec().is_first_col())
         lowest = min(0, *(each.mean for each in values.values()))
@@ -115,6 +118,11 @@ def _fitted(labels: Iterable[str]) -> list[str]:
     """The tables have them whole."""
     half = MAX_LABEL // 2
     return [e if len(e) <= MAX_LABEL else f"{e[: half - 1]}…{e[-half:]}" for e in labels]
+
+
+def _wrapped(title: str, axes: Any) -> str:
+    """The layout makes no room for a title that is wider than its panel."""
+    return textwrap.fill(title, TITLE_CHARACTERS // axes.get_gridspec().ncols)
 
 
 def _grid(count: int, height: float, extra: float = 0) -> tuple[Figure, list[Any]]:

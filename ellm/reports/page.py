@@ -80,8 +80,7 @@ def _files(section: Section) -> dict[str, bytes]:
         with matplotlib.rc_context(STYLE):
             figure = section.draw()
             for kind in ("png", "pdf"):
-                output = io.BytesIO()  # tight, or a title wider than its panel would be cut off
-                figure.savefig(output, format=kind, dpi=DOTS_PER_INCH, bbox_inches="tight")
+                figure.savefig(output := io.BytesIO(), format=kind, dpi=DOTS_PER_INCH)
                 files[kind] = output.getvalue()
     return files | {"csv": _csv(section.table).encode()}
 
