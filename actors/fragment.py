@@ -72,3 +72,7 @@ class Fragment:
     """Where the actor's time has gone since its last fragment."""
     glimpse: Glimpse | None = None
     trace: list[TraceRow] = field(default_factory=list)
+
+    @property
+    def steps(self) -> int:
+        return self.rows.steps if self.rows else 0

@@ -22,7 +22,13 @@ from learner.settings import LearnerSettings
 from learner.trainer import Plan, Trainer
 
 
-class ELLM(DQN):
+class FolderlessDQN(DQN):
+    def _setup_logdir(self) -> None:
+        """Tune would make a folder in the user's home."""
+        self._logdir = os.getcwd()
+
+
+class ELLM(FolderlessDQN):
     """RLlib's DQN, fed by goal-loop actors through a compact replay."""
 
     def setup(self, config: Any) -> None:
@@ -55,10 +61,6 @@ class ELLM(DQN):
             recreated_worker=True,
             config=self.config,
         )
-
-    def _setup_logdir(self) -> None:
-        """Tune would make a folder in the user's home."""
-        self._logdir = os.getcwd()
 
 
 @contextmanager

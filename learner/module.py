@@ -20,11 +20,10 @@ logging.getLogger("ray._common.deprecation").addFilter(
 )
 
 
-class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
-    """`model_config["network"]` holds the arguments of `QNetwork`."""
+class OnlineAndTarget:
+    """RLlib's calls for the target network, for a module that has an `online` one."""
 
-    def setup(self) -> None:
-        self.online = QNetwork(**self.model_config["network"])
+    online: QNetwork
 
     def make_target_networks(self) -> None:
         self.target = copy.deepcopy(self.online).requires_grad_(False)
@@ -34,6 +33,13 @@ class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
 
     def get_non_inference_attributes(self) -> list[str]:
         return ["target"]
+
+
+class QModule(OnlineAndTarget, TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
+    """`model_config["network"]` holds the arguments of `QNetwork`."""
+
+    def setup(self) -> None:
+        self.online = QNetwork(**self.model_config["network"])
 
     def compute_q_values(self, batch: Tensors) -> Tensors:
         return {QF_PREDS: self.online(batch[Columns.OBS])}

@@ -26,7 +26,7 @@ def record(spec: RolloutSpec, learner: LearnerSettings) -> list[Fragment]:
     fragments, steps = [], 0
     while steps < RECORDED_STEPS:
         fragments.append(fragment := rollout.fragment(1.0, RECORDED_STEPS))
-        steps += fragment.rows.steps if fragment.rows else 0
+        steps += fragment.steps
     return fragments
 
 

@@ -68,18 +68,17 @@ def _add_and_draw(
     rng, owed = np.random.default_rng(0), 0.0
     for fragment in cycle(fragments):
         memory.add(0, fragment)
-        steps = fragment.rows.steps if fragment.rows else 0
-        owed += steps * learner.samples_per_insert
+        owed += fragment.steps * learner.samples_per_insert
         while owed > 0 and (drawn := memory.batch(learner.batch_size, rng)):
             memory.replay.reprioritise(drawn[1], rng.random(learner.batch_size))
             owed -= learner.batch_size
-        yield steps
+        yield fragment.steps
 
 
 def _actor(spec: RolloutSpec, learner: LearnerSettings, envs: int) -> tuple[Workload, int]:
     rollout, held = weighed(lambda: untrained_rollout(spec, learner, envs))
     fragments = iter(lambda: rollout.fragment(0.5, envs * spec.actors.fragment_length), None)
-    return (each.rows.steps if each.rows else 0 for each in fragments), held
+    return (each.steps for each in fragments), held
 
 
 def _cache(stack: ExitStack, batch: int, size: int) -> tuple[Workload, int]:

@@ -1,6 +1,5 @@
 """RLlib's DQN as it comes, with our environment, network, batch and replay ratio."""
 
-import copy
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ from ray.rllib.utils.schedules.scheduler import Scheduler
 
 from actors.envs.crafter.gymnasium import CrafterEnv
 from learner.algorithm import network_arguments
+from learner.module import OnlineAndTarget
 from learner.network import QNetwork
 from learner.trainer import Plan
 
@@ -22,7 +22,7 @@ class StockEnv(CrafterEnv):
         super().__init__(**config)
 
 
-class StockModule(DefaultDQNTorchRLModule):
+class StockModule(OnlineAndTarget, DefaultDQNTorchRLModule):
     """It has no goals, so the network's text inputs are zeros."""
 
     def setup(self) -> None:
@@ -35,15 +35,6 @@ class StockModule(DefaultDQNTorchRLModule):
         self._text_sizes = network["embedding_inputs"] | {
             "matches": len(network["caption_actions"])
         }
-
-    def make_target_networks(self) -> None:
-        self.target = copy.deepcopy(self.online).requires_grad_(False)
-
-    def get_target_network_pairs(self) -> list[tuple[Any, Any]]:
-        return [(self.online, self.target)]
-
-    def get_non_inference_attributes(self) -> list[str]:
-        return ["target"]
 
     def get_initial_state(self) -> dict[str, Any]:
         return {}

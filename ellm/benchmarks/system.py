@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 import tree
-from ray.rllib.algorithms.dqn import DQN
 from ray.rllib.core import ALL_MODULES
 from ray.rllib.core.columns import Columns
 from torch.nn.functional import huber_loss
@@ -19,18 +18,12 @@ from ellm.benchmarks.stock import stock_config
 from ellm.config import load_settings
 from ellm.services import rollout_services
 from ellm.settings import Settings
-from learner.algorithm import network_arguments
+from learner.algorithm import FolderlessDQN, network_arguments
 from learner.handles import LearnerActor
 from learner.network import QNetwork
 from learner.trainer import Plan
 
 ENDLESS = 10**12
-
-
-class _StockDQN(DQN):
-    def _setup_logdir(self) -> None:
-        """Tune would make a folder in the user's home."""
-        self._logdir = "."
 
 
 def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
@@ -41,7 +34,7 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
         patience = settings.cluster.patience_seconds
         plan = Plan(services.spec, settings.learner, ENDLESS, settings.seed, patience)
         with closing(LearnerActor(plan, serial=False)) as ours:
-            stock = _StockDQN(stock_config(plan))
+            stock = FolderlessDQN(stock_config(plan))
             try:
                 samples = {"ellm": _ours(ours, plan), "rllib": _stock(stock), "torch": _bare(plan)}
                 found = rates(samples, seconds, time.perf_counter)
