@@ -78,7 +78,8 @@ class Replay:
         serials = np.arange(self.inserted, self.inserted + len(rows.envs))
         self.inserted += len(serials)
         slots = serials % self.capacity
-        for name, values in (rows._asdict() | {"firsts": firsts}).items():
+        ids = {"goals": _narrowed(rows.goals), "captions": _narrowed(rows.captions)}
+        for name, values in (rows._asdict() | ids | {"firsts": firsts}).items():
             if name in _COLUMNS and values is not None:
                 self._column(name, values)[slots] = values
         if self._history > 1:
@@ -200,4 +201,11 @@ class Replay:
     def _column(self, name: str, like: np.ndarray) -> np.ndarray:
         if name not in self._columns:
             self._columns[name] = np.zeros((self.capacity, *like.shape[1:]), like.dtype)
+        column = self._columns[name]
+        self._columns[name] = column.astype(np.result_type(column, like), copy=False)
         return self._columns[name]
+
+
+def _narrowed(ids: np.ndarray) -> np.ndarray:
+    """In the smallest type that holds them. A column widens when a larger id arrives."""
+    return ids.astype(np.min_scalar_type(ids.max(initial=0)))

@@ -1,16 +1,34 @@
-"""Ends a library's processes, such as vLLM's engine, when their parent dies, however it dies."""
+"""Ends processes when their parent dies, however it dies.
+
+A command that we start is tethered. Those that a library starts, such as vLLM's engine or Ray's
+agents, cannot be wrapped, so a `Reaper` finds them.
+"""
 
 import contextlib
 import os
 import select
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, cast
 
 import psutil
 
 LOOK_EVERY_SECONDS = 0.2
+_TETHER = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -9 $server) & wait $server; kill $!'
+
+
+def start_tethered(command: Sequence[str], folder: Path, log: IO[str]) -> subprocess.Popen[bytes]:
+    """Runs it until its `stdin` is closed. Ctrl-C passes it by, so the parent can still use it."""
+    return subprocess.Popen(
+        ["sh", "-c", _TETHER, "sh", *command],
+        cwd=folder,
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    )
 
 
 class Reaper:

@@ -54,8 +54,8 @@ class EmbeddingTable:
 
     def sum(self, ids: np.ndarray) -> torch.Tensor:
         """For each row of `ids`, the sum of its vectors."""
-        bags, vectors = torch.from_numpy(np.ascontiguousarray(ids)), torch.from_numpy(self.vectors)
-        return torch.nn.functional.embedding_bag(bags, vectors, mode="sum")
+        bags = torch.from_numpy(np.ascontiguousarray(ids, np.int32))
+        return torch.nn.functional.embedding_bag(bags, torch.from_numpy(self.vectors), mode="sum")
 
 
 def grown(array: np.ndarray, shape: Sequence[int], fill: float) -> np.ndarray:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import load, save
 
 from actors.conditioning import Conditioning
 from actors.fragment import Fragment, Kind, NewTexts, Rows
@@ -84,6 +85,18 @@ def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacit
     )
     assert set(found) == {(start, *each) for start, each in expected.items()}
     assert np.bincount(sample.actions).max() < 2 * 1500 / len(expected)
+
+
+@given(st.lists(st.sampled_from([0, 255, 256, 65_535, 65_536, 2**31 - 1]), min_size=1, max_size=6))
+def test_text_ids_are_kept_whole_in_the_fewest_bytes(ids):
+    replay = Replay(10, 1, GAMMA, 0.6)
+    for serial, each in enumerate(ids):
+        replay.add(0, rows(serial, [0], [Kind.DEATH])._replace(goals=np.array([[each]], np.int32)))
+        arrays, replay = load(save(replay.export())), Replay(10, 1, GAMMA, 0.6)
+        replay.restore(arrays)
+    stored = replay.export()["goals"]
+    assert stored[:, 0].tolist() == ids
+    assert stored.itemsize == (1 if max(ids) < 256 else 2 if max(ids) < 65_536 else 4)
 
 
 def test_truncation_bootstraps_and_death_does_not():

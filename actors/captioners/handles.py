@@ -10,9 +10,20 @@ from actors.settings import CaptionKind
 from reward_service.handles import call_patiently
 
 
-class CaptionerActor(Batcher):
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__(CaptionService(blueprint))
+class CaptionerActor:
+    """Its weights come with the first call: Ray warns of a large argument to a constructor."""
+
+    def __init__(self) -> None:
+        self._batcher: Batcher | None = None
+
+    async def caption(
+        self, blueprint: "list[ray.ObjectRef[Blueprint]]", kind: CaptionKind, clips: np.ndarray
+    ) -> list[str]:
+        """In a list, the reference is not fetched for every call."""
+        if self._batcher is None:
+            service = CaptionService(await blueprint[0])
+            self._batcher = self._batcher or Batcher(service)
+        return await self._batcher.caption(kind, clips)
 
 
 class RemoteCaptioner:
@@ -20,15 +31,15 @@ class RemoteCaptioner:
 
     def __init__(self, blueprint: Blueprint, gpus: float, patience: float) -> None:
         actor_class: Any = ray.remote(CaptionerActor)
-        self._blueprint = ray.put(blueprint)  # held, since a restart needs it
+        self._blueprint = [ray.put(blueprint)]
         self._actor = actor_class.options(
             num_cpus=0, num_gpus=gpus, max_restarts=-1, enable_task_events=False
-        ).remote(self._blueprint)
+        ).remote()
         self._patience = patience
 
     def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:
         return call_patiently(
-            lambda: self._actor.caption.remote(kind, clips),
+            lambda: self._actor.caption.remote(self._blueprint, kind, clips),
             self._patience,
             lambda outage: CaptionerError(f"the captioner actor {outage}"),
         )

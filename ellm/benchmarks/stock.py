@@ -61,6 +61,7 @@ def stock_config(plan: Plan) -> Any:
             num_envs_per_env_runner=actors.envs,
             rollout_fragment_length=actors.fragment_length,
         )
+        .fault_tolerance(restart_failed_env_runners=False)
         .rl_module(
             rl_module_spec=RLModuleSpec(StockModule),
             model_config={"network": network_arguments(spec, learner)},

@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import subprocess
 import tempfile
 import threading
 import time
@@ -14,15 +13,13 @@ from pathlib import Path
 from llm_service.cache import CacheAddress, CacheError
 from llm_service.cache.redis import RedisCache
 from llm_service.cache.sqlite import SqliteCache
+from llm_service.reaper import start_tethered
 from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings
 
 logger = logging.getLogger("ellm.cache")
 
 START_SECONDS = 20
 SAVE_EVERY_SECONDS = 1
-
-# Runs a command until the shell's input closes, which happens however its parent dies.
-_TETHER = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -9 $server) & wait $server; kill $!'
 
 
 @contextmanager
@@ -90,14 +87,7 @@ class PrivateRedis:
         log = self._folder / "log"
         options = ["--port", "0", "--unixsocket", f"{self._folder}/socket", "--save", ""]
         with log.open("w") as output:
-            self._process = subprocess.Popen(
-                ["sh", "-c", _TETHER, "sh", self._executable, *options],
-                cwd=self._folder,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is for the run, which still has entries to save
-            )
+            self._process = start_tethered([self._executable, *options], self._folder, output)
         deadline = time.monotonic() + START_SECONDS
         while not self._answers():
             if self._process.poll() is not None or time.monotonic() > deadline:
