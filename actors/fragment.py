@@ -17,7 +17,7 @@ class Kind(IntEnum):
 
     STEP = 0
     """An action led to the environment's next row."""
-    DEATH = 1
+    TERMINAL = 1
     """An action ended the episode, and nothing follows to bootstrap from."""
     FINAL = 2
     """The time limit came first. The row has no action; it is there to bootstrap from."""

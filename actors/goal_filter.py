@@ -11,7 +11,7 @@ from llm_service.settings import GoalSettings
 
 class GoalFilter:
     def __init__(self, settings: GoalSettings, aliases: Mapping[str, str]) -> None:
-        self._patterns = [re.compile(translate(each)) for each in settings.deny]
+        self._patterns = [re.compile(translate(each), re.IGNORECASE) for each in settings.deny]
         self._other_names = {**aliases, **{goal: alias for alias, goal in aliases.items()}}
         self._name = settings.filter
         self._hook = load_hook(settings.filter) if settings.filter else None

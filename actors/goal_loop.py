@@ -67,7 +67,7 @@ class GoalLoop:
 
         rewards, kinds = np.zeros(len(ready), np.float32), np.full(len(ready), Kind.FINAL, np.uint8)
         rewards[live] = payout.rewards
-        kinds[live] = np.where(transitions.terminated, Kind.DEATH, Kind.STEP)
+        kinds[live] = np.where(transitions.terminated, Kind.TERMINAL, Kind.STEP)
 
         # After the time limit, an environment stays for one more turn: the learner bootstraps
         # from its last state, which needs goals like any other.

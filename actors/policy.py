@@ -44,7 +44,7 @@ class EpsilonGreedy:
     def __call__(self, indices: np.ndarray, states: States) -> np.ndarray:
         actions = self._rng.integers(self._action_count, size=len(indices))
         draws = self._draw(indices, states.observations)
-        self._choose(self._q_function, states, draws >= self.epsilon, actions)
+        self._choose(self._q_function, states, draws > self.epsilon, actions)
         if self._guide:
             self._choose(self._guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
@@ -55,8 +55,12 @@ class EpsilonGreedy:
         fresh[stuck] *= self.epsilon
         if self._stretch == 1:
             return fresh
-        self._draws = grown(self._draws, [indices.max(initial=0) + 1], 0)
-        changes = stuck | (self._rng.random(len(indices)) * self._stretch < 1)
+        self._draws = grown(self._draws, [indices.max(initial=0) + 1], np.nan)
+        changes = (
+            stuck
+            | np.isnan(self._draws[indices])
+            | (self._rng.random(len(indices)) * self._stretch < 1)
+        )
         self._draws[indices[changes]] = fresh[changes]
         return self._draws[indices]
 

@@ -1,13 +1,13 @@
 """Assembles a goal loop, and runs it to gather fragments or to evaluate."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from actors.captioners.captioned import CaptionerAccess
 from actors.conditioning import ActorTexts, Conditioning
-from actors.envs.base import CaptionedEnvs, Episode, Transitions
+from actors.envs.base import CaptionedEnvs, Episode, Transitions, world_seeds
 from actors.envs.registry import create_envs, load_environment
 from actors.fragment import Fragment, Rows
 from actors.goal_filter import GoalFilter
@@ -27,9 +27,6 @@ from reward_service.tables import NO_TEXT, TextTable
 
 WAIT_SECONDS = 0.5
 """How long an actor with every environment parked waits before it reports back."""
-
-# Training and evaluation draw their worlds' seeds from the two halves of 64 bits.
-_HALF = 2**63
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class RolloutSpec:
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        captions = create_envs(self.env, 1).all_goals
+        captions = create_envs(self.env, 1).deeds
         return Conditioning.create(
             self.policy, self.similarity, captions, keep_caption=self.keep_caption
         )
@@ -88,8 +85,7 @@ class Rollout:
         if spec.captioner:
             envs = spec.captioner.attach(envs)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
-        low = _HALF if unseen_worlds else 0
-        self._table = ActorTexts(spec.conditioning, spec.similarity, envs.all_goals, spec.threshold)
+        self._table = ActorTexts(spec.conditioning, spec.similarity, envs.deeds, spec.threshold)
         texts = self._table.texts
         wanted = GoalFilter(
             spec.goals if spec.llm or spec.pays_for_goals else GoalSettings(), envs.aliases
@@ -107,7 +103,7 @@ class Rollout:
             texts=texts,
             conditioning=spec.conditioning,
             matches=self._table.matches,
-            world_seeds=lambda count: worlds.integers(low, low + _HALF, count, np.uint64),
+            world_seeds=partial(world_seeds, worlds, unseen=unseen_worlds),
         )
         self.spotlight = Spotlight(envs, texts)
         self._tracer = Tracer(envs, texts, spec.trace_every)
@@ -176,11 +172,13 @@ def _goal_source(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable) -> Go
     if spec.llm is not None:
         client = spec.llm.connect(load_environment(spec.env))
         return LLMGoals(envs, texts, client, spec.llm.goals.max_goals)
+    if spec.task and not envs.deeds:  # a policy that was shown goals still needs that input
+        return FixedGoals(texts.intern([""]))
     if spec.task:
-        return FlaggedGoals(texts.intern(envs.all_goals), envs.subgoals, most=1 + len(envs.aliases))
+        return FlaggedGoals(texts.intern(envs.deeds), envs.subgoals, most=1 + len(envs.aliases))
     if spec.method == "oracle":
-        return FlaggedGoals(texts.intern(envs.all_goals), envs.oracle)
-    return FixedGoals(texts.intern(envs.all_goals if spec.pays_for_goals else []))
+        return FlaggedGoals(texts.intern(envs.deeds), envs.oracle)
+    return FixedGoals(texts.intern(envs.deeds if spec.pays_for_goals else []))
 
 
 def _reward(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable, wanted: GoalFilter) -> Reward:

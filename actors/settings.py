@@ -2,15 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, Field, field_validator
 
-_CONFIG = ConfigDict(
-    extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-)
+from llm_service.settings import SETTINGS_CONFIG
 
 Method = Literal[
     "ellm", "oracle", "everything", "novelty", "uniform", "rnd", "noveld", "apt", "random"
 ]
+Rules = Literal["paper", "stock"]
 CaptionKind = Literal["transition", "state"]
 GOAL_METHODS = ("ellm", "oracle", "everything", "novelty", "uniform")
 """Those that pay for achieving goals."""
@@ -18,13 +17,13 @@ _GOAL_INPUTS = ("goal_matches", "goal_embeddings", "goal_pointer")
 
 
 class EnvSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     name: str = Field(default="crafter", min_length=1)
     """`crafter`, `housekeep`, or your own: an entry point's name, or `module:Class`."""
     variant: str | None = None
     """Your own environment: any text that it wants to read, such as a Gymnasium id."""
-    rules: Literal["paper", "stock"] = "paper"
+    rules: Rules = "paper"
     """Crafter. `paper`: the ELLM paper's 139 actions and easier rules. `stock`: as published."""
     engine: Literal["fast", "reference"] = "fast"
     """Crafter. `fast`: the compiled engine. `reference`: the `crafter` package."""
@@ -46,7 +45,7 @@ class EnvSettings(BaseModel):
 
 
 class ActorSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     count: int = Field(default=1, ge=1)
     """Rollout actors."""
@@ -59,7 +58,7 @@ class ActorSettings(BaseModel):
 
 
 class CaptionerSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     model: str | None = Field(default=None, min_length=1)
     """A folder from `ellm captioner train`, to caption pixels in place of the simulator."""
@@ -74,7 +73,7 @@ class CaptionerSettings(BaseModel):
 
 
 class PolicySettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     goal_matches: bool = True
     """Whether the policy sees which transition captions would achieve a current goal."""

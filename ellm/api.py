@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ellm.config import ConfigSource, load_settings
+from ellm.config import ConfigSource, given, load_settings
 from ellm.downstream import downstream_settings, with_agent
 from ellm.errors import InputError
 from ellm.jobs import in_ray_job
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 logger = logging.getLogger("ellm")
 
 MAX_CAPTION_LENGTH = 2000
+CHECK_STEPS = 2000
 
 # What may differ from the run's own settings, by the start of its key.
-RESUME_MAY_SET = (*PLACEMENT, "steps")
+RESUME_MAY_SET = (*PLACEMENT, "steps", "eval.")
 EVAL_MAY_SET = (
     *PLACEMENT,
-    *("seed", "goals.", "llm.", "env.success", "reward.threshold", "captioner."),
+    *("seed", "eval.", "goals.", "llm.", "env.success", "reward.threshold", "captioner."),
 )
 
 
@@ -49,7 +50,7 @@ def pretrain(
     that goes on. `address` is a Ray cluster's.
     """
     started = time.monotonic()
-    overrides = {**(overrides or {}), **_given({"steps": steps, "seed": seed})}
+    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed})}
     settings = load_settings(config, preset=preset, overrides=overrides)
     if settings.transfer != TransferSettings():
         raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
@@ -74,11 +75,11 @@ def transfer(
     `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
     """
     started = time.monotonic()
-    overrides = {**(overrides or {}), **_given({"steps": steps, "seed": seed})}
-    with open_folder(run) as source:
-        settings = downstream_settings(source.settings({}, ()), task, mode, overrides)
+    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed})}
+    with open_folder(run) as source:  # kept open, since the new run may take its prompts
+        settings = downstream_settings(source.settings(), task, mode, overrides)
         settings, agent = with_agent(settings, source)
-    return _start(settings, out, started, address=address, progress=progress, pretrained=agent)
+        return _start(settings, out, started, address=address, progress=progress, pretrained=agent)
 
 
 def resume(
@@ -95,7 +96,7 @@ def resume(
     """
     started = time.monotonic()
     with open_folder(run) as folder:
-        overrides = {**(overrides or {}), **_given({"steps": steps})}
+        overrides = {**(overrides or {}), **given({"steps": steps})}
         settings = folder.settings(overrides, RESUME_MAY_SET)
         from ellm.training import train
 
@@ -114,9 +115,9 @@ def evaluate(
 
     `video` is an .mp4, .webm or .gif file for the first episode.
     """
-    given = _given({"eval.episodes": episodes, "env.engine": engine})
+    chosen = given({"eval.episodes": episodes, "env.engine": engine})
     with open_folder(run) as folder:
-        settings = folder.settings({**(overrides or {}), **given, "serial": True}, EVAL_MAY_SET)
+        settings = folder.settings({**(overrides or {}), **chosen, "serial": True}, EVAL_MAY_SET)
         from ellm.evaluation import evaluate_run
 
         return evaluate_run(folder, settings, None if video is None else Path(video).expanduser())
@@ -132,13 +133,14 @@ def goal_quality(
     """Judges a run's goals by the game's rules, as its newest checkpoint plays unseen worlds.
 
     Other goal or LLM settings in `overrides` are judged on a sample of `states` states of that
-    same play. Without any, the result is kept in the run folder, for `report`.
+    same play. The result is kept in the run folder, for `report`, if it is of all states and
+    of the run's own experiment.
     """
     if states is not None and states < 1:
         raise InputError(f"states must be at least 1, not {states}")
-    given = {**(overrides or {}), **_given({"eval.episodes": episodes}), "serial": True}
+    chosen = {**(overrides or {}), **given({"eval.episodes": episodes}), "serial": True}
     with open_folder(run) as folder:
-        settings = folder.settings(given, EVAL_MAY_SET)
+        settings = folder.settings(chosen, EVAL_MAY_SET)
         from ellm.quality import judge_run
 
         return judge_run(folder, settings, states)
@@ -166,7 +168,7 @@ def check_environment(
     *,
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
-    steps: int | str = 2000,
+    steps: int | str = CHECK_STEPS,
 ) -> dict[str, Any]:
     """Plays `env.name` at random. A fault is an `InputError`; doubts are in `warnings`."""
     settings = load_settings(config, preset=preset, overrides={**(overrides or {}), "steps": steps})
@@ -204,7 +206,7 @@ def warm_cache(
     With neither, it answers every factored or closed question of a built-in environment, or else
     1,000 steps' worth.
     """
-    overrides = {**(overrides or {}), **_given({"steps": steps})}
+    overrides = {**(overrides or {}), **given({"steps": steps})}
     settings = load_settings(config, preset=preset, overrides=overrides)
     captions = [captions] if isinstance(captions, str) else captions
     for caption in captions or []:
@@ -230,7 +232,7 @@ def _start(
             settings = same_run(folder, settings)
             if folder.finished and in_ray_job():  # a retry, which has nothing left to do
                 logger.info("This run has finished already")
-                return Run(folder.location, folder.read_json("summary.json"))
+                return folder.result()
             if folder.finished:
                 raise InputError(
                     f"{folder.location} holds this run, finished; choose another --out, or extend "
@@ -253,7 +255,3 @@ def _check_caption(caption: str, settings: Settings, name: str) -> None:
             f'{name} names nothing to ask about. Write it like "You see a cow and water. '
             'You have wood. You feel sleepy.", or set goals.strategy=open for free text'
         )
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}

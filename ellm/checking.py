@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from actors.envs.adapter import GymnasiumEnvs
-from actors.envs.base import FRAME_SIZE, CaptionedEnvs
+from actors.envs.base import FRAME_SIZE, CaptionedEnvs, world_seeds
 from actors.envs.environment import Environment
-from actors.envs.registry import load_environment
+from actors.envs.registry import BUILT_IN, load_environment
 from actors.user_code import UserCodeError
 from ellm.errors import InputError
 from ellm.prompts import run_templates
@@ -43,10 +43,19 @@ def check_fit(settings: Settings) -> None:
         if (task := settings.transfer.task) and task not in environment.tasks:
             raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
         envs = environment.batch(1, task)
-        if settings.pays_for_goals and not settings.asks_llm and not envs.all_goals:
+        if settings.pays_for_goals and not settings.asks_llm and not envs.deeds:
             raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
         if settings.active_policy.goal_pointer and not envs.particulars:
-            raise UserCodeError("policy.goal_pointer is for Housekeep")
+            raise UserCodeError("policy.goal_pointer needs Housekeep's symbols; set it to false")
+        if (
+            settings.method in ("novelty", "uniform")
+            and settings.pays_for_goals
+            and settings.env.name not in BUILT_IN
+        ):
+            raise UserCodeError(
+                f"method={settings.method} is for the built-in environments; see "
+                f"method=everything, and bonus.name={settings.method}"
+            )
         if settings.method == "oracle" and not task:
             envs.oracle(np.arange(0))
         if settings.learned_captions:
@@ -70,12 +79,12 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         states, deeds, episodes = _play(envs, steps)
         seconds = time.process_time() - started
         prompts, goals = _questions(environment, settings, list(states))
-    unlisted = [deed for deed in deeds if deed not in envs.all_goals]
-    if envs.all_goals and unlisted:
+    unlisted = [deed for deed in deeds if deed not in envs.deeds]
+    if envs.deeds and unlisted:
         raise InputError(
             f"environment: caption_transition() gave {unlisted[0]!r}, which `deeds` lacks"
         )
-    unpayable = [goal for goal in goals if envs.all_goals and goal not in envs.all_goals]
+    unpayable = [goal for goal in goals if envs.deeds and goal not in envs.deeds]
     doubts = {
         "the same seed and actions gave two different episodes": not repeats,
         "no transition had a caption, so random play would never be paid": not deeds,
@@ -131,7 +140,7 @@ def _repeats(envs: GymnasiumEnvs) -> bool:
 def _play(envs: GymnasiumEnvs, steps: int) -> tuple[Counter[str], Counter[str], int]:
     rng, first = np.random.default_rng(0), _BOTH[:1]
     states, deeds, episodes = Counter[str](), Counter[str](), 0
-    envs.reset(first, rng.integers(2**63, size=1))
+    envs.reset(first, world_seeds(rng, 1))
     for _ in range(steps):
         envs.check_observation(0)
         if not np.isfinite(envs.observe(first)).all():
@@ -141,7 +150,7 @@ def _play(envs: GymnasiumEnvs, steps: int) -> tuple[Counter[str], Counter[str], 
         deeds.update(filter(None, step.captions))
         if step.terminated[0] or step.truncated[0]:
             episodes += 1
-            envs.reset(first, rng.integers(2**63, size=1))
+            envs.reset(first, world_seeds(rng, 1))
     return states, deeds, episodes
 
 

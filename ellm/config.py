@@ -16,6 +16,7 @@ from pydantic.fields import FieldInfo
 from ellm.errors import InputError
 from ellm.settings import Settings
 from ellm.text_files import read_yaml
+from ellm.validation import complaint
 from llm_service.templates import TemplateError, load_templates
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
@@ -81,6 +82,16 @@ def flat_settings(source: ConfigSource) -> dict[str, Any]:
     if problems:
         raise InputError("\n".join(problems))
     return values
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the arguments that a caller left out."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def values_of(settings: Settings, starts: tuple[str, ...]) -> dict[str, Any]:
+    """Those whose dotted keys so start."""
+    return {key: attrgetter(key)(settings) for key in FIELDS if key.startswith(starts)}
 
 
 def changed_keys(settings: Settings, other: Settings) -> list[str]:
@@ -161,7 +172,7 @@ def _read(field: FieldInfo, value: Any) -> Any:
 
 def _describe(error: Mapping[str, Any]) -> str:
     key = ".".join(map(str, error["loc"]))
-    message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    message = complaint(error)
     if key not in FIELDS:  # a rule about several settings, which names them itself
         return message
     got = "" if key.endswith(".url") else f" (got {reprlib.repr(error['input'])})"  # may be secret

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from ellm.config import FIELDS, changed_keys, flat_settings, load_settings
+from ellm.config import changed_keys, flat_settings, load_settings, values_of
 from ellm.errors import InputError
 from ellm.run_folder import RunFolder
 from ellm.settings import Settings
@@ -39,12 +38,11 @@ def downstream_settings(
 ) -> Settings:
     if source.transfer.task:
         raise InputError("this is a downstream run itself; transfer from the pretrained one")
-    inherited = {key: attrgetter(key)(source) for key in FIELDS if key.startswith(_INHERITED)}
+    inherited = values_of(source, _INHERITED)
     given = {"env.success": "strict", "transfer.task": task or "", "transfer.mode": mode or ""}
     base = load_settings(inherited | DEFAULTS, overrides=given)
     if base.asks_llm:
-        asking = {key: attrgetter(key)(source) for key in FIELDS if key.startswith(_ASKING)}
-        base = load_settings(base, overrides=asking)
+        base = load_settings(base, overrides=values_of(source, _ASKING))
     mode = str(base.transfer.mode)
     if source.method == "random" and mode != "scratch":
         raise InputError(f"method=random learns nothing, so it has no agent for --mode {mode}")

@@ -13,9 +13,10 @@ from actors.goal_loop import GoalLoop
 from actors.observers import Observer
 from actors.rollout import Rollout, RolloutSpec
 from ellm.errors import InputError
+from ellm.pinning import pin_models
 from ellm.run_folder import RunFolder
 from ellm.scoring import outcomes
-from ellm.services import pin_models, rollout_services
+from ellm.services import rollout_services
 from ellm.settings import Settings
 from ellm.video import Film, check_video
 from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint

@@ -35,7 +35,10 @@ def default_location(settings: Settings) -> Path:
     name = "-".join(filter(None, parts))
     if not in_ray_job():
         return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
-    digest = hashlib.sha256(json.dumps(settings.public()).encode()).hexdigest()
+    lasting = settings.public()
+    if settings.transfer.task:  # its source's prompts may be in a temporary folder
+        lasting["goals"]["templates"] = None
+    digest = hashlib.sha256(json.dumps(lasting).encode()).hexdigest()
     return Path("runs", f"{name}-{digest[:8]}")
 
 

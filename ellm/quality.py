@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +11,15 @@ from actors.envs.base import Verdict
 from actors.envs.registry import create_envs
 from actors.goal_loop import GoalLoop
 from actors.observers import Standing
-from ellm.config import changed_keys, load_settings
+from ellm.config import changed_keys, load_settings, values_of
 from ellm.errors import InputError
 from ellm.evaluation import load_agent
-from ellm.run_folder import PLACEMENT, QUALITY_FILE, RunFolder
+from ellm.run_folder import PLACEMENT, QUALITY_FILE, QUALITY_VERSION, RunFolder
 from ellm.services import ask_llm
 from ellm.settings import Settings
 from reward_service.reward import Payout
 from reward_service.service import Similarity
 
-FORMAT_VERSION = 1
 DEFAULT_SAMPLE = 200
 EXAMPLES = 5
 
@@ -58,7 +56,7 @@ class _Witness:
 
 
 def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict[str, Any]:
-    own = folder.settings({}, ())
+    own = folder.settings()
     if not settings.pays_for_goals:
         raise InputError(f"{folder.location} was not paid for goals, so it has none to judge")
     if settings.env.name != "crafter":
@@ -70,7 +68,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
     other_llm = any(not key.startswith(PLACEMENT) for key in asking)
     playing = settings
     if other_llm:
-        playing = load_settings(settings, overrides={key: attrgetter(key)(own) for key in asking})
+        playing = load_settings(settings, overrides=values_of(own, tuple(asking)))
 
     moments: list[Moment] = []
     with load_agent(folder, playing) as agent:
@@ -87,7 +85,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
 
     paid = [] if other_llm else [each._replace(goals=[each.paid]) for each in moments if each.paid]
     result = {
-        "version": FORMAT_VERSION,
+        "version": QUALITY_VERSION,
         "steps": agent.checkpoint.state["progress"]["steps"],
         "episodes": len(episodes),
         "states": len(sample),
@@ -130,9 +128,9 @@ class _Judge:
     def gaps(self, moments: Sequence[Moment]) -> dict[str, list[str]]:
         """The achievements that no goal named: when they were within reach, or in any state."""
         envs = self._envs
-        named = {envs.all_goals[each] for _, _, each in self._read(moments) if each is not None}
+        named = {envs.deeds[each] for _, _, each in self._read(moments) if each is not None}
         good = np.any([moment.verdicts == Verdict.GOOD for moment in moments], axis=0)
-        reachable = set(np.array(envs.all_goals)[good])
+        reachable = set(np.array(envs.deeds)[good])
         missing = {
             name: goals for name, goals in envs.achievement_goals.items() if named.isdisjoint(goals)
         }
@@ -144,7 +142,7 @@ class _Judge:
     def _read(self, moments: Sequence[Moment]) -> Iterable[tuple[Moment, str, int | None]]:
         goals = {goal for moment in moments for goal in moment.goals}
         if new := sorted(goals - self._meanings.keys()):
-            similarities = self._similarity.cosine(new, self._envs.all_goals)
+            similarities = self._similarity.cosine(new, self._envs.deeds)
             for goal, row in zip(new, similarities, strict=True):
                 self._meanings[goal] = int(row.argmax()) if row.max() > self._threshold else None
         return ((each, goal, self._meanings[goal]) for each in moments for goal in each.goals)

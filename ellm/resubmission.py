@@ -1,19 +1,18 @@
 """Tells a run that is started again from another run that is given the same folder."""
 
 import shlex
-from operator import attrgetter
 
-from ellm.config import FIELDS, changed_keys, load_settings
+from ellm.config import changed_keys, load_settings, values_of
 from ellm.errors import InputError
+from ellm.pinning import pin_models
 from ellm.prompts import run_templates
 from ellm.run_folder import PLACEMENT, RunFolder
-from ellm.services import pin_models
 from ellm.settings import Settings
 
 
 def same_run(folder: RunFolder, settings: Settings) -> Settings:
     """The settings of the folder's run, placed as `settings` say. Refuses any other change."""
-    own, wanted = folder.settings({}, ()), pin_models(settings)
+    own, wanted = folder.settings(), pin_models(settings)
     free: tuple[str, ...] = PLACEMENT
     if _prompts(wanted) == _prompts(own):
         free += ("goals.templates",)
@@ -24,8 +23,7 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
             f"{folder.location} holds another run (it differs in {', '.join(changed)}); choose "
             f"another --out, or go on with that one: {resume_command(folder)}"
         )
-    placement = {key: attrgetter(key)(wanted) for key in FIELDS if key.startswith(PLACEMENT)}
-    return load_settings(own, overrides=placement)
+    return load_settings(own, overrides=values_of(wanted, PLACEMENT))
 
 
 def resume_command(folder: RunFolder) -> str:

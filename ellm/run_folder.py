@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ellm.config import changed_keys, load_settings
@@ -24,9 +24,9 @@ logger = logging.getLogger("ellm")
 FORMAT_VERSION = 1
 LOGS = ("metrics.jsonl", "stats.jsonl", "trace.jsonl")
 STATUS_FILE = "status.json"
-QUALITY_FILE = "quality.json"
+QUALITY_FILE, QUALITY_VERSION = "quality.json", 1
 PLACEMENT = (
-    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval."),
+    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval.episodes"),
     *("env.engine", "env.data_dir", "captioner.model", "captioner.gpus"),
     *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
     *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus", "learner.threads"),
@@ -73,6 +73,14 @@ class RunFolder:
     def finished(self) -> bool:
         return (self.path / "summary.json").is_file()
 
+    @property
+    def name(self) -> str:
+        return PurePosixPath(str(self.location).partition("?")[0]).name
+
+    def result(self) -> Run:
+        """Once it has finished."""
+        return Run(self.location, self.read_json("summary.json"))
+
     def check_vacant(self) -> None:
         """What a run left that died while it was creating the folder does not count."""
         if self.path.is_file():
@@ -95,7 +103,9 @@ class RunFolder:
             "run.json", {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
         )
 
-    def settings(self, overrides: Mapping[str, Any], may_set: tuple[str, ...]) -> Settings:
+    def settings(
+        self, overrides: Mapping[str, Any] | None = None, may_set: tuple[str, ...] = ()
+    ) -> Settings:
         """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
         if not self.has_run:
             raise InputError(f"{self.location} is not a run folder: it has no run.json")

@@ -111,3 +111,9 @@ def headline(keys: Iterable[str], task: str | None) -> Measure:
         return SUCCESS
     counts = any(key.startswith(ACHIEVEMENT) for key in keys)
     return ACHIEVEMENTS if counts and not task else GAME_REWARD
+
+
+def summary_headline(summary: Mapping[str, Any], task: str | None) -> Measure:
+    """The same, for a finished run."""
+    ranked = (SUCCESS, GAME_REWARD) if task else (SUCCESS, ACHIEVEMENTS, GAME_REWARD)
+    return next(each for each in ranked if each.key in summary)

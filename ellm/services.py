@@ -3,25 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import ray
-from ray.exceptions import RayError, RayTaskError
 
 from actors.captioners.captioned import CaptionerAccess
 from actors.captioners.handles import RemoteCaptioner
-from actors.captioners.service import CaptionerError, Captioning, CaptionService
+from actors.captioners.service import Captioning, CaptionService
 from actors.envs.registry import create_envs, load_environment
-from actors.goal_filter import GoalFilter, load_hook
+from actors.goal_filter import GoalFilter
 from actors.rollout import RolloutSpec
-from actors.user_code import UserCodeError
-from ellm.captioner.pinning import pinned_captioner, run_captioner
-from ellm.checking import check_fit
 from ellm.cluster import ray_cluster, user_modules
-from ellm.config import load_settings
-from ellm.errors import InputError, RunError
+from ellm.errors import InputError
+from ellm.failures import explained_failures
 from ellm.goal_cache import goal_cache
 from ellm.local_ray import loopback_only
+from ellm.pinning import pin_models, run_captioner
 from ellm.placement import (
     ResourceError,
     assign_gpus,
@@ -32,20 +28,13 @@ from ellm.placement import (
 )
 from ellm.prompts import run_templates
 from ellm.settings import Settings, TransferSettings
-from learner.errors import ActorsDownError
-from llm_service.cache import CacheAddress, CacheError, CacheSource
+from llm_service.cache import CacheAddress, CacheSource
 from llm_service.cache.relay import relay
 from llm_service.client import LLMAccess, LLMHandle
-from llm_service.errors import LLMError
 from llm_service.handles import LocalLLM, RemoteLLM
-from llm_service.identity import ModelNotFoundError, hub_commit, model_identity, pin_model
-from reward_service.handles import RemoteSimilarity, RewardActor
-from reward_service.service import RewardError
-
-_EXPECTED = (
-    *(LLMError, CacheError, RewardError, CaptionerError, UserCodeError),
-    *(ActorsDownError, ResourceError, RayError),
-)
+from llm_service.identity import model_identity
+from reward_service.encoder import EncoderSimilarity
+from reward_service.handles import RemoteSimilarity
 
 
 @dataclass(frozen=True)
@@ -54,56 +43,7 @@ class Services:
 
     spec: RolloutSpec
     cache: CacheAddress | None
-    reward: RewardActor | RemoteSimilarity | None
-
-
-def pin_models(settings: Settings) -> Settings:
-    """Checks the environment, the models and the filter of a run, and fixes the LLM's revision.
-
-    Paths become absolute, so that the settings mean the same from any folder.
-    """
-    check_fit(settings)
-    problems, llm, encoder = [], settings.llm, settings.reward.encoder
-    try:
-        if settings.asks_llm:
-            llm = pin_model(llm)
-    except ModelNotFoundError as error:
-        problems.append(f"llm.model: {error}")
-    try:
-        if settings.embeds_text and not Path(encoder).expanduser().is_dir():
-            hub_commit(encoder)
-    except ModelNotFoundError as error:
-        problems.append(f"reward.encoder: {error}")
-    try:
-        if settings.goals.filter and not settings.transfer.task:
-            load_hook(settings.goals.filter)
-    except UserCodeError as error:
-        problems.append(f"goals.filter: {error}")
-    try:
-        captioner = pinned_captioner(settings)
-    except InputError as error:
-        problems.append(f"captioner.model: {error}")
-    if problems:
-        raise InputError("\n".join(problems))
-    paths = {"cache.dir": settings.cache.dir, "goals.templates": settings.goals.templates}
-    paths["env.data_dir"] = settings.env.data_dir
-    paths["reward.encoder"] = encoder if Path(encoder).expanduser().is_dir() else None
-    absolute = {key: Path(path).expanduser().absolute() for key, path in paths.items() if path}
-    return load_settings(settings.model_copy(update={"llm": llm}), overrides=absolute | captioner)
-
-
-@contextmanager
-def explained_failures() -> Iterator[None]:
-    """Turns the failure of a service or an actor into a `RunError` that names its cause."""
-    try:
-        yield
-    except _EXPECTED as error:
-        cause: BaseException = error
-        while isinstance(cause, RayTaskError):
-            cause = cause.cause
-        if not isinstance(cause, _EXPECTED):
-            raise  # a bug, whose traceback is wanted
-        raise RunError(str(cause)) from error
+    reward: EncoderSimilarity | RemoteSimilarity | None
 
 
 @contextmanager
@@ -134,8 +74,8 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
     if settings.serial and address:
         raise InputError("serial=true runs in one process, so it takes no address")
     llm: LLMAccess | None = None
-    reward: RewardActor | RemoteSimilarity | None = None
-    asks, pays = settings.asks_llm, settings.embeds_text
+    reward: EncoderSimilarity | RemoteSimilarity | None = None
+    asks, embeds = settings.asks_llm, settings.embeds_text
     with ExitStack() as stack:
         cache = stack.enter_context(goal_cache(settings)) if asks else None
         if settings.serial:
@@ -143,7 +83,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             if cache:
                 handle = stack.enter_context(closing(LocalLLM.create(settings.llm, cache)))
                 llm = _access(settings, cache, handle)
-            reward = RewardActor(settings.reward) if pays else None
+            reward = EncoderSimilarity(settings.reward) if embeds else None
         else:
             joined = stack.enter_context(
                 ray_cluster(address, *local_needs(settings), user_modules(settings))
@@ -155,7 +95,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
                     source = stack.enter_context(relay(cache))
                 actor = stack.enter_context(closing(RemoteLLM(placed.llm, source)))
                 llm = _access(settings, source, actor)
-            if pays:
+            if embeds:
                 reward = RemoteSimilarity(placed.reward, settings.cluster.patience_seconds)
                 stack.callback(reward.close)
         stack.enter_context(explained_failures())

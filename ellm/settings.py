@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from actors.settings import (
     GOAL_METHODS,
@@ -15,12 +15,8 @@ from actors.settings import (
 )
 from learner.settings import BONUS_METHODS, BonusSettings, LearnerSettings
 from llm_service.cache import redact
-from llm_service.settings import CacheSettings, GoalSettings, LLMSettings
+from llm_service.settings import SETTINGS_CONFIG, CacheSettings, GoalSettings, LLMSettings
 from reward_service.settings import RewardSettings
-
-_CONFIG = ConfigDict(
-    extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-)
 
 TaskName = Literal[
     "place_crafting_table",
@@ -37,7 +33,7 @@ Mode = Literal["guided", "finetune", "scratch"]
 
 
 class TransferSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     task: TaskName | None = None
     """Set by `ellm transfer`: the downstream task. `method` then names the pretraining."""
@@ -48,7 +44,7 @@ class TransferSettings(BaseModel):
 
 
 class EvalSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     episodes: int = Field(default=100, ge=1, le=100_000)
     """Unseen worlds in the final evaluation, one episode each."""
@@ -57,7 +53,7 @@ class EvalSettings(BaseModel):
 
 
 class OutputSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     log_every: int = Field(default=10_000, ge=1)
     """Steps between two rows of metrics."""
@@ -72,7 +68,7 @@ class OutputSettings(BaseModel):
 
 
 class ClusterSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     wait_seconds: float | None = Field(default=None, ge=0)
     """How long to wait for resources at the start. By default, 1800 under an autoscaler, else 5."""
@@ -81,7 +77,7 @@ class ClusterSettings(BaseModel):
 
 
 class DashboardSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     enabled: bool = True
     """Whether a run serves its live page."""
@@ -92,7 +88,7 @@ class DashboardSettings(BaseModel):
 
 
 class Settings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     version: Literal[1] = 1
     """The format of this configuration."""

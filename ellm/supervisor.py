@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from ellm.errors import InputError, RunError
+from ellm.failures import explained_failures
 from ellm.monitor import Monitor
 from ellm.placement import await_resources, learner_demands
 from ellm.run_folder import RunFolder
-from ellm.services import explained_failures
 from ellm.settings import Settings
 from ellm.signals import stop_requests
 from ellm.wandb_log import WandbLog
@@ -108,6 +108,8 @@ class Supervisor:
 def starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
     # One without a manifest is an upload that broke off.
     if not any(folder.checkpoints.glob("step-*/manifest.json")):
+        if folder.finished:  # starting again would wipe its results
+            raise InputError(f"{folder.location} has finished, but its checkpoints are gone")
         logger.warning("The run has no checkpoint, so it starts from the beginning")
         return None
     try:

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 import yaml
 
 from ellm.errors import InputError
+from llm_service.errors import first_line
 
 MAX_BYTES = 2**32
 MAX_YAML_BYTES = 2**20
@@ -40,18 +41,24 @@ def _read_bytes(path: Path, max_bytes: int) -> bytearray:
 
 
 @contextmanager
-def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
-    """A file that takes the place of `path` once the block has succeeded."""
+def draft_of(path: Path) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` once the block has succeeded."""
     partial = path.with_name(f"{path.name}.partial")
     try:
-        with partial.open("w", encoding="utf-8") as file:
-            yield file
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
+    """That draft, open for text."""
+    with draft_of(path) as partial, partial.open("w", encoding="utf-8") as file:
+        yield file
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def parse_json(text: str) -> Any:
@@ -109,7 +116,7 @@ def read_yaml(path: Path) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{path}: {first_line(error)}") from None
 
 
 class _Loader(yaml.BaseLoader):

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from actors.envs.registry import create_envs
-from ellm.services import explained_failures, pin_models
+from ellm.failures import explained_failures
+from ellm.pinning import pin_models
 from ellm.settings import Settings, TransferSettings
-from reward_service.handles import RewardActor
+from reward_service.encoder import EncoderSimilarity
 
 LADDER = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+NEAREST = 50
 
 Pair = dict[str, Any]
 
@@ -20,12 +22,12 @@ def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
     paying = {"method": "everything", "transfer": TransferSettings()}  # so the encoder is checked
     settings = pin_models(settings.model_copy(update=paying))
     envs, threshold = create_envs(settings.env, 1), settings.reward.threshold
-    captions = list(envs.all_goals)
+    captions = list(envs.deeds)
     meant = {text: goal for goal, texts in envs.rewordings.items() for text in texts}
     texts = list(dict.fromkeys([*captions, *meant, *goals]))
     with explained_failures():
         cosines = dict(
-            zip(texts, RewardActor(settings.reward).cosine(texts, captions), strict=True)
+            zip(texts, EncoderSimilarity(settings.reward).cosine(texts, captions), strict=True)
         )
 
     def pair(goal: str, caption: int) -> Pair:
@@ -59,7 +61,7 @@ def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
         ],
         "rewordings": _ranked(same),
         "other_deed_pairs": len(different),
-        "nearest_other_deeds": _ranked(different)[: len(same)],
+        "nearest_other_deeds": _ranked(different)[:NEAREST],
         "goals": [pair(goal, int(np.argmax(cosines[goal]))) for goal in goals],
     }
 

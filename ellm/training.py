@@ -7,10 +7,12 @@ from dataclasses import replace
 from actors.rollout import RolloutSpec
 from ellm.errors import InputError, RunError
 from ellm.evaluation import Agent
+from ellm.failures import explained_failures
 from ellm.logs import notices_on_stderr
+from ellm.pinning import pin_models
 from ellm.resubmission import resume_command
 from ellm.run_folder import Run, RunFolder
-from ellm.services import explained_failures, pin_models, rollout_services
+from ellm.services import rollout_services
 from ellm.settings import Settings
 from ellm.supervisor import Supervisor, starting_point
 from ellm.wandb_log import WandbLog, check_wandb

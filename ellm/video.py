@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from actors.goal_loop import GoalLoop
 from actors.observers import Standing
 from ellm.errors import InputError
+from ellm.text_files import draft_of
 from reward_service.reward import Payout
 
 CODECS = {".mp4": "libx264", ".webm": "libvpx-vp9", ".gif": None}
@@ -69,17 +70,15 @@ class Film:
 
     def save(self, path: Path) -> None:
         """Whole, or not at all."""
-        partial = path.with_name(f"partial-{path.name}")
-        try:
-            if codec := CODECS[path.suffix.lower()]:
-                _encode(self._frames(), partial, codec)
+        with draft_of(path) as draft:
+            if CODECS[suffix := path.suffix.lower()]:
+                _encode(self._frames(), draft, suffix)
             else:
                 first = next(frames := self._frames())
                 duration = 1000 // FRAMES_PER_SECOND
-                first.save(partial, save_all=True, append_images=frames, duration=duration, loop=0)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+                first.save(
+                    draft, "GIF", save_all=True, append_images=frames, duration=duration, loop=0
+                )
 
     def _frames(self) -> Iterator[Image.Image]:
         for picture, lines in self._scenes:
@@ -98,11 +97,11 @@ def _section(title: str, text: str, colour: str, height: int) -> list[Line]:
     return [("", colour), (title.upper(), _FAINT), *((line, colour) for line in lines)]
 
 
-def _encode(frames: Iterable[Image.Image], path: Path, codec: str) -> None:
+def _encode(frames: Iterable[Image.Image], path: Path, suffix: str) -> None:
     import av
 
-    with path.open("wb") as file, av.open(file, "w", path.suffix.lower()[1:]) as container:
-        stream = container.add_stream(codec, FRAMES_PER_SECOND)
+    with path.open("wb") as file, av.open(file, "w", suffix[1:]) as container:
+        stream = container.add_stream(CODECS[suffix], FRAMES_PER_SECOND)
         stream.width, stream.height, stream.pix_fmt = SIDE + PANEL, SIDE, "yuv420p"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))

@@ -5,10 +5,11 @@ import importlib.util
 import json
 import logging
 import os
-from collections.abc import Mapping
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
+from ellm.config import given
 from ellm.errors import InputError
 from ellm.run_folder import RunFolder
 from ellm.settings import Settings
@@ -31,23 +32,32 @@ class WandbLog:
 
     def __enter__(self) -> Self:
         if self._settings.output.wandb_project:
-            try:
+            with self._tolerant():
                 self._run = self._start(self._settings.output.wandb_project)
-            except Exception as error:
-                logger.warning("Going on without Weights & Biases: %s", error)
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if self._run:
-            self._run.finish(exit_code=int(error is not None))
+            with self._tolerant():
+                self._run.finish(exit_code=int(error is not None))
 
     def add(self, row: Mapping[str, Any]) -> None:
         if self._run:
-            self._run.log({name: value for name, value in row.items() if value is not None})
+            with self._tolerant():
+                self._run.log(given(row))
 
     def conclude(self, summary: Mapping[str, Any]) -> None:
         if self._run:
-            self._run.summary.update({"final": dict(summary)})
+            with self._tolerant():
+                self._run.summary.update({"final": dict(summary)})
+
+    @contextmanager
+    def _tolerant(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._run = None
+            logger.warning("Going on without Weights & Biases: %s", error)
 
     def _start(self, target: str) -> Any:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
@@ -61,7 +71,7 @@ class WandbLog:
             project=project,
             id=hashlib.sha256(identity.encode()).hexdigest()[:16],  # the same after a resume
             resume="allow",
-            name=PurePosixPath(location).name,
+            name=self._folder.name,
             group=self._settings.output.label or self._settings.method,
             config=config,
             dir=self._folder.path,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from tqdm import tqdm
 
-from actors.envs.base import CaptionedEnvs
+from actors.envs.base import CaptionedEnvs, world_seeds
 from actors.envs.registry import create_envs, load_environment
 from ellm.services import local_llm
 from ellm.settings import Settings
@@ -37,7 +37,7 @@ def _random_play(envs: CaptionedEnvs, steps: int, seed: int) -> Iterator[str]:
     rng = np.random.default_rng(seed)
     ended = np.arange(envs.count)
     for done in range(0, steps, envs.count):
-        envs.reset(ended, rng.integers(2**63, size=len(ended)))
+        envs.reset(ended, world_seeds(rng, len(ended)))
         playing = np.arange(min(envs.count, steps - done))
         yield from envs.captions_for_llm(playing)
         result = envs.step(playing, rng.integers(envs.action_count, size=len(playing)))

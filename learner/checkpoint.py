@@ -17,6 +17,8 @@ from safetensors.numpy import load_file, save_file
 logger = logging.getLogger("ellm.checkpoint")
 
 FORMAT_VERSION = 1
+ONLINE = "online."
+"""How the names start of the arrays that are the acting network's weights."""
 KEEP = 2
 """The newest checkpoint, and one to fall back on."""
 

@@ -8,10 +8,8 @@ import numpy as np
 import torch
 
 from actors.conditioning import NetworkInput
-from learner.checkpoint import Checkpoint
+from learner.checkpoint import ONLINE, Checkpoint
 from learner.network import QNetwork
-
-_ONLINE = "online."
 
 
 @dataclass
@@ -25,12 +23,12 @@ class FrozenPolicy:
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FrozenPolicy":
         arrays = checkpoint.arrays["learner"]
-        names = [name for name in arrays if name.startswith(_ONLINE)]
-        weights = {name.removeprefix(_ONLINE): arrays[name] for name in names}
+        names = [name for name in arrays if name.startswith(ONLINE)]
+        weights = {name.removeprefix(ONLINE): arrays[name] for name in names}
         return cls(checkpoint.state["network"], weights)
 
     def to_checkpoint(self) -> Checkpoint:
-        arrays = {_ONLINE + name: array for name, array in self.weights.items()}
+        arrays = {ONLINE + name: array for name, array in self.weights.items()}
         return Checkpoint({"network": self.arguments}, {"learner": arrays})
 
     def state_dict(self) -> dict[str, torch.Tensor]:

@@ -11,6 +11,7 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from torch.nn.functional import huber_loss
 
+from learner.checkpoint import ONLINE
 from learner.torch_state import Arrays, as_arrays, export_state, restore_state
 
 
@@ -67,7 +68,7 @@ class QLearner(DQNTorchLearner):
         return self._q.model_config["network"]
 
     def policy_weights(self) -> Arrays:
-        return as_arrays(self._q.online.state_dict(prefix="online."))
+        return as_arrays(self._q.online.state_dict(prefix=ONLINE))
 
     def export(self) -> Arrays:
         """Both networks and the optimiser."""

@@ -7,9 +7,9 @@ from ray.rllib.core.columns import Columns
 
 from actors.conditioning import Conditioning
 from actors.fragment import Fragment, NewTexts
-from learner.exploration import Exploration
 from learner.first_visits import FirstVisits
 from learner.replay import Replay
+from learner.scaled_bonus import ScaledBonus
 from learner.settings import LearnerSettings
 from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
 
@@ -22,7 +22,7 @@ class Memory:
         settings: LearnerSettings,
         conditioning: Conditioning,
         history: int = 1,
-        exploration: Exploration | None = None,
+        bonus: ScaledBonus | None = None,
     ) -> None:
         self.replay = Replay(
             settings.replay_size,
@@ -31,8 +31,8 @@ class Memory:
             settings.priority_exponent,
             history,
         )
-        self.exploration = exploration
-        counted = exploration.bonus.counts_first if exploration else None
+        self.bonus = bonus
+        counted = bonus.bonus.counts_first if bonus else None
         self._first_visits = FirstVisits(counted) if counted else None
         self._importance_exponent = settings.importance_exponent
         self.texts = TextTable()
@@ -68,10 +68,10 @@ class Memory:
         if (sample := self.replay.sample(size, rng)) is None:
             return None
         weights, returns = sample.probabilities**-self._importance_exponent, sample.returns
-        if self.exploration:
+        if self.bonus:
             paths = self.replay.paths(sample.slots)
             inputs = self._conditioning.inputs(paths.states, self.embeddings)
-            returns = returns + self.exploration.returns(paths, inputs)
+            returns = returns + self.bonus.returns(paths, inputs)
         columns = {
             Columns.OBS: self._conditioning.inputs(sample.states, self.embeddings),
             Columns.NEXT_OBS: self._conditioning.inputs(sample.next_states, self.embeddings),

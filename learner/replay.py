@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     """The discounted sum of up to n rewards."""
     next_states: States
     discounts: np.ndarray
-    """What the value of `next_states` counts for: 0 after a death."""
+    """What the value of `next_states` counts for: 0 after a terminal step."""
     slots: np.ndarray
     """For `Replay.reprioritise`."""
     probabilities: np.ndarray

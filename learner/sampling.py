@@ -11,6 +11,7 @@ from ray.exceptions import RayError, RayTaskError
 from actors.fragment import Fragment
 from actors.runner import GoalRunner
 from learner.errors import ActorsDownError
+from llm_service.errors import first_line
 
 logger = logging.getLogger("ellm.actors")
 
@@ -125,7 +126,7 @@ class RemoteSampler:
         return actor, result
 
     def _replace(self, actor: int, error: RayError) -> None:
-        self._last_failure = str(error).strip().partition("\n")[0]
+        self._last_failure = first_line(error)
         logger.warning("Rollout actor %d will be replaced: %s", actor, self._last_failure)
         self._failed_at.setdefault(actor, time.monotonic())
         ray.kill(self._runners[actor])  # it may be merely out of reach

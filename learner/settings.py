@@ -2,18 +2,16 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-_CONFIG = ConfigDict(
-    extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-)
+from llm_service.settings import SETTINGS_CONFIG
 
 BONUS_METHODS = ("rnd", "noveld", "apt")
 """The methods that are a bonus and nothing else."""
 
 
 class LearnerSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     lr: float = Field(default=5e-4, gt=0)
     """Adam's learning rate."""
@@ -66,7 +64,7 @@ class LearnerSettings(BaseModel):
 
 
 class BonusSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     name: Literal["none", "novelty", "uniform", "rnd", "noveld", "apt"] = "none"
     """A bonus to add to the method's reward. `method=rnd`, `noveld` and `apt` have their own."""

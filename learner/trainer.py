@@ -11,12 +11,12 @@ from actors.rollout import RolloutSpec
 from actors.stopwatch import Stopwatch
 from learner.bonuses import Spaces
 from learner.checkpoint import Checkpoint
-from learner.exploration import Exploration
 from learner.frozen import FrozenPolicy
 from learner.learning import QLearner
 from learner.memory import Memory
 from learner.report import Activity, Progress, Report
 from learner.sampling import Sampler
+from learner.scaled_bonus import ScaledBonus
 from learner.settings import BonusSettings, LearnerSettings
 
 MAX_UPDATES_PER_STEP = 32
@@ -105,7 +105,7 @@ class Trainer:
         )
 
     def snapshot(self) -> Checkpoint:
-        exploration = self.memory.exploration
+        bonus = self.memory.bonus
         return Checkpoint(
             state={
                 "network": self.learner.network_arguments(),
@@ -118,7 +118,7 @@ class Trainer:
                 "learner": self.learner.export(),
                 "replay": self.memory.replay.export(),
                 "texts": {"vectors": self.memory.embeddings.vectors[1:]},
-                **({"bonus": exploration.export()} if exploration else {}),
+                **({"bonus": bonus.export()} if bonus else {}),
             },
         )
 
@@ -130,8 +130,8 @@ class Trainer:
         self.memory.learn_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
-        if self.memory.exploration:
-            self.memory.exploration.restore(arrays["bonus"])
+        if self.memory.bonus:
+            self.memory.bonus.restore(arrays["bonus"])
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
@@ -186,11 +186,11 @@ class Trainer:
 
 def _create_memory(plan: Plan, learner: QLearner) -> Memory:
     network, conditioning = learner.network_arguments(), plan.rollout.conditioning
-    exploration = None
+    bonus = None
     if plan.bonus.name != "none":
         caption_size = conditioning.embedding_size if plan.bonus.captions else 0
         sizes = {name: network[name] for name in ("levels", "frames", "numbers", "action_count")}
         spaces = Spaces(**sizes, caption_size=caption_size)
-        exploration = Exploration(plan.bonus, spaces, plan.learner.gamma, learner.device)
+        bonus = ScaledBonus(plan.bonus, spaces, plan.learner.gamma, learner.device)
     history = network["frames"][0] if network["frames"] else 1
-    return Memory(plan.learner, conditioning, history, exploration)
+    return Memory(plan.learner, conditioning, history, bonus)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from llm_service.cache import CacheSource, GoalCache
 from llm_service.cache.tolerant import TolerantCache
-from llm_service.errors import LLMError, LLMRefusedError
+from llm_service.errors import LLMError, LLMRefusedError, first_line
 from llm_service.queries import Goals, Query, cache_key
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
@@ -124,7 +124,7 @@ class GoalClient:
     def _back_off(self, queries: list[Query], error: BaseException) -> None:
         if isinstance(error, LLMRefusedError):
             raise error
-        now, reason = time.monotonic(), str(error).strip().partition("\n")[0]
+        now, reason = time.monotonic(), first_line(error)
         if not self._failing_since:
             logger.warning("The LLM is down, and will be asked again: %s", reason)
         outage = now - min(self._failing_since.setdefault(query, now) for query in queries)

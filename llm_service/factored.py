@@ -52,7 +52,7 @@ class Factored:
     def queries(self, caption: str) -> list[Query]:
         scene = _parse(caption)
         recipes = [query for pair in self._recipes.values() for query in pair if scene.items]
-        return [*map(self._need, scene.needs), *recipes, *map(self._thing, _things(scene))]
+        return [*map(self._need, scene.needs), *recipes, *map(self._thing, scene.in_sight)]
 
     def goals(self, caption: str, answers: Answers) -> Iterator[str]:
         scene = _parse(caption)
@@ -60,13 +60,13 @@ class Factored:
             yield from answers[self._need(need)]
         if scene.items:
             yield from self._within_means(scene, answers)
-        for thing in _things(scene):
+        for thing in scene.in_sight:
             yield from answers[self._thing(thing)]
 
     def _within_means(self, scene: Scene, answers: Answers) -> Iterator[str]:
         for noun, (material, building) in self._recipes.items():
             # A station cannot need itself, whatever the model says.
-            has_station = not {noun, *_things(scene)}.isdisjoint(self._words.stations)
+            has_station = not {noun, *scene.in_sight}.isdisjoint(self._words.stations)
             for verb, _, place in (way.partition(" it ") for way in answers[building]):
                 if set(answers[material]) & set(scene.items) and (
                     has_station or place != AT_STATION
@@ -108,10 +108,6 @@ class Factored:
 
 
 _parse = lru_cache(maxsize=1024)(Scene.parse)
-
-
-def _things(scene: Scene) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(scene.things + scene.faced))
 
 
 def _a(noun: str) -> str:

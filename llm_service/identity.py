@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+from llm_service.errors import first_line
 from llm_service.settings import LLMSettings
 
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
@@ -46,7 +47,7 @@ def hub_commit(name: str, revision: str | None = None) -> str:
         if not isinstance(path, str):
             path = hf_hub_download(name, "config.json", revision=revision)
     except (OSError, ValueError) as error:
-        reason = str(error).strip().splitlines()[0]
+        reason = first_line(error)
         raise ModelNotFoundError(
             f"{name!r} is neither a folder nor a model that Hugging Face serves ({reason})"
         ) from None

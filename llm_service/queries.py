@@ -7,6 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from llm_service.errors import LLMRefusedError
+
 Goals = tuple[str, ...]
 NO_GOAL = ""
 
@@ -60,7 +62,7 @@ class YesNo(Choice):
 
 def _check_finite(log_probabilities: Sequence[float]) -> None:
     if not all(map(math.isfinite, log_probabilities)):
-        raise ValueError("the model's scores are not finite; try another llm.dtype")
+        raise LLMRefusedError("the model's scores are not finite; try another llm.dtype")
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ class Scene:
     items: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
 
+    @property
+    def in_sight(self) -> tuple[str, ...]:
+        """The things in view or faced, each once."""
+        return tuple(dict.fromkeys(self.things + self.faced))
+
     def caption(self) -> str:
         parts = {
             "see": self.things,

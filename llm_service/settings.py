@@ -9,16 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 API_KEY_VARIABLE = "ELLM_API_KEY"
 REDIS_PASSWORD_VARIABLE = "ELLM_REDIS_PASSWORD"
 
-_CONFIG = ConfigDict(
+SETTINGS_CONFIG = ConfigDict(
     extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
 )
 
 
 class LLMSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     backend: Literal["auto", "transformers", "vllm", "http", "none"] = "auto"
-    """What serves the model. `auto`: `http` with a URL, else `vllm` if a GPU can run it."""
+    """`auto`: `http` with a URL, `vllm` with a GPU, else `transformers`. `none`: the cache only."""
     model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
     """A causal language model: a Hugging Face name, a folder, or the server's name for it."""
     revision: str | None = None
@@ -28,7 +28,7 @@ class LLMSettings(BaseModel):
     batch_size: int = Field(default=16, ge=1)
     """The most prompts that go through the model together."""
     max_queries: int | None = Field(default=None, ge=0)
-    """The most prompts that a run may send to the model. By default, any number."""
+    """The most prompts that the model may answer in a run. By default, any number."""
     timeout_seconds: float = Field(default=600.0, gt=0)
     """The longest wait for a batch or, over HTTP, for one attempt. Loading is not counted."""
     gpus: float | None = Field(default=None, ge=0)
@@ -85,7 +85,7 @@ class LLMSettings(BaseModel):
 
 
 class GoalSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     strategy: Literal["factored", "open", "closed"] = "factored"
     """`factored`: multiple-choice questions. `open`: a free-form list. `closed`: yes or no."""
@@ -126,7 +126,7 @@ class GoalSettings(BaseModel):
 
 
 class CacheSettings(BaseModel):
-    model_config = _CONFIG
+    model_config = SETTINGS_CONFIG
 
     url: str | None = None
     """A Redis server (`redis://`, `rediss://` or `unix://`). By default, a private one."""

@@ -1,8 +1,12 @@
 """The frozen sentence encoder."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
+
+from reward_service.service import RewardError, SimilarityService
+from reward_service.settings import RewardSettings
 
 
 class SentenceEncoder:
@@ -24,3 +28,21 @@ class SentenceEncoder:
         return self._model.encode(
             list(texts), convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
         ).float()
+
+
+class EncoderSimilarity(SimilarityService):
+    """The service, with the encoder that the settings name. That loads when first needed."""
+
+    def __init__(self, settings: RewardSettings) -> None:
+        super().__init__(self._encode_texts)
+        self._name = settings.encoder
+
+    @cached_property
+    def _encoder(self) -> SentenceEncoder:
+        try:
+            return SentenceEncoder(self._name)
+        except Exception as error:
+            raise RewardError(f"cannot load reward.encoder {self._name}: {error}") from error
+
+    def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
+        return self._encoder(texts)

@@ -1,39 +1,23 @@
-"""The `SimilarityService`, in this process or as a Ray actor."""
+"""The `SimilarityService`, as a Ray actor."""
 
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import ray
-import torch
 from ray.exceptions import RayError, RayTaskError
 
-from reward_service.encoder import SentenceEncoder
-from reward_service.service import RewardError, RewardStats, SimilarityService
+from reward_service.encoder import EncoderSimilarity
+from reward_service.service import RewardError, RewardStats
 from reward_service.settings import RewardSettings
 
 RETRY_SECONDS = 0.5
 
 
-class RewardActor(SimilarityService):
-    """The service, built from settings. Ray is optional: `RemoteSimilarity` adds it."""
-
-    def __init__(self, settings: RewardSettings) -> None:
-        super().__init__(self._encode_texts)
-        self._name = settings.encoder
-
-    @cached_property
-    def _encoder(self) -> SentenceEncoder:
-        try:
-            return SentenceEncoder(self._name)
-        except Exception as error:
-            raise RewardError(f"cannot load reward.encoder {self._name}: {error}") from error
-
-    def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
-        return self._encoder(texts)
+class RewardActor(EncoderSimilarity):
+    """Ray names its process after this class."""
 
 
 class RemoteSimilarity:

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from actors.fragment import Kind, Rows, States
 from learner.bonuses import BONUSES, Spaces, Steps
-from learner.exploration import Exploration
 from learner.first_visits import FirstVisits
 from learner.replay import Paths, Replay
+from learner.scaled_bonus import ScaledBonus
 from learner.settings import BonusSettings
 from tests.loops import spec, trained
 
@@ -99,7 +99,7 @@ def test_apts_space_keeps_what_actions_change_and_drops_noise():
 @pytest.mark.parametrize("weight", [0.1, 2.0])
 def test_every_bonus_is_worth_its_weight(name, weight):
     settings, rng = BonusSettings(name=name, weight=weight, lr=1e-5), np.random.default_rng(0)
-    exploration = Exploration(settings, SPACES, GAMMA, torch.device("cpu"))
+    exploration = ScaledBonus(settings, SPACES, GAMMA, torch.device("cpu"))
     paid = []
     for _ in range(10):
         states = States(rng.integers(10, size=(256, 2), dtype=np.uint8), None, None)
@@ -133,7 +133,7 @@ def test_first_visits_are_per_environment_and_episode(history, column):
 
 def test_a_bonus_is_paid_on_each_step_that_leads_to_a_state():
     replay = Replay(20, 3, 0.5, 0)
-    kinds = [*[Kind.STEP] * 4, Kind.FINAL, Kind.STEP, Kind.DEATH]
+    kinds = [*[Kind.STEP] * 4, Kind.FINAL, Kind.STEP, Kind.TERMINAL]
     replay.add(0, rows([(0, *each) for each in enumerate(kinds)]), np.arange(7) % 2 == 1)
     paths = replay.paths(np.array([0, 2, 5]))
     visited = paths.states.observations.reshape(4, 3).T

@@ -80,6 +80,8 @@ def test_an_unreachable_server_is_named_without_its_password(tmp_path):
         ("redis://user:p%40ss@host:1/2", "redis://user:@host:1/2"),
         ("redis://secret@host", "redis://host"),
         ("unix:///run/r.sock?password=x&db=3", "unix:///run/r.sock?db=3"),
+        ("redis://host:1/0?password=se@cret&db=3", "redis://host:1/0?db=3"),
+        ("redis://user:12?se/cret@host", "redis://user:@host"),
         ("rediss://host?ssl_password=x", "rediss://host"),
     ],
 )

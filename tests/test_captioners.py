@@ -4,6 +4,7 @@ import asyncio
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,9 @@ from actors.captioners.captioned import CaptionerAccess
 from actors.captioners.service import Batcher
 from actors.envs.registry import create_envs
 from actors.settings import EnvSettings
-from ellm.captioner.options import DINO
+from ellm.captioner.labels import LabelFile
+from ellm.captioner.options import DINO, TrainingOptions
+from ellm.captioner.training import train
 from ellm.cli import main
 from tests.loops import EVERYONE, always, rollout
 from tests.paintings import paint, write_labels
@@ -78,6 +81,16 @@ def test_training_repeats_from_its_seed_and_overwrites_nothing(paintings, tmp_pa
         ellm.train_captioner(paintings[0], tmp_path / "a")
     with pytest.raises(ellm.InputError, match="has no transition captioner"):
         serial(tmp_path, "run", method="oracle", **{"captioner.model": tmp_path / "a"})
+
+
+def test_a_sample_too_small_for_a_kind_is_refused_before_training(paintings, tmp_path):
+    labels = LabelFile.read(paintings[0])
+    lines = [
+        e.model_copy(update={"state": None}) if n % 9 else e for n, e in enumerate(labels.lines)
+    ]
+    options = TrainingOptions(max_labels=2)
+    with pytest.raises(ellm.InputError, match=r"too few state labels.*max_labels=2"):
+        train(replace(labels, lines=lines), tmp_path, options, progress=False)
 
 
 def test_free_text_states_are_left_to_clipcap(tmp_path):

@@ -35,8 +35,8 @@ def compare(environment, actions, batch):
         step = plain.step(ONLY, action)
         np.testing.assert_equal(tuple(step), tuple(batch.step(ONLY, action)))
         deeds.update(step.captions)
-    assert (plain.all_goals, plain.caption_actions) == (
-        list(batch.all_goals),
+    assert (plain.deeds, plain.caption_actions) == (
+        list(batch.deeds),
         batch.caption_actions,
     )
     assert len(deeds) > 4
@@ -113,7 +113,8 @@ def test_the_check_warns_of_what_may_be_wrong():
     ("overrides", "problem"),
     [
         ({}, "for factored goals, give it a `vocabulary`.*or set goals.strategy=open"),
-        ({"method": "novelty"}, "needs the environment's `deeds`"),
+        ({"method": "everything"}, "needs the environment's `deeds`"),
+        ({"method": "novelty", "env.name": "tests.toys:Forgetful"}, "bonus.name=novelty"),
         ({"method": "oracle", "env.name": "tests.toys:Forgetful"}, "has no oracle"),
     ],
 )
@@ -134,6 +135,7 @@ def test_an_entry_point_names_an_environment(tmp_path, monkeypatch):
 
 def test_an_envs_own_reward_is_paid_downstream_only(tmp_path, llm_server):
     given = {"env.name": "tests.toys:Cart", "bonus.name": "rnd", "steps": 1200}
+    given["policy.goal_embeddings"] = True
     run = serial(tmp_path, "run", **llm_server.settings, **given)
     replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
     assert replay["observations"].dtype == np.float32

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from types import SimpleNamespace
 
 import av
 import pytest
@@ -12,6 +13,7 @@ from PIL import Image
 
 import ellm
 from ellm.cli import main
+from ellm.wandb_log import WandbLog
 from tests.processes import Command, survivors
 from tests.runs import check_logs, download, rows, saved_steps, serial, status, summary
 
@@ -108,6 +110,7 @@ def test_the_oracles_goals_are_good_and_another_llms_are_judged_on_the_same_play
     assert any(goal.startswith("visit") for goal in commonest["impossible"])
     assert {"wake_up", "collect_wood"} <= set(other["never_suggested"])
     assert (other["states"], other["rewarded"]) == (20, None)
+    assert ellm.goal_quality(oracle, overrides={"eval.epsilon": 1}) != own
     assert json.loads((oracle / "quality.json").read_text()) == own
     assert any(row["reward"] for row in rows(oracle / "trace.jsonl"))
 
@@ -165,6 +168,13 @@ def test_weights_and_biases_gets_the_metrics_and_no_secret(tmp_path, monkeypatch
     assert not any(
         b"hunter2" in path.read_bytes() for path in run.path.rglob("*") if path.is_file()
     )
+
+
+def test_a_failure_of_weights_and_biases_does_not_end_a_run(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(WandbLog, "_start", lambda *_: SimpleNamespace(log=lambda _: 1 / 0))
+    run = serial(tmp_path, "run", method="random", **{"output.wandb_project": "p"})
+    assert run.summary["steps"] == 3000
+    assert caplog.text.count("Going on without Weights & Biases") == 1
 
 
 @pytest.mark.parametrize(

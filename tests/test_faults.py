@@ -1,6 +1,7 @@
 """Real processes are killed, and real writes fail. `test_cluster` has nodes and jobs."""
 
 import os
+import shutil
 import signal
 import time
 from copy import deepcopy
@@ -160,6 +161,14 @@ def test_a_damaged_checkpoint_costs_one_interval_and_says_so(tmp_path, caplog):
         finish(folder)
     assert f"damaged checkpoint {newest}" in caplog.text
     assert f"Resuming from step {int(older.name[5:]):,}" in caplog.text
+
+
+def test_a_finished_run_without_checkpoints_keeps_its_results(tmp_path):
+    folder = serial(tmp_path, "run", method="random").path
+    shutil.rmtree(folder / "checkpoints")
+    with pytest.raises(ellm.InputError, match="checkpoints are gone"):
+        ellm.resume(folder, steps=4000, progress=False)
+    check_logs(folder)
 
 
 def test_a_run_that_died_while_making_its_folder_starts_again(tmp_path):

@@ -9,6 +9,7 @@ from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import caption_states
 from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
+from actors.goal_filter import GoalFilter
 from actors.novelty import NoveltyFilter
 from actors.ruts import WINDOW, Ruts
 from actors.settings import PolicySettings
@@ -94,6 +95,10 @@ def test_a_denied_deed_is_neither_shown_nor_paid_under_any_name():
     assert not paid & denied
 
 
+def test_a_goal_is_denied_in_any_case():
+    assert GoalFilter(GoalSettings(deny="turn on the TV"), {}).denies("Turn on the TV")
+
+
 def test_the_filter_hook_sees_each_goal_with_its_state():
     loop = rollout(goals=GoalSettings(filter=f"{__name__}:away_from_trees")).loop
     near = ["tree" in caption for caption in loop.envs.captions_for_llm(EVERYONE)]
@@ -141,7 +146,7 @@ def test_the_time_limit_leaves_a_final_state_and_death_does_not():
     first = loop.step(EVERYONE)
     last_seen = loop.envs.observe(EVERYONE)[0]
     second = loop.step(EVERYONE)
-    assert first.kinds[:3].tolist() == [Kind.STEP, Kind.DEATH, Kind.STEP]
+    assert first.kinds[:3].tolist() == [Kind.STEP, Kind.TERMINAL, Kind.STEP]
     assert second.kinds[:3].tolist() == [Kind.FINAL, Kind.STEP, Kind.STEP]
     assert (second.observations[0] == last_seen).all()
     assert second.goals[0].any()
@@ -243,6 +248,12 @@ def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
     assert explored[1:][explored[:-1]].mean() == pytest.approx(1 - 0.7 / stretch, abs=0.04)
 
 
+def test_an_episode_does_not_begin_with_a_stretch_of_exploration():
+    loop = rollout("oracle", q=always("do nothing"), stretch=10).loop
+    loop.policy.epsilon = 0.001
+    assert not loop.step(EVERYONE).actions.any()
+
+
 @given(st.lists(st.integers(0, 30), max_size=80), st.integers(2, 5))
 def test_a_rut_is_one_observation_so_many_times_of_late(seen, repeats):
     ruts, recent = Ruts(repeats), []
@@ -257,7 +268,7 @@ def test_a_rut_is_one_observation_so_many_times_of_late(seen, repeats):
 @pytest.mark.parametrize(("rut", "explores"), [(None, False), (3, True)])
 def test_an_agent_in_a_rut_explores(rut, explores):
     loop = rollout("oracle", q=always("do nothing"), rut=rut).loop
-    loop.policy.epsilon = 1e-9
+    loop.policy.epsilon = 0
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(20)])
     assert not explored[:2].any()
     assert explored.any() == explores

@@ -65,7 +65,7 @@ class Robot:
 
     @property
     def oracle(self):
-        return np.array(self.envs.all_goals)[self.envs.oracle(ONLY)[0]].tolist()
+        return np.array(self.envs.deeds)[self.envs.oracle(ONLY)[0]].tolist()
 
 
 def test_a_step_is_a_quarter_metre_a_turn_twenty_degrees_and_the_pitch_has_limits(tiny):
@@ -154,7 +154,7 @@ def test_whatever_is_played_the_state_makes_sense(tiny, actions, start_holding):
     paid = sum(step.rewards[0] for step in robot.steps)
     assert paid == 2 * robot.envs.episodes(ONLY)[0]["success"]
     goals = {each.goal for each in candidates(robot.caption, load_flat(tiny).receptacles)}
-    assert set(robot.oracle) <= goals <= set(robot.envs.all_goals)
+    assert set(robot.oracle) <= goals <= set(robot.envs.deeds)
 
 
 def test_an_episode_ends_when_all_is_tidy_or_after_a_thousand_steps(tiny):
@@ -162,6 +162,9 @@ def test_an_episode_ends_when_all_is_tidy_or_after_a_thousand_steps(tiny):
     robot.do(*solution(load_flat(tiny)))
     assert [step.terminated[0] for step in robot.steps].index(True) == len(robot.steps) - 1
     assert [step.rewards[0] for step in robot.steps if step.captions[0]] == [0, 1, 0, 1]
+    robot = Robot(tiny)
+    robot.do(*solution(load_flat(tiny)))
+    assert (robot.steps[-1].terminated[0], robot.steps[-1].truncated[0]) == (False, True)
     robot = Robot(tiny)
     robot.do(*[LEFT] * (MAX_STEPS - 2))
     assert [bool(step.truncated[0]) for step in robot.steps[-2:]] == [False, True]

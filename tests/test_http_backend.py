@@ -1,8 +1,15 @@
 """What the HTTP backend does when a server misbehaves. `test_backends` has it on a real one."""
 
+import asyncio
+
 import pytest
 
 import ellm
+from llm_service.backends.http import HTTPBackend
+from llm_service.errors import LLMError
+from llm_service.parsing import parse_goals
+from llm_service.queries import Completion
+from llm_service.settings import LLMSettings
 from tests.fake_server import goals_for
 from tests.processes import free_port
 from tests.runs import serial
@@ -32,6 +39,7 @@ def test_passing_failures_are_retried(llm_server, ask):
         ([{"choices": []}], "other than a completion"),
         ([{"choices": [{"text": None}]}], "other than a completion"),
         ([{"choices": [{"text": "", "finish_reason": "abort"}]}], "abort"),
+        ([{"choices": [{"text": "", "finish_reason": "content_filter"}]}], "content filter"),
     ],
 )
 def test_retries_are_bounded_and_a_failure_is_never_cached(
@@ -44,6 +52,23 @@ def test_retries_are_bounded_and_a_failure_is_never_cached(
     assert "hunter2" not in str(caught.value)
     assert len(llm_server.requests) == len(script)
     assert ask() == goals_for(CAPTION)
+
+
+def test_one_failure_does_not_waste_the_rest_of_its_batch(llm_server):
+    backend = HTTPBackend(LLMSettings(url=llm_server.url, retries=0), None)
+    prompts = [Completion("", f"Player: You see {each}.", 0, 9) for each in ("cow", "ore", "ice")]
+    llm_server.script = [500]
+
+    async def ask_twice():
+        await backend.start()
+        with pytest.raises(LLMError, match="500"):
+            await backend.generate(prompts)
+        replies = await backend.generate(prompts)
+        await backend.close()
+        return [parse_goals(reply) for reply in replies]
+
+    assert asyncio.run(ask_twice()) == [goals_for(each.question) for each in prompts]
+    assert len(llm_server.requests) == 4
 
 
 def test_a_dead_server_is_named(ask):

@@ -13,8 +13,8 @@ import ellm
 from actors.captioners.compact import facts_in
 from actors.envs.crafter.footage import EVENTS, film
 from actors.envs.crafter.wordings import varied_state
-from ellm.captioner.errors import Payments, state_errors
 from ellm.captioner.labels import LabelFile, Line
+from ellm.captioner.rates import Payments, state_errors
 from tests.fakes import FakeSimilarity
 from tests.paintings import write_labels
 

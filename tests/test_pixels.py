@@ -64,7 +64,7 @@ def test_by_night_only_the_noise_differs(time):
     assert (PAIR.fast.worlds["random_state"] == before["random_state"]).all()
 
 
-steps = st.tuples(st.integers(0, 2), st.sampled_from([Kind.STEP] * 6 + [Kind.DEATH, Kind.FINAL]))
+steps = st.tuples(st.integers(0, 2), st.sampled_from([Kind.STEP] * 6 + [Kind.TERMINAL, Kind.FINAL]))
 
 
 @given(st.lists(steps, min_size=10, max_size=60), st.integers(8, 70), st.booleans())

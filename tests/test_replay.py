@@ -42,12 +42,12 @@ def window(history, start, n_step):
         if kind == Kind.FINAL or depth == n_step:
             return total, serial, GAMMA**depth
         total += GAMMA**depth * serial
-        if kind == Kind.DEATH:
+        if kind == Kind.TERMINAL:
             return total, serial, 0
     return None
 
 
-kinds = st.sampled_from([Kind.STEP] * 4 + [Kind.DEATH, Kind.FINAL])
+kinds = st.sampled_from([Kind.STEP] * 4 + [Kind.TERMINAL, Kind.FINAL])
 fragments = st.tuples(
     st.integers(0, 1),
     st.sampled_from([False] * 5 + [True]),
@@ -91,7 +91,9 @@ def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacit
 def test_text_ids_are_kept_whole_in_the_fewest_bytes(ids):
     replay = Replay(10, 1, GAMMA, 0.6)
     for serial, each in enumerate(ids):
-        replay.add(0, rows(serial, [0], [Kind.DEATH])._replace(goals=np.array([[each]], np.int32)))
+        replay.add(
+            0, rows(serial, [0], [Kind.TERMINAL])._replace(goals=np.array([[each]], np.int32))
+        )
         arrays, replay = load(save(replay.export())), Replay(10, 1, GAMMA, 0.6)
         replay.restore(arrays)
     stored = replay.export()["goals"]
@@ -101,7 +103,7 @@ def test_text_ids_are_kept_whole_in_the_fewest_bytes(ids):
 
 def test_truncation_bootstraps_and_death_does_not():
     replay = Replay(10, 3, GAMMA, 0.6)
-    replay.add(0, rows(1, [0, 0, 1], [Kind.STEP, Kind.FINAL, Kind.DEATH]))
+    replay.add(0, rows(1, [0, 0, 1], [Kind.STEP, Kind.FINAL, Kind.TERMINAL]))
     sample = replay.sample(50, np.random.default_rng(0))
     assert dict(zip(sample.actions, sample.discounts, strict=True)) == {1: GAMMA, 3: 0}
 
@@ -118,9 +120,9 @@ def test_rows_are_drawn_in_proportion_to_their_priorities(values):
 @pytest.mark.parametrize(("exponent", "expected"), [(0, [1, 1, 1]), (0.5, [1, 3, 3])])
 def test_errors_set_priorities_and_a_new_row_gets_the_highest(exponent, expected):
     replay = Replay(10, 1, GAMMA, exponent)
-    replay.add(0, rows(0, [0, 1], [Kind.DEATH] * 2))
+    replay.add(0, rows(0, [0, 1], [Kind.TERMINAL] * 2))
     replay.reprioritise(np.arange(2), np.array([1 - MIN_ERROR, MIN_ERROR - 9]))
-    replay.add(0, rows(2, [0], [Kind.DEATH]))
+    replay.add(0, rows(2, [0], [Kind.TERMINAL]))
     sample = replay.sample(100, np.random.default_rng(0))
     assert sample.probabilities == pytest.approx(np.array(expected)[sample.actions] / sum(expected))
 
@@ -131,7 +133,7 @@ def test_actors_that_number_texts_differently_mean_the_same_goals():
 
     def deliver(actor, first, start, texts, goals):
         new = NewTexts(start, texts, np.array([vectors[text] for text in texts]))
-        step = rows(0, [0], [Kind.DEATH])._replace(goals=np.array([goals]))
+        step = rows(0, [0], [Kind.TERMINAL])._replace(goals=np.array([goals]))
         memory.add(actor, Fragment(first, step, new, [], np.zeros(3)))
 
     deliver(1, True, 1, ["a", "b"], [1, 0])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reward_service.handles import RewardActor
+from reward_service.encoder import EncoderSimilarity
 from reward_service.reward import CosineReward
 from reward_service.settings import RewardSettings
 from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
@@ -58,5 +58,5 @@ def test_embeddings_are_summed_and_empty_slots_add_nothing():
 
 def test_the_real_encoder_ranks_paraphrases_as_measured():
     captions = ["chop tree", "chop the tree", "cut down the tree", "chop grass"]
-    similarities = RewardActor(RewardSettings()).cosine(captions, ["chop tree"])
+    similarities = EncoderSimilarity(RewardSettings()).cosine(captions, ["chop tree"])
     assert similarities[:, 0] == pytest.approx([1, 0.909, 0.674, 0.638], abs=0.005)

@@ -9,6 +9,8 @@ from moto.server import ThreadedMotoServer
 import ellm
 from ellm.locations import open_folder
 from ellm.reports.sources import read_groups
+from tests.fakes import SMALL_MODEL
+from tests.flats import write_scene
 from tests.processes import free_port
 from tests.runs import check_logs
 
@@ -76,6 +78,14 @@ def test_a_stored_run_is_transferred_and_reported(uri, tmp_path):
         ("rnd", None),
         ("guided rnd", "attack_cow"),
     ]
+
+
+def test_a_stored_runs_prompts_go_with_it_downstream(uri, tmp_path):
+    given = {"serial": True, "steps": 200, "eval.episodes": 1}
+    asking = {"llm.model": SMALL_MODEL, "cache.dir": tmp_path, "env": write_scene(tmp_path)}
+    ellm.pretrain(preset="housekeep", overrides=given | asking, out=uri, progress=False)
+    after = ellm.transfer(uri, task="rearrange", overrides=given, out=tmp_path / "after")
+    assert after.summary["cache_hit_rate"] == 1
 
 
 def test_a_second_writer_and_somebodys_files_are_refused(uri, bucket):

@@ -4,6 +4,7 @@ import pytest
 
 import ellm
 from ellm.cli import main
+from ellm.config import FIELDS
 from ellm.housekeep.api import TASKS
 from ellm.sweeps.grid import STUDIES
 from tests.flats import episode, write_scene
@@ -65,17 +66,33 @@ def test_a_file_as_people_save_it_and_arguments_on_top(tmp_path):
         ({"seeds": list(range(101)), "vary": {"steps": list(range(1, 101))}}, "at most 10,000"),
         ({"vary": {"learner.rate": [1]}}, "unknown setting"),
         ({"vary": {"seed": [1]}}, "varied by `seeds`"),
+        ({"seeds": "0,1", "settings": {"seed": 7}}, "varied by `seeds`"),
+        ({"methods": "ellm,rnd", "settings": {"method": "apt"}}, "varied by `methods`"),
+        ({"settings": [{"steps": 5}]}, "settings: must be lines"),
+        ({"transfer": ["mine_stone"]}, "transfer: must be lines"),
         ({"version": 2}, "version"),
         ({"transfer": {"arms": {"a": {"from": "rnd", "mode": "guided"}}}}, "not among"),
         ({"transfer": {"arms": {"a": {"from": "ellm", "mode": "tuned"}}}}, "transfer.mode"),
         ({"methods": "rnd", "settings": {"bonus.name": "apt"}}, "adds to a method with goals"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_a_mistake_is_named_before_anything_runs(tmp_path, grid, problem):
     with pytest.raises(ellm.InputError, match=problem):
         ellm.sweep(grid, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_an_override_fixes_what_the_grid_varies_and_null_is_a_value():
+    grid = {"vary": {"learner.lr": [1, 2], "goals.calibration": "null, 1"}}
+    planned = [trial.settings for trial in ellm.plan_sweep(grid, overrides={"learner.lr": 3})]
+    assert [(each.learner.lr, each.goals.calibration) for each in planned] == [(3, None), (3, 1)]
+
+
+@pytest.mark.parametrize("key", [key for key in FIELDS if key.endswith(".gpus")])
+def test_a_run_that_wants_a_gpu_is_not_serial(key):
+    [trial] = ellm.plan_sweep(overrides={key: 0.5})
+    assert not trial.settings.serial
 
 
 def test_an_empty_file_is_no_sweep(tmp_path):

@@ -137,7 +137,7 @@ def test_a_goal_conditioned_agent_is_shown_the_subgoal_and_success_is_terminal()
     world["achievements"][6], world["material"][32, 33] = 4, 6  # collect_wood; a tree
     rows = loop.step(EVERYONE)
     assert seen[0].nonzero()[:, 1].tolist() == [PAPER_ACTIONS.index("chop tree")] * 8
-    assert (rows.rewards.tolist(), rows.kinds[0]) == ([1] + [0] * 7, Kind.DEATH)
+    assert (rows.rewards.tolist(), rows.kinds[0]) == ([1] + [0] * 7, Kind.TERMINAL)
 
 
 @pytest.mark.parametrize("epsilon", [1.0, 0.4])

@@ -44,7 +44,7 @@ class GymnasiumEnvs(CaptionedEnvs):
         pixels = environment.settings.observation == "pixels"
         self.observation_space, self._convert = learner_inputs(env.observation_space, pixels)
         deeds = _checked_deeds(environment.deeds, env.action_space)
-        self.all_goals = list(deeds)
+        self.deeds = list(deeds)
         self.caption_actions = [
             e if e is None else int(e) - self._first_action for e in deeds.values()
         ]
@@ -93,7 +93,7 @@ class GymnasiumEnvs(CaptionedEnvs):
         """Each of the listed deeds counts as an achievement."""
         return [
             {"length": play.length, "reward": play.reward}
-            | {ACHIEVEMENT + deed: play.deeds[deed] for deed in self.all_goals}
+            | {ACHIEVEMENT + deed: play.deeds[deed] for deed in self.deeds}
             for play in map(self._plays.__getitem__, indices)
         ]
 

@@ -12,6 +12,7 @@ from gymnasium.spaces import Box, MultiDiscrete
 from actors.user_code import UserCodeError
 
 FRAME_SIZE, FRAME_STACK = 84, 4
+FIRST_UNSEEN = 2**63
 ACHIEVEMENT = "achievement_"
 
 Episode = dict[str, float]
@@ -45,6 +46,12 @@ class Transitions(NamedTuple):
     """Those of a downstream task."""
 
 
+def world_seeds(rng: np.random.Generator, count: int, *, unseen: bool = False) -> np.ndarray:
+    """Training and evaluation draw theirs from the two halves of 64 bits."""
+    low = FIRST_UNSEEN if unseen else 0
+    return rng.integers(low, low + FIRST_UNSEEN, count, np.uint64)
+
+
 def frame_space() -> Box:
     """One picture, in grey."""
     return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)
@@ -57,7 +64,7 @@ class CaptionedEnvs(ABC):
     observation_space: MultiDiscrete | Box
     """Symbols of one byte each, a vector of float32, or `frame_space()`."""
     action_count: int
-    all_goals: Sequence[str] = ()
+    deeds: Sequence[str] = ()
     """Every transition caption, if they can be listed."""
     caption_actions: Sequence[int | None] = ()
     """For each of those, the action that can earn it, if any."""
@@ -110,17 +117,17 @@ class CaptionedEnvs(ABC):
         return self.captions_for_llm(indices)
 
     def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
-        """Writes into the observations the way to the nearest of the `wanted` of `all_goals`."""
+        """Writes into the observations the way to the nearest of the `wanted` of `deeds`."""
         raise NotImplementedError
 
     def subgoals(self, indices: np.ndarray) -> np.ndarray:
-        """In a downstream task, which of `all_goals` name the next step towards it."""
-        return np.zeros((len(indices), len(self.all_goals)), bool)
+        """In a downstream task, which of `deeds` name the next step towards it."""
+        return np.zeros((len(indices), len(self.deeds)), bool)
 
     def oracle(self, indices: np.ndarray) -> np.ndarray:
-        """Which of `all_goals` are right just now, by ground truth. For the baseline only."""
+        """Which of `deeds` are right just now, by ground truth. For the baseline only."""
         raise UserCodeError("this environment has no oracle")
 
     def verdicts(self, indices: np.ndarray) -> np.ndarray:
-        """A `Verdict` on each of `all_goals`. For reports only."""
+        """A `Verdict` on each of `deeds`. For reports only."""
         raise UserCodeError("this environment has no rules to judge goals by")

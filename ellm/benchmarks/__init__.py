@@ -1,1 +1,1 @@
-"""What `ellm bench` measures. Each comparison is made side by side, in one process."""
+"""What `ellm bench` measures. Each comparison is made side by side, in one run."""

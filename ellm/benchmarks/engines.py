@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import crafter
 import numpy as np
 
-from actors.envs.base import CaptionedEnvs
+from actors.envs.base import CaptionedEnvs, world_seeds
 from actors.envs.crafter.engine import create_engine
 from actors.envs.registry import create_envs
 from actors.settings import EnvSettings
@@ -37,7 +37,7 @@ def _play_captioned(envs: CaptionedEnvs) -> Workload:
     rng, everyone = np.random.default_rng(0), np.arange(envs.count)
     ended = everyone
     while True:
-        envs.reset(ended, rng.integers(2**63, size=len(ended)))
+        envs.reset(ended, world_seeds(rng, len(ended)))
         envs.observe(everyone)
         envs.captions_for_llm(everyone)
         step = envs.step(everyone, rng.integers(envs.action_count, size=envs.count))
@@ -59,7 +59,7 @@ def _play_crafter() -> Workload:
 def _play_fast() -> Workload:
     engine, rng = create_engine("fast", WORLDS, "stock"), np.random.default_rng(0)
     worlds = np.arange(WORLDS)
-    engine.reset(worlds, rng.integers(2**63, size=WORLDS))
+    engine.reset(worlds, world_seeds(rng, WORLDS))
     while True:
         steps = 0
         while steps < 10_000:
@@ -67,7 +67,7 @@ def _play_fast() -> Workload:
             steps += WORLDS
             ended = np.flatnonzero(engine.status["terminated"] | engine.status["truncated"])
             if len(ended):
-                engine.reset(ended, rng.integers(2**63, size=len(ended)))
+                engine.reset(ended, world_seeds(rng, len(ended)))
         yield steps
 
 

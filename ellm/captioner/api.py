@@ -8,10 +8,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ellm.captioner.labels import LabelFile, validated
+from ellm.captioner.labels import LabelFile
 from ellm.captioner.model_folder import StoredCaptioner
 from ellm.captioner.options import CollectionOptions, EvaluationOptions, TrainingOptions
 from ellm.errors import InputError
+from ellm.validation import validated
 
 Folder = str | os.PathLike[str]
 
@@ -39,7 +40,7 @@ def train_captioner(
     labels = LabelFile.read(Path(data).expanduser())
     folder = _vacant(out)
     from ellm.captioner.training import train
-    from ellm.services import explained_failures
+    from ellm.failures import explained_failures
 
     with explained_failures():
         return train(labels, folder, given, progress)
@@ -53,7 +54,7 @@ def evaluate_captioner(
     given = validated(EvaluationOptions, options, "eval")
     stored = StoredCaptioner.read(Path(model).expanduser())
     from ellm.captioner.evaluation import evaluate
-    from ellm.services import explained_failures
+    from ellm.failures import explained_failures
 
     with explained_failures():
         return evaluate(stored, given, progress)

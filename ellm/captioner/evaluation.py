@@ -8,13 +8,13 @@ from typing import Any
 
 from actors.captioners.service import CaptionerError, CaptionService
 from ellm.captioner.collecting import unseen_footage
-from ellm.captioner.errors import Payments, state_errors
 from ellm.captioner.labels import Footage, LabelFile
 from ellm.captioner.model_folder import EVALUATION, FORMAT_VERSION, StoredCaptioner
 from ellm.captioner.options import EvaluationOptions
+from ellm.captioner.rates import Payments, state_errors
 from ellm.errors import InputError
 from ellm.text_files import replacing
-from reward_service.handles import RewardActor
+from reward_service.encoder import EncoderSimilarity
 from reward_service.settings import RewardSettings
 
 logger = logging.getLogger("ellm.captioner")
@@ -45,7 +45,7 @@ def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool
         if kind == "state":
             result["state"] = state_errors(lines, captions) | speed
         else:
-            similarity = RewardActor(RewardSettings(encoder=own.sentence_encoder))
+            similarity = EncoderSimilarity(RewardSettings(encoder=own.sentence_encoder))
             payments = Payments(lines, captions, footage.header.goals, similarity)
             result |= speed | payments.details(own.threshold or 0)
     try:

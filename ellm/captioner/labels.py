@@ -5,16 +5,17 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from PIL import Image, ImageOps
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from actors.captioners.frames import fitted, input_side
-from actors.settings import CaptionKind
+from actors.settings import CaptionKind, Rules
 from ellm.errors import InputError
 from ellm.text_files import check_version, parse_json_lines, read_json_object, read_text
+from ellm.validation import validated
 
 FORMAT_VERSION = 1
 LABELS, HEADER = "labels.jsonl", "dataset.json"
@@ -22,7 +23,6 @@ MAX_BYTES, MAX_TEXT = 2**28, 500
 VALIDATION_SHARE = 0.1
 
 _CONFIG = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Header(BaseModel):
@@ -30,7 +30,7 @@ class Header(BaseModel):
 
     version: int = FORMAT_VERSION
     synthetic: bool = False
-    rules: Literal["paper", "stock"] | None = None
+    rules: Rules | None = None
     """If the frames are Crafter's."""
     goals: list[str] = []
     """Those besides the events, for which a caption should not pay."""
@@ -140,17 +140,6 @@ class LabelFile:
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"{self.path}: cannot read the image {name}: {reason}") from None
-
-
-def validated(model: type[_Model], data: Any, where: str) -> _Model:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        message = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            message = f"unknown key; the keys are {', '.join(model.model_fields)}"
-        raise InputError(": ".join([where, *map(str, first["loc"][:1]), message])) from None
 
 
 def _lines(path: Path) -> Iterator[Line]:

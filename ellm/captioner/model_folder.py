@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from actors.settings import CaptionKind
-from ellm.captioner.labels import validated
+from actors.settings import CaptionKind, Rules
 from ellm.errors import InputError
 from ellm.text_files import check_version, read_json_object, replacing
+from ellm.validation import validated
 
 if TYPE_CHECKING:
     from actors.captioners.service import Blueprint
@@ -31,7 +31,7 @@ class Description(BaseModel):
     """Chosen on the validation labels, if it captions transitions."""
     sentence_encoder: str
     """The one that the threshold holds for."""
-    rules: Literal["paper", "stock"] | None
+    rules: Rules | None
     """If it was trained on Crafter."""
     training: dict[str, Any]
     """For the record."""

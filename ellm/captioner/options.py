@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from actors.settings import CaptionKind
+from actors.settings import CaptionKind, Rules
 from ellm.config import read_number
 from reward_service.settings import RewardSettings
 
@@ -30,7 +30,7 @@ class CollectionOptions(Options):
     """Pairs of frames. The first of each has a state caption too."""
     size: Whole = Field(default=64, ge=63, le=512)
     """A frame's side, in pixels."""
-    rules: Literal["paper", "stock"] = "paper"
+    rules: Rules = "paper"
     """As env.rules."""
 
 

@@ -17,14 +17,14 @@ from actors.captioners.base import Captioner, Label, best_device
 from actors.captioners.clipcap import ClipCap, Pinned
 from actors.captioners.compact import CompactStates, CompactTransitions, facts_in
 from actors.settings import CaptionKind
-from ellm.captioner.errors import Payments, state_errors
 from ellm.captioner.labels import Footage, LabelFile, Line
 from ellm.captioner.model_folder import Description, StoredCaptioner
 from ellm.captioner.options import CLIP, DINO, TrainingOptions
-from ellm.captioner.pinning import encoder_name
+from ellm.captioner.rates import Payments, state_errors
 from ellm.errors import InputError
-from llm_service.identity import ModelNotFoundError, hub_commit
-from reward_service.handles import RewardActor
+from ellm.pinning import pinned_name
+from llm_service.errors import first_line
+from reward_service.encoder import EncoderSimilarity
 from reward_service.settings import RewardSettings
 
 logger = logging.getLogger("ellm.captioner")
@@ -36,11 +36,11 @@ WEIGHT_DECAY = 0.05
 def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) -> dict[str, Any]:
     rng, started = np.random.default_rng(options.seed), time.monotonic()
     lines, held_out = data.split()
-    kinds = _kinds(data, lines, held_out, options)
     if options.max_labels:
         lines = _sample(lines, options.max_labels, rng)
         held_out = _sample(held_out, max(MIN_LABELS, options.max_labels // 4), rng)
-    _pinned(options.sentence_encoder)
+    kinds = _kinds(data, lines, held_out, options)
+    encoder, _ = pinned_name(options.sentence_encoder)
     size, trainer = data.frame_size(), _Trainer(options, rng, progress)
     training, validation = data.load(lines, size), data.load(held_out, size)
 
@@ -55,7 +55,7 @@ def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) 
         if kind == "state":
             checked["state"] = state_errors(labelled, captions)
             continue
-        similarity = RewardActor(RewardSettings(encoder=options.sentence_encoder))
+        similarity = EncoderSimilarity(RewardSettings(encoder=encoder))
         goals = [*(line.goal for line in lines), *data.header.goals]
         payments = Payments(labelled, captions, goals, similarity)
         threshold = payments.best_threshold()
@@ -67,7 +67,7 @@ def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) 
         frame_size=size,
         arguments={kind: model.arguments for kind, model in models.items()},
         threshold=checked.get("threshold"),
-        sentence_encoder=encoder_name(options.sentence_encoder),
+        sentence_encoder=encoder,
         rules=data.header.rules,
         training=record | {"options": options.model_dump()},
     )
@@ -112,11 +112,11 @@ class _Trainer:
         options = self.options
         if options.architecture == "compact":
             return (CompactStates if frames == 1 else CompactTransitions).for_labels(side, labels)
-        encoder, decoder = _image_encoder(options.encoder), _pinned(options.decoder)
+        encoder, decoder = _image_encoder(options.encoder), pinned_name(options.decoder)
         try:
             return ClipCap(frames, encoder, decoder, options.patches, options.dtype)
         except (OSError, ValueError, TypeError) as error:
-            reason = str(error).strip().splitlines()[0]
+            reason = first_line(error)
             raise InputError(f"cannot use {encoder[0]} with {decoder[0]}: {reason}") from None
 
 
@@ -131,6 +131,7 @@ def _kinds(
             raise InputError(
                 f"{data.path} has too few {kind} labels: {counts[0]} to train on, and {counts[1]} "
                 "to validate on"
+                + (f", with max_labels={options.max_labels}" if options.max_labels else "")
             )
     if "state" in kinds and options.architecture == "compact":
         for state in dict.fromkeys(line.state for line in data.lines):
@@ -150,18 +151,9 @@ def _sample(lines: list[Line], most: int, rng: np.random.Generator) -> list[Line
 
 def _image_encoder(name: str | None) -> Pinned:
     try:
-        return _pinned(name or CLIP)
+        return pinned_name(name or CLIP)
     except InputError as error:
         if name:
             raise
         logger.warning("Using %s in place of CLIP: %s", DINO, error)
-        return _pinned(DINO)
-
-
-def _pinned(name: str) -> Pinned:
-    if Path(name).expanduser().is_dir():
-        return [encoder_name(name), None]
-    try:
-        return [name, hub_commit(name)]
-    except ModelNotFoundError as error:
-        raise InputError(str(error)) from None
+        return pinned_name(DINO)

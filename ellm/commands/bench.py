@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
     )
     parts = _parts(settings, arguments.only)
     from ellm.checking import check_fit
-    from ellm.services import pin_models
+    from ellm.pinning import pin_models
 
     if parts == ["engine"]:
         check_fit(settings)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ellm.api import check_environment
+from ellm.api import CHECK_STEPS, check_environment
 from ellm.commands.common import add_json, add_settings, overrides, print_json
 
 SHOWN_DEEDS = 8
@@ -10,7 +10,7 @@ SHOWN_DEEDS = 8
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
-    parser.add_argument("--steps", default="2000", metavar="N", help="(default: %(default)s)")
+    parser.add_argument("--steps", default=CHECK_STEPS, metavar="N", help="(default: %(default)s)")
     add_json(parser)
 
 

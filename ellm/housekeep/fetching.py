@@ -18,6 +18,7 @@ from actors.envs.housekeep.files import (
 )
 from actors.envs.housekeep.navmesh import read_navmesh
 from ellm.errors import InputError, RunError
+from ellm.text_files import draft_of
 
 logger = logging.getLogger("ellm")
 
@@ -59,22 +60,18 @@ def _fetch_one(names: list[str], read: Reader, folder: Path, url: str) -> Path:
 
 def _download(url: str, path: Path, read: Reader) -> bool:
     """False if the server has no such file."""
-    partial = path.with_name(f"{path.name}.partial")
     try:
         with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                shutil.copyfileobj(response, file)
-        if fault := _fault(partial, path.name, read):
-            raise RunError(f"{url} was downloaded, but {fault}")
-        partial.replace(path)
+            with draft_of(path) as draft:
+                with draft.open("wb") as file:
+                    shutil.copyfileobj(response, file)
+                if fault := _fault(draft, path.name, read):
+                    raise RunError(f"{url} was downloaded, but {fault}")
     except (OSError, HTTPException) as error:
         if isinstance(error, HTTPError) and error.code == 404:
             return False
         raise RunError(f"cannot download {url} to {path.parent}: {error}") from None
-    finally:
-        if partial.exists():
-            partial.unlink()
     if path.name not in SHA256:
         logger.info("%s has no known checksum; it was checked by reading it", path.name)
     return True

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from actors.envs.base import Episode
+from actors.envs.base import Episode, world_seeds
 from actors.envs.registry import BUILT_IN, create_envs
 from actors.settings import EnvSettings
 
@@ -14,7 +14,7 @@ FEWER_EPISODES = 50
 def random_play(settings: EnvSettings, task: str | None) -> list[Episode]:
     envs = create_envs(settings, EPISODES if settings.name in BUILT_IN else FEWER_EPISODES, task)
     rng, everyone = np.random.default_rng(0), np.arange(envs.count)
-    envs.reset(everyone, rng.integers(2**63, size=envs.count))
+    envs.reset(everyone, world_seeds(rng, envs.count))
     playing = everyone
     while len(playing):
         step = envs.step(playing, rng.integers(envs.action_count, size=len(playing)))

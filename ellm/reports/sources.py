@@ -18,7 +18,7 @@ from ellm.errors import InputError
 from ellm.locations import Location, inside, open_folder
 from ellm.recordings import Recording, read_recordings
 from ellm.reports.chance import random_play
-from ellm.run_folder import PLACEMENT, QUALITY_FILE, Run, RunFolder
+from ellm.run_folder import PLACEMENT, QUALITY_FILE, QUALITY_VERSION, Run, RunFolder
 from ellm.scoring import outcomes
 from ellm.settings import Settings, TaskName
 from ellm.text_files import check_version
@@ -140,7 +140,7 @@ def _expand(source: Location) -> list[Path | str]:
 
 
 def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
-    settings = folder.settings({}, ())
+    settings = folder.settings()
     if not folder.finished:
         logger.warning("Leaving out %s, which has not finished", folder.location)
         return
@@ -148,7 +148,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     summary, quality = folder.read_json("summary.json"), None
     if (folder.path / QUALITY_FILE).is_file():
         quality = folder.read_json(QUALITY_FILE)
-        check_version(quality, 1, f"{folder.location}, {QUALITY_FILE}")
+        check_version(quality, QUALITY_VERSION, f"{folder.location}, {QUALITY_FILE}")
         quality = quality if quality.get("steps") == summary["steps"] else None
     prompts = sorted((folder.path / "prompts").glob("*.txt")) if settings.asks_llm else []
     key = (

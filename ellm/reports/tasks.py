@@ -10,7 +10,7 @@ from ellm.reports.estimates import Curve, Estimate, estimate
 from ellm.reports.page import Cell, Section, Table
 from ellm.reports.readings import curve_of, curve_table, final, pens_of
 from ellm.reports.sources import Group
-from ellm.scoring import ACHIEVEMENTS, GAME_REWARD, SUCCESS, Measure
+from ellm.scoring import SUCCESS, summary_headline
 
 MEAN = "Mean of the tasks"
 
@@ -24,7 +24,8 @@ def task_sections(groups: Sequence[Group], name: str) -> Iterator[Section]:
     results: dict[str, dict[str, list[float]]] = {}
     rows: list[list[Cell]] = []
     for group in sorted(groups, key=lambda group: (group.order, group.is_chance)):
-        title, label, measure = group.panel, group.label, _measure(group)
+        title, label = group.panel, group.label
+        measure = summary_headline(final(group.seeds[0]), group.task)
         values = [measure.scale * final(seed)[measure.key] for seed in group.seeds]
         results.setdefault(label, {})[title] = values
         finals.setdefault(title, (measure.name, {}))[1][label] = estimate(values)
@@ -34,29 +35,25 @@ def task_sections(groups: Sequence[Group], name: str) -> Iterator[Section]:
         means = {e: _mean(each) for e, each in results.items() if len(each) == len(finals)}
         rows += [[MEAN, label, None, None, SUCCESS.name, mean] for label, mean in means.items()]
         finals |= {MEAN: (SUCCESS.name, means)} if means else {}
-    style, guided = pens_of(groups), name == "downstream"
+    style, downstream = pens_of(groups), name == "downstream"
     yield Section(
         name,
-        "Downstream tasks" if guided else "Pretraining",
-        "The final evaluation" + (", without any guide." if guided else "."),
+        "Downstream tasks" if downstream else "Pretraining",
+        "The final evaluation" + (", without any guide." if downstream else "."),
         partial(figures.bars, finals, style),
         Table(["Task", "Method", "Steps", "Seeds", "Measure", "Result"], rows),
     )
     yield Section(
         f"{name}-curves",
         f"{name.capitalize()} learning curves",
-        "The training episodes, with their exploration" + (" and any guide." if guided else "."),
+        "The training episodes, with their exploration"
+        + (" and any guide." if downstream else "."),
         partial(figures.learning_curves, curves, style),
         curve_table(
             {title: each for title, (_, each) in curves.items()}, ["Task", "Method"], "Result"
         ),
         show_table=False,
     )
-
-
-def _measure(group: Group) -> Measure:
-    ranked = (SUCCESS, GAME_REWARD) if group.task else (SUCCESS, ACHIEVEMENTS, GAME_REWARD)
-    return next(each for each in ranked if each.key in final(group.seeds[0]))
 
 
 def _mean(tasks: Mapping[str, Sequence[float]]) -> Estimate:

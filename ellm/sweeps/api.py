@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ellm.config import given
 from ellm.errors import InputError
 from ellm.locations import Location
 from ellm.run_folder import Run
@@ -45,11 +46,7 @@ def plan_sweep(
     transfer_steps: int | str | None = None,
 ) -> list[Trial]:
     """The runs of a sweep, each with its `path` and `settings`. Arguments override the grid."""
-    settings = {**(overrides or {}), **_given(steps=steps)}
-    transfer = _given(tasks=tasks, settings=_given(steps=transfer_steps) or None)
-    changes = _given(methods=methods, seeds=seeds, vary=vary, preset=preset)
+    settings = {**(overrides or {}), **given({"steps": steps})}
+    transfer = given({"tasks": tasks, "settings": given({"steps": transfer_steps}) or None})
+    changes = given({"methods": methods, "seeds": seeds, "vary": vary, "preset": preset})
     return trials(read_grid(grid, changes | {"settings": settings, "transfer": transfer}))
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}

@@ -18,6 +18,7 @@ from ellm.downstream import downstream_settings
 from ellm.errors import InputError
 from ellm.settings import Settings, TaskName, TransferSettings
 from ellm.text_files import read_yaml
+from ellm.validation import complaint
 
 STUDIES = {path.stem: path for path in sorted((Path(__file__).parent / "studies").glob("*.yaml"))}
 MAX_TRIALS = 10_000
@@ -27,7 +28,8 @@ GridSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
 def _as_list(value: Any) -> Any:
     if isinstance(value, str):
-        return [each.strip() for each in value.split(",") if each.strip()]
+        texts = filter(None, map(str.strip, value.split(",")))
+        return [None if each.lower() == "null" else each for each in texts]
     return [value] if isinstance(value, int | float) else value
 
 
@@ -88,6 +90,8 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
         grid = Grid.model_validate(_merged(data or {}, changes))
     except ValidationError as error:
         raise InputError("\n".join(map(_describe, error.errors()))) from None
+    fixed = flat_settings(changes.get("settings")).keys() - flat_settings(changes.get("vary"))
+    grid.vary = {key: each for key, each in flat_settings(grid.vary).items() if key not in fixed}
     if "methods" in changes:  # to choose among them is to choose among the arms too
         chosen = {str(each).lower() for each in grid.methods or ()}
         arms = grid.transfer.arms
@@ -113,10 +117,10 @@ def trials(grid: Grid) -> list[Trial]:
 def _trials(grid: Grid) -> Iterator[Trial]:
     shared = flat_settings(grid.settings)
     base = load_settings(shared, preset=grid.preset)
-    vary = flat_settings(grid.vary)
-    for key, field in {"seed": "seeds", "method": "methods"}.items():
-        if key in vary:
-            raise InputError(f"vary: {key} is varied by `{field}`")
+    vary, named = grid.vary, any(str(each) not in grid.variants for each in grid.methods or ())
+    for key, field, listed in (("seed", "seeds", grid.seeds), ("method", "methods", named)):
+        if key in vary or (key in shared and listed):
+            raise InputError(f"{key} is varied by `{field}`; set that instead")
     methods = [str(each) for each in grid.methods or grid.variants or [base.method]]
     for seed, *values in itertools.product(grid.seeds or [base.seed], *vary.values()):
         point = dict(zip(vary, values, strict=True))
@@ -159,24 +163,25 @@ def _trial(
     label: str, settings: Settings, given: Mapping[str, Any], source: str | None = None
 ) -> Trial:
     """One process for each makes the most of a CPU, so that is how a run goes if it can."""
-    one_process = settings.actors.count == 1 and not (
-        settings.learner.gpus or settings.llm.gpus or settings.reward.gpus
-    )
+    parts = settings.learner, settings.llm, settings.reward, settings.captioner
+    one_process = settings.actors.count == 1 and not any(part.gpus for part in parts)
     defaults = {"serial": one_process, "dashboard.enabled": False, "output.label": label}
     settings = load_settings(
         settings, overrides={key: value for key, value in defaults.items() if key not in given}
     )
     folder = re.sub(r"[^\w=+.-]+", "_", label).strip("._")[:200] or "_"
-    parts = (folder, settings.transfer.task, f"seed-{settings.seed}")
-    return Trial("/".join(filter(None, parts)), settings, source)
+    names = (folder, settings.transfer.task, f"seed-{settings.seed}")
+    return Trial("/".join(filter(None, names)), settings, source)
 
 
 def _merged(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = {str(key).strip().lower(): value for key, value in data.items()}
     for key, value in changes.items():
         old = merged.get(key)
-        if not (isinstance(value, Mapping) and isinstance(old, Mapping)):
+        if old is None or not isinstance(value, Mapping):
             merged[key] = value
+        elif not isinstance(old, Mapping):
+            raise InputError(f"{key}: must be lines like `name: value`, without dashes")
         elif key in ("settings", "vary"):
             merged[key] = flat_settings(old) | flat_settings(value)
         else:
@@ -188,4 +193,4 @@ def _describe(error: Mapping[str, Any]) -> str:
     where = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         return f"{where}: not part of a sweep; a run's settings go under `settings`"
-    return f"{where}: {error['msg'].removeprefix('Input ')}"
+    return f"{where}: {complaint(error)}"

@@ -24,10 +24,11 @@ from ellm.downstream import with_agent
 from ellm.errors import InputError, RunError
 from ellm.locations import Location, inside, open_folder
 from ellm.logs import notices_on_stderr
+from ellm.pinning import pin_models
 from ellm.placement import ResourceError, await_resources, local_needs
 from ellm.resubmission import same_run
 from ellm.run_folder import Run
-from ellm.services import pin_models
+from ellm.scoring import summary_headline
 from ellm.signals import stop_requests
 from ellm.sweeps.grid import Trial
 from ellm.wandb_log import check_wandb
@@ -86,7 +87,7 @@ class _Schedule:
             else:
                 same_run(folder, trial.settings)
             if folder.finished:
-                self.finished[trial.path] = Run(folder.location, folder.read_json("summary.json"))
+                self.finished[trial.path] = folder.result()
             else:
                 self.waiting.append(trial)
 
@@ -121,7 +122,9 @@ class _Schedule:
                 self.failures[trial.path] = " ".join(str(cause if expected else error).split())
                 logger.warning("%s failed: %s", trial.path, self.failures[trial.path])
             else:
-                logger.info("%d/%d %s: %s", len(self.finished), self.total, trial.path, _gist(run))
+                measure = summary_headline(run.summary, trial.settings.transfer.task)
+                gist = measure.brief.format(measure.scale * run.summary[measure.key])
+                logger.info("%d/%d %s: %s", len(self.finished), self.total, trial.path, gist)
 
 
 def _carry_out(trial: Trial, root: Path | str, marker: Path | None) -> Run:
@@ -130,7 +133,7 @@ def _carry_out(trial: Trial, root: Path | str, marker: Path | None) -> Run:
     out = inside(root, trial.path)
     with open_folder(out) as folder:
         if folder.finished:  # by an attempt that died before it could say so
-            return Run(folder.location, folder.read_json("summary.json"))
+            return folder.result()
     if trial.source is None:
         return pretrain(trial.settings, out=out, progress=False)
     values = flat_settings(trial.settings)
@@ -189,11 +192,3 @@ def _marker(root: Path | str) -> Iterator[Path | None]:
         raise InputError(f"cannot write to {root}: {error.strerror}") from None
     with file:
         yield Path(file.name)
-
-
-def _gist(run: Run) -> str:
-    if "success_rate" in run.summary:
-        return f"{run.summary['success_rate']:.0%} success"
-    if "achievements_per_episode" in run.summary:
-        return f"{run.summary['achievements_per_episode']:.2f} achievements per episode"
-    return f"a reward of {run.summary['game_reward']:.2f}"

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
-from pathlib import PurePosixPath
 from typing import Any, Self
 
 from actors.envs.base import Episode
@@ -35,13 +34,12 @@ class Watcher:
         self._llm = services.spec.llm.llm if services.spec.llm else None
         self._reward = services.reward
         self._cache = services.cache.open() if services.cache else None
-        name = PurePosixPath(str(folder.location).partition("?")[0]).name
-        run = {"name": name, "method": settings.method, "seed": settings.seed}
+        run = {"name": folder.name, "method": settings.method, "seed": settings.seed}
         run |= {"steps": settings.steps, "model": settings.llm.model if self._llm else None}
         run |= {"task": settings.transfer.task}
         actors = 1 if settings.serial else settings.actors.count
         self._tracker = Tracker(run, actors, earlier_queries)
-        self._gauges = None if settings.serial else Gauges(name)
+        self._gauges = None if settings.serial else Gauges(folder.name)
         self._lock = threading.Lock()
         self._calls: dict[Callable[[Any], None], Future[Any]] = {}
         """Requests for stats, after what takes their answer. One at a time goes to a service."""

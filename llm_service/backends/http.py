@@ -28,6 +28,8 @@ class HTTPBackend:
         self._settings = settings
         self._key = api_key
         self._client: Any = None
+        self._kept: dict[Any, Any] = {}
+        """Answers from a batch in which another query failed, so that none is paid for twice."""
 
     async def start(self) -> None:
         if self._key and not (self._key.isascii() and self._key.isprintable()):
@@ -105,19 +107,29 @@ class HTTPBackend:
             response = await self._client.completions.create(prompt=prompt, stop=stop, **request)
             text = response.choices[0].text
         reason = response.choices[0].finish_reason
-        if not isinstance(text, str) or reason in ("abort", "error", "content_filter"):
+        if reason == "content_filter":
+            raise LLMRefusedError(f"{self._settings.url} refused a prompt by its content filter")
+        if not isinstance(text, str) or reason in ("abort", "error"):
             raise ValueError(f"it ended with {reason!r}")
         return Reply(text, cut_off=reason == "length")
 
     async def _each(self, ask: Callable[[Q], Awaitable[A]], queries: Sequence[Q]) -> list[A]:
-        tasks = [asyncio.ensure_future(ask(query)) for query in queries]
-        try:
-            return await asyncio.gather(*tasks)
-        except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise self._explain(error) from None  # the original may quote the key
-        finally:
-            for task in tasks:
-                task.cancel()
+        async def keep(query: Q) -> None:
+            try:
+                self._kept[query] = await ask(query)
+            except (
+                openai.OpenAIError,
+                AttributeError,
+                LookupError,
+                TypeError,
+                ValueError,
+            ) as error:
+                raise self._explain(error) from None  # the original may quote the key
+
+        new = [query for query in queries if query not in self._kept]
+        for error in filter(None, await asyncio.gather(*map(keep, new), return_exceptions=True)):
+            raise error
+        return [self._kept.pop(query) for query in queries]
 
     def _explain(self, error: Exception) -> LLMError:
         url, detail = self._settings.url, " ".join(str(error).split())

@@ -1,4 +1,4 @@
-"""The in-process backend, for machines without a GPU."""
+"""The in-process backend, for machines without vLLM."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import urlsplit
 
 from llm_service.queries import Goals
 
@@ -72,12 +71,11 @@ class CacheAddress:
 def redact(url: str) -> str:
     """`url` without its password, wherever a Redis URL can hold one."""
     scheme, _, rest = url.partition("://")
-    query = urlsplit(url).query
-    credentials, _, place = rest.rpartition("@")
-    user, has_password, _ = credentials.partition(":")
-    base = (f"{user}:@" if user and has_password else "") + place.partition("?")[0]
+    base, _, query = rest.partition("?")
     options = [each for each in query.split("&") if each and "password" not in each.split("=")[0]]
-    return f"{scheme}://{base}" + (f"?{'&'.join(options)}" if options else "")
+    credentials, _, place = (base + (f"?{'&'.join(options)}" if options else "")).rpartition("@")
+    user, has_password, _ = credentials.partition(":")  # a word alone is often meant as a password
+    return f"{scheme}://" + (f"{user}:@" if user and has_password else "") + place
 
 
 def encode(entry: Entry) -> str:

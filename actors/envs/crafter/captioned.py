@@ -23,7 +23,7 @@ PICTURE_SIZE = 9 * 24
 
 
 class CaptionedCrafter(CaptionedEnvs):
-    all_goals = PAPER_ACTIONS
+    deeds = PAPER_ACTIONS
     aliases = ALIASES
     achievement_goals = ACHIEVEMENT_GOALS
     rewordings = REWORDINGS
@@ -36,7 +36,7 @@ class CaptionedCrafter(CaptionedEnvs):
         self.observation_space = frame_space() if self._pixels else observation_space()
         self.action_count = len(self._engine.action_names)
         self._captioner = TransitionCaptioner(settings.rules, settings.success)
-        self.caption_actions = list(map(self._captioner.action_for, self.all_goals))
+        self.caption_actions = list(map(self._captioner.action_for, self.deeds))
         self._oracle = Oracle(self._engine.rules)
         self._returns = np.zeros(count)
 

@@ -10,7 +10,15 @@ from actors.envs.crafter.actions import (
     STOCK_EQUIVALENT,
     action_names,
 )
-from actors.envs.crafter.names import COW, ENERGY, ITEMS, OUTSIDE, SYMBOLS, VITALS, Outcome
+from actors.envs.crafter.names import (
+    COW,
+    ENERGY,
+    IS_VITAL,
+    ITEMS,
+    OUTSIDE,
+    SYMBOLS,
+    Outcome,
+)
 from actors.envs.crafter.observation import FACED, FACING, INVENTORY, ITEM_LEVELS
 from llm_service.scene import Scene
 
@@ -22,8 +30,7 @@ SYMBOL_WORDS = tuple("" if name in _UNMENTIONED else _RENAMED.get(name, name) fo
 ITEM_WORDS = tuple(_NEEDS.get(name) or _RENAMED.get(name, name).replace("_", " ") for name in ITEMS)
 """For a vital, the word for lacking it."""
 
-_IS_VITAL = np.isin(ITEMS, VITALS)
-_TOLD_TO_LLM = ~_IS_VITAL | (np.arange(len(ITEMS)) == ENERGY)
+_TOLD_TO_LLM = ~IS_VITAL | (np.arange(len(ITEMS)) == ENERGY)
 _ITEM_BITS = 1 << np.arange(len(ITEMS))
 _SYMBOL_BITS = np.array([1 << SYMBOL_WORDS.index(word) if word else 0 for word in SYMBOL_WORDS])
 
@@ -32,7 +39,7 @@ def caption_states(observations: np.ndarray, *, all_needs: bool) -> list[str]:
     """What is in view, faced and held, and the needs: all of them, or sleepiness alone."""
     things = np.bitwise_or.reduce(_SYMBOL_BITS[observations[:, :INVENTORY]], axis=1)
     inventory = observations[:, INVENTORY:FACING]
-    notable = np.where(_IS_VITAL, inventory < ITEM_LEVELS - 1, inventory > 0)
+    notable = np.where(IS_VITAL, inventory < ITEM_LEVELS - 1, inventory > 0)
     items = (notable if all_needs else notable & _TOLD_TO_LLM) @ _ITEM_BITS
     return list(map(_caption, things.tolist(), observations[:, FACED].tolist(), items.tolist()))
 
@@ -45,8 +52,8 @@ def _caption(thing_bits: int, faced: int, item_bits: int) -> str:
             sorted(word for bit, word in enumerate(SYMBOL_WORDS) if thing_bits >> bit & 1)
         ),
         faced=(SYMBOL_WORDS[faced],) if SYMBOL_WORDS[faced] else (),
-        items=tuple(ITEM_WORDS[index] for index in notable if not _IS_VITAL[index]),
-        needs=tuple(ITEM_WORDS[index] for index in notable if _IS_VITAL[index]),
+        items=tuple(ITEM_WORDS[index] for index in notable if not IS_VITAL[index]),
+        needs=tuple(ITEM_WORDS[index] for index in notable if IS_VITAL[index]),
     ).caption()
 
 

@@ -59,7 +59,7 @@ class Crafter(Environment):
         built = [f"{verb} {noun}" for noun in VOCABULARY.buildables for verb in BUILD_VERBS]
         for item in filter(VOCABULARY.materials.__contains__, scene.items):
             yield from Candidate.among({e: f"You have {item}. Should you {e}?" for e in built})
-        for thing in dict.fromkeys(scene.things + scene.faced):
+        for thing in scene.in_sight:
             goals = [f"{verb} {thing}" for verb in THING_VERBS]
             yield from Candidate.among({e: f"You see {thing}. Should you {e}?" for e in goals})
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from actors.envs.base import FIRST_UNSEEN
 from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.envs.crafter.captions import caption_states
 from actors.envs.crafter.fast import FastEngine
@@ -44,7 +45,9 @@ def film(count: int, size: int, rules: str, seed: int, *, unseen: bool) -> Itera
     quotas = np.floor(_SHARES * count).astype(int)
     quotas[_ORDINARY] += count - quotas.sum()
     while quotas.any():
-        seeds = rng.integers(2**52, size=WORLDS_AT_ONCE, dtype=np.uint64) + np.uint64(unseen << 63)
+        seeds = rng.integers(2**52, size=WORLDS_AT_ONCE, dtype=np.uint64) + np.uint64(
+            unseen * FIRST_UNSEEN
+        )
         yield from _play(engine, seeds, rules, size, quotas, rng)
 
 

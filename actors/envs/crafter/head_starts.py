@@ -10,13 +10,13 @@ from actors.envs.crafter.names import (
     GRASS,
     HEALTH,
     IRON,
+    IS_VITAL,
     ITEMS,
     PATH,
     PLANT,
     SAND,
     SKELETON,
     TABLE,
-    VITALS,
     WATER,
     ZOMBIE,
 )
@@ -25,7 +25,7 @@ from actors.envs.crafter.state import DAY_LENGTH, NOBODY, PLAYER_SLOT, RIPE_AFTE
 
 UNTOUCHED_SHARE, WORKSHOP_SHARE = 0.25, 0.25
 _SIGHTS = (WATER, COAL, IRON, DIAMOND, DIAMOND, COW, ZOMBIE, SKELETON, SKELETON, GRASS)
-_IS_VITAL, _IS_RAW = np.isin(ITEMS, VITALS), np.isin(ITEMS, ("wood", "stone", "coal", "iron"))
+_IS_RAW = np.isin(ITEMS, ("wood", "stone", "coal", "iron"))
 
 
 def give_head_start(world: np.void, rng: np.random.Generator) -> None:
@@ -35,7 +35,7 @@ def give_head_start(world: np.void, rng: np.random.Generator) -> None:
         return
     amounts = np.minimum(rng.geometric(rng.uniform(0.15, 0.7), len(ITEMS)), ITEM_LEVELS - 1)
     items = amounts * (rng.random(len(ITEMS)) < rng.random())
-    world["inventory"] = np.where(_IS_VITAL, ITEM_LEVELS - amounts, items)
+    world["inventory"] = np.where(IS_VITAL, ITEM_LEVELS - amounts, items)
     world["last_health"] = world["inventory"][HEALTH]
     world["hunger"], world["thirst"], world["fatigue"] = rng.integers(20, size=3)
     _move_near(world, rng.choice(_SIGHTS), rng)

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+import numpy as np
 from crafter import constants
 
 ITEMS: tuple[str, ...] = tuple(constants.items)
@@ -17,6 +18,7 @@ IRON, DIAMOND, TABLE, FURNACE = map(MATERIALS.index, ("iron", "diamond", "table"
 PLAYER, COW, ZOMBIE, SKELETON, ARROW, PLANT, RIPE_PLANT = range(len(MATERIALS), len(SYMBOLS))
 
 VITALS = ("health", "food", "drink", "energy")
+IS_VITAL = np.isin(ITEMS, VITALS)
 HEALTH, FOOD, DRINK, ENERGY = map(ITEMS.index, VITALS)
 
 DEFEAT_SKELETON, DEFEAT_ZOMBIE, EAT_COW, EAT_PLANT, WAKE_UP = map(

@@ -14,18 +14,18 @@ from actors.envs.housekeep.state import ACTIONS, GRAB
 
 class CaptionedHousekeep(CaptionedEnvs):
     action_count = len(ACTIONS)
-    particulars = PARTICULARS
 
     def __init__(self, flat: Flat, count: int, *, pixels: bool, pays: bool) -> None:
         """If it `pays`, that is 1 for putting an object in its place, and -1 for taking it away."""
         self.count = count
         self.simulator = Simulator(flat, count, pixels=pixels)
         self.observation_space = self.simulator.observation_space
+        self.particulars = () if pixels else PARTICULARS
         self._flat = flat
         self._pays = pays
         self._captioner = Captioner(flat)
-        self.all_goals = self._captioner.deeds
-        self.caption_actions = [GRAB] * len(self.all_goals)
+        self.deeds = self._captioner.deeds
+        self.caption_actions = [GRAB] * len(self.deeds)
         self.covering_captions = [holding(thing, flat.receptacles) for thing in flat.objects]
 
     @property
@@ -39,11 +39,11 @@ class CaptionedHousekeep(CaptionedEnvs):
 
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
         before = self._tidied(indices) if self._pays else None
-        ends = self.simulator.step(indices, actions)
+        tidy, out_of_time = self.simulator.step(indices, actions)
         captions = self._captioner.transitions(self.simulator.worlds[indices])
-        return Transitions(
-            captions, *ends, None if before is None else self._tidied(indices) - before
-        )
+        if before is None:  # a terminal state would let the annotations into the learner's target
+            return Transitions(captions, np.zeros_like(tidy), tidy | out_of_time)
+        return Transitions(captions, tidy, out_of_time, self._tidied(indices) - before)
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         return self.simulator.observe(indices)
@@ -62,7 +62,7 @@ class CaptionedHousekeep(CaptionedEnvs):
         seen = self._captioner.seen_receptacles(worlds)
         picks, places = astray & (held == NOTHING), (held == objects)[..., None] & seen[:, None]
         goals = np.concatenate([picks[..., None], places & belongs], axis=2)
-        return goals.reshape(len(indices), len(self.all_goals))
+        return goals.reshape(len(indices), len(self.deeds))
 
     def picture(self, index: int) -> np.ndarray:
         return self.simulator.render(np.array([index]))[0]

@@ -35,12 +35,12 @@ BLOCKED, OPEN, LEADS_ON = range(3)
 """What it feels. The last is a way to a square that it has not been to."""
 FEELER_STRIDES = 12
 
-BEARING, RANGE, RISE, PATH, POINTER = range(5)
+BEARING, RANGE, RISE, PATH, POINTER_SIZE = range(5)
 SQUARE, HEADING, PITCH, HAND_FULL, HELD, AIMED_KIND, AIMED, LAST_ACTION = range(8)
 AIMED_AT_GOAL, GOAL = range(8, 10)
-UNTOUCHED = GOAL + POINTER
+UNTOUCHED = GOAL + POINTER_SIZE
 """It points at the nearest object that has been seen, but not yet moved."""
-FREE = UNTOUCHED + POINTER
+FREE = UNTOUCHED + POINTER_SIZE
 PARTICULARS = (SQUARE, HEADING, HELD, AIMED)
 
 

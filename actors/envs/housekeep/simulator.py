@@ -31,7 +31,9 @@ class Simulator:
         """Whether each flat is now tidy, and whether it has run out of time short of that."""
         valid = actions.dtype.kind in "iu" and ((actions >= 0) & (actions < len(ACTIONS))).all()
         if not valid or actions.shape != indices.shape:
-            raise ValueError(f"expected {len(indices)} of the actions 0 to 5, got {actions!r}")
+            raise ValueError(
+                f"expected {len(indices)} actions below {len(ACTIONS)}, got {actions!r}"
+            )
         rules.step(self.worlds, self.flat.layout, *np.array([indices, actions], np.int64))
         tidy = np.asarray(self.in_place(indices).all(1))
         return tidy, ~tidy & (self.worlds["length"][indices] >= MAX_STEPS)
@@ -51,11 +53,10 @@ class Simulator:
         return out
 
     def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
-        """Fills in the nearest target of the `wanted` deeds. Pixels have no room for it."""
-        if not self._pixels:
-            wanted = wanted.reshape(-1, len(self.flat.objects), 1 + len(self.flat.receptacles))
-            routes, rows = lay_routes(self.flat), indices.astype(np.int64)
-            observation.point_out(self.worlds, self.flat.layout, routes, rows, wanted, observations)
+        """Fills in the nearest target of the `wanted` deeds."""
+        wanted = wanted.reshape(-1, len(self.flat.objects), 1 + len(self.flat.receptacles))
+        routes, rows = lay_routes(self.flat), indices.astype(np.int64)
+        observation.point_out(self.worlds, self.flat.layout, routes, rows, wanted, observations)
 
     def render(self, indices: np.ndarray, size: int = PICTURE_SIZE) -> np.ndarray:
         out = np.empty((len(indices), size, size, 3), np.uint8)

@@ -24,7 +24,7 @@ from actors.envs.housekeep.rays import (
 )
 from actors.envs.jit import Record, kernel, rule
 
-FLOOR, CEILING, WALL, PIECES = range(4)
+FLOOR, OVERHEAD, WALL, PIECES = range(4)
 """Rows of a palette. After the pieces come the objects."""
 _SURFACES = [(150, 120, 90), (235, 235, 230), (205, 200, 190)]
 _SCENERY = (110, 130, 150)
@@ -73,7 +73,7 @@ def render(
                 if world.held != NOTHING and min(x, y) >= 0.8 * size:
                     paint(picture[y, x], colours[first_object + world.held], 1.0)
                 elif max(abs(2 * x + 1 - size), abs(2 * y + 1 - size)) <= size // 42:
-                    paint(picture[y, x], colours[CEILING], 0.0)
+                    paint(picture[y, x], colours[OVERHEAD], 0.0)
 
 
 @rule
@@ -95,7 +95,7 @@ def draw_room(
             way = ways[y, x, 0], ways[y, x, 1], ways[y, x, 2]
             limit = to_floor_or_ceiling(eye(world), way)
             depths[y, x] = depth = to_wall(layout, eye(world), way, limit)
-            surface = WALL if depth < limit else CEILING if way[1] > 0 else FLOOR
+            surface = WALL if depth < limit else OVERHEAD if way[1] > 0 else FLOOR
             paint(picture[y, x], colours[surface], 1 / (1 + _FADING * depth))
 
 

@@ -14,7 +14,7 @@ MEAN_RATE = 0.01
 """How fast the running mean follows a bonus, per update."""
 
 
-class Exploration(nn.Module):
+class ScaledBonus(nn.Module):
     """Bonuses differ in size by orders of magnitude, and shrink as their networks learn.
 
     So each is divided by its running mean, and then scaled so that its discounted sum is
