@@ -30,7 +30,8 @@ class EnvSettings(BaseModel):
     observation: Literal["symbols", "pixels"] = "symbols"
     """`symbols`: the compact observation. `pixels`: four grey frames of 84 by 84."""
     success: Literal["loose", "strict", "always"] = "loose"
-    """Crafter captions an action that had an effect (`strict`), or whose noun was at hand too."""
+    """Crafter captions an action if it had an effect (`strict`), if that or its noun was faced or
+    held (`loose`), or `always`."""
     scene: str = Field(default="Benevolence_1_int", pattern=r"^\w+$")
     """Housekeep: the flat."""
     episode: int = Field(default=1, ge=0)
@@ -80,7 +81,7 @@ class PolicySettings(BaseModel):
     goal_embeddings: bool = False
     """Whether the policy sees the sum of its current goals' embeddings."""
     goal_pointer: bool = False
-    """Housekeep: whether it sees the way to the nearest goal, in place of its pose and of names."""
+    """Housekeep: show the way to the nearest goal, and hide the pose and which thing is which."""
     state_caption: bool = False
     """Whether the policy sees the embedding of the state caption."""
 

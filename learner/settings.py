@@ -20,7 +20,7 @@ class LearnerSettings(BaseModel):
     n_step: int = Field(default=3, ge=1, le=100)
     """Rewards summed before bootstrapping."""
     gap: float = Field(default=0.0, ge=0, lt=1)
-    """Advantage learning: the share of an action's lag behind the best that its target loses."""
+    """Advantage learning: an action's target is lowered by this times (max Q - its Q)."""
     batch_size: int = Field(default=256, ge=2)
     """Transitions per update."""
     samples_per_insert: float = Field(default=3.0, gt=0)

@@ -92,7 +92,7 @@ class GoalSettings(BaseModel):
     templates: str | None = None
     """A folder of prompt templates; each replaces the built-in one of the same name."""
     min_probability: float = Field(default=0.5, gt=0, le=1)
-    """Factored: the share of probability from which a runner-up counts too. At 0.5, none does."""
+    """Factored: the likeliest answer is a goal, and so is any other with this much probability."""
     calibration: float | None = Field(default=None, ge=-5, le=5)
     """Closed: if set, a yes must be so many standard deviations above its rivals' mean."""
     temperature: float = Field(default=0.1, ge=0, le=2)

@@ -1,5 +1,5 @@
 # The paper's open-ended goals through vLLM, with the LLM, the reward model and the learner
-# sharing one GPU. Set actors.count to the CPUs that you have.
+# sharing one GPU. Raise actors.count only if the learner waits for its actors.
 steps: 5M
 goals:
   strategy: open
