@@ -33,18 +33,21 @@ class Conditioning:
         cls,
         settings: PolicySettings,
         similarity: Similarity | None,
-        captions: Sequence[str],
+        deeds: Sequence[str],
         *,
         keep_caption: bool = False,
+        keep_matches: bool = False,
     ) -> "Conditioning":
+        """Each `keep_` asks for a part that the policy's network may not need."""
         if similarity is None:
             return cls(PolicySettings().without_goals(), 0, 0)
-        if not captions:
+        if not deeds:
             settings = settings.model_copy(update={"goal_matches": False, "goal_pointer": False})
         keep_caption |= settings.state_caption
         embeds = settings.goal_embeddings or keep_caption
         embedding_size = similarity.embed(["any text"]).shape[1] if embeds else 0
-        match_size = len(captions) if settings.goal_matches or settings.goal_pointer else 0
+        keep_matches |= settings.goal_matches or settings.goal_pointer
+        match_size = len(deeds) if keep_matches else 0
         return cls(settings, embedding_size, match_size, keep_caption)
 
     @property
@@ -83,13 +86,13 @@ class ActorTexts:
         self,
         conditioning: Conditioning,
         similarity: Similarity | None,
-        captions: Sequence[str],
+        deeds: Sequence[str],
         threshold: float,
     ) -> None:
         self.texts = TextTable()
         self._conditioning = conditioning
         self._similarity = similarity
-        self._captions = captions
+        self._deeds = deeds
         self._threshold = threshold
         self._table = EmbeddingTable(conditioning.size)
 
@@ -113,5 +116,5 @@ class ActorTexts:
         if self._similarity and self._conditioning.embedding_size:
             parts.append(self._similarity.embed(new))
         if self._similarity and self._conditioning.match_size:
-            parts.append(self._similarity.cosine(new, self._captions) > self._threshold)
+            parts.append(self._similarity.cosine(new, self._deeds) > self._threshold)
         self._table.extend(np.concatenate(parts, axis=1))

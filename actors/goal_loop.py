@@ -52,7 +52,7 @@ class GoalLoop:
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self._states(ready, suggested, goals)
-            actions = self.policy(ready, states)
+            actions = self.policy(ready, states, goals)
 
         live = ~self._out_of_time[ready]
         acting, standing = ready[live], Standing(ready[live], suggested[live], goals[live])
@@ -74,7 +74,8 @@ class GoalLoop:
         self._out_of_time[acting] = transitions.truncated
         if len(ended := acting[transitions.terminated | transitions.truncated]):
             self.finished += zip(ended.tolist(), self.envs.episodes(ended), strict=True)
-        self._restart(ready[kinds != Kind.STEP])
+        self.novel.end_episodes(over := ready[kinds != Kind.STEP])
+        self._restart(over)
         stored = states._replace(observations=self._frames.newest(states.observations))
         return Rows(ready, *stored, actions, rewards, kinds)
 
@@ -92,6 +93,5 @@ class GoalLoop:
     def _restart(self, indices: np.ndarray) -> None:
         if len(indices):
             self.envs.reset(indices, self.world_seeds(len(indices)))
-            self.novel.reset(indices)
             self._frames.reset(indices)
             self._out_of_time[indices] = False

@@ -1,11 +1,13 @@
-"""Epsilon-greedy acting on a Q-network, with a guide to explore by if there is one."""
+"""Epsilon-greedy acting on a Q-network. It can explore by its goals, or by a guide."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from actors.conditioning import ActorTexts, NetworkInput
+from actors.envs.base import CaptionedEnvs
 from actors.fragment import States
 from actors.ruts import Ruts
 from reward_service.tables import grown
@@ -15,36 +17,49 @@ QFunction = Callable[[NetworkInput], torch.Tensor]
 GUIDED_SHARE = 0.5
 
 
+@dataclass(frozen=True)
+class Exploring:
+    """The learner's `epsilon_` settings that an actor needs."""
+
+    stretch: float = 1.0
+    """An environment keeps the draw that decides whether it explores for this many steps."""
+    rut: int | None = None
+    """One that has lately had the same observation this often is given a draw that explores."""
+    by_goals: float = 0.0
+    """The share of exploratory actions drawn from those that could achieve a current goal."""
+
+
 class EpsilonGreedy:
     def __init__(
         self,
         q_function: QFunction,
         texts: ActorTexts,
-        actions: int,
+        envs: CaptionedEnvs,
         rng: np.random.Generator,
+        exploring: Exploring,
         guide: QFunction | None = None,
-        stretch: float = 1.0,
-        rut: int | None = None,
     ) -> None:
-        """The best action of `guide` takes the place of half of the random ones.
-
-        An environment keeps the draw that decides whether it explores for `stretch` steps.
-        One that has lately had the same observation `rut` times is given a draw that explores.
-        """
-        self._ruts = Ruts(rut) if rut else None
-        self._stretch = stretch
+        """The best action of `guide` takes the place of half of the random ones."""
+        self._ruts = Ruts(exploring.rut) if exploring.rut else None
+        self._stretch = exploring.stretch
+        self._by_goals = exploring.by_goals
         self._draws = np.zeros(0)
         self.epsilon = 1.0
         self._q_function = q_function
         self._guide = guide
         self._texts = texts
-        self._action_count = actions
+        self._action_count = envs.action_count
+        self._earns = np.array(envs.caption_actions)[:, None] == np.arange(envs.action_count)
+        """By deed and action."""
         self._rng = rng
 
-    def __call__(self, indices: np.ndarray, states: States) -> np.ndarray:
+    def __call__(self, indices: np.ndarray, states: States, goals: np.ndarray) -> np.ndarray:
         actions = self._rng.integers(self._action_count, size=len(indices))
         draws = self._draw(indices, states.observations)
         self._choose(self._q_function, states, draws > self.epsilon, actions)
+        if self._by_goals and goals.size:
+            aimed = (draws <= self.epsilon) & (self._rng.random(len(indices)) < self._by_goals)
+            self._aim_at_goals(goals, np.flatnonzero(aimed), actions)
         if self._guide:
             self._choose(self._guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
@@ -63,6 +78,12 @@ class EpsilonGreedy:
         )
         self._draws[indices[changes]] = fresh[changes]
         return self._draws[indices]
+
+    def _aim_at_goals(self, goals: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> None:
+        """A row without any action that could achieve one of its goals keeps its random one."""
+        for row, deeds in zip(rows, self._texts.matches(goals[rows]), strict=True):
+            if len(able := np.flatnonzero(self._earns[deeds].any(0))):
+                actions[row] = able[self._rng.integers(len(able))]
 
     def _choose(
         self, q_function: QFunction, states: States, where: np.ndarray, actions: np.ndarray

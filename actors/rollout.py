@@ -7,23 +7,24 @@ import numpy as np
 
 from actors.captioners.captioned import CaptionerAccess
 from actors.conditioning import ActorTexts, Conditioning
-from actors.envs.base import CaptionedEnvs, Episode, Transitions, world_seeds
+from actors.envs.base import CaptionedEnvs, Episode, world_seeds
 from actors.envs.registry import create_envs, load_environment
 from actors.fragment import Fragment, Rows
 from actors.goal_filter import GoalFilter
 from actors.goal_loop import GoalLoop, Reward
 from actors.goal_sources import FilteredGoals, FixedGoals, FlaggedGoals, GoalSource, LLMGoals
 from actors.novelty import NoveltyFilter
-from actors.observers import Standing
-from actors.policy import EpsilonGreedy, QFunction
+from actors.policy import EpsilonGreedy, Exploring, QFunction
+from actors.rewards import GoalReward, task_reward
 from actors.settings import GOAL_METHODS, ActorSettings, EnvSettings, Method, PolicySettings
 from actors.spotlight import Spotlight
 from actors.trace import Tracer
 from llm_service.client import LLMAccess
 from llm_service.settings import GoalSettings
-from reward_service.reward import CosineReward, Payout
+from reward_service.reward import CosineReward
 from reward_service.service import Similarity
-from reward_service.tables import NO_TEXT, TextTable
+from reward_service.settings import RewardSettings
+from reward_service.tables import TextTable
 
 WAIT_SECONDS = 0.5
 """How long an actor with every environment parked waits before it reports back."""
@@ -43,9 +44,9 @@ class RolloutSpec:
     llm: LLMAccess | None
     """None if the method asks no LLM."""
     goals: GoalSettings = field(default_factory=GoalSettings)
-    penalty: float = 0.0
-    stretch: float = 1.0
-    rut: int | None = None
+    reward: RewardSettings = field(default_factory=RewardSettings)
+    """Its threshold may have given way to a learned captioner's."""
+    exploring: Exploring = field(default_factory=Exploring)
     keep_caption: bool = False
     """Whether the learner needs each state's caption, even if the policy does not."""
     trace_every: int = 0
@@ -57,9 +58,13 @@ class RolloutSpec:
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        captions = create_envs(self.env, 1).deeds
+        deeds = create_envs(self.env, 1).deeds
         return Conditioning.create(
-            self.policy, self.similarity, captions, keep_caption=self.keep_caption
+            self.policy,
+            self.similarity,
+            deeds,
+            keep_caption=self.keep_caption,
+            keep_matches=self.exploring.by_goals > 0,
         )
 
     @property
@@ -90,16 +95,17 @@ class Rollout:
         wanted = GoalFilter(
             spec.goals if spec.llm or spec.pays_for_goals else GoalSettings(), envs.aliases
         )
-        source, actions = _goal_source(spec, envs, texts), envs.action_count
+        source = _goal_source(spec, envs, texts)
         once = spec.goals.novelty_filter and spec.method != "uniform"
+        novel = NoveltyFilter(env_count, texts, envs.settles, enabled=once)
         self.loop = GoalLoop(
             envs=envs,
             source=FilteredGoals(source, envs, texts, wanted) if wanted else source,
-            novel=NoveltyFilter(env_count, texts, envs.settles, enabled=once),
+            novel=novel,
             policy=EpsilonGreedy(
-                q_function, self._table, actions, exploration, spec.guide, spec.stretch, spec.rut
+                q_function, self._table, envs, exploration, spec.exploring, spec.guide
             ),
-            reward=_reward(spec, envs, texts, wanted),
+            reward=_reward(spec, envs, texts, novel, wanted),
             texts=texts,
             conditioning=spec.conditioning,
             matches=self._table.matches,
@@ -181,31 +187,16 @@ def _goal_source(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable) -> Go
     return FixedGoals(texts.intern(envs.deeds if spec.pays_for_goals else []))
 
 
-def _reward(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable, wanted: GoalFilter) -> Reward:
+def _reward(
+    spec: RolloutSpec,
+    envs: CaptionedEnvs,
+    texts: TextTable,
+    novel: NoveltyFilter,
+    wanted: GoalFilter,
+) -> Reward:
     if not (spec.pays_for_goals and spec.similarity):
-        return _task_reward
+        return task_reward
     # Pixels cannot tell by which of its names a deed was done.
     learned = spec.captioner and "transition" in spec.captioner.kinds
     cosine = CosineReward(spec.similarity, texts, spec.threshold, envs.aliases if learned else None)
-
-    def pay(transitions: Transitions, standing: Standing) -> Payout:
-        captions = transitions.captions
-        if wanted:  # or a denied deed could be paid for under a goal in other words
-            captions = ["" if wanted.denies(each) else each for each in captions]
-        payout = cosine(captions, standing.goals)
-        if not spec.penalty:
-            return payout
-        unasked = np.array(transitions.captions, bool) & (
-            cosine(captions, standing.suggested).achieved == NO_TEXT
-        )
-        return payout._replace(rewards=payout.rewards - spec.penalty * unasked)
-
-    return pay
-
-
-def _task_reward(transitions: Transitions, standing: Standing) -> Payout:
-    """Nothing, in pretraining."""
-    rewards = (
-        np.zeros(len(standing.indices)) if transitions.rewards is None else transitions.rewards
-    )
-    return Payout.without_goals(rewards.clip(-1, 1))
+    return GoalReward(cosine, spec.reward, novel, wanted)

@@ -56,6 +56,8 @@ def check_fit(settings: Settings) -> None:
                 f"method={settings.method} is for the built-in environments; see "
                 f"method=everything, and bonus.name={settings.method}"
             )
+        if settings.learner.epsilon_goals and all(each is None for each in envs.caption_actions):
+            raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
         if settings.method == "oracle" and not task:
             envs.oracle(np.arange(0))
         if settings.learned_captions:

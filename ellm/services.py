@@ -11,6 +11,7 @@ from actors.captioners.handles import RemoteCaptioner
 from actors.captioners.service import Captioning, CaptionService
 from actors.envs.registry import create_envs, load_environment
 from actors.goal_filter import GoalFilter
+from actors.policy import Exploring
 from actors.rollout import RolloutSpec
 from ellm.cluster import ray_cluster, user_modules
 from ellm.errors import InputError
@@ -75,7 +76,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
         raise InputError("serial=true runs in one process, so it takes no address")
     llm: LLMAccess | None = None
     reward: EncoderSimilarity | RemoteSimilarity | None = None
-    asks, embeds = settings.asks_llm, settings.embeds_text
+    asks, embeds, learner = settings.asks_llm, settings.embeds_text, settings.learner
     with ExitStack() as stack:
         cache = stack.enter_context(goal_cache(settings)) if asks else None
         if settings.serial:
@@ -108,9 +109,10 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             similarity=reward,
             llm=llm,
             goals=settings.goals,
-            stretch=settings.learner.epsilon_stretch,
-            rut=settings.learner.epsilon_rut,
-            penalty=settings.reward.penalty,
+            reward=settings.reward,
+            exploring=Exploring(
+                learner.epsilon_stretch, learner.epsilon_rut, learner.epsilon_goals
+            ),
             keep_caption=settings.active_bonus.captions,
             trace_every=settings.output.trace_every,
             task=settings.transfer.task,

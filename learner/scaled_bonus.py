@@ -18,7 +18,7 @@ class ScaledBonus(nn.Module):
     """Bonuses differ in size by orders of magnitude, and shrink as their networks learn.
 
     So each is divided by its running mean, and then scaled so that its discounted sum is
-    `bonus.weight`. Like any reward, it is clipped at 1.
+    `bonus.weight`. It is clipped at 1.
     """
 
     mean: torch.Tensor

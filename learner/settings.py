@@ -47,6 +47,8 @@ class LearnerSettings(BaseModel):
     """For how many steps, on average, an agent keeps to exploring or not; in evaluation too."""
     epsilon_rut: int | None = Field(default=None, ge=2, le=100)
     """An agent that has lately had one observation this often explores; in evaluation too."""
+    epsilon_goals: float = Field(default=0.0, ge=0, le=1)
+    """The share of exploratory actions drawn from those that could achieve a current goal."""
     width: int = Field(default=256, ge=1)
     """Units in each of the Q-network's two hidden layers."""
     text_width: int = Field(default=64, ge=1)

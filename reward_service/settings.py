@@ -14,5 +14,11 @@ class RewardSettings(BaseModel):
     """The cosine similarity that a caption must exceed to achieve a goal."""
     penalty: float = Field(default=0.0, ge=0, le=1)
     """What a captioned transition costs if it is similar to no suggested goal, achieved or not."""
+    rarity: float = Field(default=0.0, ge=0, le=1)
+    """A goal pays (the share of recent episodes that achieved it) to the power of minus this."""
+    repeats: int = Field(default=0, ge=0, le=100)
+    """How many more times in an episode an achieved goal pays, while it is suggested."""
+    repeat_weight: float = Field(default=0.2, gt=0, le=1)
+    """What each of those pays."""
     gpus: float | None = Field(default=None, ge=0, le=1)
     """The reward actor's share of a GPU. By default, 0.1 if one has room for it."""

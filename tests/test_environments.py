@@ -114,6 +114,7 @@ def test_the_check_warns_of_what_may_be_wrong():
     [
         ({}, "for factored goals, give it a `vocabulary`.*or set goals.strategy=open"),
         ({"method": "everything"}, "needs the environment's `deeds`"),
+        ({"goals.strategy": "open", "learner.epsilon_goals": 0.5}, "name their actions"),
         ({"method": "novelty", "env.name": "tests.toys:Forgetful"}, "bonus.name=novelty"),
         ({"method": "oracle", "env.name": "tests.toys:Forgetful"}, "has no oracle"),
     ],

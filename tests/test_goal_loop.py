@@ -11,6 +11,7 @@ from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
 from actors.goal_filter import GoalFilter
 from actors.novelty import NoveltyFilter
+from actors.policy import Exploring
 from actors.ruts import WINDOW, Ruts
 from actors.settings import PolicySettings
 from actors.user_code import UserCodeError
@@ -241,7 +242,7 @@ def test_the_covering_captions_raise_every_question_that_play_does():
 
 @pytest.mark.parametrize("stretch", [1, 10])
 def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
-    loop = rollout("oracle", q=always("do nothing"), stretch=stretch).loop
+    loop = rollout("oracle", q=always("do nothing"), exploring=Exploring(stretch=stretch)).loop
     loop.policy.epsilon = 0.3
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(600)])
     assert explored.mean() == pytest.approx(0.3, abs=0.06)
@@ -249,7 +250,7 @@ def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
 
 
 def test_an_episode_does_not_begin_with_a_stretch_of_exploration():
-    loop = rollout("oracle", q=always("do nothing"), stretch=10).loop
+    loop = rollout("oracle", q=always("do nothing"), exploring=Exploring(stretch=10)).loop
     loop.policy.epsilon = 0.001
     assert not loop.step(EVERYONE).actions.any()
 
@@ -267,7 +268,7 @@ def test_a_rut_is_one_observation_so_many_times_of_late(seen, repeats):
 
 @pytest.mark.parametrize(("rut", "explores"), [(None, False), (3, True)])
 def test_an_agent_in_a_rut_explores(rut, explores):
-    loop = rollout("oracle", q=always("do nothing"), rut=rut).loop
+    loop = rollout("oracle", q=always("do nothing"), exploring=Exploring(rut=rut)).loop
     loop.policy.epsilon = 0
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(20)])
     assert not explored[:2].any()

@@ -19,6 +19,7 @@ from actors.envs.registry import create_envs
 from actors.settings import EnvSettings, PolicySettings
 from ellm.housekeep.api import SCENES, TASKS
 from llm_service.settings import GoalSettings
+from reward_service.settings import RewardSettings
 from tests.flats import (
     CABINET,
     REAL_DATA,
@@ -190,14 +191,14 @@ def test_an_object_pays_for_one_pick_and_one_placement(tiny, once, expected):
 
 
 def test_only_what_is_not_suggested_costs_the_penalty(tiny):
-    loop = rollout("oracle", env=tiny, penalty=0.25).loop
+    loop = rollout("oracle", env=tiny, reward=RewardSettings(penalty=0.25)).loop
     rewards = script(loop, [*PICK_MUG, GRAB, GRAB])
     assert rewards == pytest.approx([0, 0, 1, -0.25, 0], abs=1e-4)
 
 
 def script(loop, actions):
     coming = iter(actions)
-    loop.policy = lambda _, states: np.array([next(coming)])
+    loop.policy = lambda *_: np.array([next(coming)])
     return [float(loop.step(ONLY).rewards[0]) for _ in actions]
 
 
@@ -219,7 +220,9 @@ def test_the_agent_feels_walls_and_where_it_has_not_been(tiny):
 def test_the_observation_points_at_a_goal_only_if_it_is_set_to(tiny):
     def pointers(loop):
         seen = []
-        loop.policy = lambda _, states: seen.append(states.observations[0]) or np.array([DOWN])
+        loop.policy = lambda _, states, goals: (
+            seen.append(states.observations[0]) or np.array([DOWN])
+        )
         for _ in range(3):
             loop.step(ONLY)
         return [each[observation.AIMED_AT_GOAL : observation.UNTOUCHED].tolist() for each in seen]

@@ -1,0 +1,104 @@
+"""What the `best` preset adds to the paper's method."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actors.envs.base import Transitions
+from actors.envs.crafter.actions import PAPER_ACTIONS
+from actors.goal_filter import GoalFilter
+from actors.novelty import NoveltyFilter
+from actors.observers import Standing
+from actors.policy import Exploring
+from actors.rewards import RAREST, GoalReward
+from actors.settings import EnvSettings, PolicySettings
+from llm_service.settings import GoalSettings
+from reward_service.reward import CosineReward
+from reward_service.settings import RewardSettings
+from reward_service.tables import TextTable
+from tests.fakes import FakeSimilarity
+from tests.loops import EVERYONE, always, rollout
+
+ONLY = np.array([0])
+SUGGESTED = ["ring", "chime", "dig"]
+SETTLES = {"ring": ["chime"], "chime": ["ring"]}
+
+
+def payments(episodes, **settings):
+    """For each deed of each episode, where the goals are always the same."""
+    texts, found = TextTable(), []
+    novel, suggested = NoveltyFilter(1, texts, SETTLES), texts.intern(SUGGESTED)[None]
+    cosine, wanted = CosineReward(FakeSimilarity(), texts, 0.99), GoalFilter(GoalSettings(), {})
+    reward = GoalReward(cosine, RewardSettings(**settings), novel, wanted)
+    for deeds in episodes:
+        found.append([])
+        for deed in deeds:
+            standing = Standing(ONLY, suggested, novel(ONLY, suggested))
+            payout = reward(Transitions([deed], False, False), standing)
+            novel.mark(ONLY, payout.achieved)
+            found[-1].append(float(payout.rewards[0]))
+        novel.end_episodes(ONLY)
+    return found
+
+
+episodes = st.lists(st.lists(st.sampled_from([*SUGGESTED, "swim", ""]), max_size=9), max_size=5)
+
+
+@given(episodes, st.integers(0, 3), st.sampled_from([0, 0.5, 1]))
+def test_a_goal_pays_by_its_rarity_and_then_so_many_repeats(episodes, repeats, rarity):
+    earlier = Counter()
+    found = payments(episodes, repeats=repeats, repeat_weight=0.25, rarity=rarity)
+    for number, (deeds, paid) in enumerate(zip(episodes, found, strict=True)):
+        times, expected = Counter(), []
+        for goal in (deed.replace("chime", "ring") for deed in deeds):
+            share = max(earlier[goal] / max(number, 1), 1 / (1 + number))
+            worth = 0.25 * (times[goal] <= repeats) if times[goal] else share**-rarity
+            expected.append(worth * (goal in SUGGESTED))
+            times[goal] += 1
+        earlier.update(times.keys())
+        assert paid == pytest.approx(expected, abs=1e-4)
+
+
+def test_rarity_has_a_ceiling_and_follows_recent_episodes():
+    found = payments([["ring"]] * 400 + [["dig"]] * 1000 + [["ring"]], rarity=0.5)
+    first_dig, last_dig, late_ring = found[400] + found[-2] + found[-1]
+    assert (first_dig, last_dig, late_ring) == pytest.approx([RAREST**-0.5, 1, RAREST**-0.5], 0.01)
+
+
+def test_a_count_of_achievements_does_not_wrap_round():
+    texts = TextTable()
+    novel, goal = NoveltyFilter(1, texts, {}), texts.intern(["dig"])
+    novel(ONLY, goal[None])
+    for _ in range(256):
+        novel.mark(ONLY, goal)
+    assert not novel(ONLY, goal[None], repeats=100).any()
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_exploration_by_goals_takes_its_share_of_exploratory_actions(shown):
+    changes = {"exploring": Exploring(by_goals=0.75), "policy": PolicySettings(goal_matches=shown)}
+    loop = rollout("oracle", q=always("do nothing"), **changes).loop
+    loop.policy.epsilon, aimed, explored = 0.5, [], []
+    for _ in range(300):
+        goals = loop.novel(EVERYONE, loop.source.suggest(EVERYONE)[1])
+        for own, action in zip(goals, loop.step(EVERYONE).actions, strict=True):
+            explored.append(action > 0)
+            if action and own.any():
+                aimed.append(PAPER_ACTIONS[action] in loop.texts.names(own))
+    assert np.mean(explored) == pytest.approx(0.5, abs=0.04)
+    assert np.mean(aimed) == pytest.approx(0.75, abs=0.06)
+
+
+def test_exploration_by_goals_finds_the_action_behind_a_deed():
+    changes = {"exploring": Exploring(by_goals=1), "env": EnvSettings(rules="stock")}
+    loop = rollout("oracle", **changes).loop  # at the start, its goals are grass, trees and cows
+    names = loop.envs._engine.action_names
+    assert {names[action] for action in loop.step(EVERYONE).actions} == {"do"}
+
+
+def test_without_goals_that_exploration_is_random():
+    loop = rollout("rnd", similarity=None, exploring=Exploring(by_goals=1)).loop
+    assert len({action for _ in range(20) for action in loop.step(EVERYONE).actions}) > 60
