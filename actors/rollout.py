@@ -16,7 +16,13 @@ from actors.goal_sources import FilteredGoals, FixedGoals, FlaggedGoals, GoalSou
 from actors.novelty import NoveltyFilter
 from actors.policy import EpsilonGreedy, Exploring, QFunction
 from actors.rewards import GoalReward, task_reward
-from actors.settings import GOAL_METHODS, ActorSettings, EnvSettings, Method, PolicySettings
+from actors.settings import (
+    ActorSettings,
+    EnvSettings,
+    Method,
+    PolicySettings,
+    pays_for_goals,
+)
 from actors.spotlight import Spotlight
 from actors.trace import Tracer
 from llm_service.client import LLMAccess
@@ -69,7 +75,7 @@ class RolloutSpec:
 
     @property
     def pays_for_goals(self) -> bool:
-        return self.task is None and self.method in GOAL_METHODS
+        return pays_for_goals(self.method, self.task)
 
     @property
     def learns(self) -> bool:

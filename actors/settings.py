@@ -16,6 +16,11 @@ GOAL_METHODS = ("ellm", "oracle", "everything", "novelty", "uniform")
 _GOAL_INPUTS = ("goal_matches", "goal_embeddings", "goal_pointer")
 
 
+def pays_for_goals(method: Method, task: str | None) -> bool:
+    """Downstream, the task pays instead."""
+    return method in GOAL_METHODS and not task
+
+
 class EnvSettings(BaseModel):
     model_config = SETTINGS_CONFIG
 

@@ -12,6 +12,7 @@ from actors.settings import (
     EnvSettings,
     Method,
     PolicySettings,
+    pays_for_goals,
 )
 from learner.settings import BONUS_METHODS, BonusSettings, LearnerSettings
 from llm_service.cache import redact
@@ -187,7 +188,7 @@ class Settings(BaseModel):
 
     @property
     def pays_for_goals(self) -> bool:
-        return self.method in GOAL_METHODS and not self.transfer.task
+        return pays_for_goals(self.method, self.transfer.task)
 
     @property
     def active_policy(self) -> PolicySettings:

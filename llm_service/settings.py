@@ -1,6 +1,8 @@
 """Settings of the language model, the goal strategy and the goal cache."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
@@ -139,6 +141,11 @@ class CacheSettings(BaseModel):
         if url is not None:
             _split(url, "redis", "rediss", "unix")
         return url
+
+
+def user_cache() -> Path:
+    """Our folder in the user's cache."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ellm")
 
 
 def _split(url: str, *schemes: str) -> SplitResult:

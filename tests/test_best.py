@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ellm
 from actors.envs.base import Transitions
 from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.goal_filter import GoalFilter
@@ -15,6 +16,7 @@ from actors.observers import Standing
 from actors.policy import Exploring
 from actors.rewards import RAREST, GoalReward
 from actors.settings import EnvSettings, PolicySettings
+from learner.checkpoint import load_checkpoint
 from llm_service.settings import GoalSettings
 from reward_service.reward import CosineReward
 from reward_service.settings import RewardSettings
@@ -102,3 +104,15 @@ def test_exploration_by_goals_finds_the_action_behind_a_deed():
 def test_without_goals_that_exploration_is_random():
     loop = rollout("rnd", similarity=None, exploring=Exploring(by_goals=1)).loop
     assert len({action for _ in range(20) for action in loop.step(EVERYONE).actions}) > 60
+
+
+def test_the_preset_reaches_the_replay_and_the_default_stays_the_papers(tmp_path):
+    def rewards(preset):
+        given = {"serial": True, "method": "oracle", "actors.envs": 4, "eval.episodes": 1}
+        run = ellm.pretrain(preset=preset, overrides=given, steps=4000, out=tmp_path / preset)
+        replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
+        return set(replay["rewards"].astype(float).round(3))
+
+    assert rewards("default") == {0, 1}
+    assert 0.2 in (best := rewards("best"))
+    assert 1 < max(best) <= RAREST**-0.5

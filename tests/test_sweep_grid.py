@@ -4,7 +4,7 @@ import pytest
 
 import ellm
 from ellm.cli import main
-from ellm.config import FIELDS
+from ellm.config import FIELDS, changed_keys
 from ellm.housekeep.api import TASKS
 from ellm.sweeps.grid import STUDIES
 from tests.flats import episode, write_scene
@@ -25,12 +25,24 @@ def test_the_housekeep_study_plans_every_method_on_every_task(tmp_path):
     assert Counter(each.settings.env.episode for each in planned) == dict.fromkeys(TASKS, 7 + 4)
 
 
-@pytest.mark.parametrize("study", sorted(set(STUDIES) - {"housekeep"}))
+@pytest.mark.parametrize("study", sorted(set(STUDIES) - {"housekeep", "best"}))
 def test_a_study_plans_and_shares_its_runs_with_the_others(study):
     planned = {trial.path: trial.settings for trial in ellm.plan_sweep(study)}
     for trial in ellm.plan_sweep("baselines"):
         assert planned.get(trial.path, trial.settings) == trial.settings
     assert planned["ellm/seed-2"].steps == 800_000
+
+
+def test_the_study_of_best_takes_away_each_thing_that_the_preset_adds():
+    full, *others = (trial.settings for trial in ellm.plan_sweep("best", seeds=[0]))
+    preset = ellm.load_settings(preset="best")
+    for steps in (0, 100_000, 2_000_000):
+        expected = preset.learner.epsilon(steps, preset.steps)
+        assert full.learner.epsilon(steps, full.steps) == pytest.approx(expected)
+    removed = {key for each in others for key in changed_keys(each, full)}
+    schedule = {"steps", "learner.epsilon_final", "learner.epsilon_fraction"}
+    added = set(changed_keys(preset, ellm.Settings())) - schedule
+    assert removed == added | {"method", "output.label"}
 
 
 def test_a_downstream_run_has_its_sources_settings_and_its_modes():

@@ -14,7 +14,7 @@ from llm_service.cache import CacheAddress, CacheError
 from llm_service.cache.redis import RedisCache
 from llm_service.cache.sqlite import SqliteCache
 from llm_service.reaper import start_tethered
-from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings
+from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings, user_cache
 
 logger = logging.getLogger("ellm.cache")
 
@@ -40,8 +40,7 @@ def provide_cache(settings: CacheSettings) -> Iterator[CacheAddress]:
 
 
 def cache_file(settings: CacheSettings) -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    folder = Path(settings.dir or user_cache / "ellm").expanduser().absolute()
+    folder = Path(settings.dir or user_cache()).expanduser().absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import zlib
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from actors.user_code import UserCodeError
+from llm_service.settings import user_cache
 
 SPLITS = ("train", "val", "test")
 MAX_BYTES = 2**30
@@ -69,8 +69,7 @@ class EpisodeRecord(BaseModel):
 
 def data_folder(given: str | None) -> Path:
     """The one that holds `datasets`. A clone of the upstream repository has it as `data`."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    folder = Path(given or cache / "ellm" / "housekeep").expanduser().absolute()
+    folder = Path(given or user_cache() / "housekeep").expanduser().absolute()
     return folder / "data" if (folder / "data" / "datasets").is_dir() else folder
 
 

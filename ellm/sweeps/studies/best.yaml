@@ -1,0 +1,15 @@
+# What does each part of the `best` preset add? The runs are the first half of the preset's.
+version: 1
+preset: best
+seeds: [0, 1, 2]
+settings:
+  steps: 2M
+  learner.epsilon_fraction: 0.1
+variants:
+  best:
+  no-goal-exploration: {learner.epsilon_goals: 0}
+  no-repeats: {reward.repeats: 0}
+  no-rarity: {reward.rarity: 0}
+  no-gap: {learner.gap: 0}
+  loose: {env.success: loose}
+  everything: {method: everything}
