@@ -109,6 +109,7 @@ def test_without_goals_that_exploration_is_random():
 def test_the_preset_reaches_the_replay_and_the_default_stays_the_papers(tmp_path):
     def rewards(preset):
         given = {"serial": True, "method": "oracle", "actors.envs": 4, "eval.episodes": 1}
+        given["env.success"] = "always"  # so that an untrained agent repeats a goal
         run = ellm.pretrain(preset=preset, overrides=given, steps=4000, out=tmp_path / preset)
         replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
         return set(replay["rewards"].astype(float).round(3))
