@@ -25,9 +25,9 @@ from tests.toys import Cart
 ONLY = np.array([0])
 
 
-def compare(environment, actions, batch):
+def compare(environment, actions, batch, pays=False):
     """Its captioners on its Gymnasium env must say what its compiled batch does."""
-    plain, deeds = GymnasiumEnvs(environment, 1, pays=False), set()
+    plain, deeds = GymnasiumEnvs(environment, 1, pays=pays), set()
     plain.reset(ONLY, ONLY)
     for action in np.reshape(actions, (-1, 1)):
         np.testing.assert_equal(plain.observe(ONLY), batch.observe(ONLY))
@@ -53,7 +53,7 @@ def test_crafter_uses_the_public_interface():
 def test_housekeep_uses_the_public_interface(tmp_path):
     settings = EnvSettings(**write_scene(tmp_path))
     housekeep = load_environment(settings)
-    compare(housekeep, solution(load_flat(settings)), housekeep.batch(1, None))
+    compare(housekeep, solution(load_flat(settings)), housekeep.batch(1, "rearrange"), pays=True)
 
 
 def test_the_services_and_the_learner_name_no_environment():

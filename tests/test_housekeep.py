@@ -270,7 +270,7 @@ def test_it_is_a_gymnasium_env_too(tiny):
     env.reset()
     steps = [env.step(action) for action in solution(load_flat(tiny))]
     assert (sum(step[1] for step in steps), steps[-1][2], steps[-1][4]["success"]) == (2, True, 1)
-    with pytest.raises(ValueError, match="actions 0 to 5"):
+    with pytest.raises(ValueError, match="actions below 6"):
         env.step(6)
 
 

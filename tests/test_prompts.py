@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from actors.envs.crafter.actions import NOUNS
 from actors.envs.crafter.environment import PROMPTS
+from llm_service.errors import LLMRefusedError
 from llm_service.parsing import parse_goals
 from llm_service.queries import NO_GOAL, Choice, Reply
 from llm_service.scene import Scene
@@ -144,7 +145,7 @@ def test_a_choice_keeps_the_best_and_strong_runners_up():
     choice = Choice("", "", ("a", "b", "c"), ("A", "B", "C"), min_probability=0.2)
     assert choice.read([-1001.0, -1000.0, -1003.0]) == ("B", "A")
     assert Choice("", "", ("a", "b"), ("A", "B"), 0.9).read([-1.0, -1.1]) == ("A",)
-    with pytest.raises(ValueError, match="not finite"):
+    with pytest.raises(LLMRefusedError, match="not finite"):
         choice.read([float("nan"), 0, 0])
 
 
