@@ -275,7 +275,7 @@ def test_the_grafana_dashboard_draws_every_gauge():
 def test_a_users_environment_reaches_the_nodes_of_a_job_and_of_an_address(cluster):
     cluster.start_head()
     cluster.add_worker("--num-cpus=1")
-    given = assignments(QUICK | {"method": "novelty", "steps": 2000})
+    given = assignments(QUICK | {"method": "everything", "steps": 2000})
     pretrain, examples = ["pretrain", "minigrid.yaml", *given, "--out"], ROOT / "examples"
     job = ["--working-dir", ".", "--", "python", "-m", "ellm", *pretrain, cluster.folder / "job"]
     cluster.job("submit", *job, cwd=examples).finish()
