@@ -16,6 +16,7 @@ from ellm.errors import InputError
 from ellm.jobs import in_ray_job, lasting_path
 from ellm.run_folder import Run, RunFolder
 from ellm.settings import Settings
+from llm_service.cache import is_secret
 
 logger = logging.getLogger("ellm")
 
@@ -60,7 +61,7 @@ def open_folder(location: Location) -> Iterator[RunFolder]:
         return
     if scheme not in _STORES:
         raise InputError(f"a run folder is a path, or an s3:// or gs:// URI, not {scheme}://")
-    if "@" in text:
+    if "@" in text or any(map(is_secret, text.partition("?")[2].split("&"))):
         raise InputError("a run folder's URI must hold no credentials; put them in the environment")
     from ellm.storage import StoredRunFolder
 

@@ -1,5 +1,6 @@
 """Reads recorded episodes: `crafter.Recorder`'s `stats.jsonl`, and Crafter's score files."""
 
+import logging
 import math
 import re
 import unicodedata
@@ -11,7 +12,10 @@ from typing import Any
 
 from actors.envs.base import ACHIEVEMENT
 from ellm.errors import InputError
+from ellm.run_folder import RunFolder
 from ellm.text_files import parse_json, parse_json_lines, read_text
+
+logger = logging.getLogger("ellm")
 
 _OPTIONAL = ("reward", "success")
 _SCORE_FILE = re.compile(r"\s*(\[\s*[{\]]|\{.*\"xs\"\s*:)", re.DOTALL)
@@ -34,6 +38,20 @@ class Recording:
         if not kept:
             raise InputError(f"{self.name} has no episode that ends within {budget:,} steps")
         return kept
+
+
+def run_or_file(path: Path) -> Path:
+    """A run's `stats.jsonl` stands for its folder, which knows more about it."""
+    return path.parent if path.name == "stats.jsonl" and RunFolder(path.parent).has_run else path
+
+
+def is_first_copy(folder: RunFolder, seen: set[object]) -> bool:
+    """Adds it to `seen`. A copy of a run is no second seed, nor is a file that is named twice."""
+    identity = folder.identity if folder.has_run else folder.path.resolve()
+    if not (first := identity not in seen):
+        logger.warning("Leaving out %s: it, or a copy of it, is counted already", folder.location)
+    seen.add(identity)
+    return first
 
 
 def read_recordings(path: Path, *, of_crafter: bool = True) -> list[Recording]:

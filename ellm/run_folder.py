@@ -5,8 +5,10 @@ import json
 import logging
 import os
 import platform
+import shutil
+import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
@@ -57,6 +59,9 @@ class Run:
 
 
 class RunFolder:
+    uploaded = False
+    """Whether it is kept elsewhere, so that a checkpoint may have arrived in part."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.location: Path | str = path
@@ -76,6 +81,12 @@ class RunFolder:
     @property
     def name(self) -> str:
         return PurePosixPath(str(self.location).partition("?")[0]).name
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """What it shares with its copies, until one of them is extended."""
+        config, run = self.read_json("config.json"), self.read_json("run.json")
+        return run.get("id", self.location), config.get("seed"), config.get("steps")
 
     def result(self) -> Run:
         """Once it has finished."""
@@ -122,10 +133,22 @@ class RunFolder:
             return load_settings(settings, overrides={"llm.revision": None})
         return settings
 
-    def set_steps(self, steps: int) -> None:
-        """Reopens the run, for a new total."""
+    def reopen(self, steps: int) -> None:
+        """For a new total. A finished run's summary is kept, under the name of its steps."""
+        if self.finished:
+            kept = f"summary-{int(self.read_json('summary.json')['steps'])}.json"
+            (self.path / "summary.json").replace(self.path / kept)
         self.write_json("config.json", self.read_json("config.json") | {"steps": steps})
-        (self.path / "summary.json").unlink(missing_ok=True)
+
+    def set_aside(self, checkpoints: Sequence[Path]) -> Path:
+        """Keeps what going back to an earlier step would overwrite, and returns where."""
+        place = self.path / "set-aside" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        place.mkdir(parents=True)
+        for log in filter(Path.exists, (self.path / name for name in LOGS)):
+            shutil.copy(log, place)
+        for path in filter(Path.exists, [self.path / "summary.json", *checkpoints]):
+            path.rename(place / path.name)
+        return place
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -185,10 +208,17 @@ class RunFolder:
         return sizes
 
     def rewind_logs(self, sizes: Mapping[str, int]) -> None:
-        """Drops the rows after a checkpoint: the steps that they tell of will be taken again."""
+        """Drops the rows after a checkpoint: the steps that they tell of will be taken again.
+
+        A log that is shorter than it was then loses only its torn last line.
+        """
         for name in LOGS:
-            with (self.path / name).open("ab") as file:
-                file.truncate(min(file.tell(), sizes.get(name, 0)))
+            with (self.path / name).open("a+b") as file:
+                if file.tell() < (size := sizes.get(name, 0)):
+                    logger.warning("%s has lost rows since the checkpoint was saved", name)
+                    file.seek(0)
+                    size = sum(len(line) for line in file if line.endswith(b"\n"))
+                file.truncate(size)
 
 
 def _version(package: str) -> str | None:

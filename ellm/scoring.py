@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from actors.envs.base import ACHIEVEMENT
 from ellm.errors import InputError
-from ellm.recordings import read_recordings
+from ellm.recordings import is_first_copy, read_recordings, run_or_file
+from ellm.run_folder import RunFolder
 from ellm.settings import Settings
 
 BUDGET = 1_000_000
@@ -24,7 +25,11 @@ def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any
     """
     if not files:
         raise InputError("there is no file to score")
-    seeds = [each for file in files for each in read_recordings(Path(file).expanduser())]
+    seen: set[object] = set()
+    paths = (run_or_file(Path(file).expanduser()) for file in files)
+    seeds = [
+        e for path in paths if is_first_copy(RunFolder(path), seen) for e in read_recordings(path)
+    ]
     runs = [summarise(each.within(budget)) for each in seeds]
     methods: dict[str, list[dict[str, Any]]] = {}
     for seed, run in zip(seeds, runs, strict=True):
@@ -35,11 +40,11 @@ def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any
 
 
 def _mean(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    score = fmean(run["crafter_score"] for run in runs)
     return {
-        **{
-            key: fmean(run[key] for run in runs)
-            for key in ("crafter_score", "achievements_per_episode")
-        },
+        "training_crafter_score": score,
+        "crafter_score": score,
+        "achievements_per_episode": fmean(run["achievements_per_episode"] for run in runs),
         "success_rates": {
             name: fmean(run["success_rates"][name] for run in runs)
             for name in runs[0]["success_rates"]
@@ -68,6 +73,7 @@ def outcomes(episodes: Sequence[Mapping[str, float]], settings: Settings) -> dic
     """The figures that a run's environment and task have."""
     found = summarise(episodes)
     if settings.env.name == "crafter":
+        found["evaluation_crafter_score"] = found["crafter_score"]
         return found | (task_scores(episodes) if settings.transfer.task else {})
     kept = ("achievements_per_episode", "success_rates") if found["success_rates"] else ()
     return {key: found[key] for key in (*kept, "episodes")} | task_scores(episodes)

@@ -17,6 +17,8 @@ _DESCRIPTION = ("run.json", "config.json", "summary.json", STATUS_FILE, "prompts
 
 
 class StoredRunFolder(RunFolder):
+    uploaded = True
+
     def __init__(self, uri: str, staging: Path) -> None:
         """Fetches what says which run it is. The rest comes when it is needed."""
         super().__init__(staging)
@@ -71,17 +73,22 @@ class StoredRunFolder(RunFolder):
             if path.is_file() and path.suffix != ".partial" and path.parent.name != "partial"
         }
         try:
+            if "summary.json" in self._synced.keys() - files.keys():  # it would vouch for the rest
+                self._delete("summary.json")
             for name in sorted(files, key=_upload_order):
                 if self._synced.get(name) != (stamp := _stamp(files[name])):
                     self.send(name)
                     self._synced[name] = stamp
             for name in sorted(self._synced.keys() - files.keys(), key=_upload_order, reverse=True):
-                self._store.delete_file(f"{self._root}/{name}")
-                del self._synced[name]
+                self._delete(name)
         except (OSError, ArrowException) as error:
             logger.warning("Cannot upload to %s: %s", self.location, error)
         else:
             self.unpublished = False
+
+    def _delete(self, name: str) -> None:
+        self._store.delete_file(f"{self._root}/{name}")
+        del self._synced[name]
 
     def _send_status(self) -> None:
         if (self.path / STATUS_FILE).exists():

@@ -9,12 +9,18 @@ from ellm.errors import InputError, RunError
 from ellm.failures import explained_failures
 from ellm.monitor import Monitor
 from ellm.placement import await_resources, learner_demands
-from ellm.run_folder import RunFolder
+from ellm.run_folder import LOGS, RunFolder
 from ellm.settings import Settings
 from ellm.signals import stop_requests
 from ellm.wandb_log import WandbLog
 from ellm.watch.watcher import Watcher
-from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
+from learner.checkpoint import (
+    Checkpoint,
+    CheckpointError,
+    find_checkpoint,
+    list_checkpoints,
+    save_checkpoint,
+)
 from learner.errors import LearnerLostError
 from learner.handles import Learner, LearnerActor, RemoteLearner
 from learner.trainer import Plan
@@ -34,7 +40,7 @@ class Supervisor:
     wandb: WandbLog
     started: float
     progress: bool
-    saved: int = 0
+    saved: int
     """The step of the newest checkpoint."""
 
     def run(self, checkpoint: Checkpoint | None) -> Monitor:
@@ -87,7 +93,10 @@ class Supervisor:
                     if stop.is_set():
                         raise RunError("stopped on request")
                     with explained_failures():
-                        monitor.update(learner.advance())
+                        report = learner.advance()
+                    if report.progress.steps > self.saved and self.folder.finished:
+                        self.folder.reopen(self.settings.steps)
+                    monitor.update(report)
                 except RunError:
                     self._save(learner, monitor)
                     raise
@@ -106,17 +115,25 @@ class Supervisor:
 
 
 def starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
-    # One without a manifest is an upload that broke off.
-    if not any(folder.checkpoints.glob("step-*/manifest.json")):
+    """The newest intact checkpoint. Any that cannot be read is refused, or else set aside."""
+    paths = list_checkpoints(folder.checkpoints)
+    # In a store, one without a manifest is an upload that broke off.
+    if not paths or (folder.uploaded and not any((e / "manifest.json").exists() for e in paths)):
         if folder.finished:  # starting again would wipe its results
             raise InputError(f"{folder.location} has finished, but its checkpoints are gone")
         logger.warning("The run has no checkpoint, so it starts from the beginning")
+        if paths or any(log.stat().st_size for name in LOGS for log in folder.path.glob(name)):
+            logger.warning("What it had is kept in %s", folder.set_aside(paths))
         return None
     try:
-        checkpoint = load_checkpoint(folder.checkpoints)
+        path, checkpoint = find_checkpoint(folder.checkpoints)
     except CheckpointError as error:
-        raise InputError(str(error)) from None
+        raise InputError(
+            f"{error}\nnothing was changed; restore one, or move that folder away to start again"
+        ) from None
     if (done := checkpoint.state["progress"]["steps"]) > settings.steps:
         raise InputError(f"steps is the new total, and the run has taken {done:,} already")
+    if unread := paths[: paths.index(path)]:
+        logger.warning("What could not be read is kept in %s", folder.set_aside(unread))
     logger.info("Resuming from step %s", f"{done:,}")
     return checkpoint

@@ -14,11 +14,13 @@ from ellm.resubmission import resume_command
 from ellm.run_folder import Run, RunFolder
 from ellm.services import rollout_services
 from ellm.settings import Settings
+from ellm.signals import stop_requests
 from ellm.supervisor import Supervisor, starting_point
 from ellm.wandb_log import WandbLog, check_wandb
 from ellm.watch.watcher import Watcher
 from learner.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
 from learner.frozen import FrozenPolicy
+from learner.report import Progress
 from learner.trainer import Plan
 
 logger = logging.getLogger("ellm")
@@ -47,9 +49,10 @@ def train(
             stack.enter_context(folder.locked())
             checkpoint = starting_point(folder, settings)
         services = stack.enter_context(rollout_services(settings, address))
-        if resuming:
-            folder.set_steps(settings.steps)
-        else:
+        stack.enter_context(stop_requests(at_once=True))
+        if resuming and not folder.finished:  # a finished one stays so until it takes a step
+            folder.reopen(settings.steps)
+        if not resuming:
             stack.enter_context(folder.locked())
             if pretrained:
                 folder.check_vacant()
@@ -59,13 +62,14 @@ def train(
         logger.info("Run folder: %s", folder.location)
 
         earlier = checkpoint.state["monitor"] if checkpoint else {}
+        done = Progress(**checkpoint.state["progress"]) if checkpoint else Progress()
         watcher = stack.enter_context(
-            Watcher(settings, folder, services, earlier.get("llm_queries", 0))
+            Watcher(settings, folder, services, earlier.get("llm_queries", 0), done)
         )
         wandb = stack.enter_context(WandbLog(settings, folder))
         plan = _plan(settings, folder, services.spec)
         started -= earlier.get("wall_seconds", 0)
-        training = Supervisor(settings, folder, plan, watcher, wandb, started, progress)
+        training = Supervisor(settings, folder, plan, watcher, wandb, started, progress, done.steps)
         try:
             with explained_failures():
                 monitor = training.run(checkpoint)
@@ -76,12 +80,19 @@ def train(
                 results = agent.scores(agent.play())
                 folder.write_json("summary.json", summary := monitor.totals() | results)
                 wandb.conclude(summary)
-        except (RunError, OSError) as error:
-            cause = (
-                f"cannot write to {folder.path}: {error}" if isinstance(error, OSError) else error
-            )
+        except (RunError, OSError, KeyboardInterrupt) as error:
             saved = f"step {training.saved:,} is saved" if training.saved else "no step is saved"
-            raise RunError(f"{cause}\n{saved}; go on with: {resume_command(folder)}") from error
+            total = (
+                "" if folder.settings().steps == settings.steps else f" --steps {settings.steps}"
+            )
+            advice = f"{saved}; go on with: {resume_command(folder)}{total}"
+            if type(error) is KeyboardInterrupt:
+                logger.warning(advice)
+                raise
+            cause = str(error) or "stopped on request"
+            if isinstance(error, OSError):
+                cause = f"cannot write to {folder.path}: {error}"
+            raise RunError(f"{cause}\n{advice}") from error
     return Run(folder.location, summary)
 
 

@@ -49,34 +49,35 @@ def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
     except (OSError, SafetensorError) as error:
         shutil.rmtree(partial, ignore_errors=True)
         raise OSError(f"the checkpoint failed ({error})") from error
-    # One past this step could not be read, or the run would have gone on from it.
-    for stale in _checkpoints(folder):
-        if stale.stem > final.stem:
-            shutil.rmtree(stale)
     if final.exists():  # it stays a checkpoint until its successor is in place
         shutil.rmtree(superseded, ignore_errors=True)
         final.rename(superseded)
     partial.rename(final)
     _sync(folder)
     shutil.rmtree(superseded, ignore_errors=True)
-    for old in _checkpoints(folder)[KEEP:]:
+    for old in [each for each in list_checkpoints(folder) if each.stem <= final.stem][KEEP:]:
         shutil.rmtree(old)
 
 
 def load_checkpoint(folder: Path, files: Collection[str] | None = None) -> Checkpoint:
     """The newest that is intact, with all its array files or only those named."""
+    return find_checkpoint(folder, files)[1]
+
+
+def find_checkpoint(folder: Path, files: Collection[str] | None = None) -> tuple[Path, Checkpoint]:
+    """The same, after its path."""
     problems = []
-    for path in _checkpoints(folder):
+    for path in list_checkpoints(folder):
         try:
-            return _read(path, files)
+            return path, _read(path, files)
         except (_DamagedError, OSError, json.JSONDecodeError, UnicodeError) as error:
             problems.append(f"{path.name}: {error}")
             logger.warning("Passing over the damaged checkpoint %s: %s", path, error)
-    detail = f" ({'; '.join(problems)}); without it, the run would start again" if problems else ""
+    detail = f" ({'; '.join(problems)})" if problems else ""
     raise CheckpointError(f"{folder} holds no intact checkpoint{detail}")
 
 
-def _checkpoints(folder: Path) -> list[Path]:
+def list_checkpoints(folder: Path) -> list[Path]:
     """Newest first."""
     return sorted(
         folder.glob("step-*"), key=lambda path: (path.stem, not path.suffix), reverse=True

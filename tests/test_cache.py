@@ -7,6 +7,8 @@ import psutil
 import pytest
 import redis
 
+import ellm
+from ellm.locations import open_folder
 from llm_service.cache import CacheAddress, CacheError, redact
 from llm_service.cache.redis import PREFIX
 from llm_service.cache.server import provide_cache
@@ -87,6 +89,20 @@ def test_an_unreachable_server_is_named_without_its_password(tmp_path):
 )
 def test_redaction(url, shown):
     assert redact(url) == shown
+
+
+@pytest.mark.parametrize("key", ["Password", "PASSWORD", "pass%77ord", "ssl_password", "Token"])
+@pytest.mark.parametrize("secret", ["hunter2", "a&hunter2", "a@hunter2"])
+def test_a_secret_in_a_query_is_redacted_however_it_is_spelled(key, secret):
+    assert redact(f"redis://db/0?{key}={secret}&db=1") == "redis://db/0?db=1"
+    with pytest.raises(ellm.InputError) as caught, open_folder(f"s3://bucket/a?{key}={secret}"):
+        pass
+    assert "hunter2" not in str(caught.value)
+
+
+def test_an_option_that_redis_lacks_is_named(redis_address):
+    with pytest.raises(CacheError, match="colour"):
+        CacheAddress(f"{redis_address.location}?colour=red").open().get(["a"])
 
 
 def test_an_unreadable_file_is_refused_and_left_alone(tmp_path):

@@ -19,10 +19,10 @@ from tests.processes import Command, assignments, survivors
 from tests.runs import check_logs, check_rewards, rows, saved_steps, serial, status, summary
 
 
-def start(tmp_path, **settings):
+def start(tmp_path, name="run", **settings):
     settings = {"cache.dir": tmp_path / "cache", "steps": "9M", "dashboard.port": 0} | settings
     return Command(
-        "pretrain", "--preset", "smoke", "--out", tmp_path / "run", *assignments(settings)
+        "pretrain", "--preset", "smoke", "--out", tmp_path / name, *assignments(settings)
     )
 
 
@@ -72,8 +72,8 @@ def test_a_run_outlives_each_part_and_ends_when_the_llm_stays_down(
 
 
 def test_ctrl_c_checkpoints_and_leaves_no_process(tmp_path):
-    folder = tmp_path / "run"
-    with start(tmp_path, method="random") as run:
+    folder = tmp_path / "café 🌲"
+    with start(tmp_path, folder.name, method="random") as run:
         run.until(lambda: status(folder)["steps"])
         for second_writer in (
             ellm.resume,

@@ -11,7 +11,8 @@ from ellm.run_folder import Run
 _FIGURES = {
     "success_rate": "{:.0%} success",
     "achievements_per_episode": "{:.2f} achievements per episode",
-    "crafter_score": "Crafter score {:.2f}%",
+    "evaluation_crafter_score": "evaluation Crafter score {:.2f}%",
+    "training_crafter_score": "training Crafter score {:.2f}%",
     "game_reward": "the game's reward {:.2f}",
 }
 

@@ -30,6 +30,6 @@ def run(arguments: Namespace) -> None:
         return
     for name, each in scores["methods"].items():
         print(
-            f"{name!r}: Crafter score {each['crafter_score']:.2f}%, "
+            f"{name!r}: training Crafter score {each['crafter_score']:.2f}%, "
             f"{each['achievements_per_episode']:.2f} achievements, {each['seeds']} seeds"
         )

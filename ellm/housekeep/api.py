@@ -24,8 +24,10 @@ def fetch_housekeep(
     """Downloads and checks the files of `scenes`, unless they are there. `url` may be a mirror."""
     if bad := [scene for scene in scenes if not re.fullmatch(r"\w+", scene, re.ASCII)]:
         raise InputError(f"{bad[0]!r} is not a scene's name, such as {SCENES[0]}")
-    if not url.startswith(("http://", "https://")) or "@" in url:
-        raise InputError("the URL must start with http:// or https://, and hold no password")
+    if not url.startswith(("http://", "https://")) or "@" in url or "?" in url:
+        raise InputError(
+            "the URL must start with http:// or https://, and hold no password or query"
+        )
     from actors.envs.housekeep.files import data_folder
     from ellm.housekeep.fetching import fetch_scene
 

@@ -15,7 +15,9 @@ from ellm.reports.sources import Group, Seed
 from ellm.scoring import ACHIEVEMENTS, BUDGET, summarise, unlocked
 
 LEVELS = (5, 6)
-_ACHIEVEMENTS, _SCORE = ACHIEVEMENTS.name, "Crafter score, %"
+_ACHIEVEMENTS, _SCORE = ACHIEVEMENTS.name, "Training Crafter score, %"
+_OLD_SCORE = "Crafter score, %"
+"""Programs may read the training score by this name."""
 _CODEX = {"suggested": (64.9, 13.6, 16.4, 5.0), "rewarded": (66.5, 1.1, 32.4, 0.0)}
 """The paper's table of goal quality."""
 
@@ -49,9 +51,18 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
     }
     scores = {group.label: estimate(list(map(_score, group.seeds))) for group in groups}
     reaching = [f"{what} {level}" for level in LEVELS for what in ("Steps to", "Seeds reaching")]
+    evaluated = {
+        g.label: estimate([e.final["crafter_score"] for e in g.seeds if e.final]) for g in groups
+    }
     measures = achievements, lately, scores
     rows: list[list[Cell]] = [
-        [g.label, g.steps, len(g.seeds), *(e[g.label] for e in measures), *_reaching(g)]
+        [
+            *(g.label, g.steps, len(g.seeds)),
+            *(e[g.label] for e in measures),
+            *_reaching(g),
+            scores[g.label],
+            evaluated[g.label],
+        ]
         for g in groups
     ]
     panels = {
@@ -63,13 +74,20 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
         "scores",
         "Achievements and Crafter score",
         f"The final evaluation is on unseen worlds. Late in training is the last {LAST_SHARE:.0%} "
-        "of its episodes, which stand in for the evaluation of a run made elsewhere. The score "
-        f"follows Crafter's protocol: the training episodes within {BUDGET:,} steps, seed by seed. "
+        "of its episodes, which stand in for the evaluation of a run made elsewhere. "
+        "The training score follows Crafter's protocol: "
+        f"the training episodes within {BUDGET:,} steps, seed by seed. "
+        "The evaluation score is of the final evaluation, as in a run's summary. "
         f"A level is reached when the mean of {WINDOW} training episodes in a row is at it; the "
         "steps are the mean of the seeds that got there.",
         partial(figures.bars, panels, style),
         Table(
-            ["Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training", _SCORE, *reaching], rows
+            [
+                *("Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training", _OLD_SCORE),
+                *(*reaching, _SCORE, "Evaluation Crafter score, %"),
+            ],
+            rows,
+            only_in_csv=[_OLD_SCORE],
         ),
     )
     yield _success_rates(finals)
@@ -136,7 +154,7 @@ def _score(seed: Seed) -> float:
 
 
 def _reaching(group: Group) -> Iterator[Cell]:
-    seeds = [(e.recording.ends, list(map(unlocked, e.recording.episodes))) for e in group.seeds]
+    seeds = [(e.ends, list(map(unlocked, e.recording.episodes))) for e in group.seeds]
     for level in LEVELS:
         steps = [each for seed in seeds if not math.isnan(each := steps_to_reach(level, *seed))]
         yield int(round(float(np.mean(steps)), -3)) if steps else None

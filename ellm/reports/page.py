@@ -42,6 +42,7 @@ _OWN_FILE = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv))"')
 class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    only_in_csv: Sequence[str] = ()
 
 
 class Section(NamedTuple):
@@ -100,7 +101,11 @@ def _html(table: Table) -> str:
     kinds = ["" if isinstance(cell, str) else ' class="number"' for cell in table.rows[0]]
 
     def row(tag: str, texts: Sequence[str]) -> str:
-        cells = (f"<{tag}{kind}>{text}</{tag}>" for kind, text in zip(kinds, texts, strict=True))
+        cells = (
+            f"<{tag}{kind}>{text}</{tag}>"
+            for name, kind, text in zip(table.columns, kinds, texts, strict=True)
+            if name not in table.only_in_csv
+        )
         return f"<tr>{''.join(cells)}</tr>\n"
 
     head = row("th", list(map(escape, table.columns)))

@@ -34,7 +34,7 @@ def late(seed: Seed) -> dict[str, Any]:
 
 def curve_of(group: Group, value: Callable[[Mapping[str, float]], float]) -> Curve | float:
     """Random play is a level."""
-    seeds = [(e.recording.ends, list(map(value, e.recording.episodes))) for e in group.seeds]
+    seeds = [(e.ends, list(map(value, e.recording.episodes))) for e in group.seeds]
     if group.is_chance:
         return estimate([float(np.mean(values)) for _, values in seeds if values]).mean
     return curve(seeds, group.steps)

@@ -11,17 +11,19 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from actors.settings import EnvSettings
 from actors.user_code import UserCodeError
 from ellm.config import FIELDS, changed_keys
 from ellm.errors import InputError
 from ellm.locations import Location, inside, open_folder
-from ellm.recordings import Recording, read_recordings
+from ellm.recordings import Recording, is_first_copy, read_recordings, run_or_file
 from ellm.reports.chance import random_play
 from ellm.run_folder import PLACEMENT, QUALITY_FILE, QUALITY_VERSION, Run, RunFolder
 from ellm.scoring import outcomes
 from ellm.settings import Settings, TaskName
-from ellm.text_files import check_version
+from ellm.text_files import check_version, read_json_lines
 
 logger = logging.getLogger("ellm.report")
 
@@ -37,6 +39,12 @@ class Seed:
     final: dict[str, Any] | None = None
     """Its summary, if it is a run of ours."""
     quality: dict[str, Any] | None = None
+    run_steps: list[float] | None = None
+    """The run's step count when each episode ended. Episodes under way make it exceed their sum."""
+
+    @property
+    def ends(self) -> list[float]:
+        return self.run_steps or self.recording.ends
 
 
 @dataclass
@@ -112,22 +120,20 @@ def _where(group: Group) -> tuple[str, str, str | None]:
 
 
 def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
-    seen: set[str] = set()
+    seen: set[object] = set()
     for source in sources:
         for location in _expand(source):
-            name = os.path.realpath(location) if isinstance(location, Path) else location
-            if name in seen:
-                continue
-            seen.add(name)
             with open_folder(location) as folder:
-                yield from _read_run(folder) if folder.has_run else _read_file(folder.path)
+                unfinished = folder.has_run and not folder.finished  # a copy may have finished
+                if unfinished or is_first_copy(folder, seen):
+                    yield from _read_run(folder) if folder.has_run else _read_file(folder.path)
 
 
 def _expand(source: Location) -> list[Path | str]:
     """The run folders in it. Without any, its files of episodes."""
     text = os.fspath(source.path if isinstance(source, Run) else source)
     if "://" not in text and (file := Path(text).expanduser()).is_file():
-        return [file.absolute()]
+        return [run_or_file(file.absolute())]
     with open_folder(source) as folder:
         runs = [inside(folder.location, path) for path in folder.inner_runs()]
         found = runs or [
@@ -144,7 +150,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     if not folder.finished:
         logger.warning("Leaving out %s, which has not finished", folder.location)
         return
-    folder.fetch("stats.jsonl", QUALITY_FILE)
+    folder.fetch("stats.jsonl", "metrics.jsonl", QUALITY_FILE)
     summary, quality = folder.read_json("summary.json"), None
     if (folder.path / QUALITY_FILE).is_file():
         quality = folder.read_json(QUALITY_FILE)
@@ -159,7 +165,21 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     chance = settings.method == "random" and not settings.transfer.task
     label = _IN_PANEL.sub("", settings.output.label or "")
     [recording] = read_recordings(folder.path, of_crafter=settings.env.name == "crafter")
-    yield key, Group(label, settings, is_chance=chance), Seed(recording, summary, quality)
+    seed = Seed(recording, summary, quality, _run_steps(folder, recording.ends))
+    yield key, Group(label, settings, is_chance=chance), seed
+
+
+def _run_steps(folder: RunFolder, sums: list[float]) -> list[float] | None:
+    """Each row of metrics says how many episodes had ended by its step."""
+    if not (path := folder.path / "metrics.jsonl").is_file():
+        return None
+    marks = {0: 0} | {
+        row["training_episodes"]: row["steps"]
+        for _, row in read_json_lines(path)
+        if 0 < row["training_episodes"] <= len(sums)
+    }
+    known = [sums[count - 1] if count else 0 for count in marks]
+    return np.maximum(sums, np.interp(sums, known, list(marks.values()))).tolist()
 
 
 def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:

@@ -1,7 +1,10 @@
 """A run's status as gauges of `ray.util.metrics`, which Ray serves to Prometheus."""
 
+import os
+import string
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from ray.util.metrics import Gauge
 
@@ -35,7 +38,8 @@ class Gauges:
             key: Gauge(f"ellm_{key}", meaning, ("run", label) if label else ("run",))
             for key, (label, meaning) in GAUGES.items()
         }
-        self._run = {"run": run}
+        # Ray takes a label of up to 255 printable ASCII characters.
+        self._run = {"run": quote(os.fsencode(run), safe=string.punctuation + " ")[:255]}
 
     def set(self, status: Mapping[str, Any]) -> None:
         for key, (label, _) in GAUGES.items():

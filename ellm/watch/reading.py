@@ -9,6 +9,7 @@ from ellm.locations import Location, open_folder
 from ellm.run_folder import STATUS_FILE
 from ellm.settings import DashboardSettings
 from ellm.text_files import check_version
+from llm_service.cache import redact
 
 FORMAT_VERSION = 1
 DEFAULT_URL = f"http://{DashboardSettings().host}:{DashboardSettings().port}"
@@ -25,6 +26,8 @@ def status(run: Location | None = None) -> dict[str, Any]:
         if not (folder.path / STATUS_FILE).is_file():
             raise InputError(f"{folder.location} is not a started run: it has no {STATUS_FILE}")
         data = _checked(folder.read_json(STATUS_FILE), str(folder.location))
+        if folder.finished:  # even if it was killed before it could say so
+            data["state"] = "finished"
     if data["state"] not in ENDED and time.time() - data["updated"] > SILENT_AFTER_SECONDS:
         data["state"] = "silent"
     return data
@@ -41,7 +44,7 @@ def _from_page(url: str) -> Any:
             return json.load(page)
     except (OSError, ValueError, HTTPException) as error:
         reason = getattr(error, "reason", error)
-        raise InputError(f"no run answers at {url} ({reason}); name its folder") from None
+        raise InputError(f"no run answers at {redact(url)} ({reason}); name its folder") from None
 
 
 def _checked(data: Any, source: str) -> dict[str, Any]:

@@ -24,10 +24,17 @@ Totals = defaultdict[str, Counter[Any]]
 
 
 class Tracker:
-    def __init__(self, run: Mapping[str, Any], actors: int, earlier_queries: int) -> None:
+    def __init__(
+        self,
+        run: Mapping[str, Any],
+        actors: int,
+        earlier_queries: int,
+        earlier: Progress | None = None,
+    ) -> None:
         self.state = "starting"
         self.queries_by_life = {"earlier": earlier_queries}
         self._run = run
+        self._earlier = earlier or Progress()
         self._actor_count = actors
         self._totals: Totals = defaultdict(Counter)
         self._window: deque[tuple[float, Totals]] = deque()
@@ -82,7 +89,7 @@ class Tracker:
     def status(self, now: float) -> dict[str, Any]:
         """`now` is a `time.monotonic()`. Rates and shares are of the last few seconds."""
         recent, seconds = self._advance_window(now)
-        progress = self._report.progress if self._report else Progress()
+        progress = self._report.progress if self._report else self._earlier
         speed = recent["steps"].total() / seconds
         tiers = _shares({tier.name.lower(): recent["lookups"][tier] for tier in Tier})
         if self.state == "training":

@@ -15,7 +15,7 @@ from ellm.settings import Settings
 from ellm.watch.prometheus import Gauges
 from ellm.watch.server import serve_page
 from ellm.watch.tracker import Tracker
-from learner.report import Report
+from learner.report import Progress, Report
 from llm_service.cache import CacheError
 from reward_service.handles import RemoteSimilarity
 
@@ -27,7 +27,12 @@ EXACT_SECONDS = 5.0
 
 class Watcher:
     def __init__(
-        self, settings: Settings, folder: RunFolder, services: Services, earlier_queries: int
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        services: Services,
+        earlier_queries: int,
+        earlier: Progress,
     ) -> None:
         self._settings = settings
         self._folder = folder
@@ -38,7 +43,7 @@ class Watcher:
         run |= {"steps": settings.steps, "model": settings.llm.model if self._llm else None}
         run |= {"task": settings.transfer.task}
         actors = 1 if settings.serial else settings.actors.count
-        self._tracker = Tracker(run, actors, earlier_queries)
+        self._tracker = Tracker(run, actors, earlier_queries, earlier)
         self._gauges = None if settings.serial else Gauges(folder.name)
         self._lock = threading.Lock()
         self._calls: dict[Callable[[Any], None], Future[Any]] = {}
@@ -46,6 +51,8 @@ class Watcher:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="ellm-watcher", daemon=True)
         self._stack = ExitStack()
+        self._finished_at = earlier.steps if folder.finished else None
+        """Until a finished run takes another step, it keeps the status that it ended with."""
         self._status = self._tracker.status(time.monotonic())
 
     def __enter__(self) -> Self:
@@ -57,10 +64,10 @@ class Watcher:
         self._thread.start()
         return self
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._thread.join()
-        self.announce("stopped" if error else "finished")
+        self.announce("finished" if self._folder.finished else "stopped")
         self._publish()
         self._stack.close()
 
@@ -117,4 +124,5 @@ class Watcher:
         if self._gauges:
             self._gauges.set(self._status)
         with suppress(OSError):  # the logs report a full disk
-            self._folder.write_json(STATUS_FILE, self._status, sync=False)
+            if self._status["steps"] != self._finished_at:
+                self._folder.write_json(STATUS_FILE, self._status, sync=False)

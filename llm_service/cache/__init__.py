@@ -1,14 +1,17 @@
 """The prompt-to-goals cache, in Redis or in a SQLite file."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote
 
 from llm_service.queries import Goals
 
 FORMAT_VERSION = 1
 PAGE_SIZE = 5000
+_OPTION_STARTS = re.compile(r"[&;](?=[^&;]*=)")
 
 
 class CacheError(RuntimeError):
@@ -68,11 +71,16 @@ class CacheAddress:
         return SqliteCache(self.location)
 
 
+def is_secret(option: str) -> bool:
+    """Of `name=value` in a URL's query."""
+    return bool(re.search("pass|pwd|secret|token|key$", unquote(option.split("=")[0]).lower()))
+
+
 def redact(url: str) -> str:
-    """`url` without its password, wherever a Redis URL can hold one."""
+    """`url` without its password, wherever a URL can hold one."""
     scheme, _, rest = url.partition("://")
     base, _, query = rest.partition("?")
-    options = [each for each in query.split("&") if each and "password" not in each.split("=")[0]]
+    options = [each for each in _OPTION_STARTS.split(query) if each and not is_secret(each)]
     credentials, _, place = (base + (f"?{'&'.join(options)}" if options else "")).rpartition("@")
     user, has_password, _ = credentials.partition(":")  # a word alone is often meant as a password
     return f"{scheme}://" + (f"{user}:@" if user and has_password else "") + place

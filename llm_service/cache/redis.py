@@ -1,5 +1,6 @@
 """The cache in a Redis server: one string key per query."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -22,7 +23,7 @@ class RedisCache:
         self._name = redact(url)
         self._journaled = journaled
         self._redis: Any = redis.Redis.from_url(
-            url,
+            re.sub(r"(?i)[?&]password=", lambda key: key[0].lower(), url),
             password=password,
             socket_timeout=TIMEOUT_SECONDS,
             socket_connect_timeout=TIMEOUT_SECONDS,
@@ -82,5 +83,5 @@ class RedisCache:
             raise CacheError(
                 f"Redis at {self._name} wants another password; set {REDIS_PASSWORD_VARIABLE}"
             ) from None
-        except redis.RedisError as error:
+        except (redis.RedisError, TypeError) as error:  # the latter for an unknown option
             raise CacheError(f"Redis at {self._name}: {error}") from None
