@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.envs.base import Episode
-from actors.spotlight import Glimpse
+from actors.envs.episodes import Episode
+from actors.observers.snapshots import Snapshot
+from actors.observers.trace import TraceRow
 from actors.stopwatch import Seconds
-from actors.trace import TraceRow
 
 
 class Kind(IntEnum):
@@ -70,7 +70,7 @@ class Fragment:
     """Goal look-ups by `Tier`."""
     seconds: Seconds = field(default_factory=dict)
     """Where the actor's time has gone since its last fragment."""
-    glimpse: Glimpse | None = None
+    snapshot: Snapshot | None = None
     trace: list[TraceRow] = field(default_factory=list)
 
     @property

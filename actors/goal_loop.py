@@ -5,29 +5,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actors.conditioning import Conditioning
-from actors.envs.base import CaptionedEnvs, Episode, Transitions
+from actors.envs.batched import BatchedEnv, Transitions, one_each
+from actors.envs.episodes import Episode
 from actors.fragment import Kind, Rows, States
-from actors.frames import FrameStack
-from actors.goal_sources import GoalSource
-from actors.novelty import NoveltyFilter
-from actors.observers import Observer, Standing
-from actors.policy import EpsilonGreedy
+from actors.goals.active import ActiveGoals
+from actors.goals.filter import GoalFilter
+from actors.goals.novelty import NoveltyFilter
+from actors.goals.rewards import GoalReward
+from actors.goals.sources import GoalSource
+from actors.methods import Method, Step
+from actors.observers.base import Observer
+from actors.policy.conditioning import Conditioning
+from actors.policy.epsilon_greedy import EpsilonGreedy
+from actors.policy.frames import FrameStack
 from actors.stopwatch import Stopwatch
-from reward_service.reward import Payout
+from reward_service.reward import GoalRewards
 from reward_service.tables import TextTable
-
-Reward = Callable[[Transitions, Standing], Payout]
-"""Pays for transitions, given the goals that stood before each."""
 
 
 @dataclass
 class GoalLoop:
-    envs: CaptionedEnvs
+    envs: BatchedEnv
     source: GoalSource
+    wanted: GoalFilter
     novel: NoveltyFilter
     policy: EpsilonGreedy
-    reward: Reward
+    goal_reward: GoalReward
+    method: Method | None
+    """None downstream, where the task pays."""
     texts: TextTable
     conditioning: Conditioning
     matches: Callable[[np.ndarray], np.ndarray]
@@ -48,25 +53,24 @@ class GoalLoop:
     def step(self, indices: np.ndarray) -> Rows:
         """Advances those of `indices` that are not waiting for the LLM."""
         with self.clock("goals"):
-            ready, suggested = self.source.suggest(indices)
+            ready, suggested = self.suggest(indices)
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self._states(ready, suggested, goals)
             actions = self.policy(ready, states, goals)
 
         live = ~self._out_of_time[ready]
-        acting, standing = ready[live], Standing(ready[live], suggested[live], goals[live])
+        acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
         for observer in self.observers:
-            observer.before_step(standing)
+            observer.before_step(active)
         transitions = self.envs.step(acting, actions[live])
         with self.clock("reward"):
-            payout = self.reward(transitions, standing)
-            self.novel.mark(acting, payout.achieved)
+            rewarded = self._reward(active, actions[live], transitions)
         for observer in self.observers:
-            observer.after_step(standing, transitions.captions, payout)
+            observer.after_step(active, transitions.captions, rewarded)
 
         rewards, kinds = np.zeros(len(ready), np.float32), np.full(len(ready), Kind.FINAL, np.uint8)
-        rewards[live] = payout.rewards
+        rewards[live] = rewarded.rewards
         kinds[live] = np.where(transitions.terminated, Kind.TERMINAL, Kind.STEP)
 
         # After the time limit, an environment stays for one more turn: the learner bootstraps
@@ -74,10 +78,27 @@ class GoalLoop:
         self._out_of_time[acting] = transitions.truncated
         if len(ended := acting[transitions.terminated | transitions.truncated]):
             self.finished += zip(ended.tolist(), self.envs.episodes(ended), strict=True)
-        self.novel.end_episodes(over := ready[kinds != Kind.STEP])
+        self.goal_reward.end_episodes(over := ready[kinds != Kind.STEP])
         self._restart(over)
         stored = states._replace(observations=self._frames.newest(states.observations))
         return Rows(ready, *stored, actions, rewards, kinds)
+
+    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of `indices` that can take a turn, and the goals of each."""
+        ready, goals = self.source.suggest(indices := self.envs.available(indices))
+        if self.envs.lockstep and len(ready) < len(indices):
+            ready, goals = ready[:0], goals[:0]
+        if self.wanted:
+            goals = self.wanted.apply(self.texts, self.envs.captions_for_llm(ready), goals)
+        return ready, goals
+
+    def _reward(self, active: ActiveGoals, actions: np.ndarray, done: Transitions) -> GoalRewards:
+        paid = self.goal_reward(done.captions, active)
+        if self.method is None:
+            return paid._replace(rewards=one_each(done.rewards, actions, "step").clip(-1, 1))
+        ended = done.terminated | done.truncated
+        step = Step(active.indices, actions, done.captions, paid.rewards, ended)
+        return paid._replace(rewards=one_each(self.method.reward(step), actions, "reward"))
 
     def _states(self, indices: np.ndarray, suggested: np.ndarray, goals: np.ndarray) -> States:
         unused = np.zeros((len(indices), 0), np.int32)

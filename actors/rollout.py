@@ -1,34 +1,31 @@
 """Assembles a goal loop, and runs it to gather fragments or to evaluate."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from actors.captioners.captioned import CaptionerAccess
-from actors.conditioning import ActorTexts, Conditioning
-from actors.envs.base import CaptionedEnvs, Episode, world_seeds
-from actors.envs.registry import create_envs, load_environment
+from actors.envs.batched import BatchedEnv, world_seeds
+from actors.envs.episodes import Episode
+from actors.envs.registry import AllEnvSettings, create_envs, load_environment
 from actors.fragment import Fragment, Rows
-from actors.goal_filter import GoalFilter
-from actors.goal_loop import GoalLoop, Reward
-from actors.goal_sources import FilteredGoals, FixedGoals, FlaggedGoals, GoalSource, LLMGoals
-from actors.novelty import NoveltyFilter
-from actors.policy import EpsilonGreedy, Exploring, QFunction
-from actors.rewards import GoalReward, task_reward
-from actors.settings import (
-    ActorSettings,
-    EnvSettings,
-    Method,
-    PolicySettings,
-    pays_for_goals,
-)
-from actors.spotlight import Spotlight
-from actors.trace import Tracer
+from actors.goal_loop import GoalLoop
+from actors.goals.filter import GoalFilter
+from actors.goals.novelty import NoveltyFilter
+from actors.goals.rewards import GoalReward
+from actors.goals.sources import GoalSource, LLMGoals, Subgoals
+from actors.methods import METHOD, Method
+from actors.observers.snapshots import SnapshotRecorder
+from actors.observers.trace import Tracer
+from actors.policy.conditioning import ActorTexts, Conditioning
+from actors.policy.epsilon_greedy import EpsilonGreedy, Exploration, QFunction
+from actors.settings import ActorSettings, PolicySettings
 from llm_service.client import LLMAccess
 from llm_service.settings import GoalSettings
-from reward_service.reward import CosineReward
-from reward_service.service import Similarity
+from reward_service.reward import Similarity, SimilarityReward
 from reward_service.settings import RewardSettings
 from reward_service.tables import TextTable
 
@@ -40,8 +37,8 @@ WAIT_SECONDS = 0.5
 class RolloutSpec:
     """All that a process needs to run the goal loop. It can be sent to another process."""
 
-    method: Method
-    env: EnvSettings
+    method: str
+    env: AllEnvSettings
     actors: ActorSettings
     policy: PolicySettings
     threshold: float
@@ -52,12 +49,14 @@ class RolloutSpec:
     goals: GoalSettings = field(default_factory=GoalSettings)
     reward: RewardSettings = field(default_factory=RewardSettings)
     """Its threshold may have given way to a learned captioner's."""
-    exploring: Exploring = field(default_factory=Exploring)
+    exploration: Exploration = field(default_factory=Exploration)
     keep_caption: bool = False
     """Whether the learner needs each state's caption, even if the policy does not."""
     trace_every: int = 0
     task: str | None = None
     """A downstream task. Its subgoals and its reward take the place of the method's."""
+    method_options: Mapping[str, Any] = field(default_factory=dict)
+    task_options: Mapping[str, Any] = field(default_factory=dict)
     guide: QFunction | None = None
     captioner: CaptionerAccess | None = None
     """None if all captions are the environment's own."""
@@ -70,57 +69,67 @@ class RolloutSpec:
             self.similarity,
             deeds,
             keep_caption=self.keep_caption,
-            keep_matches=self.exploring.by_goals > 0,
+            keep_matches=self.exploration.by_goals > 0,
         )
 
-    @property
-    def pays_for_goals(self) -> bool:
-        return pays_for_goals(self.method, self.task)
-
-    @property
+    @cached_property
     def learns(self) -> bool:
-        return self.task is not None or self.method != "random"
+        return self.task is not None or METHOD.load(self.method).learns
 
 
 class Rollout:
     def __init__(
         self,
         spec: RolloutSpec,
-        q_function: QFunction,
+        q_function: QFunction | None,
         env_count: int,
         seed: np.random.SeedSequence,
         *,
         unseen_worlds: bool = False,
     ) -> None:
-        envs = _environments(spec, env_count)
+        kind, env = METHOD.load(spec.method), spec.env
+        if kind.pays_attempts and not spec.task:
+            env = env.model_copy(update=load_environment(env).attempt_settings)
+        envs = create_envs(env, env_count, spec.task, spec.task_options)
         if spec.captioner:
             envs = spec.captioner.attach(envs)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         self._table = ActorTexts(spec.conditioning, spec.similarity, envs.deeds, spec.threshold)
         texts = self._table.texts
+        method = None if spec.task else METHOD.create(spec.method, spec.method_options, envs)
+        pays_for_goals = bool(method and method.goals)
         wanted = GoalFilter(
-            spec.goals if spec.llm or spec.pays_for_goals else GoalSettings(), envs.aliases
+            spec.goals if spec.llm or pays_for_goals else GoalSettings(), envs.aliases
         )
-        source = _goal_source(spec, envs, texts)
-        once = spec.goals.novelty_filter and spec.method != "uniform"
-        novel = NoveltyFilter(env_count, texts, envs.settles, enabled=once)
+        source = _goal_source(spec, method, envs, texts)
+        once = spec.goals.novelty_filter and kind.novelty_filter
+        novel = NoveltyFilter(env_count, texts, envs.achieved_together, enabled=once)
+        match = None
+        if pays_for_goals and spec.similarity:
+            # Pixels cannot tell by which of its names a deed was done.
+            aliases = (
+                envs.aliases if spec.captioner and "transition" in spec.captioner.kinds else {}
+            )
+            match = SimilarityReward(spec.similarity, texts, spec.threshold, aliases)
         self.loop = GoalLoop(
             envs=envs,
-            source=FilteredGoals(source, envs, texts, wanted) if wanted else source,
+            source=source,
+            wanted=wanted,
             novel=novel,
             policy=EpsilonGreedy(
-                q_function, self._table, envs, exploration, spec.exploring, spec.guide
+                q_function, self._table, envs, exploration, spec.exploration, spec.guide
             ),
-            reward=_reward(spec, envs, texts, novel, wanted),
+            goal_reward=GoalReward(match, spec.reward, novel, wanted),
+            method=method,
             texts=texts,
             conditioning=spec.conditioning,
             matches=self._table.matches,
             world_seeds=partial(world_seeds, worlds, unseen=unseen_worlds),
         )
-        self.spotlight = Spotlight(envs, texts)
+        self.snapshots = SnapshotRecorder(envs, texts)
         self._tracer = Tracer(envs, texts, spec.trace_every)
-        traced = spec.trace_every and spec.pays_for_goals
-        self.loop.observers += [self.spotlight, self._tracer] if traced else [self.spotlight]
+        traced = spec.trace_every and pays_for_goals
+        self.loop.observers += [self.snapshots, self._tracer] if traced else [self.snapshots]
         self._length = spec.actors.fragment_length
         self._texts_sent = 1
         self._first = True
@@ -147,7 +156,7 @@ class Rollout:
         episodes: dict[int, Episode] = {}
         playing = np.arange(self.loop.envs.count)
         while len(playing):
-            while len(self.loop.source.suggest(playing)[0]) < len(playing):
+            while len(self.loop.suggest(playing)[0]) < len(self.loop.envs.available(playing)):
                 self.loop.source.wait(WAIT_SECONDS)
             self.loop.step(playing)
             episodes.update(self.loop.finished)
@@ -162,7 +171,7 @@ class Rollout:
             episodes=[episode for _, episode in self.loop.finished],
             lookups=self.loop.source.lookups.copy(),
             seconds=self.loop.clock.take(),
-            glimpse=self.spotlight.take(),
+            snapshot=self.snapshots.take(),
             trace=self._tracer.take(),
         )
         self._first = False
@@ -172,37 +181,13 @@ class Rollout:
         return fragment
 
 
-def _environments(spec: RolloutSpec, count: int) -> CaptionedEnvs:
-    if spec.task:
-        return create_envs(spec.env, count, spec.task)
-    if spec.method in ("novelty", "uniform"):
-        return create_envs(spec.env.model_copy(update={"success": "always"}), count)
-    return create_envs(spec.env, count)
-
-
-def _goal_source(spec: RolloutSpec, envs: CaptionedEnvs, texts: TextTable) -> GoalSource:
-    if spec.llm is not None:
-        client = spec.llm.connect(load_environment(spec.env))
-        return LLMGoals(envs, texts, client, spec.llm.goals.max_goals)
-    if spec.task and not envs.deeds:  # a policy that was shown goals still needs that input
-        return FixedGoals(texts.intern([""]))
-    if spec.task:
-        return FlaggedGoals(texts.intern(envs.deeds), envs.subgoals, most=1 + len(envs.aliases))
-    if spec.method == "oracle":
-        return FlaggedGoals(texts.intern(envs.deeds), envs.oracle)
-    return FixedGoals(texts.intern(envs.deeds if spec.pays_for_goals else []))
-
-
-def _reward(
-    spec: RolloutSpec,
-    envs: CaptionedEnvs,
-    texts: TextTable,
-    novel: NoveltyFilter,
-    wanted: GoalFilter,
-) -> Reward:
-    if not (spec.pays_for_goals and spec.similarity):
-        return task_reward
-    # Pixels cannot tell by which of its names a deed was done.
-    learned = spec.captioner and "transition" in spec.captioner.kinds
-    cosine = CosineReward(spec.similarity, texts, spec.threshold, envs.aliases if learned else None)
-    return GoalReward(cosine, spec.reward, novel, wanted)
+def _goal_source(
+    spec: RolloutSpec, method: Method | None, envs: BatchedEnv, texts: TextTable
+) -> GoalSource:
+    kind = (method.goals or GoalSource) if method else LLMGoals if spec.llm else Subgoals
+    if issubclass(kind, LLMGoals) and not spec.llm:  # `ellm check` asks none
+        kind = GoalSource
+    source = kind(envs, texts, method and method.options)
+    if isinstance(source, LLMGoals) and spec.llm:
+        source.connect(spec.llm.connect(load_environment(spec.env)), spec.goals.max_goals)
+    return source

@@ -16,6 +16,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY ellm ellm
 COPY learner learner
 COPY actors actors
+COPY ellm_common ellm_common
 COPY llm_service llm_service
 COPY reward_service reward_service
 # boto3: the cluster launcher's autoscaler on AWS.

@@ -4,14 +4,23 @@ Importing this package registers `ellm/Crafter-v0` and `ellm/Housekeep-v0` with 
 not load torch or Ray.
 """
 
-# ruff: noqa: E402
+# ruff: noqa: E402, F401
 from ellm.shadowing import check_imports
 
 check_imports()
 
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
 import gymnasium
 
-from actors.envs.environment import Environment, State
+from actors.envs.adapter import State
+from actors.envs.batched import BatchedEnv, Transitions
+from actors.envs.environment import Environment
+from actors.envs.task import Task, TaskStep
+from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
+from actors.methods import Method, Step
+from ellm.analysis.reports.api import report
 from ellm.api import (
     check_environment,
     evaluate,
@@ -23,54 +32,57 @@ from ellm.api import (
     transfer,
     warm_cache,
 )
-from ellm.captioner.api import collect_labels, evaluate_captioner, train_captioner
-from ellm.config import load_settings
-from ellm.errors import InputError, RunError
-from ellm.goal_cache import cache_stats, export_cache, import_cache
-from ellm.housekeep.api import fetch_housekeep, housekeep_accuracy
-from ellm.reports.api import report
-from ellm.run_folder import Run
-from ellm.scoring import score
-from ellm.settings import Settings
+from ellm.captioner.api import evaluate_captioner, train_captioner
+from ellm.config.loading import load_settings
+from ellm.config.settings import Settings
+from ellm.envs.crafter.labels import collect_labels
+from ellm.envs.crafter.scoring import score
+from ellm.envs.housekeep.api import fetch_housekeep, housekeep_accuracy
+from ellm.monitoring.status import status
+from ellm.store.goal_cache import cache_stats, export_cache, import_cache
+from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
-from ellm.watch.reading import status
-from llm_service.closed import Candidate
-from llm_service.factored import Vocabulary
+from ellm.version import __version__
+from ellm_common.errors import InputError, RunError
+from ellm_common.settings import Options
+from llm_service.backends.base import Backend
+from llm_service.errors import LLMError, LLMRefusedError
+from llm_service.parsing import Reply
+from llm_service.queries import Choice, Completion, YesNo
+from llm_service.strategies.base import Strategy
+from llm_service.strategies.closed import Candidate
+from llm_service.strategies.factored import Vocabulary
+from reward_service.matchers import Matcher
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from learner.bonuses.base import Bonus, Trajectories
+    from learner.dqn.network import Network, NetworkSpec
+
+_WITH_TORCH = {
+    **dict.fromkeys(["Bonus", "Trajectories"], "learner.bonuses.base"),
+    **dict.fromkeys(["Network", "NetworkSpec"], "learner.dqn.network"),
+}
 __all__ = [
-    "Candidate",
-    "Environment",
-    "InputError",
-    "Run",
-    "RunError",
-    "Settings",
-    "State",
-    "Vocabulary",
-    "cache_stats",
-    "check_environment",
-    "collect_labels",
-    "evaluate",
-    "evaluate_captioner",
-    "export_cache",
-    "fetch_housekeep",
-    "goal_quality",
-    "housekeep_accuracy",
-    "import_cache",
-    "inspect_threshold",
-    "load_settings",
-    "plan_sweep",
-    "pretrain",
-    "report",
-    "resume",
-    "score",
-    "status",
-    "suggest_goals",
-    "sweep",
-    "train_captioner",
-    "transfer",
-    "warm_cache",
+    *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
+    *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),
+    *("suggest_goals", "goal_quality", "inspect_threshold", "score"),
+    *("cache_stats", "export_cache", "import_cache", "warm_cache"),
+    *("collect_labels", "train_captioner", "evaluate_captioner"),
+    *("fetch_housekeep", "housekeep_accuracy"),
+    # The parts, and what their methods take and give
+    *("Options", "Environment", "State", "BatchedEnv", "Transitions", "Task", "TaskStep"),
+    *("Method", "Step", "GoalSource", "LLMGoals", "AllDeeds", "OracleGoals", "Matcher"),
+    *("Strategy", "Candidate", "Vocabulary", "Choice", "YesNo", "Completion"),
+    *("Backend", "Reply", "LLMError", "LLMRefusedError"),
+    *("Bonus", "Trajectories", "Network", "NetworkSpec"),
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module 'ellm' has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{_WITH_TORCH[name]}:{name}")
+
 
 gymnasium.register(
     "ellm/Crafter-v0",

@@ -7,17 +7,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ellm.config import ConfigSource, given, load_settings
-from ellm.downstream import downstream_settings, with_agent
-from ellm.errors import InputError
-from ellm.jobs import in_ray_job
-from ellm.locations import Location, default_location, open_folder
-from ellm.run_folder import PLACEMENT, Run
-from ellm.settings import Settings, TransferSettings
-from llm_service.scene import Scene
+from actors.envs.registry import load_environment
+from ellm.cluster.jobs import in_ray_job
+from ellm.config.loading import PLACEMENT, ConfigSource, keys_with, load_settings
+from ellm.config.parts import blamed_on, run_strategy
+from ellm.config.settings import Settings, TransferSettings
+from ellm.run.downstream import downstream_settings, with_agent
+from ellm.store.locations import Location, default_location, open_folder
+from ellm.store.run_folder import Run
+from ellm_common.errors import InputError
+from ellm_common.settings import Role, given
 
 if TYPE_CHECKING:
-    from learner.frozen import FrozenPolicy
+    from learner.dqn.frozen import FrozenPolicy
 
 logger = logging.getLogger("ellm")
 
@@ -28,7 +30,15 @@ CHECK_STEPS = 2000
 RESUME_MAY_SET = (*PLACEMENT, "steps", "eval.")
 EVAL_MAY_SET = (
     *PLACEMENT,
-    *("seed", "eval.", "goals.", "llm.", "env.success", "reward.threshold", "captioner."),
+    *(
+        "seed",
+        "eval.",
+        "goals.",
+        "llm.",
+        *keys_with(Role.EVALUATION),
+        "reward.threshold",
+        "captioner.",
+    ),
 )
 
 
@@ -98,7 +108,7 @@ def resume(
     with open_folder(run) as folder:
         overrides = {**(overrides or {}), **given({"steps": steps})}
         settings = folder.settings(overrides, RESUME_MAY_SET)
-        from ellm.training import train
+        from ellm.run.training import train
 
         return train(settings, folder, started, address=address, progress=progress)
 
@@ -118,7 +128,7 @@ def evaluate(
     chosen = given({"eval.episodes": episodes, "env.engine": engine})
     with open_folder(run) as folder:
         settings = folder.settings({**(overrides or {}), **chosen, "serial": True}, EVAL_MAY_SET)
-        from ellm.evaluation import evaluate_run
+        from ellm.run.evaluation import evaluate_run
 
         return evaluate_run(folder, settings, None if video is None else Path(video).expanduser())
 
@@ -141,7 +151,7 @@ def goal_quality(
     chosen = {**(overrides or {}), **given({"eval.episodes": episodes}), "serial": True}
     with open_folder(run) as folder:
         settings = folder.settings(chosen, EVAL_MAY_SET)
-        from ellm.quality import judge_run
+        from ellm.analysis.quality import judge_run
 
         return judge_run(folder, settings, states)
 
@@ -158,7 +168,7 @@ def inspect_threshold(
     goals = [goals] if isinstance(goals, str) else goals
     if not all(0 < len(goal.strip()) <= MAX_CAPTION_LENGTH for goal in goals):
         raise InputError(f"a goal must have 1 to {MAX_CAPTION_LENGTH} characters")
-    from ellm.threshold import inspect
+    from ellm.analysis.threshold import inspect
 
     return inspect(settings, goals)
 
@@ -170,9 +180,9 @@ def check_environment(
     overrides: Mapping[str, Any] | None = None,
     steps: int | str = CHECK_STEPS,
 ) -> dict[str, Any]:
-    """Plays `env.name` at random. A fault is an `InputError`; doubts are in `warnings`."""
+    """Plays `env.name` at random, and tries your parts. A fault is an `InputError`."""
     settings = load_settings(config, preset=preset, overrides={**(overrides or {}), "steps": steps})
-    from ellm.checking import check
+    from ellm.analysis.checking import check
 
     return check(settings, settings.steps)
 
@@ -186,8 +196,8 @@ def suggest_goals(
 ) -> list[str]:
     """The goals that the LLM suggests for a caption, through the same cache as training."""
     settings = load_settings(config, preset=preset, overrides=overrides)
-    _check_caption(caption, settings, "the caption")
-    from ellm.services import ask_llm
+    _check_captions({caption: "the caption"}, settings)
+    from ellm.run.services import ask_llm
 
     return ask_llm(settings, [caption])[0]
 
@@ -209,9 +219,8 @@ def warm_cache(
     overrides = {**(overrides or {}), **given({"steps": steps})}
     settings = load_settings(config, preset=preset, overrides=overrides)
     captions = [captions] if isinstance(captions, str) else captions
-    for caption in captions or []:
-        _check_caption(caption, settings, f"the caption {caption[:60]!r}")
-    from ellm.warming import warm
+    _check_captions({each: f"the caption {each[:60]!r}" for each in captions or []}, settings)
+    from ellm.run.warming import warm
 
     return warm(settings, captions, None if steps is None else settings.steps, progress)
 
@@ -227,7 +236,7 @@ def _start(
 ) -> Run:
     with open_folder(default_location(settings) if out is None else out) as folder:
         if folder.has_run:
-            from ellm.resubmission import resume_command, same_run
+            from ellm.run.resubmission import resume_command, same_run
 
             settings = same_run(folder, settings)
             if folder.finished and in_ray_job():  # a retry, which has nothing left to do
@@ -239,19 +248,21 @@ def _start(
                     f"it: {resume_command(folder)} --steps N"
                 )
         else:
-            folder.check_vacant()
-        from ellm.training import train
+            folder.check_empty()
+        from ellm.run.training import train
 
         return train(
             settings, folder, started, address=address, progress=progress, pretrained=pretrained
         )
 
 
-def _check_caption(caption: str, settings: Settings, name: str) -> None:
-    if not caption.strip() or len(caption) > MAX_CAPTION_LENGTH:
-        raise InputError(f"{name} must have 1 to {MAX_CAPTION_LENGTH} characters")
-    if settings.goals.strategy == "factored" and Scene.parse(caption) == Scene():
-        raise InputError(
-            f'{name} names nothing to ask about. Write it like "You see a cow and water. '
-            'You have wood. You feel sleepy.", or set goals.strategy=open for free text'
-        )
+def _check_captions(captions: Mapping[str, str], settings: Settings) -> None:
+    """Each has what to call it."""
+    with blamed_on("environment"):
+        load_environment(settings.env)
+    with blamed_on("goals.strategy"):
+        strategy = run_strategy(settings)
+    for caption, name in captions.items():
+        if not caption.strip() or len(caption) > MAX_CAPTION_LENGTH:
+            raise InputError(f"{name} must have 1 to {MAX_CAPTION_LENGTH} characters")
+        strategy.check_caption(caption, name)

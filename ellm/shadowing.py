@@ -6,14 +6,15 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from ellm.errors import InputError
+from ellm_common.errors import InputError
 
 PACKAGES = {
     "ellm": "shadowing.py",
-    "learner": "first_visits.py",
+    "learner": "rllib/runner.py",
     "actors": "goal_loop.py",
-    "llm_service": "factored.py",
+    "llm_service": "strategies/factored.py",
     "reward_service": "tables.py",
+    "ellm_common": "parts.py",
 }
 """Each with a file to know it by. Their places say nothing: Ray sends each to its own folder."""
 

@@ -14,6 +14,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from ellm_common.errors import InputError
+
 logger = logging.getLogger("ellm.checkpoint")
 
 FORMAT_VERSION = 1
@@ -23,7 +25,7 @@ KEEP = 2
 """The newest checkpoint, and one to fall back on."""
 
 
-class CheckpointError(ValueError):
+class CheckpointError(InputError):
     pass
 
 

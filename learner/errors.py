@@ -1,7 +1,9 @@
 """How the learner and its actors fail."""
 
+from ellm_common.errors import RunError
 
-class ActorsDownError(RuntimeError):
+
+class ActorsDownError(RunError):
     """No rollout actor has worked for too long."""
 
 

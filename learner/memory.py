@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from ray.rllib.core.columns import Columns
 
-from actors.conditioning import Conditioning
 from actors.fragment import Fragment, NewTexts
-from learner.first_visits import FirstVisits
-from learner.replay import Replay
-from learner.scaled_bonus import ScaledBonus
+from actors.policy.conditioning import Conditioning
+from learner.bonuses.scaled import ScaledBonus
+from learner.replay.buffer import Replay
+from learner.replay.first_visits import FirstVisits
 from learner.settings import LearnerSettings
-from reward_service.tables import NO_TEXT, EmbeddingTable, TextTable
+from reward_service.embeddings import EmbeddingTable
+from reward_service.tables import NO_TEXT, TextTable
 
 
 class Memory:
@@ -50,13 +50,13 @@ class Memory:
         if fragment.texts.start != len(ids):
             raise RuntimeError(f"a fragment of actor {actor} was lost or repeated")
         if fragment.texts.texts:
-            ids = self._own_ids[actor] = np.concatenate([ids, self.learn_texts(fragment.texts)])
+            ids = self._own_ids[actor] = np.concatenate([ids, self.add_texts(fragment.texts)])
         if rows := fragment.rows:
             rows = rows._replace(goals=ids[rows.goals], captions=ids[rows.captions])
             firsts = self._first_visits(actor, rows) if self._first_visits else None
             self.replay.add(actor, rows, firsts)
 
-    def learn_texts(self, new: NewTexts) -> np.ndarray:
+    def add_texts(self, new: NewTexts) -> np.ndarray:
         ids = self.texts.intern(new.texts)
         self.embeddings.extend(new.vectors[ids >= len(self.embeddings)])
         return ids
@@ -73,10 +73,10 @@ class Memory:
             inputs = self._conditioning.inputs(paths.states, self.embeddings)
             returns = returns + self.bonus.returns(paths, inputs)
         columns = {
-            Columns.OBS: self._conditioning.inputs(sample.states, self.embeddings),
-            Columns.NEXT_OBS: self._conditioning.inputs(sample.next_states, self.embeddings),
-            Columns.ACTIONS: sample.actions,
-            Columns.REWARDS: returns,
+            "obs": self._conditioning.inputs(sample.states, self.embeddings),
+            "new_obs": self._conditioning.inputs(sample.next_states, self.embeddings),
+            "actions": sample.actions,
+            "rewards": returns,
             "discounts": sample.discounts,
             "weights": (weights / weights.mean()).astype(np.float32),
         }

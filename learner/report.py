@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from actors.envs.base import Episode
-from actors.spotlight import Glimpse
-from actors.trace import TraceRow
+from actors.envs.episodes import Episode
+from actors.observers.snapshots import Snapshot
+from actors.observers.trace import TraceRow
 from llm_service.client import Tier
 
 
@@ -38,7 +38,7 @@ class Activity:
     actor_seconds: Counter[str] = field(default_factory=Counter)
     learner_seconds: Counter[str] = field(default_factory=Counter)
     actor_restarts: int = 0
-    glimpse: Glimpse | None = None
+    snapshot: Snapshot | None = None
     trace: list[TraceRow] = field(default_factory=list)
 
 

@@ -1,18 +1,35 @@
 """Settings of the DQN learner, and of its exploration bonus."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from llm_service.settings import SETTINGS_CONFIG
+from ellm_common.parts import NO_OPTIONS, OptionValues, PartKind
+from ellm_common.settings import Options
 
-BONUS_METHODS = ("rnd", "noveld", "apt")
-"""The methods that are a bonus and nothing else."""
+NETWORK = PartKind(
+    "learner.network",
+    "learner.options",
+    "learner.dqn.network:Network",
+    {"dueling": "learner.dqn.dueling:DuelingNetwork"},
+)
+BONUS = PartKind(
+    "bonus.name",
+    "bonus.options",
+    "learner.bonuses.base:Bonus",
+    {"none": None}
+    | {
+        e.lower(): f"learner.bonuses.built_in:{e}"
+        for e in ("Novelty", "Uniform", "RND", "NovelD", "APT")
+    },
+)
 
 
-class LearnerSettings(BaseModel):
-    model_config = SETTINGS_CONFIG
-
+class LearnerSettings(Options):
+    network: Annotated[str, NETWORK] = "dueling"
+    """The Q-network: `dueling`, or your own `module:Class`."""
+    options: OptionValues = NO_OPTIONS
+    """Your network's own settings."""
     lr: float = Field(default=5e-4, gt=0)
     """Adam's learning rate."""
     gamma: float = Field(default=0.97, ge=0, lt=1)
@@ -65,11 +82,11 @@ class LearnerSettings(BaseModel):
         return self.epsilon_initial + progress * (self.epsilon_final - self.epsilon_initial)
 
 
-class BonusSettings(BaseModel):
-    model_config = SETTINGS_CONFIG
-
-    name: Literal["none", "novelty", "uniform", "rnd", "noveld", "apt"] = "none"
+class BonusSettings(Options):
+    name: Annotated[str, BONUS] = "none"
     """A bonus to add to the method's reward. `method=rnd`, `noveld` and `apt` have their own."""
+    options: OptionValues = NO_OPTIONS
+    """Your bonus's own settings."""
     weight: float = Field(default=1.0, gt=0)
     """The bonus is scaled so that its discounted sum is this, on average. A goal pays 1."""
     captions: bool = False

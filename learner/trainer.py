@@ -1,47 +1,33 @@
 """The learner's loop: take in fragments, order more, and make the updates that they pay for."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 
 import numpy as np
 
 from actors.fragment import Fragment, NewTexts
-from actors.rollout import RolloutSpec
 from actors.stopwatch import Stopwatch
-from learner.bonuses import Spaces
 from learner.checkpoint import Checkpoint
-from learner.frozen import FrozenPolicy
-from learner.learning import QLearner
-from learner.memory import Memory
+from learner.plan import Plan, create_memory, network_spec
 from learner.report import Activity, Progress, Report
-from learner.sampling import Sampler
-from learner.scaled_bonus import ScaledBonus
-from learner.settings import BonusSettings, LearnerSettings
+from learner.rllib.algorithm import ELLM, local_parts
+from learner.rllib.learner import QLearner
+from learner.rllib.sampling import Sampler
 
 MAX_UPDATES_PER_STEP = 32
 """However many actors deliver at once, the caller soon gets a turn: to report, or to stop."""
-GLIMPSE_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Plan:
-    rollout: RolloutSpec
-    learner: LearnerSettings
-    steps: int
-    seed: int
-    patience: float
-    """For how many seconds all actors may be down."""
-    bonus: BonusSettings = field(default_factory=BonusSettings)
-    initial: FrozenPolicy | None = None
-    """What fine-tuning starts from."""
+SNAPSHOT_SECONDS = 1.0
 
 
 class Trainer:
     def __init__(self, plan: Plan, learner: QLearner, sampler: Sampler) -> None:
         self.plan = plan
         self.progress = Progress()
-        self.memory = _create_memory(plan, learner)
+        self._network = network_spec(plan.rollout, plan.learner)
+        self.memory = create_memory(plan, self._network, learner.device)
         if plan.initial:
             learner.start_from(plan.initial.state_dict())
         self.learner = learner
@@ -55,7 +41,7 @@ class Trainer:
         self._activity = Activity()
         self._clock = Stopwatch(rest="logs and checkpoints")
         self._restarts_reported = 0
-        self._glimpse_at = 0.0
+        self._snapshot_at = 0.0
 
     def step(self) -> None:
         if not self._behind:
@@ -104,11 +90,11 @@ class Trainer:
             latest=self.learner.latest(),
         )
 
-    def snapshot(self) -> Checkpoint:
+    def checkpoint(self) -> Checkpoint:
         bonus = self.memory.bonus
         return Checkpoint(
             state={
-                "network": self.learner.network_arguments(),
+                "network": asdict(self._network),
                 "progress": asdict(self.progress),
                 "schedule_steps": self._schedule_steps,
                 "rng": self._rng.bit_generator.state,
@@ -127,7 +113,7 @@ class Trainer:
         self.progress = Progress(**state["progress"])
         self._schedule_steps = state["schedule_steps"]
         self._rng.bit_generator.state = state["rng"]
-        self.memory.learn_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
+        self.memory.add_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
         if self.memory.bonus:
@@ -148,14 +134,14 @@ class Trainer:
         activity.episodes += fragment.episodes
         activity.lags.append(progress.updates - self._ordered_at[actor])
         activity.actor_seconds.update(fragment.seconds)
-        if fragment.glimpse:
-            activity.glimpse = fragment.glimpse
-            self._glimpse_at = time.monotonic() + GLIMPSE_SECONDS
+        if fragment.snapshot:
+            activity.snapshot = fragment.snapshot
+            self._snapshot_at = time.monotonic() + SNAPSHOT_SECONDS
 
     def _order(self) -> None:
         actors = self._sampler.order(
             self.plan.steps - self.progress.steps,
-            glimpse=time.monotonic() >= self._glimpse_at,
+            snapshot=time.monotonic() >= self._snapshot_at,
             weights=self.learner.policy_weights(),
             epsilon=self.epsilon,
             steps_done=self.progress.steps,
@@ -184,13 +170,16 @@ class Trainer:
         )
 
 
-def _create_memory(plan: Plan, learner: QLearner) -> Memory:
-    network, conditioning = learner.network_arguments(), plan.rollout.conditioning
-    bonus = None
-    if plan.bonus.name != "none":
-        caption_size = conditioning.embedding_size if plan.bonus.captions else 0
-        sizes = {name: network[name] for name in ("levels", "frames", "numbers", "action_count")}
-        spaces = Spaces(**sizes, caption_size=caption_size)
-        bonus = ScaledBonus(plan.bonus, spaces, plan.learner.gamma, learner.device)
-    history = network["frames"][0] if network["frames"] else 1
-    return Memory(plan.learner, conditioning, history, bonus)
+@contextmanager
+def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callable[[], object]]]:
+    """The trainer, and the function that advances it."""
+    if serial:  # an RLlib `Algorithm` starts Ray even when it has no actors
+        trainer = Trainer(plan, *local_parts(plan))
+        yield trainer, trainer.step
+        return
+    algorithm = ELLM.create(plan)
+    try:
+        algorithm.trainer = Trainer(plan, algorithm.learner, algorithm.sampler)
+        yield algorithm.trainer, algorithm.train
+    finally:
+        algorithm.stop()

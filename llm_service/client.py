@@ -7,16 +7,17 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from llm_service.cache import CacheSource, GoalCache
+from ellm_common.errors import first_line
+from llm_service.cache.base import CacheSource, GoalCache
 from llm_service.cache.tolerant import TolerantCache
-from llm_service.errors import LLMError, LLMRefusedError, first_line
+from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.queries import Goals, Query, cache_key
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
-from llm_service.strategies import Strategy, Subject, create_strategy
-from llm_service.templates import Templates
+from llm_service.strategies.base import Strategy, create_strategy
+from llm_service.strategies.templates import Templates
 
 logger = logging.getLogger("ellm.llm")
 
@@ -29,7 +30,7 @@ RETRY_SECONDS = (0.5, 10.0)
 class LLMHandle(Protocol):
     def submit(self, queries: list[Query]) -> Future[list[Goals]]: ...
 
-    def stats(self, queries_by_life: Mapping[str, int] | None = None) -> Future[LLMStats]: ...
+    def stats(self, incarnation_queries: Mapping[str, int] | None = None) -> Future[LLMStats]: ...
 
 
 class Tier(IntEnum):
@@ -132,7 +133,7 @@ class GoalClient:
             raise LLMError(f"the LLM has been down for {outage:.0f} s: {reason}")
         self._retry_at = now + min(max(outage / 2, RETRY_SECONDS[0]), RETRY_SECONDS[1])
 
-    def _goals(self, caption: str, queries: list[Query]) -> Goals | None:
+    def _goals(self, caption: str, queries: Sequence[Query]) -> Goals | None:
         if not all(query in self._memo for query in queries):
             return None
         goals = dict.fromkeys(self._strategy.goals(caption, self._memo))
@@ -150,13 +151,7 @@ class LLMAccess:
     identity: str
     patience: float
 
-    def connect(self, subject: Subject) -> GoalClient:
-        strategy = create_strategy(self.goals, self.templates, subject)
-        return GoalClient(
-            strategy,
-            self.cache.open(),
-            self.llm,
-            self.identity,
-            self.goals.max_goals,
-            self.patience,
-        )
+    def connect(self, environment: Any) -> GoalClient:
+        strategy = create_strategy(self.goals, self.templates, environment)
+        cache, most = self.cache.open(), self.goals.max_goals
+        return GoalClient(strategy, cache, self.llm, self.identity, most, self.patience)

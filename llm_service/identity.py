@@ -5,19 +5,23 @@ import json
 import re
 from pathlib import Path
 
-from llm_service.errors import first_line
+from ellm_common.errors import InputError, first_line
 from llm_service.settings import LLMSettings
 
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 
-class ModelNotFoundError(ValueError):
+class ModelNotFoundError(InputError):
     pass
 
 
 def pin_model(settings: LLMSettings) -> LLMSettings:
     """`settings` with a `revision` that cannot move: a commit, or a folder's fingerprint."""
-    if settings.url or (settings.backend == "none" and settings.revision):
+    if (
+        settings.url
+        or ":" in settings.backend
+        or (settings.backend == "none" and settings.revision)
+    ):
         return settings  # the files are elsewhere
     folder = Path(settings.model).expanduser()
     if folder.is_dir():
@@ -28,11 +32,13 @@ def pin_model(settings: LLMSettings) -> LLMSettings:
 
 
 def model_identity(pinned: LLMSettings) -> str:
-    """What the cache knows a model by. The backend is left out: all run the same weights.
+    """What the cache knows a model by. Built-in backends are left out: all run the same weights.
 
     A server's weights cannot be seen, so its URL stands for them unless a revision is given.
     """
-    manner = "chat" if pinned.chat else pinned.dtype
+    manner: str = "chat" if pinned.chat else pinned.dtype
+    if ":" in pinned.backend:
+        manner += f"/{pinned.backend}{json.dumps(pinned.options, sort_keys=True)}"
     return f"{pinned.model}@{pinned.revision or pinned.url}/{manner}"
 
 

@@ -1,8 +1,7 @@
 """Reads a list of goals out of whatever a model replied."""
 
 import re
-
-from llm_service.queries import Goals, Reply
+from typing import NamedTuple
 
 MAX_WORDS = 8
 """A longer line is talk, not a goal."""
@@ -15,7 +14,13 @@ _CHATTER = re.compile(
 )
 
 
-def parse_goals(reply: Reply) -> Goals:
+class Reply(NamedTuple):
+    text: str
+    cut_off: bool = False
+    """Whether the token limit ended it, perhaps in the middle of a goal."""
+
+
+def parse_goals(reply: Reply) -> tuple[str, ...]:
     """The distinct goals in a reply, in order, in lower case. A bad line costs only itself."""
     lines = reply.text.splitlines()
     if reply.cut_off and not reply.text.endswith("\n"):

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from llm_service.errors import LLMRefusedError
+from llm_service.parsing import Reply, parse_goals
 
 Goals = tuple[str, ...]
 NO_GOAL = ""
@@ -26,7 +27,7 @@ class Choice:
     continuations: tuple[str, ...]
     goals: Goals
     """What each continuation stands for: a goal, a part of one, or `NO_GOAL`."""
-    min_probability: float
+    min_probability: float = 0.5
 
     @property
     def texts(self) -> list[str]:
@@ -54,6 +55,13 @@ class Choice:
 class YesNo(Choice):
     """Its answer is log P(Yes) - log P(No), so that a calibration can change without the LLM."""
 
+    continuations: tuple[str, ...] = (" Yes", " No")
+    goals: Goals = ("Yes", "No")
+
+    def margin(self, answers: "Answers") -> float:
+        """Above 0 if the model finds yes likelier than no."""
+        return float(answers[self][0])
+
     def read(self, log_probabilities: Sequence[float]) -> Goals:
         _check_finite(log_probabilities)
         yes, no = log_probabilities
@@ -71,8 +79,8 @@ class Completion:
 
     prefix: str
     question: str
-    temperature: float
-    max_tokens: int
+    temperature: float = 0.0
+    max_tokens: int = 200
     stop: str = "\n\n"
 
     @property
@@ -80,12 +88,8 @@ class Completion:
         """Depends on the prompt alone, so a reply does not depend on the rest of its batch."""
         return int.from_bytes(hashlib.sha256((self.prefix + self.question).encode()).digest()[:4])
 
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    cut_off: bool
-    """Whether the token limit ended it, perhaps in the middle of a goal."""
+    def read(self, reply: Reply) -> Goals:
+        return parse_goals(reply)
 
 
 Query = Choice | Completion
@@ -93,6 +97,6 @@ Answers = Mapping[Query, Goals]
 
 
 def cache_key(model_identity: str, query: Query) -> str:
-    """A digest of everything that changes the goals of `query`."""
+    """A digest of everything that changes the goals of `query`. That includes its class's names."""
     fields = [READING_VERSION, model_identity, type(query).__name__, dataclasses.asdict(query)]
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

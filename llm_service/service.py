@@ -6,13 +6,13 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from llm_service.backends import Backend
-from llm_service.cache import Entry, GoalCache
+from llm_service.backends.base import Backend
+from llm_service.cache.base import Entry, GoalCache
 from llm_service.cache.tolerant import TolerantCache
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.identity import model_identity
-from llm_service.parsing import parse_goals
 from llm_service.queries import Choice, Completion, Goals, Query, cache_key
 from llm_service.settings import LLMSettings
 
@@ -21,7 +21,7 @@ from llm_service.settings import LLMSettings
 class LLMStats:
     """Totals since the service started."""
 
-    life: str = field(default_factory=lambda: uuid.uuid4().hex)
+    incarnation: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Another one after a restart."""
     queries: int = 0
     """Prompts that went through the model."""
@@ -63,17 +63,17 @@ class GoalService:
                 future = asyncio.get_running_loop().create_future()
                 self._in_flight[query] = _Request(future, time.monotonic())
                 self._queue.append(query)
-        self._hire()
+        self._start_worker()
         # Shielded: one caller giving up must not cancel a query for the others.
         return await asyncio.gather(
             *(asyncio.shield(self._in_flight[query].answer) for query in queries)
         )
 
-    async def stats(self, queries_by_life: Mapping[str, int] | None = None) -> LLMStats:
-        """The queries of the run's other lives count towards `llm.max_queries` from now on."""
-        if queries_by_life is not None:
-            own = queries_by_life.get(self._stats.life, 0)
-            self._asked_before = sum(queries_by_life.values()) - own
+    async def stats(self, incarnation_queries: Mapping[str, int] | None = None) -> LLMStats:
+        """The queries of the run's other incarnations count towards `llm.max_queries`."""
+        if incarnation_queries is not None:
+            own = incarnation_queries.get(self._stats.incarnation, 0)
+            self._asked_before = sum(incarnation_queries.values()) - own
         self._cache.flush()
         return replace(self._stats, queue=len(self._in_flight))
 
@@ -84,7 +84,7 @@ class GoalService:
         if self._backend:
             await self._backend.close()
 
-    def _hire(self) -> None:
+    def _start_worker(self) -> None:
         self._workers = [worker for worker in self._workers if not worker.done()]
         if self._queue and len(self._workers) < (self._backend.concurrency if self._backend else 1):
             self._workers.append(asyncio.create_task(self._work()))
@@ -92,7 +92,7 @@ class GoalService:
     async def _work(self) -> None:
         while size := min(len(self._queue), self._settings.batch_size):
             batch = [self._queue.popleft() for _ in range(size)]
-            self._hire()
+            self._start_worker()
             try:
                 await self._resolve(batch)
             except Exception as error:
@@ -113,10 +113,16 @@ class GoalService:
         finally:
             self._asking -= len(allowed)
         self._cache.put(
-            {keys[each]: Entry(fresh[each], self._identity, each.question) for each in fresh}
+            {
+                keys[query]: Entry(goals, self._identity, query.question)
+                for query, goals in fresh.items()
+                if not isinstance(goals, LLMError)
+            }
         )
         for query, goals in (known | fresh).items():
-            if goals is not None:
+            if isinstance(goals, LLMError):
+                self._in_flight.pop(query).answer.set_exception(goals)
+            elif goals is not None:
                 self._in_flight.pop(query).answer.set_result(goals)
         if len(allowed) < len(new):
             raise LLMRefusedError(
@@ -128,16 +134,17 @@ class GoalService:
             return wanted
         return max(0, cap - self._asked_before - self._stats.queries - self._asking)
 
-    async def _ask(self, queries: list[Query]) -> dict[Query, Goals]:
+    async def _ask(self, queries: list[Query]) -> dict[Query, Goals | LLMError]:
         async with self._starting:
             backend = self._backend = self._backend or await asyncio.to_thread(self._create_backend)
             await backend.start()
         limit = None if self._settings.url else self._settings.timeout_seconds
         try:
-            answers = await asyncio.wait_for(_answer(backend, queries), limit)
+            answers = await asyncio.wait_for(ask_backend(backend, queries), limit)
         except TimeoutError:
             await backend.close()
             raise LLMError(f"the LLM gave no answer within llm.timeout_seconds={limit}") from None
+        queries = [each for each in queries if not isinstance(answers[each], LLMError)]
         self._stats.queries += len(queries)
         self._stats.batches += 1
         now = time.monotonic()
@@ -145,12 +152,11 @@ class GoalService:
         return answers
 
 
-async def _answer(backend: Backend, queries: list[Query]) -> dict[Query, Goals]:
-    answers: dict[Query, Goals] = {}
-    if choices := [query for query in queries if isinstance(query, Choice)]:
-        for choice, scores in zip(choices, await backend.score(choices), strict=True):
-            answers[choice] = choice.read(scores)
-    if completions := [query for query in queries if isinstance(query, Completion)]:
-        replies = await backend.generate(completions)
-        answers.update(zip(completions, map(parse_goals, replies), strict=True))
+async def ask_backend(backend: Backend, queries: list[Query]) -> dict[Query, Goals | LLMError]:
+    answers: dict[Query, Goals | LLMError] = {}
+    kinds: dict[type, Any] = {Choice: backend.score, Completion: backend.generate}
+    for kind, ask in kinds.items():
+        if alike := [query for query in queries if isinstance(query, kind)]:
+            for query, result in zip(alike, await ask(alike), strict=True):
+                answers[query] = result if isinstance(result, LLMError) else query.read(result)
     return answers

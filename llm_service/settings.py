@@ -1,26 +1,46 @@
 """Settings of the language model, the goal strategy and the goal cache."""
 
-import os
 import re
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
+
+from ellm_common.parts import NAME, NO_OPTIONS, OptionValues, PartKind
+from ellm_common.settings import Options
 
 API_KEY_VARIABLE = "ELLM_API_KEY"
 REDIS_PASSWORD_VARIABLE = "ELLM_REDIS_PASSWORD"
 
-SETTINGS_CONFIG = ConfigDict(
-    extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+BACKEND = PartKind(
+    "llm.backend",
+    "llm.options",
+    "llm_service.backends.base:Backend",
+    {
+        "auto": None,
+        "transformers": "llm_service.backends.transformers:TransformersBackend",
+        "vllm": "llm_service.backends.vllm:VLLMBackend",
+        "http": "llm_service.backends.http:HTTPBackend",
+        "none": None,
+    },
+)
+STRATEGY = PartKind(
+    "goals.strategy",
+    "goals.options",
+    "llm_service.strategies.base:Strategy",
+    {
+        "factored": "llm_service.strategies.factored:Factored",
+        "closed": "llm_service.strategies.closed:Closed",
+        "open": "llm_service.strategies.open_ended:OpenEnded",
+    },
 )
 
 
-class LLMSettings(BaseModel):
-    model_config = SETTINGS_CONFIG
-
-    backend: Literal["auto", "transformers", "vllm", "http", "none"] = "auto"
+class LLMSettings(Options):
+    backend: Annotated[str, BACKEND] = "auto"
     """`auto`: `http` with a URL, `vllm` with a GPU, else `transformers`. `none`: the cache only."""
+    options: OptionValues = NO_OPTIONS
+    """Your backend's own settings."""
     model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
     """A causal language model: a Hugging Face name, a folder, or the server's name for it."""
     revision: str | None = None
@@ -86,11 +106,11 @@ class LLMSettings(BaseModel):
         return self.url is None and self.backend != "none"
 
 
-class GoalSettings(BaseModel):
-    model_config = SETTINGS_CONFIG
-
-    strategy: Literal["factored", "open", "closed"] = "factored"
+class GoalSettings(Options):
+    strategy: Annotated[str, STRATEGY] = "factored"
     """`factored`: multiple-choice questions. `open`: a free-form list. `closed`: yes or no."""
+    options: OptionValues = NO_OPTIONS
+    """Your strategy's own settings."""
     templates: str | None = None
     """A folder of prompt templates; each replaces the built-in one of the same name."""
     min_probability: float = Field(default=0.5, gt=0, le=1)
@@ -122,14 +142,12 @@ class GoalSettings(BaseModel):
     @field_validator("filter")
     @classmethod
     def _check_filter(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"\w[\w.]*:\w[\w.]*", name):
+        if name is not None and not NAME.fullmatch(name):
             raise ValueError("must be module:function, such as my_filters:is_peaceful")
         return name
 
 
-class CacheSettings(BaseModel):
-    model_config = SETTINGS_CONFIG
-
+class CacheSettings(Options):
     url: str | None = None
     """A Redis server (`redis://`, `rediss://` or `unix://`). By default, a private one."""
     dir: str | None = None
@@ -141,11 +159,6 @@ class CacheSettings(BaseModel):
         if url is not None:
             _split(url, "redis", "rediss", "unix")
         return url
-
-
-def user_cache() -> Path:
-    """Our folder in the user's cache."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ellm")
 
 
 def _split(url: str, *schemes: str) -> SplitResult:

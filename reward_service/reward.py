@@ -1,15 +1,24 @@
 """ELLM's reward: the best similarity of a transition's caption to a goal, above a threshold."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from reward_service.service import Similarity
 from reward_service.tables import NO_TEXT, TextTable, grown
 
 
-class Payout(NamedTuple):
+class Similarity(Protocol):
+    """The reward service, in this process or as an actor."""
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """A unit vector for each text."""
+
+    def scores(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
+        """The matcher's score of every caption against every goal, as `[captions, goals]`."""
+
+
+class GoalRewards(NamedTuple):
     rewards: np.ndarray
     achieved: np.ndarray
     """The id of the goal that paid, or `NO_TEXT`."""
@@ -18,12 +27,12 @@ class Payout(NamedTuple):
     similarities: np.ndarray
 
     @classmethod
-    def without_goals(cls, rewards: np.ndarray) -> "Payout":
-        nothing = np.full(len(rewards), NO_TEXT)
-        return cls(rewards, nothing, nothing, np.zeros(len(rewards), np.float32))
+    def nothing(cls, count: int) -> "GoalRewards":
+        no_goal, zeros = np.full(count, NO_TEXT), np.zeros(count, np.float32)
+        return cls(zeros, no_goal, no_goal, zeros)
 
 
-class CosineReward:
+class SimilarityReward:
     """Remembers every similarity, so that the service is asked about new pairs only."""
 
     def __init__(
@@ -41,7 +50,7 @@ class CosineReward:
         self._threshold = threshold
         self._known = np.full((1, 1), np.nan, np.float32)
 
-    def __call__(self, captions: Sequence[str], goals: np.ndarray) -> Payout:
+    def __call__(self, captions: Sequence[str], goals: np.ndarray) -> GoalRewards:
         """Pays each caption against its row of goal ids. An empty caption earns nothing."""
         caption_ids = self._captions.intern(captions)[:, None]
         self._known = grown(self._known, (len(self._captions), len(self._goals)), np.nan)
@@ -54,10 +63,10 @@ class CosineReward:
         rows, best = np.arange(len(goals)), similarities.argmax(1)
         top, nearest = similarities[rows, best], np.where(real.any(1), goals[rows, best], NO_TEXT)
         paid = top > self._threshold
-        return Payout(np.where(paid, top, 0), np.where(paid, nearest, NO_TEXT), nearest, top)
+        return GoalRewards(np.where(paid, top, 0), np.where(paid, nearest, NO_TEXT), nearest, top)
 
     def _learn(self, captions: np.ndarray, goals: np.ndarray) -> None:
         sides = self._captions.names(captions), self._goals.names(goals)
-        self._known[np.ix_(captions, goals)] = self._similarity.cosine(
+        self._known[np.ix_(captions, goals)] = self._similarity.scores(
             *([self._synonyms.get(text, text) for text in side] for side in sides)
         )

@@ -3,53 +3,57 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
 import torch
 
-
-class RewardError(RuntimeError):
-    pass
+from ellm_common.errors import UserCodeError
+from reward_service.encoder import SentenceEncoder
+from reward_service.matchers import Matcher
+from reward_service.settings import MATCHER, RewardSettings
 
 
 @dataclass
 class RewardStats:
     """Totals since the service started."""
 
-    life: str = field(default_factory=lambda: uuid.uuid4().hex)
+    incarnation: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Another one after a restart."""
     batches: int = 0
     pairs: int = 0
 
 
-class Similarity(Protocol):
-    def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """A unit vector for each text."""
-
-    def cosine(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
-        """The similarity of every caption to every goal, as `[captions, goals]`."""
-
-
 class SimilarityService:
     """Keeps the vectors on the encoder's device. It holds nothing that cannot be recomputed."""
 
-    def __init__(self, encode: Callable[[Sequence[str]], torch.Tensor]) -> None:
-        self._encode = encode
+    def __init__(
+        self,
+        settings: RewardSettings,
+        encode: Callable[[Sequence[str]], torch.Tensor] | None = None,
+    ) -> None:
+        self._settings = settings
+        self._encode = encode or SentenceEncoder(settings.encoder)
         self._vectors: dict[str, torch.Tensor] = {}
         self._stats = RewardStats()
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         return self._embed(texts).cpu().numpy()
 
-    def cosine(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
+    def scores(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
         self._stats.batches += 1
         self._stats.pairs += len(captions) * len(goals)
-        vectors = self._embed([*captions, *goals])
-        return (vectors[: len(captions)] @ vectors[len(captions) :].T).clamp(-1, 1).cpu().numpy()
+        scores = np.asarray(self._matcher.scores(list(captions), list(goals)), np.float32)
+        if scores.shape != (shape := (len(captions), len(goals))) or not np.isfinite(scores).all():
+            raise UserCodeError(f"scores() must give finite numbers as {shape}, not {scores!r:.80}")
+        return scores
 
     def stats(self) -> RewardStats:
         return replace(self._stats)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return MATCHER.create(self._settings.matcher, self._settings.options, self._embed)
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:

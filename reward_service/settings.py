@@ -1,17 +1,29 @@
 """Settings of the similarity reward."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated
+
+from pydantic import Field
+
+from ellm_common.parts import NO_OPTIONS, OptionValues, PartKind
+from ellm_common.settings import Options
+
+MATCHER = PartKind(
+    "reward.matcher",
+    "reward.options",
+    "reward_service.matchers:Matcher",
+    {"cosine": "reward_service.matchers:Cosine"},
+)
 
 
-class RewardSettings(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
-
+class RewardSettings(Options):
+    matcher: Annotated[str, MATCHER] = "cosine"
+    """What scores a caption against a goal: `cosine`, or your own `module:Class`."""
+    options: OptionValues = NO_OPTIONS
+    """Your matcher's own settings."""
     encoder: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     """A sentence-transformers model: a Hugging Face name or a local folder."""
     threshold: float = Field(default=0.99, ge=0, lt=1)
-    """The cosine similarity that a caption must exceed to achieve a goal."""
+    """The matcher's score that a caption must exceed to achieve a goal."""
     penalty: float = Field(default=0.0, ge=0, le=1)
     """What a captioned transition costs if it is similar to no suggested goal, achieved or not."""
     rarity: float = Field(default=0.0, ge=0, le=1)

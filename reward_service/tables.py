@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import torch
 
 NO_TEXT = 0
 """The id of the empty string: no caption, or an empty slot among the goals."""
@@ -30,32 +29,6 @@ class TextTable:
     def names(self, ids: np.ndarray) -> list[str]:
         """Without the empty slots."""
         return [self.texts[each] for each in ids if each != NO_TEXT]
-
-
-class EmbeddingTable:
-    """The vector of each id of a `TextTable`. That of `NO_TEXT` is zero."""
-
-    def __init__(self, width: int) -> None:
-        self._vectors = np.zeros((1, width), np.float32)
-        self._count = 1
-
-    def __len__(self) -> int:
-        return self._count
-
-    @property
-    def vectors(self) -> np.ndarray:
-        return self._vectors[: self._count]
-
-    def extend(self, vectors: np.ndarray) -> None:
-        end = self._count + len(vectors)
-        self._vectors = grown(self._vectors, (end, vectors.shape[1]), 0)
-        self._vectors[self._count : end] = vectors
-        self._count = end
-
-    def sum(self, ids: np.ndarray) -> torch.Tensor:
-        """For each row of `ids`, the sum of its vectors."""
-        bags = torch.from_numpy(np.ascontiguousarray(ids, np.int32))
-        return torch.nn.functional.embedding_bag(bags, torch.from_numpy(self.vectors), mode="sum")
 
 
 def grown(array: np.ndarray, shape: Sequence[int], fill: float) -> np.ndarray:

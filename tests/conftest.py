@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from llm_service.cache.server import provide_cache
 from llm_service.settings import CacheSettings
-from tests.browser import chromium
-from tests.fake_server import FakeServer
+from tests.helpers.browser import chromium
+from tests.helpers.fake_server import FakeServer
 
 settings.register_profile(
     "seeded",

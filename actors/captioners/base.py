@@ -40,7 +40,7 @@ class Captioner(nn.Module, ABC):
     def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor: ...
 
     @abstractmethod
-    def speak(self, inputs: torch.Tensor) -> list[str]: ...
+    def decode(self, inputs: torch.Tensor) -> list[str]: ...
 
     @property
     def device(self) -> torch.device:
@@ -50,7 +50,9 @@ class Captioner(nn.Module, ABC):
     def caption(self, clips: np.ndarray) -> list[str]:
         size = 2 * self.schedule.batch_size
         batches = (clips[start : start + size] for start in range(0, len(clips), size))
-        return [text for each in batches for text in self.speak(self.prepare(each).to(self.device))]
+        return [
+            text for each in batches for text in self.decode(self.prepare(each).to(self.device))
+        ]
 
 
 def best_device() -> torch.device:

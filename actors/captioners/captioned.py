@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from actors.captioners.service import Captioning
-from actors.envs.base import CaptionedEnvs, Transitions
+from actors.envs.batched import BatchedEnv, Transitions, Wrapper
 from actors.settings import CaptionKind
 
 
@@ -16,29 +16,30 @@ class CaptionerAccess:
     kinds: tuple[CaptionKind, ...]
     frame_size: int
 
-    def attach(self, envs: CaptionedEnvs) -> CaptionedEnvs:
+    def attach(self, envs: BatchedEnv) -> BatchedEnv:
         wrapped: Any = LearnedCaptions(envs, self)
         return wrapped
 
 
-class LearnedCaptions:
-    """In all else, it is the `CaptionedEnvs` that it wraps."""
-
-    def __init__(self, envs: CaptionedEnvs, access: CaptionerAccess) -> None:
-        self._envs = envs
+class LearnedCaptions(Wrapper):
+    def __init__(self, envs: BatchedEnv, access: CaptionerAccess) -> None:
+        super().__init__(envs)
         self._access = access
         self._frames = np.zeros(0, np.uint8)
         self._states = np.full(envs.count, None, object)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._envs, name)
-
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
-        self._envs.reset(indices, seeds)
+        self.envs.reset(indices, seeds)
         self._look(indices)
 
+    def available(self, indices: np.ndarray) -> np.ndarray:
+        indices = self.envs.available(indices)
+        if self.envs.lockstep:  # those that were resetting have a new state
+            self._look(indices)
+        return indices
+
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
-        transitions, before = self._envs.step(indices, actions), self._frames[indices]
+        transitions, before = self.envs.step(indices, actions), self._frames[indices]
         self._look(indices)
         if "transition" not in self._access.kinds or not len(indices):
             return transitions
@@ -47,19 +48,19 @@ class LearnedCaptions:
 
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
         if "state" not in self._access.kinds:
-            return self._envs.captions_for_llm(indices)
+            return self.envs.captions_for_llm(indices)
         if new := [index for index in indices.tolist() if self._states[index] is None]:
             self._states[new] = self._access.service.caption("state", self._frames[new, None])
         return self._states[indices].tolist()
 
     def captions_for_policy(self, indices: np.ndarray) -> list[str]:
         if "state" not in self._access.kinds:
-            return self._envs.captions_for_policy(indices)
+            return self.envs.captions_for_policy(indices)
         return self.captions_for_llm(indices)
 
     def _look(self, indices: np.ndarray) -> None:
         if len(indices):
-            frames = self._envs.pictures(indices, self._access.frame_size)
+            frames = self.envs.pictures(indices, self._access.frame_size)
             if not self._frames.size:
-                self._frames = np.zeros((self._envs.count, *frames.shape[1:]), np.uint8)
+                self._frames = np.zeros((self.envs.count, *frames.shape[1:]), np.uint8)
             self._frames[indices], self._states[indices] = frames, None

@@ -76,7 +76,7 @@ class TextDecoder:
         total = functional.cross_entropy(logits.float(), tokens[tokens >= 0], reduction="sum")
         return total / len(captions)
 
-    def speak(self, prefixes: torch.Tensor) -> list[str]:
+    def decode(self, prefixes: torch.Tensor) -> list[str]:
         tokens = self._model.generate(
             inputs_embeds=prefixes.to(self._embed.weight.dtype),
             attention_mask=torch.ones(prefixes.shape[:2], device=prefixes.device),
@@ -133,8 +133,8 @@ class ClipCap(Captioner):
     def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor:
         return self._decoder.loss(self.prefix(inputs.float()), [each.caption for each in labels])
 
-    def speak(self, inputs: torch.Tensor) -> list[str]:
-        return self._decoder.speak(self.prefix(inputs.float()))
+    def decode(self, inputs: torch.Tensor) -> list[str]:
+        return self._decoder.decode(self.prefix(inputs.float()))
 
 
 @lru_cache(maxsize=2)

@@ -10,10 +10,10 @@ from torch import nn
 from torch.nn import functional
 
 from actors.captioners.base import Captioner, Label, Schedule
-from llm_service.scene import Scene
+from llm_service.strategies.scene import Scene
 
 GRID = 9
-"""Patches along a side. In Crafter, each is one tile."""
+"""Patches along a side. In a game with a view of nine tiles, each is one tile."""
 PATCH_WIDTH, CONTEXT_WIDTH, PLACE_WIDTH, WIDTH = 48, 48, 12, 192
 
 
@@ -73,7 +73,7 @@ class CompactTransitions(_Compact):
         events = torch.tensor([self._events[each.event] for each in labels], device=self.device)
         return functional.cross_entropy(self.network(inputs), events)
 
-    def speak(self, inputs: torch.Tensor) -> list[str]:
+    def decode(self, inputs: torch.Tensor) -> list[str]:
         return [self._captions[each] for each in self.network(inputs).argmax(1).tolist()]
 
 
@@ -97,7 +97,7 @@ class CompactStates(_Compact):
         targets = torch.tensor([self._targets[each.caption] for each in labels], device=self.device)
         return functional.binary_cross_entropy_with_logits(self.network(inputs), targets.float())
 
-    def speak(self, inputs: torch.Tensor) -> list[str]:
+    def decode(self, inputs: torch.Tensor) -> list[str]:
         return list(map(self._caption, (self.network(inputs) > 0).cpu().numpy()))
 
     def _caption(self, holds: np.ndarray) -> str:

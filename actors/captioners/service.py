@@ -16,6 +16,7 @@ from actors.captioners.clipcap import ClipCap
 from actors.captioners.compact import CompactStates, CompactTransitions
 from actors.captioners.frames import fitted
 from actors.settings import CaptionKind
+from ellm_common.errors import RunError
 
 _CLASSES: dict[tuple[str, str], Any] = {
     ("compact", "transition"): CompactTransitions,
@@ -25,7 +26,7 @@ _CLASSES: dict[tuple[str, str], Any] = {
 }
 
 
-class CaptionerError(RuntimeError):
+class CaptionerError(RunError):
     pass
 
 
@@ -34,7 +35,7 @@ class Captioning(Protocol):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class CaptionerSpec:
     """Trained captioners as plain data, which can be sent to another node."""
 
     architecture: str
@@ -46,15 +47,15 @@ class Blueprint:
 
 
 class CaptionService:
-    def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint = blueprint
+    def __init__(self, spec: CaptionerSpec) -> None:
+        self._spec = spec
 
     def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:
-        return self._models[kind].caption(fitted(clips, self._blueprint.frame_size))
+        return self._models[kind].caption(fitted(clips, self._spec.frame_size))
 
     @cached_property
     def _models(self) -> Mapping[str, Captioner]:
-        plan = self._blueprint
+        plan = self._spec
         try:
             with torch.random.fork_rng(devices=[]):
                 models: Any = torch.nn.ModuleDict(

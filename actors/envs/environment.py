@@ -1,31 +1,26 @@
-"""The public interface of an environment."""
+"""The interface of an environment."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv
 
-from actors.settings import EnvSettings
-from llm_service.closed import Candidate
-from llm_service.factored import Vocabulary
-
-if TYPE_CHECKING:
-    from actors.envs.base import CaptionedEnvs
-
-
-class State(NamedTuple):
-    """What a Gymnasium env returned from `reset` or `step`."""
-
-    observation: Any
-    info: dict[str, Any]
+from actors.envs.adapter import SingleEnvs, State
+from actors.envs.batched import BatchedEnv
+from actors.envs.episodes import Episode, achievements, means
+from actors.envs.vector import VectorEnvs
+from ellm_common.errors import UserCodeError
+from ellm_common.parts import Part
+from llm_service.strategies.factored import Vocabulary
 
 
-class Environment(ABC):
+class Environment(Part):
     """A Gymnasium env, its two captioners, and a way to ask the LLM about it.
 
     Subclass it, and set `env.name` to `module:Class`. Each process makes its own instance.
+    For `goals.strategy=closed`, add a method `candidates(caption)` that gives `Candidate`s.
     """
 
     deeds: Mapping[str, int | None] = MappingProxyType({})
@@ -37,29 +32,44 @@ class Environment(ABC):
     max_steps: int = 10_000
     """Where an episode is cut off, if the env has not ended it."""
     tasks: Sequence[str] = ("game_score",)
-    """What `ellm transfer` can train for. `game_score` is the env's own reward."""
+    """The built-in tasks that suit it. `game_score` is the env's own reward."""
+    attempt_settings: Mapping[str, Any] | None = None
+    """The `env` settings with which it captions attempts, for `method=novelty` and `uniform`."""
 
-    def __init__(self, settings: EnvSettings) -> None:
+    def __init__(self, settings: Any) -> None:
         self.settings = settings
+        """The run's `env` section."""
 
-    @abstractmethod
     def make(self) -> gymnasium.Env[Any, Any]:
         """A new env with `Discrete` actions. Pixels and videos need `render_mode="rgb_array"`."""
-
-    @abstractmethod
-    def caption_state(self, state: State) -> str:
-        """What the LLM is told. The fewer distinct captions, the fewer prompts."""
-
-    @abstractmethod
-    def caption_transition(self, before: State, action: int, after: State) -> str:
-        """What the agent did, in the words of a goal, or "" if nothing of note."""
-
-    def candidates(self, caption: str) -> Iterable[Candidate]:
-        """For `goals.strategy=closed`: what might be a goal in a state with this caption."""
         raise NotImplementedError
 
-    def batch(self, count: int, task: str | None) -> "CaptionedEnvs":
-        """What an actor steps. The built-in environments put a compiled simulator here."""
-        from actors.envs.adapter import GymnasiumEnvs
+    def make_vec(self, count: int) -> VectorEnv[Any, Any, Any] | None:
+        """Optional, in place of `make`: a Gymnasium `VectorEnv` of `count` envs."""
 
-        return GymnasiumEnvs(self, count, pays=task is not None)
+    def caption_state(self, state: State) -> str:
+        """What the LLM is told. The fewer distinct captions, the fewer prompts."""
+        raise NotImplementedError
+
+    def caption_transition(self, before: State, action: int, after: State) -> str:
+        """What the agent did, in the words of a goal, or "" if nothing of note."""
+        raise NotImplementedError
+
+    def batch(self, count: int, *, pays: bool) -> BatchedEnv:
+        """What an actor steps. For speed, override it in place of the four methods above.
+
+        Only if it `pays` may its transitions have the env's own reward.
+        """
+        vector = self.make_vec(count)
+        needed = ["caption_state", "caption_transition", *(["make"] if vector is None else [])]
+        if lacking := [e for e in needed if getattr(type(self), e) is getattr(Environment, e)]:
+            raise UserCodeError(f"{self.settings.name} lacks {', '.join(lacking)}")
+        if vector is None:
+            return SingleEnvs(self, count, pays=pays)
+        return VectorEnvs(self, vector, count, pays=pays)
+
+    @classmethod
+    def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:
+        """The figures that a run's summary and metrics give for these episodes."""
+        found = achievements(episodes)
+        return (found if found["success_rates"] else {"episodes": len(episodes)}) | means(episodes)

@@ -8,25 +8,25 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete, flatdim, flatten
 from PIL import Image
 
-from actors.envs.base import FRAME_SIZE, frame_space
-from actors.user_code import UserCodeError
+from actors.envs.batched import FRAME_SIZE, frame_space
+from ellm_common.errors import UserCodeError
 
 MAX_LEVELS = 256
 MIN_IMAGE_SIDE = 32
 
-Converter = Callable[[gymnasium.Env[Any, Any], Any], np.ndarray]
+Converter = Callable[[Any], np.ndarray]
 
 
-def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Converter]:
-    """With `pixels`, an env whose observations are no images is seen through `render`."""
+def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Converter | None]:
+    """With `pixels`, an env whose observations are no images is seen through `render`: None."""
     if _is_image(space):
-        return frame_space(), lambda _, observation: _frame(observation)
+        return frame_space(), grey_frame
     if pixels:
-        return frame_space(), lambda env, _: _frame(_rendered(env))
+        return frame_space(), None
     if isinstance(space, Discrete | MultiDiscrete):
         levels = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
         if levels.max() <= MAX_LEVELS:
-            return MultiDiscrete(levels), lambda _, e: np.ravel(e - space.start).astype(np.uint8)
+            return MultiDiscrete(levels), lambda e: np.ravel(e - space.start).astype(np.uint8)
     try:
         numbers = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
     except (ValueError, NotImplementedError):
@@ -36,7 +36,7 @@ def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Conve
             f"the learner cannot take observations of {space}; wrap the env so that they are "
             "symbols (MultiDiscrete), an image, or numbers of a fixed size"
         )
-    return numbers, lambda _, observation: np.array(flatten(space, observation), np.float32)
+    return numbers, lambda observation: np.array(flatten(space, observation), np.float32)
 
 
 def _is_image(space: Any) -> bool:
@@ -55,12 +55,6 @@ def _has_text(space: Any) -> bool:
     return isinstance(space, gymnasium.spaces.Text) or any(map(_has_text, parts))
 
 
-def _rendered(env: gymnasium.Env[Any, Any]) -> Any:
-    if env.render_mode != "rgb_array":
-        raise UserCodeError('env.observation=pixels needs an env with render_mode="rgb_array"')
-    return env.render()
-
-
-def _frame(image: np.ndarray) -> np.ndarray:
+def grey_frame(image: np.ndarray) -> np.ndarray:
     grey = Image.fromarray(np.squeeze(image)).convert("L")
     return np.asarray(grey.resize((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BILINEAR))

@@ -1,42 +1,52 @@
-"""From `env.name` to an environment: a built-in one, an entry point, or an import path."""
+"""From settings to an environment. The only place that lists the built-in ones."""
 
-import inspect
-from functools import cache
-from importlib.metadata import entry_points
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from actors.envs.base import CaptionedEnvs
+from pydantic import Field
+
+from actors.envs.batched import BatchedEnv
+from actors.envs.crafter import settings as crafter
 from actors.envs.environment import Environment
-from actors.settings import EnvSettings
-from actors.user_code import UserCodeError, import_name
+from actors.envs.housekeep import settings as housekeep
+from ellm_common.parts import PartKind
 
-ENTRY_POINTS = "ellm.environments"
-BUILT_IN = {
-    "crafter": "actors.envs.crafter.environment:Crafter",
-    "housekeep": "actors.envs.housekeep.environment:Housekeep",
-}
-
-
-def create_envs(settings: EnvSettings, count: int, task: str | None = None) -> CaptionedEnvs:
-    return load_environment(settings).batch(count, task)
-
-
-def load_environment(settings: EnvSettings) -> Environment:
-    return environment_class(settings.name)(settings)
-
-
-@cache
-def environment_class(name: str) -> type[Environment]:
-    found = import_name(name if ":" in name else BUILT_IN.get(name) or _entry_point(name))
-    if not (inspect.isclass(found) and issubclass(found, Environment)):
-        raise UserCodeError(f"{name} is not a subclass of ellm.Environment")
-    if inspect.isabstract(found):
-        raise UserCodeError(f"{name} lacks {', '.join(sorted(found.__abstractmethods__))}")
-    return found
+ENVIRONMENT = PartKind(
+    "env.name",
+    "env.options",
+    "actors.envs.environment:Environment",
+    {
+        "crafter": "actors.envs.crafter.environment:Crafter",
+        "housekeep": "actors.envs.housekeep.environment:Housekeep",
+    },
+    entry_points="ellm.environments",
+)
+TASK = PartKind(
+    "transfer.task",
+    "transfer.options",
+    "actors.envs.task:Task",
+    crafter.TASKS | {"game_score": "actors.envs.task:GameScore"} | housekeep.TASKS,
+)
 
 
-def _entry_point(name: str) -> str:
-    installed = {each.name: each.value for each in entry_points(group=ENTRY_POINTS)}
-    if name not in installed:
-        known = ", ".join([*BUILT_IN, *sorted(installed)])
-        raise UserCodeError(f"there is no {name!r}; choose from {known}, or give module:Class")
-    return installed[name]
+class AllEnvSettings(housekeep.HousekeepSettings, crafter.CrafterSettings):
+    """The `env` section: what all environments have, and what each built-in one adds."""
+
+    name: Annotated[str, ENVIRONMENT] = Field(default="crafter", min_length=1)
+    """`crafter`, `housekeep`, or your own: an entry point's name, or `module:Class`."""
+
+
+def load_environment(settings: AllEnvSettings) -> Environment:
+    return ENVIRONMENT.create(settings.name, settings.options, settings)
+
+
+def create_envs(
+    settings: AllEnvSettings,
+    count: int,
+    task: str | None = None,
+    task_options: Mapping[str, Any] | None = None,
+) -> BatchedEnv:
+    environment = load_environment(settings)
+    if task:
+        return TASK.create(task, task_options or {}, environment).batch(count)
+    return environment.batch(count, pays=False)

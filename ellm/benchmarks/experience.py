@@ -7,17 +7,15 @@ import numpy as np
 
 from actors.fragment import Fragment
 from actors.rollout import Rollout, RolloutSpec
-from learner.algorithm import network_arguments
 from learner.memory import Memory
-from learner.network import QNetwork
+from learner.plan import network_spec
 from learner.settings import LearnerSettings
 
 RECORDED_STEPS = 10_000
 
 
 def untrained_rollout(spec: RolloutSpec, learner: LearnerSettings, envs: int) -> Rollout:
-    network = QNetwork(**network_arguments(spec, learner))
-    return Rollout(spec, network, envs, np.random.SeedSequence(0))
+    return Rollout(spec, network_spec(spec, learner).build(), envs, np.random.SeedSequence(0))
 
 
 def record(spec: RolloutSpec, learner: LearnerSettings) -> list[Fragment]:
@@ -33,7 +31,7 @@ def record(spec: RolloutSpec, learner: LearnerSettings) -> list[Fragment]:
 def full_memory(
     spec: RolloutSpec, learner: LearnerSettings, fragments: Sequence[Fragment], size: int
 ) -> Memory:
-    frames = network_arguments(spec, learner)["frames"]
+    frames = network_spec(spec, learner).frames
     sized = learner.model_copy(update={"replay_size": size})
     memory, endless = Memory(sized, spec.conditioning, frames[0] if frames else 1), cycle(fragments)
     while memory.replay.fill < 1:

@@ -33,7 +33,7 @@ def rates(
     return {name: steps[name] / spent[name] for name in workloads}
 
 
-def weighed(create: Callable[[], _Thing]) -> tuple[_Thing, int]:
+def with_bytes(create: Callable[[], _Thing]) -> tuple[_Thing, int]:
     """The thing, and the bytes of Python and NumPy that it holds."""
     tracemalloc.start()
     try:

@@ -1,10 +1,10 @@
 """The bytes that a step takes in a full replay, with its links, priorities and texts."""
 
 from ellm.benchmarks.experience import full_memory, record
-from ellm.benchmarks.meters import weighed
-from ellm.config import load_settings
-from ellm.services import rollout_services
-from ellm.settings import Settings
+from ellm.benchmarks.meters import with_bytes
+from ellm.config.loading import load_settings
+from ellm.config.settings import Settings
+from ellm.run.services import rollout_services
 
 SIZE = 50_000
 
@@ -19,5 +19,6 @@ def _per_step(settings: Settings, observation: str) -> float:
         fragments = record(services.spec, settings.learner)
         full_memory(services.spec, settings.learner, fragments, SIZE)  # compiles what it needs
         return (
-            weighed(lambda: full_memory(services.spec, settings.learner, fragments, SIZE))[1] / SIZE
+            with_bytes(lambda: full_memory(services.spec, settings.learner, fragments, SIZE))[1]
+            / SIZE
         )

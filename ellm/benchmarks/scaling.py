@@ -14,13 +14,13 @@ import redis
 from actors.fragment import Fragment
 from actors.rollout import RolloutSpec
 from ellm.benchmarks.experience import full_memory, record, untrained_rollout
-from ellm.benchmarks.meters import Workload, rates, weighed
-from ellm.config import load_settings
-from ellm.services import rollout_services
-from ellm.settings import Settings
+from ellm.benchmarks.meters import Workload, rates, with_bytes
+from ellm.config.loading import load_settings
+from ellm.config.settings import Settings
+from ellm.run.services import rollout_services
 from learner.memory import Memory
 from learner.settings import LearnerSettings
-from llm_service.cache import Entry, GoalCache
+from llm_service.cache.base import Entry, GoalCache
 from llm_service.cache.server import cache_file, provide_cache
 from llm_service.cache.sqlite import SqliteCache
 from llm_service.settings import CacheSettings
@@ -58,7 +58,7 @@ def _grown(sized: Sized, base: int, seconds: float) -> list[dict[str, float]]:
 def _replay(
     spec: RolloutSpec, learner: LearnerSettings, fragments: Sequence[Fragment], size: int
 ) -> tuple[Workload, int]:
-    memory, held = weighed(lambda: full_memory(spec, learner, fragments, size))
+    memory, held = with_bytes(lambda: full_memory(spec, learner, fragments, size))
     return _add_and_draw(memory, learner, fragments), held
 
 
@@ -76,7 +76,7 @@ def _add_and_draw(
 
 
 def _actor(spec: RolloutSpec, learner: LearnerSettings, envs: int) -> tuple[Workload, int]:
-    rollout, held = weighed(lambda: untrained_rollout(spec, learner, envs))
+    rollout, held = with_bytes(lambda: untrained_rollout(spec, learner, envs))
     fragments = iter(lambda: rollout.fragment(0.5, envs * spec.actors.fragment_length), None)
     return (each.steps for each in fragments), held
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import gymnasium
 import torch
 from ray.rllib.algorithms.dqn import DQNConfig
 from ray.rllib.algorithms.dqn.dqn_learner import QF_PREDS
@@ -10,16 +11,15 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.utils.schedules.scheduler import Scheduler
 
-from actors.envs.crafter.gymnasium import CrafterEnv
-from learner.algorithm import network_arguments
-from learner.module import OnlineAndTarget
-from learner.network import QNetwork
-from learner.trainer import Plan
+from actors.envs.registry import AllEnvSettings, load_environment
+from learner.dqn.network import Network
+from learner.plan import Plan, network_spec
+from learner.rllib.module import OnlineAndTarget
 
 
-class StockEnv(CrafterEnv):
-    def __init__(self, config: dict[str, str]) -> None:
-        super().__init__(**config)
+class StockEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__(load_environment(AllEnvSettings(**config)).make())
 
 
 class StockModule(OnlineAndTarget, DefaultDQNTorchRLModule):
@@ -30,11 +30,7 @@ class StockModule(OnlineAndTarget, DefaultDQNTorchRLModule):
         self.epsilon_schedule = Scheduler(
             fixed_value_or_schedule=self.model_config["epsilon"], framework="torch"
         )
-        network = self.model_config["network"]
-        self.online = QNetwork(**network)
-        self._text_sizes = network["embedding_inputs"] | {
-            "matches": len(network["caption_actions"])
-        }
+        self.online = self.model_config["network"].build()
 
     def get_initial_state(self) -> dict[str, Any]:
         return {}
@@ -45,8 +41,10 @@ class StockModule(OnlineAndTarget, DefaultDQNTorchRLModule):
     def forward_target(self, batch: dict[str, Any]) -> dict[str, Any]:
         return self._values(self.target, batch[Columns.OBS])
 
-    def _values(self, network: QNetwork, seen: torch.Tensor) -> dict[str, Any]:
-        texts = {name: torch.zeros(len(seen), size) for name, size in self._text_sizes.items()}
+    def _values(self, network: Network, seen: torch.Tensor) -> dict[str, Any]:
+        texts = {
+            name: torch.zeros(len(seen), size) for name, size in network.spec.text_inputs.items()
+        }
         return {QF_PREDS: network({"observations": seen, **texts})}
 
 
@@ -54,7 +52,7 @@ def stock_config(plan: Plan) -> Any:
     spec, learner, actors = plan.rollout, plan.learner, plan.rollout.actors
     return (
         DQNConfig()
-        .environment(StockEnv, env_config={"rules": spec.env.rules, "engine": spec.env.engine})
+        .environment(StockEnv, env_config=spec.env.model_dump())
         .env_runners(
             num_env_runners=actors.count,
             num_cpus_per_env_runner=0,
@@ -64,7 +62,7 @@ def stock_config(plan: Plan) -> Any:
         .fault_tolerance(restart_failed_env_runners=False)
         .rl_module(
             rl_module_spec=RLModuleSpec(StockModule),
-            model_config={"network": network_arguments(spec, learner)},
+            model_config={"network": network_spec(spec, learner)},
         )
         .training(
             lr=learner.lr,

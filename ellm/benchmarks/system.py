@@ -9,19 +9,17 @@ import numpy as np
 import torch
 import tree
 from ray.rllib.core import ALL_MODULES
-from ray.rllib.core.columns import Columns
-from torch.nn.functional import huber_loss
 
 from ellm.benchmarks.experience import RECORDED_STEPS, full_memory, record
 from ellm.benchmarks.meters import Workload, rates
 from ellm.benchmarks.stock import stock_config
-from ellm.config import load_settings
-from ellm.services import rollout_services
-from ellm.settings import Settings
-from learner.algorithm import FolderlessDQN, network_arguments
-from learner.handles import LearnerActor
-from learner.network import QNetwork
-from learner.trainer import Plan
+from ellm.config.loading import load_settings
+from ellm.config.settings import Settings
+from ellm.run.services import rollout_services
+from learner.dqn.loss import dqn_loss
+from learner.local import LocalLearner
+from learner.plan import Plan, network_spec
+from learner.rllib.algorithm import FolderlessDQN
 
 ENDLESS = 10**12
 
@@ -33,7 +31,7 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
     with rollout_services(settings) as services:
         patience = settings.cluster.patience_seconds
         plan = Plan(services.spec, settings.learner, ENDLESS, settings.seed, patience)
-        with closing(LearnerActor(plan, serial=False)) as ours:
+        with closing(LocalLearner(plan, serial=False)) as ours:
             stock = FolderlessDQN(stock_config(plan))
             try:
                 samples = {"ellm": _ours(ours, plan), "rllib": _stock(stock), "torch": _bare(plan)}
@@ -47,7 +45,7 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
     }
 
 
-def _ours(learner: LearnerActor, plan: Plan) -> Workload:
+def _ours(learner: LocalLearner, plan: Plan) -> Workload:
     done = 0
     while True:
         if updates := learner.advance().progress.updates - done:
@@ -71,17 +69,12 @@ def _bare(plan: Plan) -> Workload:
     drawn = memory.batch(settings.batch_size, np.random.default_rng(0))
     assert drawn is not None
     batch = tree.map_structure(torch.as_tensor, drawn[0])
-    online = QNetwork(**network_arguments(spec, settings))
+    online = network_spec(spec, settings).build()
     target, parameters = copy.deepcopy(online), list(online.parameters())
     adam = torch.optim.Adam(parameters, lr=settings.lr, fused=True)
     while True:
-        with torch.no_grad():
-            after = batch[Columns.NEXT_OBS]
-            bootstrap = target(after, online(after).max(1).indices)
-        q = online(batch[Columns.OBS], batch[Columns.ACTIONS].long())
-        wanted = batch[Columns.REWARDS] + batch["discounts"] * bootstrap
         adam.zero_grad()
-        (batch["weights"] * huber_loss(q, wanted, reduction="none")).mean().backward()
+        dqn_loss(online, target, batch, settings.gap)["loss"].backward()
         torch.nn.utils.clip_grad_norm_(parameters, settings.grad_clip, foreach=True)
         adam.step()
         yield settings.batch_size

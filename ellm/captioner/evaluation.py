@@ -1,20 +1,19 @@
 """Evaluates a trained captioner on frames that it has not seen."""
 
-import json
 import logging
 import time
 from pathlib import Path
 from typing import Any
 
 from actors.captioners.service import CaptionerError, CaptionService
-from ellm.captioner.collecting import unseen_footage
-from ellm.captioner.labels import Footage, LabelFile
-from ellm.captioner.model_folder import EVALUATION, FORMAT_VERSION, StoredCaptioner
+from ellm.captioner.labels import LabelFile, LabelledFrames
 from ellm.captioner.options import EvaluationOptions
 from ellm.captioner.rates import Payments, state_errors
-from ellm.errors import InputError
-from ellm.text_files import replacing
-from reward_service.encoder import EncoderSimilarity
+from ellm.extensions import extensions
+from ellm.store.captioner_folder import EVALUATION, FORMAT_VERSION, StoredCaptioner
+from ellm_common.errors import InputError
+from ellm_common.files import write_json
+from reward_service.service import SimilarityService
 from reward_service.settings import RewardSettings
 
 logger = logging.getLogger("ellm.captioner")
@@ -22,19 +21,19 @@ logger = logging.getLogger("ellm.captioner")
 
 def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool) -> dict[str, Any]:
     """The result is kept in the model's folder, for reports."""
-    own, footage = stored.description, _footage(stored, options, progress)
-    kinds = [kind for kind in own.arguments if any(line.has(kind) for line in footage.lines)]
+    own, frames = stored.description, _frames(stored, options, progress)
+    kinds = [kind for kind in own.arguments if any(line.has(kind) for line in frames.lines)]
     if not kinds:
         raise InputError(f"{options.data} has no {' or '.join(own.arguments)} labels")
-    service = CaptionService(stored.blueprint(*kinds))
+    service = CaptionService(stored.spec(*kinds))
     result: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "architecture": own.architecture,
         "digest": stored.digest,
-        "synthetic": footage.header.synthetic,
+        "synthetic": frames.header.synthetic,
     }
     for kind in kinds:
-        lines, clips = footage.of(kind)
+        lines, clips = frames.of(kind)
         try:
             service.caption(kind, clips[:1])  # it loads before the clock starts
         except CaptionerError as error:
@@ -45,18 +44,17 @@ def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool
         if kind == "state":
             result["state"] = state_errors(lines, captions) | speed
         else:
-            similarity = EncoderSimilarity(RewardSettings(encoder=own.sentence_encoder))
-            payments = Payments(lines, captions, footage.header.goals, similarity)
+            similarity = SimilarityService(RewardSettings(encoder=own.sentence_encoder))
+            payments = Payments(lines, captions, frames.header.goals, similarity)
             result |= speed | payments.details(own.threshold or 0)
     try:
-        with replacing(stored.path / EVALUATION) as file:
-            file.write(json.dumps(result, indent=2) + "\n")
+        write_json(stored.path / EVALUATION, result)
     except OSError as error:
         logger.warning("Cannot keep %s in %s: %s", EVALUATION, stored.path, error)
     return result
 
 
-def _footage(stored: StoredCaptioner, options: EvaluationOptions, progress: bool) -> Footage:
+def _frames(stored: StoredCaptioner, options: EvaluationOptions, progress: bool) -> LabelledFrames:
     own = stored.description
     if options.data:
         data = LabelFile.read(Path(options.data).expanduser())
@@ -66,4 +64,5 @@ def _footage(stored: StoredCaptioner, options: EvaluationOptions, progress: bool
             f"{stored.path} was trained on your own frames; give others, that it has not seen, "
             "with --data"
         )
-    return unseen_footage(options.pairs, own.frame_size, own.rules, options.seed, progress)
+    [unseen_frames] = extensions("labels:unseen_frames")
+    return unseen_frames(options.pairs, own.frame_size, own.rules, options.seed, progress)

@@ -12,10 +12,10 @@ from PIL import Image, ImageOps
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from actors.captioners.frames import fitted, input_side
-from actors.settings import CaptionKind, Rules
-from ellm.errors import InputError
-from ellm.text_files import check_version, parse_json_lines, read_json_object, read_text
-from ellm.validation import validated
+from actors.settings import CaptionKind
+from ellm_common.errors import InputError
+from ellm_common.files import parse_json_lines, read_json_object, read_text
+from ellm_common.settings import validated
 
 FORMAT_VERSION = 1
 LABELS, HEADER = "labels.jsonl", "dataset.json"
@@ -30,8 +30,8 @@ class Header(BaseModel):
 
     version: int = FORMAT_VERSION
     synthetic: bool = False
-    rules: Rules | None = None
-    """If the frames are Crafter's."""
+    rules: str | None = None
+    """Those of the built-in environment that the frames are of, if any."""
     goals: list[str] = []
     """Those besides the events, for which a caption should not pay."""
 
@@ -74,7 +74,7 @@ class Line(BaseModel):
 
 
 @dataclass(frozen=True)
-class Footage:
+class LabelledFrames:
     header: Header
     lines: Sequence[Line]
     clips: np.ndarray
@@ -102,8 +102,7 @@ class LabelFile:
             raise InputError(f"{path} has no labels")
         header = Header()
         if (beside := path.with_name(HEADER)).exists():
-            check_version(data := read_json_object(beside), FORMAT_VERSION, str(beside))
-            header = validated(Header, data, str(beside))
+            header = validated(Header, read_json_object(beside, FORMAT_VERSION), str(beside))
         return cls(path, header, lines)
 
     def split(self) -> tuple[list[Line], list[Line]]:
@@ -124,13 +123,13 @@ class LabelFile:
     def frame_size(self) -> int:
         return self._image(self.lines[0].frame).shape[0]
 
-    def load(self, lines: Sequence[Line], frame_size: int) -> Footage:
+    def load(self, lines: Sequence[Line], frame_size: int) -> LabelledFrames:
         side = input_side(frame_size)
         clips = np.zeros((len(lines), 2, side, side, 3), np.uint8)
         for clip, line in zip(clips, lines, strict=True):
             for index, name in enumerate(filter(None, [line.frame, line.next])):
                 clip[index] = fitted(self._image(name), frame_size)
-        return Footage(self.header, lines, clips, frame_size)
+        return LabelledFrames(self.header, lines, clips, frame_size)
 
     def _image(self, name: str) -> np.ndarray:
         try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from actors.captioners.compact import facts_in
 from ellm.captioner.labels import Line
-from reward_service.service import Similarity
+from reward_service.reward import Similarity
 
 THRESHOLDS = np.arange(40, 200) / 200
 
@@ -33,7 +33,7 @@ class Payments:
         self._night = np.array([line.night for line in lines])
         self._captions = np.array(captions, object)
         said, rows = np.unique(self._captions, return_inverse=True)
-        cosines = similarity.cosine(said.tolist(), goals) if goals else np.zeros((len(said), 0))
+        cosines = similarity.scores(said.tolist(), goals) if goals else np.zeros((len(said), 0))
         self._cosines = np.where((said == "")[:, None], -1, cosines)[rows]
 
     def best_threshold(self) -> float:

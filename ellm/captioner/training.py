@@ -17,14 +17,13 @@ from actors.captioners.base import Captioner, Label, best_device
 from actors.captioners.clipcap import ClipCap, Pinned
 from actors.captioners.compact import CompactStates, CompactTransitions, facts_in
 from actors.settings import CaptionKind
-from ellm.captioner.labels import Footage, LabelFile, Line
-from ellm.captioner.model_folder import Description, StoredCaptioner
+from ellm.captioner.labels import LabelFile, LabelledFrames, Line
 from ellm.captioner.options import CLIP, DINO, TrainingOptions
 from ellm.captioner.rates import Payments, state_errors
-from ellm.errors import InputError
-from ellm.pinning import pinned_name
-from llm_service.errors import first_line
-from reward_service.encoder import EncoderSimilarity
+from ellm.run.pinning import pinned_name
+from ellm.store.captioner_folder import Description, StoredCaptioner
+from ellm_common.errors import InputError, first_line
+from reward_service.service import SimilarityService
 from reward_service.settings import RewardSettings
 
 logger = logging.getLogger("ellm.captioner")
@@ -55,7 +54,7 @@ def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) 
         if kind == "state":
             checked["state"] = state_errors(labelled, captions)
             continue
-        similarity = EncoderSimilarity(RewardSettings(encoder=encoder))
+        similarity = SimilarityService(RewardSettings(encoder=encoder))
         goals = [*(line.goal for line in lines), *data.header.goals]
         payments = Payments(labelled, captions, goals, similarity)
         threshold = payments.best_threshold()
@@ -82,8 +81,8 @@ class _Trainer:
     rng: np.random.Generator
     progress: bool
 
-    def train(self, kind: CaptionKind, footage: Footage) -> Captioner:
-        lines, clips = footage.of(kind)
+    def train(self, kind: CaptionKind, labelled: LabelledFrames) -> Captioner:
+        lines, clips = labelled.of(kind)
         labels = [Label(getattr(line, kind), line.goal) for line in lines]
         model = self._create(clips.shape[1], clips.shape[2], labels).to(best_device())
         inputs = model.prepare(clips)

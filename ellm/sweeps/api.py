@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ellm.config import given
-from ellm.errors import InputError
-from ellm.locations import Location
-from ellm.run_folder import Run
+from ellm.store.locations import Location
+from ellm.store.run_folder import Run
 from ellm.sweeps.grid import GridSource, Trial, read_grid, trials
+from ellm_common.errors import InputError
+from ellm_common.settings import given
 
 
 def sweep(

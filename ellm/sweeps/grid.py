@@ -8,19 +8,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ellm.checking import offered_tasks
-from ellm.config import flat_settings, load_settings
-from ellm.downstream import downstream_settings
-from ellm.errors import InputError
-from ellm.settings import Settings, TaskName, TransferSettings
-from ellm.text_files import read_yaml
-from ellm.validation import complaint
+from actors.envs.registry import TASK, load_environment
+from ellm.config.loading import flat_settings, load_settings
+from ellm.config.parts import BESIDES_ENVIRONMENT, blamed_on, resolve_parts
+from ellm.config.settings import Settings, TransferSettings
+from ellm.extensions import yaml_files
+from ellm.run.downstream import downstream_settings
+from ellm_common.errors import InputError
+from ellm_common.files import read_yaml
+from ellm_common.settings import complaint
 
-STUDIES = {path.stem: path for path in sorted((Path(__file__).parent / "studies").glob("*.yaml"))}
+STUDIES = yaml_files("studies")
 MAX_TRIALS = 10_000
 
 GridSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -104,7 +106,7 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
 def trials(grid: Grid) -> list[Trial]:
     """Seed by seed, so that a sweep that is cut short has compared everything at least once."""
     per_point = len(grid.methods or grid.variants) or 1
-    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks or get_args(TaskName))
+    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks or TASK.built_in)
     if per_point * math.prod(map(len, [grid.seeds or [0], *grid.vary.values()])) > MAX_TRIALS:
         raise InputError(f"a sweep can have at most {MAX_TRIALS:,} runs")
     found = list(_trials(grid))
@@ -138,7 +140,11 @@ def _trials(grid: Grid) -> Iterator[Trial]:
 def _downstream(grid: Grid, pretrained: Mapping[str, Trial], suffix: str) -> Iterator[Trial]:
     if not grid.transfer.arms:
         return
-    tasks = grid.transfer.tasks or offered_tasks(next(iter(pretrained.values())).settings)
+    with blamed_on("environment"):
+        tasks = (
+            grid.transfer.tasks
+            or load_environment(next(iter(pretrained.values())).settings.env).tasks
+        )
     for task, (name, arm) in itertools.product(tasks, grid.transfer.arms.items()):
         if not (source := pretrained.get(arm.source)):
             raise InputError(f"transfer.arms.{name}: {arm.source} is not among the methods")
@@ -150,7 +156,7 @@ def _downstream(grid: Grid, pretrained: Mapping[str, Trial], suffix: str) -> Ite
 
 def _checked(name: str, values: Mapping[str, Any], preset: str) -> Settings:
     try:
-        settings = load_settings(values, preset=preset)
+        settings = resolve_parts(load_settings(values, preset=preset), BESIDES_ENVIRONMENT)
     except InputError as error:
         lines = str(error).splitlines()
         raise InputError("\n".join(f"{name}: {line}" for line in lines)) from None
@@ -169,9 +175,9 @@ def _trial(
     settings = load_settings(
         settings, overrides={key: value for key, value in defaults.items() if key not in given}
     )
-    folder = re.sub(r"[^\w=+.-]+", "_", label).strip("._")[:200] or "_"
-    names = (folder, settings.transfer.task, f"seed-{settings.seed}")
-    return Trial("/".join(filter(None, names)), settings, source)
+    names = filter(None, [label, settings.transfer.task, f"seed-{settings.seed}"])
+    folders = (re.sub(r"[^\w=+.-]+", "_", name).strip("._")[:200] or "_" for name in names)
+    return Trial("/".join(folders), settings, source)
 
 
 def _merged(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,21 +18,22 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from ellm.api import pretrain, transfer
-from ellm.cluster import ray_cluster, user_modules
-from ellm.config import flat_settings
-from ellm.downstream import with_agent
-from ellm.errors import InputError, RunError
-from ellm.locations import Location, inside, open_folder
-from ellm.logs import notices_on_stderr
-from ellm.pinning import pin_models
-from ellm.placement import ResourceError, await_resources, local_needs
-from ellm.resubmission import same_run
-from ellm.run_folder import Run
-from ellm.scoring import summary_headline
-from ellm.signals import stop_requests
+from ellm.cluster.connection import ray_cluster, user_modules
+from ellm.cluster.placement import ResourceError, await_resources, local_needs
+from ellm.config.loading import flat_settings
+from ellm.config.parts import run_strategy
+from ellm.monitoring.logs import notices_on_stderr
+from ellm.monitoring.measures import headline
+from ellm.monitoring.wandb_log import check_wandb
+from ellm.run.downstream import with_agent
+from ellm.run.pinning import pin_models
+from ellm.run.resubmission import same_run
+from ellm.run.signals import stop_requests
+from ellm.run.warming import warm
+from ellm.store.locations import Location, inside, open_folder
+from ellm.store.run_folder import Run
 from ellm.sweeps.grid import Trial
-from ellm.wandb_log import check_wandb
-from ellm.warming import warm
+from ellm_common.errors import InputError, RunError
 
 logger = logging.getLogger("ellm.sweep")
 
@@ -54,7 +55,7 @@ def run_trials(
     schedule = _Schedule(root, len(trials))
     for trial in trials:
         check_wandb(trial.settings)
-        schedule.take_stock(trial)
+        schedule.check_folder(trial)
     with notices_on_stderr(unless_handled=True):
         logger.info("%d of %d runs to do, in %s", len(schedule.waiting), len(trials), root)
         if schedule.waiting:
@@ -76,11 +77,11 @@ class _Schedule:
     finished: dict[str, Run] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
-    def take_stock(self, trial: Trial) -> None:
+    def check_folder(self, trial: Trial) -> None:
         """Refuses a folder that holds anything but this trial."""
         with open_folder(inside(self.root, trial.path)) as folder:
             if not folder.has_run:
-                folder.check_vacant()
+                folder.check_empty()
             elif trial.source:
                 with open_folder(inside(self.root, trial.source)) as source:
                     same_run(folder, with_agent(trial.settings, source)[0])
@@ -122,7 +123,7 @@ class _Schedule:
                 self.failures[trial.path] = " ".join(str(cause if expected else error).split())
                 logger.warning("%s failed: %s", trial.path, self.failures[trial.path])
             else:
-                measure = summary_headline(run.summary, trial.settings.transfer.task)
+                measure = headline(run.summary, trial.settings.transfer.task)
                 gist = measure.brief.format(measure.scale * run.summary[measure.key])
                 logger.info("%d/%d %s: %s", len(self.finished), self.total, trial.path, gist)
 
@@ -148,7 +149,8 @@ def _warm_caches(trials: Sequence[Trial]) -> None:
         trial.settings
         for trial in trials
         if trial.settings.asks_llm and trial.settings.serial and trial.settings.llm.loads_model
-        if trial.settings.goals.strategy != "open" and trial.settings.llm.max_queries is None
+        if trial.settings.llm.max_queries is None
+        and not run_strategy(trial.settings).asks_per_state
     ]
     if models := sorted({each.llm.model for each in askers}):
         logger.info("Filling the goal cache for %s", ", ".join(models))

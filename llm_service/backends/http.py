@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 import openai
 
+from llm_service.backends.base import Backend
 from llm_service.backends.tokens import shared_start
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.queries import Choice, Completion, Reply
-from llm_service.settings import API_KEY_VARIABLE, LLMSettings
+from llm_service.parsing import Reply
+from llm_service.queries import Choice, Completion
+from llm_service.settings import API_KEY_VARIABLE
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -19,32 +21,26 @@ TOP_TOKENS = 20
 _PASSING_STATUSES = (408, 409, 429)
 
 
-class HTTPBackend:
+class HTTPBackend(Backend):
     """The client library does the retries, with exponential backoff and `Retry-After`."""
 
-    concurrency = 1  # `llm.batch_size` then bounds the requests in flight
-
-    def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
-        self._settings = settings
-        self._key = api_key
-        self._client: Any = None
-        self._kept: dict[Any, Any] = {}
-        """Answers from a batch in which another query failed, so that none is paid for twice."""
+    _client: Any = None
 
     async def start(self) -> None:
-        if self._key and not (self._key.isascii() and self._key.isprintable()):
+        if self.api_key and not (self.api_key.isascii() and self.api_key.isprintable()):
             raise LLMRefusedError(f"{API_KEY_VARIABLE} has a character that no key has")
         self._client = self._client or openai.AsyncOpenAI(
-            base_url=self._settings.url,
-            api_key=self._key or "none",  # or it would send OPENAI_API_KEY to whatever the URL is
-            timeout=self._settings.timeout_seconds,
-            max_retries=self._settings.retries,
+            base_url=self.settings.url,
+            api_key=self.api_key
+            or "none",  # or it would send OPENAI_API_KEY to whatever the URL is
+            timeout=self.settings.timeout_seconds,
+            max_retries=self.settings.retries,
         )
 
-    async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
+    async def score(self, choices: Sequence[Choice]) -> Sequence[list[float] | LLMError]:
         return await self._each(self._score, choices)
 
-    async def generate(self, completions: Sequence[Completion]) -> list[Reply]:
+    async def generate(self, completions: Sequence[Completion]) -> Sequence[Reply | LLMError]:
         return await self._each(self._generate, completions)
 
     async def close(self) -> None:
@@ -53,16 +49,16 @@ class HTTPBackend:
             await client.close()
 
     async def _score(self, choice: Choice) -> list[float]:
-        if self._settings.chat:
+        if self.settings.chat:
             return await self._score_first_word(choice)
         texts = [choice.prefix + choice.question, *choice.texts]
         response = await self._client.completions.create(
-            model=self._settings.model, prompt=texts, echo=True, logprobs=1, max_tokens=0
+            model=self.settings.model, prompt=texts, echo=True, logprobs=1, max_tokens=0
         )
         echoes = [each.logprobs for each in sorted(response.choices, key=lambda each: each.index)]
         if len(echoes) != len(texts) or not all(each and each.tokens for each in echoes):
             raise LLMRefusedError(
-                f"{self._settings.url} does not score prompts (`echo` with `logprobs`), which "
+                f"{self.settings.url} does not score prompts (`echo` with `logprobs`), which "
                 "these goals need; set goals.strategy=open, or closed with llm.chat=true"
             )
         start = len(shared_start([each.tokens for each in echoes]))
@@ -71,7 +67,7 @@ class HTTPBackend:
     async def _score_first_word(self, choice: Choice) -> list[float]:
         """A chat endpoint tells of its likeliest tokens alone. One that it omits is rarer."""
         response = await self._client.chat.completions.create(
-            model=self._settings.model,
+            model=self.settings.model,
             messages=[{"role": "user", "content": choice.prefix + choice.question}],
             max_tokens=1,
             logprobs=True,
@@ -79,7 +75,7 @@ class HTTPBackend:
         )
         if not (told := response.choices[0].logprobs):
             raise LLMRefusedError(
-                f"{self._settings.url} gives no `logprobs`, which closed goals need; "
+                f"{self.settings.url} gives no `logprobs`, which closed goals need; "
                 "set goals.strategy=open"
             )
         top = told.content[0].top_logprobs
@@ -93,12 +89,12 @@ class HTTPBackend:
     async def _generate(self, completion: Completion) -> Reply:
         prompt = completion.prefix + completion.question
         request = {
-            "model": self._settings.model,
+            "model": self.settings.model,
             "max_tokens": completion.max_tokens,
             "temperature": completion.temperature,
             "seed": completion.seed,
         }
-        if self._settings.chat:  # no stop: a blank line may follow a word of introduction
+        if self.settings.chat:  # no stop: a blank line may follow a word of introduction
             messages = [{"role": "user", "content": prompt}]
             response = await self._client.chat.completions.create(messages=messages, **request)
             text = response.choices[0].message.content
@@ -108,32 +104,24 @@ class HTTPBackend:
             text = response.choices[0].text
         reason = response.choices[0].finish_reason
         if reason == "content_filter":
-            raise LLMRefusedError(f"{self._settings.url} refused a prompt by its content filter")
+            raise LLMRefusedError(f"{self.settings.url} refused a prompt by its content filter")
         if not isinstance(text, str) or reason in ("abort", "error"):
             raise ValueError(f"it ended with {reason!r}")
         return Reply(text, cut_off=reason == "length")
 
-    async def _each(self, ask: Callable[[Q], Awaitable[A]], queries: Sequence[Q]) -> list[A]:
-        async def keep(query: Q) -> None:
-            try:
-                self._kept[query] = await ask(query)
-            except (
-                openai.OpenAIError,
-                AttributeError,
-                LookupError,
-                TypeError,
-                ValueError,
-            ) as error:
-                raise self._explain(error) from None  # the original may quote the key
+    async def _each(
+        self, ask: Callable[[Q], Awaitable[A]], queries: Sequence[Q]
+    ) -> list[A | LLMError]:
+        """All at once, so `llm.batch_size` bounds the requests in flight."""
+        results = await asyncio.gather(*map(ask, queries), return_exceptions=True)
+        return [self._explain(e) if isinstance(e, BaseException) else e for e in results]
 
-        new = [query for query in queries if query not in self._kept]
-        for error in filter(None, await asyncio.gather(*map(keep, new), return_exceptions=True)):
-            raise error
-        return [self._kept.pop(query) for query in queries]
-
-    def _explain(self, error: Exception) -> LLMError:
-        url, detail = self._settings.url, " ".join(str(error).split())
-        detail = (detail.replace(self._key, "[key]") if self._key else detail)[:300]
+    def _explain(self, error: BaseException) -> LLMError:
+        """A new error, since the client library's may quote the key."""
+        if isinstance(error, LLMError):
+            return error
+        url, detail = self.settings.url, " ".join(str(error).split())
+        detail = (detail.replace(self.api_key, "[key]") if self.api_key else detail)[:300]
         if isinstance(error, openai.APIConnectionError):
             return LLMError(f"{url}: {detail}")
         if not isinstance(error, openai.APIStatusError):

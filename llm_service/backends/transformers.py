@@ -7,12 +7,15 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
+from cachetools import LRUCache
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
+from llm_service.backends.base import Backend
 from llm_service.backends.token_tree import TokenTree
 from llm_service.backends.tokens import shared_start, split_choice
-from llm_service.queries import Choice, Completion, Reply
+from llm_service.parsing import Reply
+from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
 
 MAX_PREFIXES = 8
@@ -22,20 +25,15 @@ Q = TypeVar("Q", Choice, Completion)
 A = TypeVar("A")
 
 
-class TransformersBackend:
+class TransformersBackend(Backend):
     """Answers each group of queries that share a prefix in one `TokenTree`."""
 
-    concurrency = 1
-
-    def __init__(self, settings: LLMSettings) -> None:
-        self._settings = settings
-        self._trees: dict[tuple[int, ...], TokenTree] = {}
+    def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
+        super().__init__(settings, api_key)
+        self._trees: LRUCache[tuple[int, ...], TokenTree] = LRUCache(MAX_PREFIXES)
 
     async def start(self) -> None:
         await asyncio.to_thread(lambda: (self._tokenizer, self._model))
-
-    async def close(self) -> None:
-        """The model goes with the process."""
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.to_thread(_by_prefix, self._score, choices)
@@ -96,8 +94,6 @@ class TransformersBackend:
         yield tree
         tree.prune()
         self._trees[trunk] = tree
-        if len(self._trees) > MAX_PREFIXES:
-            del self._trees[next(iter(self._trees))]
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer(text, split_special_tokens=True)["input_ids"]
@@ -114,12 +110,12 @@ class TransformersBackend:
         for parameter in model.parameters():
             parameter.data = parameter.data.clone()
         for parameter in model.parameters():
-            parameter.data = parameter.data.to(getattr(torch, self._settings.dtype))
+            parameter.data = parameter.data.to(getattr(torch, self.settings.dtype))
         return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
         """Uses the network only for what is not on disk yet."""
-        name, options["revision"] = self._settings.model, self._settings.revision
+        name, options["revision"] = self.settings.model, self.settings.revision
         try:
             transformers_logging.disable_progress_bar()
             return auto_class.from_pretrained(name, local_files_only=True, **options)

@@ -9,10 +9,12 @@ from typing import Any
 
 import torch
 
+from ellm_common.reaper import Reaper
+from llm_service.backends.base import Backend
 from llm_service.backends.tokens import split_choice
 from llm_service.identity import model_folder
-from llm_service.queries import Choice, Completion, Reply
-from llm_service.reaper import Reaper
+from llm_service.parsing import Reply
+from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
 
 SHUTDOWN_SECONDS = 5
@@ -50,11 +52,11 @@ def engine_arguments(settings: LLMSettings, *, on_gpu: bool) -> dict[str, Any]:
     return arguments | {"enforce_eager": True, "block_size": 32}
 
 
-class VLLMBackend:
+class VLLMBackend(Backend):
     concurrency = 4  # so that a batch's last long reply does not leave the GPU idle
 
-    def __init__(self, settings: LLMSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
+        super().__init__(settings, api_key)
         self._engine: Any = None
         for name, value in DEFAULT_ENVIRONMENT.items():
             os.environ.setdefault(name, value)
@@ -83,8 +85,8 @@ class VLLMBackend:
         from vllm import AsyncEngineArgs
         from vllm.v1.engine.async_llm import AsyncLLM
 
-        arguments = engine_arguments(self._settings, on_gpu=torch.cuda.is_available())
-        folder = model_folder(self._settings)  # given a name, vLLM would ask the hub at every start
+        arguments = engine_arguments(self.settings, on_gpu=torch.cuda.is_available())
+        folder = model_folder(self.settings)  # given a name, vLLM would ask the hub at every start
         self._reaper = Reaper()
         with self._reaper.adopting():
             self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(model=folder, **arguments))

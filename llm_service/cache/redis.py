@@ -9,7 +9,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from llm_service.cache import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode, redact
+from ellm_common.urls import redact
+from llm_service.cache.base import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode
 from llm_service.queries import Goals
 from llm_service.settings import REDIS_PASSWORD_VARIABLE
 
@@ -56,7 +57,7 @@ class RedisCache:
         for start in range(0, len(keys), PAGE_SIZE):
             yield self._entries(keys[start : start + PAGE_SIZE])
 
-    def life(self) -> str:
+    def incarnation(self) -> str:
         with self._errors():
             return str(self._redis.info("server").get("run_id"))
 

@@ -9,7 +9,9 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from llm_service.cache import CacheAddress, CacheError, Entry
+from ellm_common.ray_actors import start_service
+from llm_service.cache.address import CacheAddress
+from llm_service.cache.base import CacheError, Entry
 from llm_service.queries import Goals
 
 TIMEOUT_SECONDS = 20
@@ -31,10 +33,7 @@ def relay(address: CacheAddress) -> Iterator["RelayedCache"]:
     """Through an actor on this node: no new port opens, and Ray's authentication applies."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     name = f"ellm-cache-{uuid.uuid4().hex}"
-    actor_class: Any = ray.remote(CacheActor)
-    actor = actor_class.options(
-        name=name, num_cpus=0, max_restarts=-1, scheduling_strategy=here, enable_task_events=False
-    ).remote(address)
+    actor = start_service(CacheActor, address, name=name, scheduling_strategy=here)
     try:
         yield RelayedCache(name)
     finally:

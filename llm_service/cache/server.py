@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from llm_service.cache import CacheAddress, CacheError
+from ellm_common.files import user_cache
+from ellm_common.reaper import start_tethered
+from llm_service.cache.address import CacheAddress
+from llm_service.cache.base import CacheError
 from llm_service.cache.redis import RedisCache
 from llm_service.cache.sqlite import SqliteCache
-from llm_service.reaper import start_tethered
-from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings, user_cache
+from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings
 
 logger = logging.getLogger("ellm.cache")
 
@@ -59,7 +61,7 @@ class PrivateRedis:
         self._executable = executable
         self._store = store
         self._stopping = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="ellm-cache", daemon=True)
+        self._saver = threading.Thread(target=self._keep, name="ellm-cache", daemon=True)
 
     def __enter__(self) -> CacheAddress:
         # A socket's path has to be short, which the user's TMPDIR may not be.
@@ -72,12 +74,12 @@ class PrivateRedis:
         except BaseException:
             self._remove()
             raise
-        self._keeper.start()
+        self._saver.start()
         return CacheAddress(url, journaled=True)
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._keeper.join()
+        self._saver.join()
         if self._process.poll() is None:
             self._save()
         self._remove()

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
-from llm_service.cache import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode
+from llm_service.cache.base import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode
 from llm_service.queries import Goals
 
 
@@ -38,7 +38,7 @@ class SqliteCache:
             while rows := cursor.fetchmany(PAGE_SIZE):
                 yield {key: entry for key, value in rows if (entry := decode(value))}
 
-    def life(self) -> str:
+    def incarnation(self) -> str:
         return self._path
 
     @contextmanager

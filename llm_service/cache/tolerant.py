@@ -5,7 +5,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from llm_service.cache import CacheError, Entry, GoalCache
+from cachetools import FIFOCache
+
+from llm_service.cache.base import CacheError, Entry, GoalCache
 from llm_service.queries import Goals
 
 logger = logging.getLogger("ellm.cache")
@@ -20,7 +22,7 @@ class TolerantCache:
 
     def __init__(self, cache: GoalCache) -> None:
         self._cache = cache
-        self._unsaved: dict[str, Entry] = {}
+        self._unsaved: FIFOCache[str, Entry] = FIFOCache(MAX_UNSAVED)
         self._down = False
         self._retry_at = 0.0
 
@@ -35,16 +37,14 @@ class TolerantCache:
         ]
 
     def put(self, entries: Mapping[str, Entry]) -> None:
-        self._unsaved |= entries
-        while len(self._unsaved) > MAX_UNSAVED:
-            del self._unsaved[next(iter(self._unsaved))]
+        self._unsaved.update(entries)
         self.flush()
 
     def flush(self) -> None:
         if self._unsaved and time.monotonic() >= self._retry_at:
             with self._attempt():
-                self._cache.put(self._unsaved)
-                self._unsaved = {}
+                self._cache.put(dict(self._unsaved))
+                self._unsaved.clear()
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:

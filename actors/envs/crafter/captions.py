@@ -4,23 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from actors.envs.crafter.actions import (
-    NOUNS,
-    PAPER_ACTIONS,
-    STOCK_EQUIVALENT,
-    action_names,
-)
-from actors.envs.crafter.names import (
-    COW,
-    ENERGY,
-    IS_VITAL,
-    ITEMS,
-    OUTSIDE,
-    SYMBOLS,
-    Outcome,
-)
+from actors.envs.crafter.actions import NOUNS, PAPER_ACTIONS, STOCK_EQUIVALENT, action_names
+from actors.envs.crafter.names import COW, ENERGY, IS_VITAL, ITEMS, OUTSIDE, SYMBOLS, Outcome
 from actors.envs.crafter.observation import FACED, FACING, INVENTORY, ITEM_LEVELS
-from llm_service.scene import Scene
+from llm_service.strategies.scene import Scene
 
 _RENAMED = {"table": "crafting table", "sapling": "plant", "ripe_plant": "plant"}
 _UNMENTIONED = ("outside", "player", "sand", "arrow")

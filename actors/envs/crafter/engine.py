@@ -1,5 +1,6 @@
 """What the fast and the reference engine have in common."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -10,6 +11,7 @@ from actors.envs.crafter.names import ACHIEVEMENTS
 from actors.envs.crafter.observation import OBSERVATION_SIZE
 from actors.envs.crafter.rules import RULE_SETS
 
+_ENGINES = {"fast": "fast:FastEngine", "reference": "reference:ReferenceEngine"}
 STATUS = np.dtype(
     [
         ("reward", "f8"),  # the game's own, for the last step
@@ -75,12 +77,6 @@ class Engine(ABC):
 
 
 def create_engine(name: str, count: int, rules: str) -> Engine:
-    if name == "fast":
-        from actors.envs.crafter.fast import FastEngine
-
-        return FastEngine(count, rules)
-    if name == "reference":
-        from actors.envs.crafter.reference import ReferenceEngine
-
-        return ReferenceEngine(count, rules)
-    raise ValueError(f"engine must be fast or reference, not {name!r}")
+    if name not in _ENGINES:
+        raise ValueError(f"engine must be fast or reference, not {name!r}")
+    return pkgutil.resolve_name(f"{__package__}.{_ENGINES[name]}")(count, rules)

@@ -1,22 +1,23 @@
 """Crafter, as an `Environment`."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
+from types import MappingProxyType
+from typing import Any
 
-import numpy as np
-
-from actors.envs.crafter.actions import BUILD_VERBS, PAPER_ACTIONS, THING_VERBS, TOOLS
-from actors.envs.crafter.captioned import CaptionedCrafter
-from actors.envs.crafter.captions import TransitionCaptioner, caption_states
+from actors.envs.batched import BatchedEnv
+from actors.envs.crafter.actions import BUILD_VERBS, THING_VERBS, TOOLS
+from actors.envs.crafter.batched import BatchedCrafter
 from actors.envs.crafter.gymnasium import CrafterEnv
-from actors.envs.crafter.rules import RULE_SETS
-from actors.envs.crafter.tasks import CrafterTask, tasks
-from actors.envs.environment import Environment, State
-from actors.settings import EnvSettings
-from llm_service.closed import Candidate
-from llm_service.factored import Vocabulary
-from llm_service.scene import Scene
-from llm_service.templates import read_prompts
+from actors.envs.crafter.settings import TASKS
+from actors.envs.environment import Environment
+from actors.envs.episodes import Episode, achievements, means
+from llm_service.strategies.closed import Candidate
+from llm_service.strategies.factored import Vocabulary
+from llm_service.strategies.scene import Scene
+from llm_service.strategies.templates import read_prompts
 
 PROMPTS = Path(__file__).parent / "prompts"
 VOCABULARY = Vocabulary(
@@ -32,22 +33,11 @@ VOCABULARY = Vocabulary(
 class Crafter(Environment):
     prompts = read_prompts(PROMPTS)
     vocabulary = VOCABULARY
-    tasks = tuple(tasks(RULE_SETS["paper"]))
-
-    def __init__(self, settings: EnvSettings) -> None:
-        super().__init__(settings)
-        self._captioner = TransitionCaptioner(settings.rules, settings.success)
-        self.deeds = {deed: self._captioner.action_for(deed) for deed in PAPER_ACTIONS}
+    tasks = (*TASKS, "game_score")
+    attempt_settings = MappingProxyType({"success": "always"})
 
     def make(self) -> CrafterEnv:
         return CrafterEnv(self.settings.rules, self.settings.engine, "rgb_array")
-
-    def caption_state(self, state: State) -> str:
-        return caption_states(state.observation[None], all_needs=False)[0]
-
-    def caption_transition(self, before: State, action: int, after: State) -> str:
-        actions, outcomes = np.array([[action], [after.info["outcome"]]])
-        return self._captioner(before.observation[None], actions, outcomes)[0]
 
     def candidates(self, caption: str) -> Iterator[Candidate]:
         """Every verb with every noun at hand: which of them make sense is for the LLM to say."""
@@ -63,7 +53,16 @@ class Crafter(Environment):
             goals = [f"{verb} {thing}" for verb in THING_VERBS]
             yield from Candidate.among({e: f"You see {thing}. Should you {e}?" for e in goals})
 
-    def batch(self, count: int, task: str | None) -> CaptionedCrafter:
-        if task:
-            return CrafterTask(self.settings, count, task)
-        return CaptionedCrafter(self.settings, count)
+    def batch(self, count: int, *, pays: bool) -> BatchedEnv:
+        return BatchedCrafter(self.settings, count, pays=pays)
+
+    @classmethod
+    def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:
+        found, score = achievements(episodes), crafter_score(episodes)
+        found = {"crafter_score": score, "evaluation_crafter_score": score} | found
+        return found | (means(episodes) if task else {})
+
+
+def crafter_score(episodes: Sequence[Episode]) -> float:
+    """The geometric mean of the success rates, as percentages offset by one."""
+    return math.expm1(fmean(map(math.log1p, achievements(episodes)["success_rates"].values())))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from actors.envs.base import Verdict
+from actors.envs.batched import Verdict
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS, STOCK_EQUIVALENT
 from actors.envs.crafter.names import ENERGY, ITEMS, MATERIALS, RIPE_PLANT, SYMBOLS
 from actors.envs.crafter.observation import FACING, INVENTORY

@@ -9,8 +9,8 @@ import numpy as np
 
 from actors.envs.housekeep.flat import NOTHING, Flat
 from actors.envs.housekeep.state import Deed
-from llm_service.closed import Candidate
-from llm_service.scene import listed
+from llm_service.strategies.closed import Candidate
+from llm_service.strategies.scene import listed
 
 _SEEN = re.compile(r"\byou see ([^.]+)")
 _ON = re.compile(r"(?:the |an? )?(.+?) (?:on|in) (?:the )?(.+)")

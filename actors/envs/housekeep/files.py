@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from actors.user_code import UserCodeError
-from llm_service.settings import user_cache
+from ellm_common.errors import InputError
+from ellm_common.files import user_cache
 
 SPLITS = ("train", "val", "test")
 MAX_BYTES = 2**30
@@ -22,7 +22,7 @@ _Metres = Annotated[float, Field(ge=-100, le=100)]
 _Point = tuple[_Metres, _Metres, _Metres]
 
 
-class DataError(UserCodeError):
+class DataError(InputError):
     pass
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from actors.envs.housekeep.files import EpisodeRecord, read_episode, scene_files
 from actors.envs.housekeep.floor import lay_floor
 from actors.envs.housekeep.navmesh import read_navmesh
-from actors.settings import EnvSettings
+from actors.envs.housekeep.settings import HousekeepSettings
 
 SLOT = 0.15
 """The side of the square of a footprint that an object takes up."""
@@ -52,7 +52,7 @@ class Flat:
     """The human annotations, by object and piece."""
 
 
-def load_flat(settings: EnvSettings) -> Flat:
+def load_flat(settings: HousekeepSettings) -> Flat:
     return _load(*scene_files(settings.data_dir, settings.scene), settings.episode)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from actors.envs.housekeep.flat import load_flat
+from actors.envs.housekeep.settings import HousekeepSettings
 from actors.envs.housekeep.simulator import Simulator
 from actors.envs.housekeep.state import ACTIONS
-from actors.settings import EnvSettings
 
 _ONLY = np.array([0])
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 8}
@@ -24,7 +24,7 @@ class HousekeepEnv(gymnasium.Env[np.ndarray, np.int64]):
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
         self.render_mode = render_mode
-        chosen = EnvSettings(**settings)
+        chosen = HousekeepSettings(**settings)
         self._simulator = Simulator(load_flat(chosen), 1, pixels=chosen.observation == "pixels")
         self.observation_space = self._simulator.observation_space
         self.action_space = Discrete(len(ACTIONS))
@@ -47,6 +47,7 @@ class HousekeepEnv(gymnasium.Env[np.ndarray, np.int64]):
         return self._simulator.render(_ONLY)[0] if self.render_mode else None
 
     def _info(self) -> dict[str, Any]:
-        """`world` is the simulator's record, as bytes, for the captioners."""
-        success = float(self._simulator.in_place(_ONLY).mean())
-        return {"success": success, "world": self._simulator.worlds.tobytes()}
+        return {
+            "success": float(self._simulator.in_place(_ONLY).mean()),
+            "world": self._simulator.worlds.tobytes(),
+        }

@@ -11,16 +11,7 @@ import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
 from actors.envs.housekeep.flat import NOTHING, Flat, Layout
-from actors.envs.housekeep.rays import (
-    FAR,
-    Box,
-    eye,
-    heading,
-    middle,
-    minus,
-    object_box,
-    piece_box,
-)
+from actors.envs.housekeep.rays import FAR, Box, eye, heading, middle, minus, object_box, piece_box
 from actors.envs.housekeep.routes import best_turns, in_reach, pose_towards, remaining
 from actors.envs.housekeep.rules import can_stand, square
 from actors.envs.housekeep.state import ACTIONS, MAX_TILTS, REACH, SQUARES, STRIDE, TURNS
@@ -41,7 +32,7 @@ AIMED_AT_GOAL, GOAL = range(8, 10)
 UNTOUCHED = GOAL + POINTER_SIZE
 """It points at the nearest object that has been seen, but not yet moved."""
 FREE = UNTOUCHED + POINTER_SIZE
-PARTICULARS = (SQUARE, HEADING, HELD, AIMED)
+HIDDEN_SYMBOLS = (SQUARE, HEADING, HELD, AIMED)
 
 
 def observation_space(flat: Flat) -> MultiDiscrete:

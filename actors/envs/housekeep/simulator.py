@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from actors.envs.base import FRAME_SIZE, frame_space
+from actors.envs.batched import FRAME_SIZE, frame_space
 from actors.envs.housekeep import observation, rules, view
 from actors.envs.housekeep.flat import NOTHING, Flat
 from actors.envs.housekeep.routes import lay_routes

@@ -1,0 +1,35 @@
+"""Records of finished episodes, in the format of `crafter.Recorder`, and their means."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+ACHIEVEMENT = "achievement_"
+
+Episode = dict[str, float]
+"""It is for people to read: nothing learns from it.
+
+It has a `length`, and may have the environment's own `reward`, a `success` from 0 to 1, and counts
+whose keys start with `ACHIEVEMENT`.
+"""
+
+
+def achievements(episodes: Sequence[Episode]) -> dict[str, Any]:
+    """Success rates are the percentages of episodes that unlock each."""
+    rates = {
+        key.removeprefix(ACHIEVEMENT): 100 * fmean(episode[key] >= 1 for episode in episodes)
+        for key in episodes[0]
+        if key.startswith(ACHIEVEMENT)
+    }
+    mean = sum(rates.values()) / 100
+    return {"achievements_per_episode": mean, "success_rates": rates, "episodes": len(episodes)}
+
+
+def means(episodes: Sequence[Episode]) -> dict[str, float]:
+    """The game's reward and, if the task can be solved, the share of episodes that did."""
+    names = {"reward": "game_reward", "success": "success_rate"}
+    return {names[key]: fmean(e[key] for e in episodes) for key in names if key in episodes[0]}
+
+
+def unlocked(episode: Episode) -> int:
+    return sum(count >= 1 for key, count in episode.items() if key.startswith(ACHIEVEMENT))

@@ -1,0 +1,29 @@
+"""Random play: for checks, benchmarks, warming the cache, and the random baseline of a report."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from actors.envs.batched import BatchedEnv, Transitions, world_seeds
+
+
+def random_play(
+    envs: BatchedEnv,
+    look: Callable[[np.ndarray], object] = len,
+    *,
+    seed: int = 0,
+    restart: bool = True,
+) -> Iterator[Transitions]:
+    """Each step, before which `look` is given the environments that take it.
+
+    Without `restart`, it ends when each environment has played one episode.
+    """
+    rng, playing = np.random.default_rng(seed), np.arange(envs.count)
+    envs.reset(playing, world_seeds(rng, envs.count))
+    while len(playing):
+        look(acting := envs.available(playing))
+        yield (step := envs.step(acting, rng.integers(envs.action_count, size=len(acting))))
+        if len(ended := acting[step.terminated | step.truncated]) and restart:
+            envs.reset(ended, world_seeds(rng, len(ended)))
+        elif len(ended):
+            playing = np.setdiff1d(playing, ended)

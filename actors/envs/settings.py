@@ -1,0 +1,16 @@
+"""The settings that every environment has."""
+
+from typing import Annotated, Literal
+
+from ellm_common.parts import NO_OPTIONS, OptionValues
+from ellm_common.settings import Options, Role
+
+
+class EnvSettings(Options):
+    name: str = ""
+    variant: Annotated[str | None, Role.PANEL] = None
+    """Your own environment: any text that it wants to read, such as a Gymnasium id."""
+    observation: Annotated[Literal["symbols", "pixels"], Role.INPUT] = "symbols"
+    """`symbols`: the compact observation. `pixels`: four grey frames of 84 by 84."""
+    options: OptionValues = NO_OPTIONS
+    """Your environment's own settings."""

@@ -1,0 +1,92 @@
+"""The interface of a downstream task."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from actors.envs.batched import BatchedEnv, Transitions, Wrapper, one_each
+from actors.envs.environment import Environment
+from actors.envs.episodes import Episode
+from ellm_common.errors import UserCodeError
+from ellm_common.parts import Part
+
+
+class TaskStep(NamedTuple):
+    """What a task is judged on, for the environments that have just stepped."""
+
+    envs: Any
+    """The `BatchedEnv`."""
+    indices: np.ndarray
+    captions: np.ndarray
+    subgoals_done: np.ndarray
+    """Whether the step completed the subgoals, in their order."""
+
+
+class Task(Part):
+    """What `transfer.task` names. By default, doing the subgoals in order pays 1 and ends it."""
+
+    subgoals: Sequence[str] = ()
+    """Deeds. A goal-conditioned agent is shown the next one; after the last, the first again."""
+    keeps_llm_goals = False
+    """Whether a pretrained agent is shown the LLM's goals instead."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+
+    def solved(self, step: TaskStep) -> np.ndarray:
+        """For each environment. Solving the task ends its episode."""
+        return step.subgoals_done
+
+    def reward(self, step: TaskStep, solved: np.ndarray) -> np.ndarray:
+        """For each environment. The learner gets it clipped to between -1 and 1."""
+        return solved.astype(float)
+
+    def batch(self, count: int) -> Any:
+        """The `BatchedEnv` that pays for this task."""
+        return _TaskEnvs(self.environment.batch(count, pays=False), self)
+
+
+class GameScore(Task):
+    """The environment's own reward."""
+
+    def batch(self, count: int) -> BatchedEnv:
+        return self.environment.batch(count, pays=True)
+
+
+class _TaskEnvs(Wrapper):
+    def __init__(self, envs: BatchedEnv, task: Task) -> None:
+        super().__init__(envs)
+        if envs.deeds and (unknown := [e for e in task.subgoals if e not in envs.deeds]):
+            raise UserCodeError(
+                f"the subgoal {unknown[0]!r} is not among the environment's `deeds`"
+            )
+        self._task = task
+        self._subgoals = self._meanings(task.subgoals) if task.subgoals else np.array([None])
+        self._names = self._subgoals[:, None] == self._meanings(envs.deeds)
+        self._stage = np.zeros(envs.count, int)
+        self._solved = np.zeros(envs.count, bool)
+
+    def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
+        self.envs.reset(indices, seeds)
+        self._stage[indices] = 0
+
+    def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
+        captions, terminated, truncated, _ = self.envs.step(indices, actions)
+        deeds, stage = self._meanings(captions), self._stage[indices]
+        stage += deeds == self._subgoals[stage]
+        self._stage[indices] = stage % len(self._subgoals)
+        step = TaskStep(self.envs, indices, deeds, stage == len(self._subgoals))
+        self._solved[indices] = solved = one_each(self._task.solved(step), indices, "solved") > 0
+        rewards = one_each(self._task.reward(step, solved), indices, "reward")
+        return Transitions(captions, terminated | solved, truncated & ~solved, rewards)
+
+    def subgoals(self, indices: np.ndarray) -> np.ndarray:
+        return self._names[self._stage[indices]]
+
+    def episodes(self, indices: np.ndarray) -> list[Episode]:
+        pairs = zip(self.envs.episodes(indices), self._solved[indices].tolist(), strict=True)
+        return [episode | {"success": int(solved)} for episode, solved in pairs]
+
+    def _meanings(self, deeds: Sequence[str]) -> np.ndarray:
+        return np.array([self.envs.aliases.get(each, each) for each in deeds], object)

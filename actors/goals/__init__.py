@@ -1,0 +1,1 @@
+"""Where goals come from, which of them are active, and what they pay."""

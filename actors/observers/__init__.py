@@ -1,0 +1,1 @@
+"""Code that follows the goal loop without changing it."""

@@ -1,0 +1,1 @@
+"""What the policy sees, and how it acts."""

@@ -1,0 +1,121 @@
+"""How the goals and the state caption reach the policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from actors.fragment import NewTexts, States
+from actors.settings import PolicySettings
+from reward_service.embeddings import EmbeddingTable
+from reward_service.reward import Similarity
+from reward_service.tables import TextTable
+
+NetworkInput = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """Gives each text a vector of up to two parts, as the settings need them.
+
+    The first is its embedding. The second has a flag for each of the environment's transition
+    captions: whether that caption is similar enough to the text to achieve it.
+    """
+
+    settings: PolicySettings
+    embedding_size: int
+    match_size: int
+    keeps_caption: bool = False
+    """Whether states carry their caption: for the policy, or for a bonus."""
+
+    @classmethod
+    def create(
+        cls,
+        settings: PolicySettings,
+        similarity: Similarity | None,
+        deeds: Sequence[str],
+        *,
+        keep_caption: bool = False,
+        keep_matches: bool = False,
+    ) -> "Conditioning":
+        """Each `keep_` asks for a part that the policy's network may not need."""
+        if similarity is None:
+            return cls(PolicySettings().without_goals(), 0, 0)
+        if not deeds:
+            settings = settings.model_copy(update={"goal_matches": False, "goal_pointer": False})
+        keep_caption |= settings.state_caption
+        embeds = settings.goal_embeddings or keep_caption
+        embedding_size = similarity.embed(["any text"]).shape[1] if embeds else 0
+        keep_matches |= settings.goal_matches or settings.goal_pointer
+        match_size = len(deeds) if keep_matches else 0
+        return cls(settings, embedding_size, match_size, keep_caption)
+
+    @property
+    def size(self) -> int:
+        return self.embedding_size + self.match_size
+
+    @property
+    def shows_goals(self) -> bool:
+        """Whether states carry their goals. A pointer is part of the observation instead."""
+        return self.settings.goal_embeddings or self.settings.goal_matches
+
+    @property
+    def embedding_inputs(self) -> dict[str, int]:
+        """The size of each embedding among the network's inputs."""
+        used = {"goals": self.settings.goal_embeddings, "caption": self.settings.state_caption}
+        return {name: self.embedding_size for name in used if used[name]}
+
+    def inputs(self, states: States, table: EmbeddingTable) -> NetworkInput:
+        """States whose goals have no columns give inputs without goals."""
+        inputs = {"observations": torch.from_numpy(states.observations)}
+        if states.goals.shape[1]:
+            goals = table.sum(states.goals)
+            if self.settings.goal_embeddings:
+                inputs["goals"] = goals[:, : self.embedding_size]
+            if self.settings.goal_matches:
+                inputs["matches"] = goals[:, self.embedding_size :].clamp(max=1)
+        if self.keeps_caption:
+            inputs["caption"] = table.sum(states.captions)[:, : self.embedding_size]
+        return inputs
+
+
+class ActorTexts:
+    """An actor's text table. New entries get their vectors from the reward service, on demand."""
+
+    def __init__(
+        self,
+        conditioning: Conditioning,
+        similarity: Similarity | None,
+        deeds: Sequence[str],
+        threshold: float,
+    ) -> None:
+        self.texts = TextTable()
+        self._conditioning = conditioning
+        self._similarity = similarity
+        self._deeds = deeds
+        self._threshold = threshold
+        self._table = EmbeddingTable(conditioning.size)
+
+    def inputs(self, states: States) -> NetworkInput:
+        self._catch_up()
+        return self._conditioning.inputs(states, self._table)
+
+    def matches(self, goals: np.ndarray) -> np.ndarray:
+        """For each row of goals, which transition captions would achieve one."""
+        self._catch_up()
+        return self._table.sum(goals)[:, self._conditioning.embedding_size :].numpy() > 0
+
+    def since(self, start: int) -> NewTexts:
+        self._catch_up()
+        return NewTexts(start, self.texts.texts[start:], self._table.vectors[start:].copy())
+
+    def _catch_up(self) -> None:
+        if not (new := self.texts.texts[len(self._table) :]):
+            return
+        parts: list[np.ndarray] = [np.zeros((len(new), 0), np.float32)]
+        if self._similarity and self._conditioning.embedding_size:
+            parts.append(self._similarity.embed(new))
+        if self._similarity and self._conditioning.match_size:
+            parts.append(self._threshold < self._similarity.scores(self._deeds, new).T)
+        self._table.extend(np.concatenate(parts, axis=1))

@@ -1,0 +1,53 @@
+"""Plays a checkpoint on worlds that no training run sees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from actors.envs.episodes import Episode
+from actors.envs.registry import ENVIRONMENT
+from actors.goal_loop import GoalLoop
+from actors.observers.base import Observer
+from actors.rollout import Rollout, RolloutSpec
+from ellm.config.settings import Settings
+from ellm.store.run_folder import RunFolder
+from learner.checkpoint import Checkpoint, load_checkpoint
+from learner.dqn.frozen import FrozenPolicy
+
+WORLDS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A checkpoint, with the services that it plays by."""
+
+    spec: RolloutSpec
+    checkpoint: Checkpoint
+    settings: Settings
+
+    def rollout(self, count: int, first: int = 0) -> Rollout:
+        seed = np.random.SeedSequence(self.settings.seed, spawn_key=(first,))
+        policy = FrozenPolicy.from_checkpoint(self.checkpoint)
+        return Rollout(self.spec, policy, count, seed, unseen_worlds=True)
+
+    def play(
+        self, watch: Callable[[GoalLoop, int], Observer | None] | None = None
+    ) -> list[Episode]:
+        """`watch` gives the observer of each batch of worlds, from the number of its first."""
+        total, episodes = self.settings.eval.episodes, []
+        for done in range(0, total, WORLDS_AT_ONCE):
+            rollout = self.rollout(min(WORLDS_AT_ONCE, total - done), done)
+            if watch and (observer := watch(rollout.loop, done)):
+                rollout.loop.observers.append(observer)
+            episodes += rollout.play_once(self.settings.eval.epsilon if self.spec.learns else 1.0)
+        return episodes
+
+    def scores(self, episodes: list[Episode]) -> dict[str, Any]:
+        return ENVIRONMENT.load(self.spec.env.name).summarise(episodes, self.spec.task)
+
+
+def newest_weights(folder: RunFolder) -> Checkpoint:
+    folder.fetch("checkpoints/", without="replay.safetensors")
+    return load_checkpoint(folder.checkpoints, files=["learner"])

@@ -1,0 +1,108 @@
+"""Films an agent at play, beside its goals."""
+
+import os
+import textwrap
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from PIL import Image, ImageDraw, ImageFont
+
+from actors.goal_loop import GoalLoop
+from actors.goals.active import ActiveGoals
+from ellm_common.errors import InputError
+from ellm_common.files import draft_of
+from reward_service.reward import GoalRewards
+
+CODECS = {".mp4": "libx264", ".webm": "libvpx-vp9", ".gif": None}
+FRAMES_PER_SECOND = 8
+SIDE, PANEL = 432, 368
+"""Of the picture, and the width of the text beside it."""
+
+_MARGIN, _LINE, _COLUMNS = 12, 17, 50
+_PAPER, _INK, _FAINT, _GOAL, _PAID = "#16181d", "#e8e8e8", "#8b919c", "#ffd479", "#7ee08a"
+_FONT = ImageFont.load_default(13)
+
+Line = tuple[str, str]
+"""Text, and its colour."""
+
+
+def check_video(path: Path) -> None:
+    if path.suffix.lower() not in CODECS:
+        raise InputError(f"a video's name ends in {', '.join(CODECS)}; {path.name} does not")
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path} is not a file name in a folder that can be written to")
+
+
+class VideoRecorder:
+    """Observes the first environment of a goal loop. It keeps what it saw until `save`."""
+
+    def __init__(self) -> None:
+        self._scenes: list[tuple[Image.Image, list[Line]]] = []
+        self._paid: deque[str] = deque(maxlen=4)
+        self._deed = ""
+
+    def follow(self, loop: GoalLoop) -> Self:
+        self._loop = loop
+        return self
+
+    def before_step(self, active: ActiveGoals) -> None:
+        if 0 not in active.indices:
+            return
+        envs, names = self._loop.envs, self._loop.texts.names
+        goals = names(active.goals[0])
+        achieved = [goal for goal in names(active.suggested[0]) if goal not in goals]
+        lines = [
+            (f"Step {len(self._scenes)}{self._deed and ': '}{self._deed}", _INK),
+            *_section("State", envs.captions_for_llm(active.indices[:1])[0], _INK, 4),
+            *_section("Goals", ", ".join(goals), _GOAL, 5),
+            *_section("Already achieved", ", ".join(achieved), _FAINT, 3),
+            *_section("Latest rewards", ", ".join(self._paid), _PAID, 3),
+        ]
+        self._scenes.append((Image.fromarray(envs.picture(0)), lines))
+
+    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
+        if 0 in active.indices:
+            self._deed = captions[0]
+            if reward := rewarded.rewards[0]:
+                self._paid.appendleft(f"{captions[0]} {reward:+.2f}".strip())
+
+    def save(self, path: Path) -> None:
+        """Whole, or not at all."""
+        with draft_of(path) as draft:
+            if CODECS[suffix := path.suffix.lower()]:
+                _encode(self._frames(), draft, suffix)
+            else:
+                first = next(frames := self._frames())
+                duration = 1000 // FRAMES_PER_SECOND
+                first.save(
+                    draft, "GIF", save_all=True, append_images=frames, duration=duration, loop=0
+                )
+
+    def _frames(self) -> Iterator[Image.Image]:
+        for picture, lines in self._scenes:
+            frame = Image.new("RGB", (SIDE + PANEL, SIDE), _PAPER)
+            frame.paste(picture.resize((SIDE, SIDE), Image.Resampling.NEAREST))
+            draw = ImageDraw.Draw(frame)
+            for row, (text, colour) in enumerate(lines):
+                draw.text((SIDE + _MARGIN, _MARGIN + row * _LINE), text, colour, _FONT)
+            yield frame
+
+
+def _section(title: str, text: str, colour: str, height: int) -> list[Line]:
+    """Always as tall, so that nothing jumps about."""
+    lines = textwrap.wrap(text, _COLUMNS, max_lines=height, placeholder=" ...")
+    lines += [""] * (height - len(lines))
+    return [("", colour), (title.upper(), _FAINT), *((line, colour) for line in lines)]
+
+
+def _encode(frames: Iterable[Image.Image], path: Path, suffix: str) -> None:
+    import av
+
+    with path.open("wb") as file, av.open(file, "w", suffix[1:]) as container:
+        stream = container.add_stream(CODECS[suffix], FRAMES_PER_SECOND)
+        stream.width, stream.height, stream.pix_fmt = SIDE + PANEL, SIDE, "yuv420p"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())

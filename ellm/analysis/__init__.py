@@ -1,0 +1,1 @@
+"""Looking into environments, goals and finished runs."""

@@ -1,0 +1,97 @@
+"""`ellm check`: plays an environment at random, and tries each part that is the user's own."""
+
+import time
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from actors.envs.batched import BatchedEnv
+from actors.envs.environment import Environment
+from actors.envs.random_play import random_play
+from actors.envs.registry import load_environment
+from ellm.analysis.trials import try_parts, try_strategy
+from ellm.config.parts import blamed_on, run_strategy
+from ellm.config.settings import Settings
+from ellm.run.fit import check_fit, offered_strategies
+from ellm_common.errors import UserCodeError
+from llm_service.settings import STRATEGY
+from llm_service.strategies.closed import Closed
+
+EXAMPLES = 3
+REPEATED_STEPS = 50
+
+
+def check(settings: Settings, steps: int) -> dict[str, Any]:
+    """It loads no model, unless a matcher or a backend of the user's does."""
+    settings = check_fit(settings)
+    with blamed_on("environment"):
+        environment = load_environment(settings.env)
+        envs, offered = environment.batch(1, pays=False), offered_strategies(settings)
+        repeats = all(map(np.array_equal, _observations(environment), _observations(environment)))
+        started = time.process_time()
+        states, deeds, episodes = _play(envs, steps)
+        seconds = time.process_time() - started
+        if envs.deeds and (unlisted := [deed for deed in deeds if deed not in envs.deeds]):
+            raise UserCodeError(f"caption_transition() gave {unlisted[0]!r}, which `deeds` lacks")
+    queries, unpayable, per_state = None, [], False
+    if settings.asks_llm:
+        with blamed_on(STRATEGY.setting):
+            strategy = run_strategy(settings)
+            queries, per_state = try_strategy(strategy, list(states)), strategy.asks_per_state
+            if isinstance(strategy, Closed) and envs.deeds:
+                goals = (each.goal for state in states for each in strategy.candidates(state))
+                unpayable = [goal for goal in goals if goal not in envs.deeds]
+    doubts = {
+        "the same seed and actions gave two different episodes": not repeats,
+        "no transition had a caption, so random play would never be paid": not deeds,
+        "a state's caption was empty": "" in states,
+        f"no episode ended; each is cut off at max_steps={environment.max_steps:,}": not episodes,
+        "no state had any candidate": queries == [],
+        "most states had a caption of their own, and each costs a prompt": (
+            per_state and 2 * len(queries or ()) > steps
+        ),
+        f"some candidates, such as {unpayable[:1]}, are not among `deeds`": bool(unpayable),
+    }
+    return {
+        "environment": settings.env.name,
+        "observation": _described(envs),
+        "actions": envs.action_count,
+        "strategies": offered,
+        "parts": try_parts(settings, list(deeds), queries or []),
+        "steps": steps,
+        "episodes": episodes,
+        "steps_per_second": steps / seconds if seconds else None,
+        "state_captions": len(states),
+        "commonest_states": [caption for caption, _ in states.most_common(EXAMPLES)],
+        "transition_captions": dict(deeds.most_common()),
+        "prompts": None if queries is None else len(queries),
+        "warnings": [doubt for doubt, holds in doubts.items() if holds],
+    }
+
+
+def _observations(environment: Environment) -> list[np.ndarray]:
+    envs, seen = environment.batch(1, pays=False), []
+    list(islice(random_play(envs, lambda e: seen.append(envs.observe(e).copy())), REPEATED_STEPS))
+    return seen
+
+
+def _play(envs: BatchedEnv, steps: int) -> tuple[Counter[str], Counter[str], int]:
+    states, deeds, episodes = Counter[str](), Counter[str](), 0
+
+    def look(indices: np.ndarray) -> None:
+        envs.check_observation(0)
+        states.update(envs.captions_for_llm(indices))
+
+    for step in islice(random_play(envs, look), steps):
+        deeds.update(filter(None, step.captions))
+        episodes += bool(step.terminated[0] or step.truncated[0])
+    return states, deeds, episodes
+
+
+def _described(envs: BatchedEnv) -> str:
+    space = envs.observation_space
+    if envs.history > 1:
+        return f"{envs.history} grey frames of {space.shape[0]} by {space.shape[1]}"
+    return f"{space.shape[0]} {'numbers' if space.dtype == np.float32 else 'symbols'}"

@@ -1,0 +1,146 @@
+"""The paper's table of goal quality, computed from the game's rules."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from actors.envs.batched import Verdict
+from actors.envs.registry import create_envs
+from actors.goal_loop import GoalLoop
+from actors.goals.active import ActiveGoals
+from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
+from ellm.config.parts import blamed_on
+from ellm.config.settings import Settings
+from ellm.run.evaluation import load_agent
+from ellm.run.services import ask_llm
+from ellm.store.run_folder import QUALITY_FILE, QUALITY_VERSION, RunFolder
+from ellm_common.errors import InputError
+from reward_service.reward import GoalRewards, Similarity
+
+DEFAULT_SAMPLE = 200
+EXAMPLES = 5
+
+
+class Step(NamedTuple):
+    """A step of play."""
+
+    caption: str
+    verdicts: np.ndarray
+    goals: Sequence[str]
+    """As suggested, before the novelty filter."""
+    paid: str
+
+
+@dataclass
+class _StepRecorder:
+    """Observes a goal loop, and adds to `steps`."""
+
+    loop: GoalLoop
+    steps: list[Step]
+    _before: list[tuple[str, np.ndarray]] = field(default_factory=list)
+
+    def before_step(self, active: ActiveGoals) -> None:
+        envs, indices = self.loop.envs, active.indices
+        verdicts = envs.verdicts(indices).astype(np.uint8)
+        self._before = list(zip(envs.captions_for_llm(indices), verdicts, strict=True))
+
+    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
+        texts = self.loop.texts
+        for state, goals, paid in zip(
+            self._before, active.suggested, rewarded.achieved, strict=True
+        ):
+            self.steps.append(Step(*state, texts.names(goals), texts.texts[paid]))
+
+
+def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict[str, Any]:
+    own = folder.settings()
+    if not settings.pays_for_goals:
+        raise InputError(f"{folder.location} was not paid for goals, so it has none to judge")
+    with blamed_on("environment"):
+        create_envs(settings.env, 1).verdicts(np.arange(0))
+    changed = changed_keys(settings, own)
+    asking = [key for key in changed if key.startswith(("goals.", "llm."))]
+    other_llm = any(not key.startswith(PLACEMENT) for key in asking)
+    playing = settings
+    if other_llm:
+        playing = load_settings(settings, overrides=values_of(own, tuple(asking)))
+
+    steps: list[Step] = []
+    with load_agent(folder, playing) as agent:
+        episodes = agent.play(lambda loop, _: _StepRecorder(loop, steps))
+        assert agent.spec.similarity is not None
+        judge = _Judge(settings, agent.spec.similarity)
+    sample = steps
+    if states or other_llm:
+        order = np.random.default_rng(settings.seed).permutation(len(steps))
+        sample = [steps[index] for index in order[: states or DEFAULT_SAMPLE]]
+    if other_llm:
+        answers = ask_llm(settings, [step.caption for step in sample])
+        sample = [e._replace(goals=goals) for e, goals in zip(sample, answers, strict=True)]
+
+    paid = [] if other_llm else [each._replace(goals=[each.paid]) for each in steps if each.paid]
+    result = {
+        "version": QUALITY_VERSION,
+        "steps": agent.checkpoint.state["progress"]["steps"],
+        "episodes": len(episodes),
+        "states": len(sample),
+        "suggested": judge.table(sample),
+        "rewarded": judge.table(paid),
+        **judge.gaps(sample),
+    }
+    if not states and all(key.startswith(PLACEMENT) for key in changed):
+        folder.add_json(QUALITY_FILE, result)
+    return result
+
+
+class _Judge:
+    """A goal stands for the transition caption that would achieve it."""
+
+    def __init__(self, settings: Settings, similarity: Similarity) -> None:
+        self._envs = create_envs(settings.env, 1)
+        self._similarity = similarity
+        self._threshold = settings.threshold
+        self._meanings: dict[str, int | None] = {}
+
+    def table(self, steps: Sequence[Step]) -> dict[str, Any] | None:
+        """Each goal counts once for each state that has it. None if there is no goal."""
+        goals: dict[Verdict, Counter[str]] = {verdict: Counter() for verdict in Verdict}
+        for step, goal, meaning in self._read(steps):
+            verdict = Verdict.IMPOSSIBLE if meaning is None else Verdict(step.verdicts[meaning])
+            goals[verdict][goal] += 1
+        if not (total := sum(each.total() for each in goals.values())):
+            return None
+        names = {verdict.name.lower(): each for verdict, each in goals.items()}
+        return {
+            "goals": total,
+            "percent": {name: 100 * each.total() / total for name, each in names.items()},
+            "commonest": {
+                name: {goal: 100 * count / total for goal, count in each.most_common(EXAMPLES)}
+                for name, each in names.items()
+            },
+        }
+
+    def gaps(self, steps: Sequence[Step]) -> dict[str, list[str]]:
+        """The achievements that no goal named: when they were within reach, or in any state."""
+        envs = self._envs
+        named = {envs.deeds[each] for _, _, each in self._read(steps) if each is not None}
+        good = np.any([step.verdicts == Verdict.GOOD for step in steps], axis=0)
+        reachable = set(np.array(envs.deeds)[good])
+        missing = {
+            name: goals for name, goals in envs.achievement_goals.items() if named.isdisjoint(goals)
+        }
+        return {
+            "never_suggested": list(missing),
+            "missed_within_reach": [name for name in missing if reachable & set(missing[name])],
+        }
+
+    def _read(self, steps: Sequence[Step]) -> Iterable[tuple[Step, str, int | None]]:
+        goals = {goal for step in steps for goal in step.goals}
+        if new := sorted(goals - self._meanings.keys()):
+            similarities = self._similarity.scores(self._envs.deeds, new).T
+            for goal, row in zip(new, similarities, strict=True):
+                self._meanings[goal] = int(row.argmax()) if row.max() > self._threshold else None
+        return ((each, goal, self._meanings[goal]) for each in steps for goal in each.goals)

@@ -1,0 +1,36 @@
+"""`ellm.report`."""
+
+import os
+from pathlib import Path
+
+from ellm.store.captioner_folder import DESCRIPTION
+from ellm.store.locations import Location
+from ellm.store.run_folder import Run
+from ellm_common.errors import InputError
+
+
+def report(*sources: Location, out: str | os.PathLike[str] = "report", title: str = "ELLM") -> Path:
+    """Writes `index.html`, which needs no other file, and its figures and tables beside it.
+
+    A source is a run folder, a folder of them, a `stats.jsonl`, a published score file, or
+    an evaluated captioner's folder. `out` is a new or empty folder, or an earlier report's.
+    """
+    if not sources:
+        raise InputError("there is nothing to report on")
+    page = Path(out).expanduser() / "index.html"
+    from ellm.analysis.reports.captioners import captioner_sections
+    from ellm.analysis.reports.page import check_folder, write_report
+    from ellm.analysis.reports.sections import sections
+    from ellm.analysis.reports.sources import read_groups
+
+    check_folder(page)
+    captioners = list(dict.fromkeys(filter(None, map(_captioner, sources))))
+    others = [each for each in sources if not _captioner(each)]
+    of_runs = sections(read_groups(others)) if others else ()
+    write_report(page, title, [*of_runs, *captioner_sections(captioners)])
+    return page
+
+
+def _captioner(source: Location) -> Path | None:
+    folder = None if isinstance(source, Run) else Path(source).expanduser().absolute()
+    return folder if folder and (folder / DESCRIPTION).is_file() else None

@@ -1,0 +1,95 @@
+"""Writes a report: the page, with its figures inside it, and each figure and table as a file."""
+
+import base64
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from ellm.analysis.reports.estimates import Estimate
+from ellm.analysis.reports.figures import STYLE
+from ellm_common.errors import InputError
+
+DOTS_PER_INCH = 200
+
+Cell = str | int | Estimate | None
+
+GENERATOR = '<meta name="generator" content="ellm-rl report, format 1">'
+_OWN_FILE = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv))"')
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    only_in_csv: Sequence[str] = ()
+
+
+class Section(NamedTuple):
+    name: str
+    """Of its files."""
+    title: str
+    text: str
+    draw: Callable[[], Figure] | None
+    table: Table
+    show_table: bool = True
+
+
+def check_folder(page: Path) -> None:
+    folder = page.parent
+    ours = page.is_file() and GENERATOR.encode() in page.read_bytes()
+    if folder.is_file() or (not ours and any(folder.glob("*"))):
+        raise InputError(f"{folder} is neither empty nor an earlier report; choose another --out")
+
+
+def write_report(page: Path, title: str, sections: Sequence[Section]) -> None:
+    """Of what the folder held, it removes only the files of the report that it replaces."""
+    files = {section.name: _files(section) for section in sections}
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    pages.globals |= {"base64": base64.b64encode, "isnan": math.isnan, "generator": GENERATOR}
+    text = pages.get_template("page.html").render(title=title, sections=sections, files=files)
+    stale = _OWN_FILE.findall(page.read_text("utf-8")) if page.exists() else []
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(text, "utf-8")
+    for name in stale:
+        (page.parent / name).unlink(missing_ok=True)
+    for name, contents in files.items():
+        for kind, data in contents.items():
+            (page.parent / f"{name}.{kind}").write_bytes(data)
+
+
+def _files(section: Section) -> dict[str, bytes]:
+    files = {}
+    if section.draw:
+        with matplotlib.rc_context(STYLE):
+            figure = section.draw()
+            for kind in ("png", "pdf"):
+                figure.savefig(output := io.BytesIO(), format=kind, dpi=DOTS_PER_INCH)
+                files[kind] = output.getvalue()
+    return files | {"csv": _csv(section.table).encode()}
+
+
+def _csv(table: Table) -> str:
+    """An estimate takes three columns."""
+    writer = csv.writer(output := io.StringIO(), lineterminator="\n")
+    wide = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Estimate)}
+    writer.writerow(
+        re.sub(r"\W+", "_", name.lower().replace("%", "percent")) + ending
+        for index, name in enumerate(table.columns)
+        for ending in (("", "_low", "_high") if index in wide else ("",))
+    )
+    writer.writerows([value for cell in row for value in _plain(cell)] for row in table.rows)
+    return output.getvalue()
+
+
+def _plain(cell: Cell) -> list[str | int | None]:
+    if isinstance(cell, Estimate):
+        return ["" if math.isnan(value) else f"{value:.6g}" for value in cell]
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return [f"'{cell}" if is_formula else cell]  # a spreadsheet would run it

@@ -1,0 +1,245 @@
+"""Finds the runs that a report is about, and groups those that differ in their seed alone."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from actors.envs.random_play import random_play
+from actors.envs.registry import ENVIRONMENT, TASK, AllEnvSettings, create_envs
+from ellm.analysis.recordings import Recording, is_first_copy, parse_stats, run_or_file
+from ellm.config.loading import FIELDS, PLACEMENT, changed_keys, keys_with, load_settings
+from ellm.config.parts import own_parts
+from ellm.config.settings import Settings
+from ellm.extensions import extension, extensions
+from ellm.store.locations import Location, inside, open_folder
+from ellm.store.run_folder import QUALITY_FILE, QUALITY_VERSION, Run, RunFolder
+from ellm_common.errors import InputError, UserCodeError
+from ellm_common.files import read_json_lines, read_json_object, read_text
+from ellm_common.settings import Role
+from llm_service.settings import BACKEND
+
+logger = logging.getLogger("ellm.report")
+
+_INCIDENTAL = (*PLACEMENT, "seed", "transfer.source", "llm.revision", "goals.templates")
+_PANEL_KEYS = keys_with(Role.PANEL)
+_IN_PANEL = re.compile(rf" (?:{'|'.join(_PANEL_KEYS)})=\S*")
+"""What a sweep adds to a label, and a panel's title says already."""
+_EXPERIMENT = [key for key in FIELDS if not key.startswith(_INCIDENTAL)]
+
+
+@dataclass(frozen=True)
+class Seed:
+    recording: Recording
+    final: dict[str, Any] | None = None
+    """Its summary, if it is a run of ours."""
+    quality: dict[str, Any] | None = None
+    run_steps: list[float] | None = None
+    """The run's step count when each episode ended. Episodes under way make it exceed their sum."""
+
+    @property
+    def ends(self) -> list[float]:
+        return self.run_steps or self.recording.ends
+
+
+@dataclass
+class Group:
+    label: str
+    settings: Settings
+    """Those of its first run."""
+    seeds: list[Seed] = field(default_factory=list)
+    is_random: bool = False
+    is_ours: bool = True
+    """If not, its episodes were recorded elsewhere, and only `env` of its settings holds."""
+
+    @property
+    def task(self) -> str | None:
+        return self.settings.transfer.task
+
+    @property
+    def setup(self) -> AllEnvSettings:
+        return self.settings.env
+
+    @property
+    def benchmark(self) -> str:
+        """Groups share figures only within one."""
+        return extension(self.setup.name, "report:BENCHMARK", "{0.name}").format(self.setup)
+
+    @property
+    def panel(self) -> str:
+        """What it was doing there."""
+        task = self.task or ""
+        task = task if ":" in task else task.replace("_", " ").capitalize()
+        if own := extension(self.setup.name, "report:PANEL"):
+            return own.format(self.setup) + (f" {task}" if ":" in task else "")
+        return " ".join(filter(None, [self.setup.variant, task]))
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """Of its panel."""
+        values = ["" if e is None else e for e in attrgetter(*_PANEL_KEYS)(self.settings)]
+        return *values, [None, *TASK.built_in, self.task].index(self.task)
+
+    @property
+    def steps(self) -> int:
+        ends = (max(seed.recording.ends, default=0) for seed in self.seeds)
+        return self.settings.steps if self.is_ours else int(max(ends))
+
+
+def read_groups(sources: Iterable[Location]) -> list[Group]:
+    """With random play for each panel, measured now if no source has it."""
+    groups: dict[Any, Group] = {}
+    for key, group, seed in _read_all(sources):
+        groups.setdefault(key, group).seeds.append(seed)
+    if not groups:
+        raise InputError("none of these runs has finished")
+    found = list(groups.values())
+    _name(found)
+    panels = {_where(group): group for group in found}
+    for group in found:
+        if group.is_random:
+            panels.pop(_where(group), None)
+    return [*found, *filter(None, map(_random_baseline, panels.values()))]
+
+
+def _where(group: Group) -> tuple[str, str, str | None]:
+    return group.benchmark, group.panel, group.task
+
+
+def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
+    seen: set[object] = set()
+    for source in sources:
+        for location in _expand(source):
+            with open_folder(location) as folder:
+                unfinished = folder.has_run and not folder.finished  # a copy may have finished
+                if unfinished or is_first_copy(folder, seen):
+                    yield from _read_run(folder) if folder.has_run else _read_file(folder.path)
+
+
+def _expand(source: Location) -> list[Path | str]:
+    """The run folders in it. Without any, its files of episodes."""
+    text = os.fspath(source.path if isinstance(source, Run) else source)
+    if "://" not in text and (file := Path(text).expanduser()).is_file():
+        return [run_or_file(file.absolute())]
+    with open_folder(source) as folder:
+        runs = [inside(folder.location, path) for path in folder.inner_runs()]
+        found = runs or [
+            *sorted(folder.path.rglob("stats.jsonl")),
+            *sorted(folder.path.glob("*.json")),
+        ]
+        if not found:
+            raise InputError(f"{folder.location} is no file, and holds no run or recorded episodes")
+        return found
+
+
+def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
+    settings = folder.settings()
+    if not folder.finished:
+        logger.warning("Leaving out %s, which has not finished", folder.location)
+        return
+    folder.fetch("stats.jsonl", "metrics.jsonl", QUALITY_FILE)
+    summary, quality = folder.read_json("summary.json"), None
+    if (folder.path / QUALITY_FILE).is_file():
+        quality = read_json_object(folder.path / QUALITY_FILE, QUALITY_VERSION)
+        quality = quality if quality.get("steps") == summary["steps"] else None
+    asked = summary.get("cache_hit_rate") is not None
+    prompts = sorted((folder.path / "prompts").glob("*.txt")) if asked else []
+    key = (
+        settings.output.label,
+        own_parts(settings).get(BACKEND),
+        *(attrgetter(name)(settings) for name in _EXPERIMENT),
+        *(path.read_bytes() for path in prompts),
+    )
+    is_random = settings.method == "random" and not settings.transfer.task
+    label = _IN_PANEL.sub("", settings.output.label or "")
+    recording = parse_stats(read_text(path := folder.path / "stats.jsonl"), path)
+    seed = Seed(recording, summary, quality, _run_steps(folder, recording.ends))
+    yield key, Group(label, settings, is_random=is_random), seed
+
+
+def _run_steps(folder: RunFolder, sums: list[float]) -> list[float] | None:
+    """Each row of metrics says how many episodes had ended by its step."""
+    if not (path := folder.path / "metrics.jsonl").is_file():
+        return None
+    marks = {0: 0} | {
+        row["training_episodes"]: row["steps"]
+        for _, row in read_json_lines(path)
+        if 0 < row["training_episodes"] <= len(sums)
+    }
+    known = [sums[count - 1] if count else 0 for count in marks]
+    return np.maximum(sums, np.interp(sums, known, list(marks.values()))).tolist()
+
+
+def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
+    """A `METHOD/SEED/stats.jsonl` is named after its method's folder; another file, itself."""
+    [read], [overrides] = extensions("report:read_file"), extensions("report:FILE_SETTINGS")
+    for recording in read(path):
+        if not recording.episodes:
+            raise InputError(f"{recording.name} has no episode")
+        folder = path.parent
+        if folder.name.lower().removeprefix("seed").lstrip("-_=").isdigit():
+            folder = folder.parent
+        label = recording.label or (folder.name if path.stem == "stats" else path.stem)
+        yield label, Group(label, load_settings(overrides), is_ours=False), Seed(recording)
+
+
+def _name(groups: list[Group]) -> None:
+    """By method or mode, and by what sets a group apart from the defaults and its namesakes."""
+    for group in groups:
+        if not group.label:
+            mode, method = group.settings.transfer.mode, group.settings.method
+            group.label = mode if mode == "scratch" else " ".join(filter(None, [mode, method]))
+    namesakes: dict[tuple[str, Any], list[Group]] = {}
+    for group in groups:
+        namesakes.setdefault((group.label, _where(group)), []).append(group)
+    for (label, _), alike in namesakes.items():
+        known = [group.settings for group in alike if group.is_ours]
+        varied = _telling_keys(known)
+        counts: Counter[str] = Counter()
+        for group in alike:
+            if group.is_ours:
+                own = sorted(varied.intersection(changed_keys(group.settings, Settings())))
+                values = (f"{key}={attrgetter(key)(group.settings)}" for key in own)
+                group.label = " ".join([label, *values])
+            counts[group.label] += 1
+            if counts[group.label] > 1:
+                group.label += f" ({counts[group.label]})"
+
+
+def _telling_keys(alike: list[Settings]) -> set[str]:
+    """As few as tell them apart. `steps` is the last resort: tables show it anyway."""
+    keys: list[str] = []
+    kinds = 1
+    for key in sorted(_EXPERIMENT, key="steps".__eq__):
+        if (more := len(set(map(attrgetter(*keys, key), alike)))) > kinds:
+            keys, kinds = [*keys, key], more
+    return set(keys)
+
+
+def _random_baseline(beside: Group) -> Group | None:
+    name, task, options = beside.setup.name, beside.task, beside.settings.transfer.options
+    fastest = {"observation": "symbols"} | extension(name, "report:FASTEST", {})
+    env = beside.setup.model_copy(update=fastest)
+    count = 500 if name in ENVIRONMENT.built_in else 50  # a user's may be slow
+    try:
+        list(random_play(envs := create_envs(env, count, task, options), restart=False))
+    except (UserCodeError, InputError) as error:
+        logger.warning("Leaving out the random baseline of %s: %s", beside.benchmark, error)
+        return None
+    episodes = envs.episodes(np.arange(count))
+    ends = list(accumulate(episode["length"] for episode in episodes))
+    seed = Seed(
+        Recording("random play", episodes, ends), ENVIRONMENT.load(name).summarise(episodes, task)
+    )
+    settings = Settings(
+        method="random", steps=int(ends[-1]), env=env, transfer=beside.settings.transfer
+    )
+    return Group("random", settings, [seed], is_random=True)

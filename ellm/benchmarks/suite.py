@@ -1,0 +1,44 @@
+"""`ellm bench`: which parts an environment has, and measuring each."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from actors.envs.random_play import random_play
+from actors.envs.registry import create_envs
+from ellm.benchmarks.meters import rates
+from ellm.benchmarks.replay import replay_bytes
+from ellm.benchmarks.scaling import measure_scaling
+from ellm.benchmarks.system import compare_systems
+from ellm.config.settings import Settings
+from ellm.extensions import extension
+from ellm.run.fit import check_fit
+from ellm.run.pinning import pin_models
+from ellm_common.errors import InputError
+
+WORLDS = 64
+
+
+def measure(
+    settings: Settings, chosen: list[str] | None, seconds: float
+) -> Iterator[tuple[str, Any]]:
+    own = extension(settings.env.name, "bench:compare_engines")
+    parts: dict[str, Callable[[Settings], Any]] = {
+        "engine": lambda each: own(seconds) if own else _time_environment(each, seconds)
+    }
+    if own and settings.env.observation == "symbols":
+        parts["system"] = partial(compare_systems, seconds=seconds)
+        parts["replay"] = replay_bytes
+        parts["scaling"] = partial(measure_scaling, seconds=seconds)
+    if refused := [part for part in chosen or [] if part not in parts]:
+        raise InputError(f"--only {refused[0]} needs the default env.name and env.observation")
+    names = [part for part in parts if part in (chosen or parts)]
+    settings = check_fit(settings) if names == ["engine"] else pin_models(settings)
+    return ((name, parts[name](settings)) for name in names)
+
+
+def _time_environment(settings: Settings, seconds: float) -> dict[str, float]:
+    """As an actor has it: observed and captioned."""
+    envs = create_envs(settings.env, WORLDS)
+    play = random_play(envs, lambda each: (envs.observe(each), envs.captions_for_llm(each)))
+    return rates({settings.env.name: (len(step.captions) for step in play)}, seconds)

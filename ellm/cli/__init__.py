@@ -1,0 +1,67 @@
+"""The `ellm` command."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from ellm.cli import analysis, captioner, goals, runs
+from ellm.cli.command import print_json
+from ellm.extensions import extensions
+from ellm.monitoring.logs import notices_on_stderr
+from ellm.version import __version__
+from ellm_common.errors import InputError, RunError
+
+ABOUT = "ELLM: pretrain an RL agent on goals that a language model suggests."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 when done, 2 for bad input, and 1 for anything else."""
+    arguments = vars(_parser().parse_args(argv))
+    try:
+        with notices_on_stderr():
+            _run(arguments.pop("command"), arguments)
+    except (InputError, RunError, OSError) as error:
+        for line in str(error).splitlines():
+            print(f"error: {line}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="ellm", description=ABOUT)
+    parser.add_argument("--version", action="version", version=f"ellm-rl {__version__}")
+    groups = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
+    core = (module.COMMANDS for module in (runs, goals, analysis, captioner))
+    for command in chain(*core, *extensions("cli:COMMANDS")):
+        group, _, name = command.name.rpartition(" ")
+        own = groups[group].add_parser(
+            name, help=command.help, description=command.help, allow_abbrev=False
+        )
+        own.set_defaults(command=command)
+        for name, options in command.arguments:
+            own.add_argument(name, **options)
+        if command.function is None:
+            groups[command.name] = own.add_subparsers(required=True, metavar="ACTION")
+    return parser
+
+
+def _run(command: Any, arguments: dict[str, Any]) -> None:
+    for name, option in {"overrides": "--set", "vary": "--vary"}.items():
+        if name in arguments:
+            arguments[name] = dict(_assignment(each, option) for each in arguments[name])
+    show = print_json if command.show and arguments.pop("json", False) else command.show
+    result = command.function(**arguments)
+    if show:
+        show(result)
+
+
+def _assignment(text: str, option: str) -> tuple[str, str | None]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{option} takes KEY=VALUE, such as learner.lr=1e-4; one has no =")
+    return key, None if value.strip().lower() in ("", "null") else value

@@ -1,0 +1,98 @@
+"""The commands that check, compare and measure."""
+
+from typing import Any
+
+import ellm.api as api
+from ellm.analysis.reports.api import report
+from ellm.cli.command import JSON, SETTINGS, Command, argument, print_json
+from ellm.config.loading import load_settings
+from ellm_common.errors import InputError
+
+SHOWN_DEEDS = 8
+TITLES = {
+    "engine": "Steps per CPU-second of random play, resets included",
+    "system": "Steps per second of training, with one network, batch and replay ratio",
+    "replay": "Bytes per step in the replay",
+    "scaling": "At ten times the size",
+}
+RATIOS = {
+    "ratio": "fast / crafter",
+    "ratio_to_craftax": "fast / craftax",
+    "ratio_to_rllib": "ellm / rllib",
+    "share_of_torch": "ellm / torch",
+}
+
+
+def _show_check(found: dict[str, Any]) -> None:
+    deeds = list(found["transition_captions"].items())
+    print(f"{found['environment']}: {found['observation']}, {found['actions']} actions")
+    print(f"Goal strategies: {', '.join(found['strategies']) or 'none'}")
+    print(f"In {found['steps']:,} random steps, {found['episodes']:,} episodes ended, with")
+    print(f"  {found['state_captions']:,} state captions, such as")
+    print(*(f"    {caption!r}" for caption in found["commonest_states"]), sep="\n")
+    print(f"  {len(deeds):,} transition captions")
+    for caption, count in deeds[:SHOWN_DEEDS]:
+        print(f"    {count:>6,}  {caption!r}")
+    if found["prompts"] is not None:
+        print(f"  {found['prompts']:,} prompts for the LLM")
+    for setting, name in found["parts"].items():
+        print(f"Tried {setting}={name}")
+    print("\n".join(f"Warning: {each}" for each in found["warnings"]) or "Nothing is wrong.")
+
+
+def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) -> None:
+    if not 0 < seconds <= 3600:
+        raise InputError(f"--seconds must be above 0 and at most 3600, not {seconds}")
+    settings = load_settings(**source)
+    from ellm.benchmarks.suite import measure
+
+    results = measure(settings, only, seconds)
+    if json:
+        print_json(dict(results))
+    for part, result in results:  # as each comes
+        print(TITLES[part])
+        for name, value in result.items():
+            if part != "scaling":
+                style = ".2f" if name in RATIOS else ",.0f"
+                print(f"  {RATIOS.get(name, name):<15}{value:>10{style}}")
+            for row in value if part == "scaling" else ():
+                time, memory = row["microseconds"], row["bytes"] / 1e6
+                print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")
+
+
+COMMANDS = [
+    Command(
+        "check",
+        "Play an environment at random, try your own parts, and say what is wrong.",
+        api.check_environment,
+        [*SETTINGS, argument("--steps", "N", default=api.CHECK_STEPS), JSON],
+        _show_check,
+    ),
+    Command(
+        "report",
+        "Compare runs on one HTML page, with figures and tables as files beside it.",
+        lambda sources, **given: report(*sources, **given),
+        [
+            argument(
+                "sources", "PATH", "a run folder, a folder of them, or a score file", nargs="+"
+            ),
+            *(argument("--out", "DIR", default="report"), argument("--title", default="ELLM")),
+        ],
+        print,
+    ),
+    Command(
+        "bench",
+        "Measure speed and memory, side by side with the alternatives.",
+        _bench,
+        [
+            argument(
+                "--only", None, "one part of it; may be repeated", action="append", choices=TITLES
+            ),
+            *(
+                argument("--seconds", "S", "time for each", type=float, default=10.0),
+                *SETTINGS,
+                JSON,
+            ),
+        ],
+    ),
+]

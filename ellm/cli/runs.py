@@ -1,0 +1,165 @@
+"""The commands that carry out runs, and follow them."""
+
+import sys
+import time
+from collections import ChainMap
+from typing import Any, get_args
+
+import ellm.api as api
+from actors.envs.registry import TASK
+from ellm.cli.command import (
+    JSON,
+    RUN,
+    SET,
+    SETTINGS,
+    Command,
+    argument,
+    assignments,
+    flag,
+    print_json,
+)
+from ellm.config.loading import FIELDS, PRESETS, load_settings
+from ellm.config.parts import BESIDES_ENVIRONMENT, resolve_parts
+from ellm.config.settings import Mode
+from ellm.extensions import extensions
+from ellm.monitoring.status import DEFAULT_URL, ENDED, status
+from ellm.monitoring.terminal import render
+from ellm.store.run_folder import Run
+from ellm.sweeps.api import plan_sweep, sweep
+from ellm.sweeps.grid import STUDIES
+from ellm_common.errors import InputError
+from ellm_common.settings import choices
+
+REFRESH_SECONDS = 2
+_CLEAR = "\x1b[H\x1b[2J"
+_FIGURES = {
+    "success_rate": "{:.0%} success",
+    "achievements_per_episode": "{:.2f} achievements per episode",
+    "game_reward": "the game's reward {:.2f}",
+}
+_ADDRESS = argument("--address", "ADDR", "a Ray cluster to run on: auto, or its head's HOST:PORT")
+_NEW_RUN = (
+    argument("--steps", "N", "environment steps, such as 500k or 2M"),
+    argument("--seed", "S", "the run's seed"),
+    argument("--out", "DIR", "the run folder, or an s3:// or gs:// URI (default: under runs/)"),
+    _ADDRESS,
+)
+
+
+def show_scores(scores: dict[str, Any]) -> None:
+    for name, rate in sorted(scores.get("success_rates", {}).items(), key=lambda pair: -pair[1]):
+        print(f"{name:<20}{rate:6.1f}%")
+    wordings = ChainMap(*extensions("cli:FIGURES"), _FIGURES)
+    figures = (wording.format(scores[key]) for key, wording in wordings.items() if key in scores)
+    print(f"\n{', '.join(figures)}, over {scores['episodes']:,} episodes")
+
+
+def _show_run(run: Run) -> None:
+    show_scores(summary := run.summary)
+    print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
+
+
+def _config(**source: Any) -> None:
+    settings = resolve_parts(load_settings(**source), BESIDES_ENVIRONMENT)
+    print_json(settings.public())
+
+
+def _sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any) -> None:
+    if dry_run:
+        for trial in plan_sweep(**changes):
+            print(f"{trial.settings.steps:>12,} steps  {trial.path}")
+    else:
+        runs = sweep(out=out, parallel=parallel, address=address, **changes)
+        print(f"All {len(runs)} runs have finished; `ellm report` on their folder compares them")
+
+
+def _status(run: str | None, watch: bool, json: bool) -> None:
+    if watch and json:
+        raise InputError("--json prints the status once, so it does not go with --watch")
+    current = status(run)
+    while not json:
+        print((_CLEAR if watch and sys.stdout.isatty() else "") + render(current))
+        if not watch or current["state"] in ENDED:
+            return
+        time.sleep(REFRESH_SECONDS)
+        try:
+            current = status(run)
+        except InputError as error:  # a page goes when its run ends
+            print(error, file=sys.stderr)
+            return
+    print_json(current)
+
+
+COMMANDS = [
+    Command(
+        "pretrain",
+        "Train an agent on the LLM's goals, without the game's reward.",
+        api.pretrain,
+        [*SETTINGS, *_NEW_RUN],
+        _show_run,
+    ),
+    Command(
+        "resume",
+        "Go on with a run from its newest checkpoint.",
+        api.resume,
+        [RUN, argument("--steps", "N", "the new total (default: the run's)"), SET, _ADDRESS],
+        _show_run,
+    ),
+    Command(
+        "eval",
+        "Play a run's newest checkpoint on unseen worlds.",
+        api.evaluate,
+        [
+            RUN,
+            argument("--episodes", "N", "how many worlds (default: the run's)"),
+            argument(
+                "--engine", None, "(default: the run's)", choices=choices(FIELDS["env.engine"])
+            ),
+            argument("--video", "FILE", "film the first episode, as .mp4, .webm or .gif"),
+            *(SET, JSON),
+        ],
+        show_scores,
+    ),
+    Command(
+        "transfer",
+        "Train on a downstream task, with or without a pretrained agent's help.",
+        api.transfer,
+        [
+            argument("run", "DIR", "the pretrained run's folder"),
+            argument("--task", "NAME", ", ".join([*TASK.built_in, "module:Class"]), required=True),
+            argument("--mode", "|".join(get_args(Mode)), default="guided"),
+            *(SET, *_NEW_RUN),
+        ],
+        _show_run,
+    ),
+    Command(
+        "sweep",
+        "Run methods, seeds and settings against each other, on Ray.",
+        _sweep,
+        [
+            argument("grid", "SWEEP", f"a YAML file, or a study: {', '.join(STUDIES)}", nargs="?"),
+            argument("--methods", "A,B", "methods, or the sweep's variants"),
+            argument("--seeds", "0,1,2"),
+            assignments("--vary", "KEY=A,B", "a setting and its values"),
+            argument("--preset", "NAME", " or ".join(PRESETS)),
+            argument("--steps", "N", "of each pretraining run"),
+            argument("--tasks", "A,B", "downstream tasks, if the sweep has any"),
+            argument("--transfer-steps", "N", "of each downstream run"),
+            argument("--out", "DIR", "holds the runs (default: runs/SWEEP)"),
+            argument("--parallel", "N", "the most runs at once", type=int),
+            *(SET, _ADDRESS, flag("--dry-run", "check and list the runs, only")),
+        ],
+    ),
+    Command(
+        "status",
+        "Show a run's throughput, cache, learning curve and agent.",
+        _status,
+        [
+            argument(
+                "run", "DIR", f"a run folder or a live page (default: {DEFAULT_URL})", nargs="?"
+            ),
+            *(flag("--watch", "redraw until the run ends"), JSON),
+        ],
+    ),
+    Command("config", "Check settings, and print them, resolved, as JSON.", _config, SETTINGS),
+]

@@ -1,0 +1,1 @@
+"""Ray: joining a cluster or starting a private one, and finding room on it."""

@@ -1,0 +1,107 @@
+"""Joins a Ray cluster, or starts a private Ray."""
+
+import importlib
+import os
+import re
+import socket
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import psutil
+import ray
+from ray.exceptions import AuthenticationError
+
+from ellm.cluster.jobs import in_ray_job
+from ellm.cluster.local_ray import local_ray
+from ellm.config.parts import own_parts
+from ellm.config.settings import Settings
+from ellm.shadowing import PACKAGES, check_working_folder
+from ellm_common.errors import InputError
+
+ACTOR_BYTES = 400 * 10**6
+"""About what a rollout actor takes before it has any environments."""
+CONNECT_SECONDS = 3
+
+
+@contextmanager
+def ray_cluster(
+    address: str | None, cpus: int, processes: Mapping[str, int], modules: Iterable[str]
+) -> Iterator[bool]:
+    """Whether the cluster is someone else's, which may have other nodes and other users.
+
+    A private one has `cpus`, provided that there is memory for the `processes` of each setting.
+    Another is sent the user's `modules` along with ours.
+    """
+    if ray.is_initialized():
+        if address is not None:
+            raise InputError("this process has joined a Ray cluster already; give no address")
+        yield True
+        return
+    check_working_folder()
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    if address == "local":
+        for setting, count in processes.items():
+            _check_memory(setting, count)
+        with local_ray(cpus):
+            yield False
+        return
+    try:
+        _join(address, sorted({*PACKAGES, *modules}))
+        yield True
+    finally:
+        ray.shutdown()
+
+
+def user_modules(settings: Settings) -> list[str]:
+    """Those of its parts and its filter, unless they are installed packages."""
+    names = [kind.load(name).__module__ for kind, name in own_parts(settings).items()]
+    names += [e for e in [*own_parts(settings).values(), settings.goals.filter] if e and ":" in e]
+    modules = [sys.modules.get(re.split(r"[.:]", name)[0]) for name in names]
+    return [
+        module.__name__
+        for module in dict.fromkeys(modules)
+        if module and "-packages" not in (getattr(module, "__file__", None) or "")
+    ]
+
+
+def _join(address: str, modules: list[str]) -> None:
+    if "://" in address:
+        raise InputError(
+            "a Ray address here is `auto` or the head's HOST:PORT, seen from one of the cluster's "
+            "nodes, not a URL; from elsewhere, use `ray job submit`"
+        )
+    if address != "auto":
+        _check_reachable(address)
+    # A job brings its own code. Otherwise send ours, so that every node runs the same.
+    code = None if in_ray_job() else {"py_modules": list(map(importlib.import_module, modules))}
+    try:
+        ray.init(address=address, runtime_env=code, logging_level="error")
+    except AuthenticationError:
+        raise InputError(
+            f"the Ray cluster at {address} wants its token: set RAY_AUTH_MODE=token, and "
+            "RAY_AUTH_TOKEN or ~/.ray/auth_token"
+        ) from None
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would try a dead address for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError("it is not `auto` or HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+
+
+def _check_memory(setting: str, count: int) -> None:
+    needed, present = count * ACTOR_BYTES, psutil.virtual_memory().total
+    if needed > present:
+        raise InputError(
+            f"{setting}: {count} processes need about {needed / 1e9:.0f} GB, and this machine has "
+            f"{present / 1e9:.0f} GB; take fewer, or a cluster (--address)"
+        )

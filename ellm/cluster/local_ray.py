@@ -1,0 +1,71 @@
+"""Starts Ray so that it talks to loopback only and leaves the user's home alone.
+
+Left to itself, Ray finds its address by way of a public one, asks cloud metadata servers where
+it is (even with usage statistics off), and keeps files in the home folder.
+"""
+
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from ellm_common.reaper import Reaper
+
+OBJECT_STORE_BYTES = 256 * 2**20
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",  # no such scheme, so nothing can be sent
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes the node's address 127.0.0.1
+    "RAY_GRAFANA_HOST": "DISABLED",
+}
+
+
+def quiet_environment(home: Path) -> dict[str, str]:
+    """Variables for Ray's processes, with `home` as their home and the user's caches kept."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")  # with this, no metadata look-ups
+    cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+    kept = {"XDG_CACHE_HOME": cache, "PYTHONUSERBASE": site.getuserbase()}
+    return _QUIET | kept | {"HOME": str(home)}
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """For any use of RLlib outside a cluster: it looks up the node's address even without Ray."""
+    from ray._private import ray_constants
+
+    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+@contextmanager
+def local_ray(cpus: int) -> Iterator[None]:
+    """A Ray instance of this run's own, behind a token that is never written down."""
+    import ray
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with tempfile.TemporaryDirectory(prefix="ellm-home-") as home, loopback_only():
+        reaper = Reaper()  # after a SIGKILL, Ray's agents would stay on to report it
+        try:
+            with patch.dict(os.environ, quiet_environment(Path(home)) | token), reaper.adopting():
+                AuthenticationTokenLoader.instance().reset_cache()
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    logging_level="error",
+                )
+            yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+            reaper.reap()
+            AuthenticationTokenLoader.instance().reset_cache()

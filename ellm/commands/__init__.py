@@ -1,1 +1,0 @@
-"""One module per subcommand, each with `add_arguments` and `run`. Its docstring is its help."""

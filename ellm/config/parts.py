@@ -1,0 +1,69 @@
+"""The parts that a run's settings name. Unlike reading the settings, this imports users' code."""
+
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from operator import attrgetter
+
+from actors.envs.registry import ENVIRONMENT, load_environment
+from actors.methods import METHOD
+from ellm.config.loading import PARTS, load_settings
+from ellm.config.settings import Settings
+from ellm_common.errors import InputError, UserCodeError
+from ellm_common.parts import PartKind
+from llm_service.errors import LLMError
+from llm_service.settings import GoalSettings
+from llm_service.strategies.base import Strategy, create_strategy
+from llm_service.strategies.templates import Templates, load_templates
+
+BESIDES_ENVIRONMENT = [kind for kind in PARTS if kind is not ENVIRONMENT]
+
+
+def own_parts(settings: Settings) -> dict[PartKind, str]:
+    """The names of those that are not built in."""
+    names = {kind: attrgetter(kind.setting)(settings) for kind in PARTS}
+    return {kind: name for kind, name in names.items() if name and name not in kind.built_in}
+
+
+def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Settings:
+    """Imports each part, checks its options, and fills in their defaults."""
+    own, resolved = own_parts(settings), {}
+    for kind in kinds:
+        values = attrgetter(kind.options)(settings)
+        if kind in own:
+            with blamed_on(kind.setting):
+                resolved[kind.options] = kind.read_options(own[kind], values).model_dump(
+                    mode="json"
+                )
+        elif values:
+            raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these")
+    with blamed_on(METHOD.setting) if METHOD in own else nullcontext():
+        settings.check_method()
+    return load_settings(settings, overrides=resolved)
+
+
+def run_templates(settings: Settings) -> Templates:
+    """The built-in prompts, then the environment's, then the user's."""
+    return load_templates(settings.goals.templates, load_environment(settings.env).prompts)
+
+
+def run_strategy(settings: Settings, name: str | None = None) -> Strategy:
+    """The run's own, or the built-in one of that `name`."""
+    goals = GoalSettings(strategy=name) if name else settings.goals
+    return create_strategy(goals, run_templates(settings), load_environment(settings.env))
+
+
+@contextmanager
+def blamed_on(part: str) -> Iterator[None]:
+    """Whatever goes wrong is bad input. For an error in a user's code, it says where."""
+    try:
+        yield
+    except (UserCodeError, InputError, LLMError) as error:
+        raise InputError(f"{part}: {error}") from error
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        last = next((e for e in reversed(frames) if "-packages" not in e.filename), frames[-1])
+        raise InputError(
+            f"{part}: {type(error).__name__}: {error} "
+            f"(in {last.name}, {last.filename}, line {last.lineno})"
+        ) from error

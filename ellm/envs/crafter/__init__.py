@@ -1,0 +1,1 @@
+"""Crafter's score, report sections, synthetic labels and engine benchmark."""

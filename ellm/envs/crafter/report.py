@@ -1,0 +1,172 @@
+"""A report's sections on pretraining in Crafter: achievements, the score and goal quality."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from actors.envs.crafter.environment import crafter_score
+from actors.envs.episodes import unlocked
+from ellm.analysis.reports import figures
+from ellm.analysis.reports.estimates import WINDOW, estimate, steps_to_reach
+from ellm.analysis.reports.page import Cell, Section, Table
+from ellm.analysis.reports.readings import LAST_SHARE, curve_of, curve_table, final, late, styles_of
+from ellm.analysis.reports.sources import Group, Seed
+from ellm.envs.crafter.scoring import BUDGET, read_recordings
+from ellm.monitoring.measures import ACHIEVEMENTS
+
+LEVELS = (5, 6)
+_ACHIEVEMENTS, _SCORE = ACHIEVEMENTS.name, "Training Crafter score, %"
+_OLD_SCORE = "Crafter score, %"
+"""Programs may read the training score by this name."""
+_CODEX = {"suggested": (64.9, 13.6, 16.4, 5.0), "rewarded": (66.5, 1.1, 32.4, 0.0)}
+"""The paper's table of goal quality."""
+
+
+BENCHMARK = "Crafter, {0.rules} rules"
+"""The paper's rules are much easier than Crafter's own, so they share no figure."""
+FASTEST = {"engine": "fast"}
+FILE_SETTINGS = {"env.rules": "stock"}
+"""Of episodes that were recorded elsewhere."""
+read_file = read_recordings
+
+
+def sections(groups: Sequence[Group]) -> Iterator[Section]:
+    yield from _pretraining(_ranked(groups))
+    yield from _quality(_ranked(groups))
+
+
+def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
+    if not groups:
+        return
+    style = styles_of(groups)
+    curves = {group.label: curve_of(group, unlocked) for group in groups}
+    yield Section(
+        "learning-curves",
+        "Learning curves",
+        "Unique achievements of the training episodes, exploration included.",
+        partial(figures.learning_curves, {"": (_ACHIEVEMENTS, curves)}, style),
+        curve_table({"": curves}, ["Method"], _ACHIEVEMENTS),
+        show_table=False,
+    )
+
+    finals = {group.label: [final(seed) for seed in group.seeds] for group in groups}
+    counts = {
+        label: estimate([seed["achievements_per_episode"] for seed in seeds])
+        for label, seeds in finals.items()
+    }
+    lately = {
+        g.label: estimate([late(e)["achievements_per_episode"] for e in g.seeds]) for g in groups
+    }
+    scores = {group.label: estimate(list(map(_score, group.seeds))) for group in groups}
+    reaching = [f"{what} {level}" for level in LEVELS for what in ("Steps to", "Seeds reaching")]
+    evaluated = {
+        g.label: estimate([e.final["crafter_score"] for e in g.seeds if e.final]) for g in groups
+    }
+    measures = counts, lately, scores
+    rows: list[list[Cell]] = [
+        [
+            *(g.label, g.steps, len(g.seeds)),
+            *(e[g.label] for e in measures),
+            *_reaching(g),
+            scores[g.label],
+            evaluated[g.label],
+        ]
+        for g in groups
+    ]
+    panels = {
+        "Final evaluation": (_ACHIEVEMENTS, counts),
+        "Late in training": (_ACHIEVEMENTS, lately),
+        "Over training": (_SCORE, scores),
+    }
+    yield Section(
+        "scores",
+        "Achievements and Crafter score",
+        f"The final evaluation is on unseen worlds. Late in training is the last {LAST_SHARE:.0%} "
+        "of its episodes, which stand in for the evaluation of a run made elsewhere. "
+        "The training score follows Crafter's protocol: "
+        f"the training episodes within {BUDGET:,} steps, seed by seed. "
+        "The evaluation score is of the final evaluation, as in a run's summary. "
+        f"A level is reached when the mean of {WINDOW} training episodes in a row is at it; the "
+        "steps are the mean of the seeds that got there.",
+        partial(figures.bars, panels, style),
+        Table(
+            [
+                *("Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training", _OLD_SCORE),
+                *(*reaching, _SCORE, "Evaluation Crafter score, %"),
+            ],
+            rows,
+            only_in_csv=[_OLD_SCORE],
+        ),
+    )
+    yield _success_rates(finals)
+
+
+def _success_rates(finals: Mapping[str, list[dict[str, Any]]]) -> Section:
+    names = list(next(iter(finals.values()))[0]["success_rates"])
+    rates = {
+        label: {name: estimate([seed["success_rates"][name] for seed in seeds]) for name in names}
+        for label, seeds in finals.items()
+    }
+    names.sort(key=lambda name: -sum(each[name].mean for each in rates.values()))
+    means = {label: [each[name].mean for name in names] for label, each in rates.items()}
+    rows: list[list[Cell]] = [
+        [label, name, rates[label][name]] for label in rates for name in names
+    ]
+    return Section(
+        "achievements",
+        "Each achievement",
+        "The percentage of those same final episodes that unlock it.",
+        partial(figures.heat_map, means, [name.replace("_", " ") for name in names]),
+        Table(["Method", "Achievement", "Episodes, %"], rows),
+        show_table=False,
+    )
+
+
+def _quality(groups: Sequence[Group]) -> Iterator[Section]:
+    rows: list[list[Cell]] = []
+    for group in groups:
+        judged = [seed.quality for seed in group.seeds if seed.quality]
+        for column in _CODEX:
+            if shares := [
+                list(each[column]["percent"].values()) for each in judged if each[column]
+            ]:
+                never = set.intersection(*(set(each["never_suggested"]) for each in judged))
+                gaps = ", ".join(sorted(never)).replace("_", " ") if column == "suggested" else ""
+                percents = map(estimate, np.transpose(shares))
+                rows.append([group.label, column, len(shares), *percents, gaps])
+    if not rows:
+        return
+    for column, published in _CODEX.items():
+        rows.append(["The paper's Codex", column, None, *(estimate([e]) for e in published), ""])
+    kinds = ["Good", "Context-insensitive", "Against common sense", "Impossible"]
+    yield Section(
+        "goal-quality",
+        "Goal quality",
+        "By the game's rules, for the runs that `ellm quality` has judged.",
+        None,
+        Table(["Method", "Goals", "Seeds", *(f"{e}, %" for e in kinds), "Never suggested"], rows),
+    )
+
+
+def _ranked(groups: Sequence[Group]) -> list[Group]:
+    def mean(group: Group) -> float:
+        return float(np.mean([final(seed)["achievements_per_episode"] for seed in group.seeds]))
+
+    return sorted(groups, key=lambda group: (group.is_random, -mean(group)))
+
+
+def _score(seed: Seed) -> float:
+    if min(seed.recording.ends, default=math.inf) > BUDGET:
+        return math.nan
+    return crafter_score(seed.recording.within(BUDGET))
+
+
+def _reaching(group: Group) -> Iterator[Cell]:
+    seeds = [(e.ends, list(map(unlocked, e.recording.episodes))) for e in group.seeds]
+    for level in LEVELS:
+        steps = [each for seed in seeds if not math.isnan(each := steps_to_reach(level, *seed))]
+        yield int(round(float(np.mean(steps)), -3)) if steps else None
+        yield len(steps)

@@ -1,0 +1,1 @@
+"""Following a run: its logs, and one status for the live page, the terminal and Prometheus."""

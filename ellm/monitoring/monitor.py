@@ -1,0 +1,162 @@
+"""Reports a run as it goes: the progress bar, the logs, TensorBoard and Weights & Biases."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from tqdm import tqdm
+
+from actors.envs.episodes import Episode
+from actors.envs.registry import ENVIRONMENT
+from ellm.config.settings import Settings
+from ellm.monitoring.measures import ACHIEVEMENTS, GAME_REWARD, SUCCESS, Measure, headline
+from ellm.monitoring.tensorboard import ScalarWriter
+from ellm.monitoring.wandb_log import WandbLog
+from ellm.monitoring.watcher import Watcher
+from ellm.store.run_folder import RunFolder
+from learner.report import Report
+from llm_service.client import Tier
+
+RECENT_EPISODES = 100
+MAX_CURVE_POINTS = 400
+_BAR = "{percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt} steps, {rate_fmt}{postfix}, {remaining} left"
+
+
+class Monitor:
+    def __init__(
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        watcher: Watcher,
+        wandb: WandbLog,
+        report: Report,
+        started: float,
+        carried: dict[str, Any] | None,
+    ) -> None:
+        """`started` is a `time.monotonic()`; `carried` is the `state` at a checkpoint."""
+        carried = carried or {"recent": [], "curve": [], "log_sizes": {}}
+        folder.rewind_logs(carried["log_sizes"])
+        self.report = report
+        self._settings = settings
+        self._folder = folder
+        self._watcher = watcher
+        self._wandb = wandb
+        self._started = started
+        environment = ENVIRONMENT.load(settings.env.name)
+        self._summarise = partial(environment.summarise, task=settings.transfer.task)
+        self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
+        self._measure: Measure = ACHIEVEMENTS
+        self._values: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self._take_measure(list(self._recent))
+        self._curve: list[tuple[int, float]] = carried["curve"]
+        self._last_row = self._mark()
+
+    @contextmanager
+    def recording(self, *, show_bar: bool) -> Iterator[None]:
+        """`update` works within this."""
+        steps, terminal = self.report.progress.steps, sys.stderr.isatty()
+        self._events = ScalarWriter(self._folder.path / "tensorboard", steps + 1)
+        self._bar = tqdm(
+            total=self._settings.steps,
+            initial=steps,
+            unit=" steps",
+            unit_scale=True,
+            bar_format=_BAR if terminal else f"{_BAR}\n",  # a log is read by whole lines
+            smoothing=0.05 if terminal else 0.3,
+            miniters=0,
+            mininterval=0.5 if terminal else 15,
+            maxinterval=60,
+            disable=not show_bar,
+        )
+        with closing(self._events), self._bar:
+            self.update(self.report)
+            yield
+
+    def update(self, report: Report) -> None:
+        self.report, steps = report, report.progress.steps
+        self._folder.append("stats.jsonl", report.activity.episodes)
+        self._folder.append("trace.jsonl", report.activity.trace)
+        self._recent += report.activity.episodes
+        self._take_measure(report.activity.episodes)
+        every, logged = self._settings.output.log_every, self._last_row["steps"]
+        if steps // every > logged // every or (report.done and steps > logged):
+            self._log()
+        self._watcher.show(report, self._wall_seconds, list(self._recent), list(self._curve))
+        if not self._bar.disable:
+            self._bar.set_postfix_str(self._postfix(), refresh=False)
+            self._bar.update(steps - self._bar.n)
+
+    def totals(self) -> dict[str, Any]:
+        """The figures of the whole run so far."""
+        progress, wall_seconds = self.report.progress, self._wall_seconds
+        return {
+            "steps": progress.steps,
+            "updates": progress.updates,
+            "training_episodes": progress.episodes,
+            "wall_seconds": wall_seconds,
+            "steps_per_second": progress.steps / wall_seconds,
+            "cache_hit_rate": progress.hit_rate,
+            **{f"lookups_{tier.name.lower()}": progress.lookups[tier] for tier in Tier},
+            "llm_queries": self._watcher.llm_queries(exact=self.report.done),
+        }
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "wall_seconds": self._wall_seconds,
+            "llm_queries": self._watcher.llm_queries(exact=self._settings.serial),
+            "recent": list(self._recent),
+            "curve": self._curve,
+            "log_sizes": self._folder.sync_logs(),
+        }
+
+    @property
+    def _wall_seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def _log(self) -> None:
+        before, now = self._last_row, self._mark()
+        self._last_row = now
+        steps, seconds = now["steps"] - before["steps"], now["time"] - before["time"]
+        row: dict[str, Any] = self.totals() | {
+            "steps_per_second": steps / seconds,
+            "reward_per_step": (now["reward"] - before["reward"]) / steps,
+            **self._recent_means(),
+            "episode_length": fmean(e["length"] for e in self._recent) if self._recent else None,
+            "epsilon": self.report.epsilon,
+            "replay_fill": self.report.replay_fill,
+            **self.report.latest,
+        }
+        self._folder.append("metrics.jsonl", [row])
+        self._events.add(row["steps"], {name: row[name] for name in row if name != "steps"})
+        self._wandb.add(row)
+        spacing = self._settings.steps / MAX_CURVE_POINTS
+        if self._recent and (not self._curve or row["steps"] - self._curve[-1][0] >= spacing):
+            self._curve.append((row["steps"], round(fmean(self._values), 2)))
+
+    def _mark(self) -> dict[str, float]:
+        progress = self.report.progress
+        return {"steps": progress.steps, "reward": progress.reward, "time": time.monotonic()}
+
+    def _take_measure(self, episodes: list[Episode]) -> None:
+        if episodes:
+            self._measure = headline(self._summarise(episodes[:1]), self._settings.transfer.task)
+            self._values += map(self._measure.of_episode, episodes)
+
+    def _recent_means(self) -> dict[str, float | None]:
+        found = self._summarise(self._recent) if self._recent else {}
+        means = {each.key: found[each.key] for each in (SUCCESS, GAME_REWARD) if each.key in found}
+        return {ACHIEVEMENTS.key: found.get(ACHIEVEMENTS.key), **means}
+
+    def _postfix(self) -> str:
+        hit_rate = self.report.progress.hit_rate
+        parts = [] if hit_rate is None else [f"cache {hit_rate:.2%}"]
+        if self._values:
+            parts.append(self._measure.brief.format(fmean(self._values)))
+        elif hit_rate is not None and hit_rate < 0.5:
+            parts.append("waiting for the LLM")
+        return ", ".join(parts)

@@ -1,0 +1,119 @@
+"""Serves the live page, and the status that it draws."""
+
+import errno
+import ipaddress
+import json
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from socketserver import ThreadingTCPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+from ellm.config.settings import DashboardSettings
+from ellm.store.run_folder import STATUS_FILE
+
+logger = logging.getLogger("ellm")
+
+_PAGE = Path(__file__).parent / "page"
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+}
+_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+@contextmanager
+def serve_page(
+    settings: DashboardSettings, status: Callable[[], Mapping[str, Any]]
+) -> Iterator[str | None]:
+    """Its URL. A page that cannot be served is no reason to end a run."""
+    try:
+        server = _listen(settings.host, settings.port, status)
+    except (OSError, UnicodeError, TypeError) as error:
+        logger.warning("No live page: cannot listen on dashboard.host=%s: %s", settings.host, error)
+        yield None
+        return
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+        host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(
+            settings.host, settings.host
+        )
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+class _Server(ThreadingTCPServer):
+    """Not `HTTPServer`, which looks its own name up in the DNS."""
+
+    daemon_threads = True
+    allow_reuse_address = True
+
+    def __init__(self, host: str, port: int, status: Callable[[], Mapping[str, Any]]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.status = status
+        super().__init__((host, port), _Handler)
+
+
+def _listen(host: str, port: int, status: Callable[[], Mapping[str, Any]]) -> _Server:
+    try:
+        return _Server(host, port, status)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        return _Server(host, 0, status)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a closed tab
+            super().handle()
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        # A web site can point its own name at 127.0.0.1, but cannot hide that name.
+        if _is_loopback(str(self.server.server_address[0])) and not _is_loopback(self._host()):
+            self.send_error(HTTPStatus.FORBIDDEN, "Open this page as localhost or 127.0.0.1")
+        elif path == f"/{STATUS_FILE}":
+            self._send(json.dumps(self.server.status()).encode(), "application/json")
+        elif path in _FILES:
+            self._send((_PAGE / _FILES[path][0]).read_bytes(), _FILES[path][1])
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def log_message(self, *_: Any, **__: Any) -> None:
+        """The terminal belongs to the progress bar."""
+
+    def _host(self) -> str:
+        try:
+            return urlsplit(f"//{self.headers.get('Host', '')}").hostname or ""
+        except ValueError:
+            return ""
+
+    def _send(self, body: bytes, kind: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", _POLICY)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

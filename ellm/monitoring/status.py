@@ -1,0 +1,55 @@
+"""Reads a run's status, from its folder or from its live page."""
+
+import json
+import time
+from typing import Any
+
+from ellm.config.settings import DashboardSettings
+from ellm.store.locations import Location, open_folder
+from ellm.store.run_folder import STATUS_FILE
+from ellm_common.errors import InputError
+from ellm_common.files import check_version
+from ellm_common.urls import redact
+
+FORMAT_VERSION = 1
+DEFAULT_URL = f"http://{DashboardSettings().host}:{DashboardSettings().port}"
+SILENT_AFTER_SECONDS = 30
+ENDED = ("finished", "stopped", "silent")
+
+
+def status(run: Location | None = None) -> dict[str, Any]:
+    """What the live page shows, from a run folder or a page's URL, by default the usual one."""
+    run = DEFAULT_URL if run is None else run
+    if isinstance(run, str) and run.startswith(("http://", "https://")):
+        return _checked(_from_page(run), run)
+    with open_folder(run) as folder:
+        if not (folder.path / STATUS_FILE).is_file():
+            raise InputError(f"{folder.location} is not a started run: it has no {STATUS_FILE}")
+        data = _checked(folder.read_json(STATUS_FILE), str(folder.location))
+        if folder.finished:  # even if it was killed before it could say so
+            data["state"] = "finished"
+    if data["state"] not in ENDED and time.time() - data["updated"] > SILENT_AFTER_SECONDS:
+        data["state"] = "silent"
+    return data
+
+
+def _from_page(url: str) -> Any:
+    from http.client import HTTPException
+    from urllib.request import ProxyHandler, build_opener
+
+    try:
+        with build_opener(ProxyHandler({})).open(
+            f"{url.rstrip('/')}/{STATUS_FILE}", None, 5
+        ) as page:
+            return json.load(page)
+    except (OSError, ValueError, HTTPException) as error:
+        reason = getattr(error, "reason", error)
+        raise InputError(f"no run answers at {redact(url)} ({reason}); name its folder") from None
+
+
+def _checked(data: Any, source: str) -> dict[str, Any]:
+    match data:
+        case {"version": _, "state": str(), "updated": float(), "run": dict()}:
+            check_version(data, FORMAT_VERSION, source)
+            return data
+    raise InputError(f"{source} has no status of a run")

@@ -1,0 +1,124 @@
+"""Keeps a run's status fresh, on a thread, so that it stays true while the run is stuck."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+from actors.rollout import RolloutSpec
+from ellm.config.settings import Settings
+from ellm.monitoring.prometheus import Gauges
+from ellm.monitoring.server import serve_page
+from ellm.monitoring.tracker import Tracker
+from ellm.store.run_folder import STATUS_FILE, RunFolder
+from learner.report import Progress, Report
+from llm_service.cache.address import CacheAddress
+from llm_service.cache.base import CacheError
+from reward_service.ray_actor import RemoteSimilarity
+
+logger = logging.getLogger("ellm")
+
+TICK_SECONDS = 1.0
+EXACT_SECONDS = 5.0
+
+
+class Watcher:
+    def __init__(
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        spec: RolloutSpec,
+        cache: CacheAddress | None,
+        earlier_queries: int,
+        earlier: Progress,
+    ) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._llm = spec.llm.llm if spec.llm else None
+        self._reward: Any = spec.similarity
+        self._cache = cache.open() if cache else None
+        run = {"name": folder.name, "method": settings.method, "seed": settings.seed}
+        run |= {"steps": settings.steps, "model": settings.llm.model if self._llm else None}
+        run |= {"task": settings.transfer.task}
+        actors = 1 if settings.serial else settings.actors.count
+        self._tracker = Tracker(run, actors, earlier_queries, earlier)
+        self._gauges = None if settings.serial else Gauges(folder.name)
+        self._lock = threading.Lock()
+        self._calls: dict[Callable[[Any], None], Future[Any]] = {}
+        """Requests for stats, after what takes their answer. One at a time goes to a service."""
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="ellm-watcher", daemon=True)
+        self._stack = ExitStack()
+        self._finished_at = earlier.steps if folder.finished else None
+        """Until a finished run takes another step, it keeps the status that it ended with."""
+        self._status = self._tracker.status(time.monotonic())
+
+    def __enter__(self) -> Self:
+        if self._settings.dashboard.enabled:
+            page = serve_page(self._settings.dashboard, lambda: self._status)
+            if url := self._stack.enter_context(page):
+                logger.info("Live page: %s", url)
+        self._ask_services()  # before any actor starts, so that the LLM knows of earlier queries
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self.announce("finished" if self._folder.finished else "stopped")
+        self._publish()
+        self._stack.close()
+
+    def announce(self, state: str) -> None:
+        with self._lock:
+            self._tracker.announce(state)
+
+    def show(self, report: Report, *state: Any) -> None:
+        """Takes what `Tracker.add_report` does."""
+        with self._lock:
+            self._tracker.add_report(report, *state)
+
+    def llm_queries(self, *, exact: bool) -> int:
+        """Over the whole run. Unless `exact`, it may be a second old."""
+        calls = [self._llm.stats()] if exact and self._llm else []
+        answered = [call for call in wait(calls, EXACT_SECONDS).done if not call.exception()]
+        with self._lock:
+            for call in answered:
+                self._tracker.add_llm(call.result())
+            return sum(self._tracker.incarnation_queries.values())
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(TICK_SECONDS):
+            self._ask_services()
+            wait(self._calls.values(), TICK_SECONDS / 5)
+            with self._lock:
+                for take in [take for take, call in self._calls.items() if call.done()]:
+                    if not (call := self._calls.pop(take)).exception():
+                        take(call.result())
+            with suppress(CacheError):
+                if self._cache:
+                    self._tracker.add_cache(self._cache.incarnation())
+            self._publish()
+
+    def _ask_services(self) -> None:
+        tracker = self._tracker
+        with self._lock:
+            if self._llm and tracker.add_llm not in self._calls:
+                self._calls[tracker.add_llm] = self._llm.stats(dict(tracker.incarnation_queries))
+            if not isinstance(self._reward, RemoteSimilarity):
+                if self._reward:
+                    tracker.add_reward(self._reward.stats())
+            elif tracker.add_reward not in self._calls:
+                self._calls[tracker.add_reward] = self._reward.stats()
+
+    def _publish(self) -> None:
+        with self._lock:
+            self._status = self._tracker.status(time.monotonic())
+        if self._gauges:
+            self._gauges.set(self._status)
+        with suppress(OSError):  # the logs report a full disk
+            if self._status["steps"] != self._finished_at:
+                self._folder.write_json(STATUS_FILE, self._status, sync=False)

@@ -1,0 +1,1 @@
+"""Carrying out a run: training, resuming, transfer and evaluation."""

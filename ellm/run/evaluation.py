@@ -1,0 +1,32 @@
+"""`ellm eval`: starts the services that a run's agent plays by."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ellm.agent.agent import Agent, newest_weights
+from ellm.agent.video import VideoRecorder, check_video
+from ellm.config.settings import Settings
+from ellm.run.pinning import pin_models
+from ellm.run.services import rollout_services
+from ellm.store.run_folder import RunFolder
+
+
+@contextmanager
+def load_agent(folder: RunFolder, settings: Settings) -> Iterator[Agent]:
+    checkpoint, settings = newest_weights(folder), pin_models(settings)
+    with rollout_services(settings) as services:
+        yield Agent(services.spec, checkpoint, settings)
+
+
+def evaluate_run(folder: RunFolder, settings: Settings, video: Path | None) -> dict[str, Any]:
+    if video:
+        check_video(video)
+    with load_agent(folder, settings) as agent:
+        film = VideoRecorder()
+        episodes = agent.play(lambda loop, done: film.follow(loop) if video and not done else None)
+    if video:
+        film.save(video)
+    steps = agent.checkpoint.state["progress"]["steps"]
+    return {"steps": steps, "engine": settings.env.engine} | agent.scores(episodes)

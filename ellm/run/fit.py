@@ -1,0 +1,59 @@
+"""Whether an environment has what the other settings need of it. Every run asks this first."""
+
+import numpy as np
+
+from actors.envs.batched import FRAME_SIZE
+from actors.envs.registry import TASK, create_envs, load_environment
+from actors.goals.sources import AllDeeds
+from actors.methods import METHOD
+from ellm.config.parts import blamed_on, resolve_parts, run_strategy, run_templates
+from ellm.config.settings import Settings
+from ellm_common.errors import UserCodeError
+from llm_service.settings import STRATEGY
+from reward_service.tables import TextTable
+
+
+def check_fit(settings: Settings) -> Settings:
+    """The settings, with their parts' options resolved."""
+    settings = resolve_parts(settings)
+    method, task = METHOD.load(settings.method), settings.transfer.task
+    with blamed_on("environment"):
+        environment = load_environment(settings.env)
+        envs = environment.batch(1, pays=False)
+        run_templates(settings)
+        if task in TASK.built_in and task not in environment.tasks:
+            raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
+        if settings.active_policy.goal_pointer and not envs.hidden_symbols:
+            raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
+        if settings.learner.epsilon_goals and all(each is None for each in envs.caption_actions):
+            raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
+        if settings.pays_for_goals and issubclass(method.goals, AllDeeds):
+            if not envs.deeds:
+                raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
+            method.goals(envs, TextTable()).suggest(np.arange(0))
+        if method.pays_attempts and not task and environment.attempt_settings is None:
+            raise UserCodeError(
+                f"method={settings.method} is for the built-in environments; see "
+                f"method=everything, and bonus.name={settings.method}"
+            )
+        if settings.learned_captions:
+            envs.reset(np.arange(1), np.zeros(1, np.uint64))
+            envs.pictures(np.arange(1), FRAME_SIZE)
+    with blamed_on(TASK.setting):
+        if task:
+            create_envs(settings.env, 1, task, settings.transfer.options)
+    with blamed_on(
+        "environment" if settings.goals.strategy in STRATEGY.built_in else STRATEGY.setting
+    ):
+        if settings.asks_llm and not (strategy := run_strategy(settings)).suits():
+            other = "".join(
+                f", or set goals.strategy={e}" for e in offered_strategies(settings)[:1]
+            )
+            raise UserCodeError(
+                f"for {settings.goals.strategy} goals, give it {strategy.needs}{other}"
+            )
+    return settings
+
+
+def offered_strategies(settings: Settings) -> list[str]:
+    return [name for name in STRATEGY.built_in if run_strategy(settings, name).suits()]

@@ -1,0 +1,87 @@
+"""Finds the models that settings name, and names them so that they cannot change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from actors.goals.filter import load_hook
+from ellm.config.loading import keys_with, load_settings, values_of
+from ellm.config.settings import Settings
+from ellm.run.fit import check_fit
+from ellm.store.captioner_folder import StoredCaptioner
+from ellm_common.errors import InputError, UserCodeError
+from ellm_common.settings import Role
+from llm_service.identity import hub_commit, pin_model
+
+_PATHS = ("cache.dir", "goals.templates", *keys_with(Role.PATH))
+
+
+def pin_models(settings: Settings) -> Settings:
+    """Checks the environment, the models and the filter of a run, and fixes the LLM's revision.
+
+    Paths become absolute, so that the settings mean the same from any folder.
+    """
+    settings, problems = check_fit(settings), []
+    llm, pinned = (
+        settings.llm,
+        {key: _absolute(e) for key, e in values_of(settings, _PATHS).items() if e},
+    )
+
+    @contextmanager
+    def checking(key: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, UserCodeError) as error:
+            problems.append(f"{key}: {error}")
+
+    with checking("llm.model"):
+        llm = pin_model(llm) if settings.asks_llm else llm
+    pinned["reward.encoder"] = encoder = settings.reward.encoder
+    with checking("reward.encoder"):
+        pinned["reward.encoder"] = encoder = (
+            pinned_name(encoder)[0] if settings.embeds_text else encoder
+        )
+    with checking("goals.filter"):
+        if settings.goals.filter and not settings.transfer.task:
+            load_hook(settings.goals.filter)
+    with checking("captioner.model"):
+        pinned |= _pinned_captioner(settings, encoder)
+    if problems:
+        raise InputError("\n".join(problems))
+    return load_settings(settings.model_copy(update={"llm": llm}), overrides=pinned)
+
+
+def pinned_name(name: str) -> tuple[str, str | None]:
+    """A folder's absolute path, or a Hugging Face model and its commit."""
+    return (_absolute(name), None) if Path(name).expanduser().is_dir() else (name, hub_commit(name))
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+def run_captioner(settings: Settings) -> StoredCaptioner:
+    """Refuses another model than the one that the run began with."""
+    stored = StoredCaptioner.read(Path(str(settings.captioner.model)).expanduser().absolute())
+    if lacking := [e for e in settings.learned_captions if e not in stored.description.arguments]:
+        raise InputError(f"{stored.path} has no {lacking[0]} captioner; see captioner.use")
+    if settings.captioner.digest not in (None, stored.digest):
+        raise InputError(f"{stored.path} is not the captioner that this run began with")
+    return stored
+
+
+def _pinned_captioner(settings: Settings, encoder: str) -> dict[str, Any]:
+    """Overrides that name the model for good, and that give its threshold."""
+    if not settings.learned_captions:
+        return {}
+    stored = run_captioner(settings)
+    pinned: dict[str, Any] = {"captioner.model": stored.path, "captioner.digest": stored.digest}
+    if "transition" in settings.learned_captions and settings.captioner.threshold is None:
+        if (own := stored.description.sentence_encoder) != encoder:
+            raise InputError(
+                f"its threshold was chosen for reward.encoder={own}; use that encoder, or set "
+                "captioner.threshold"
+            )
+        pinned["captioner.threshold"] = stored.description.threshold
+    return pinned

@@ -1,0 +1,34 @@
+"""Tells a run that is started again from another run that is given the same folder."""
+
+import shlex
+
+from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
+from ellm.config.parts import run_templates
+from ellm.config.settings import Settings
+from ellm.run.pinning import pin_models
+from ellm.store.run_folder import RunFolder
+from ellm_common.errors import InputError
+
+
+def same_run(folder: RunFolder, settings: Settings) -> Settings:
+    """The settings of the folder's run, placed as `settings` say. Refuses any other change."""
+    own, wanted = folder.settings(), pin_models(settings)
+    free: tuple[str, ...] = PLACEMENT
+    if _prompts(wanted) == _prompts(own):
+        free += ("goals.templates",)
+    if settings.llm.revision is None:  # the run's stands, whichever this machine would take
+        free += ("llm.revision",)
+    if changed := [key for key in changed_keys(wanted, own) if not key.startswith(free)]:
+        raise InputError(
+            f"{folder.location} holds another run (it differs in {', '.join(changed)}); choose "
+            f"another --out, or go on with that one: {resume_command(folder)}"
+        )
+    return load_settings(own, overrides=values_of(wanted, PLACEMENT))
+
+
+def resume_command(folder: RunFolder) -> str:
+    return f"ellm resume {shlex.quote(str(folder.location))}"
+
+
+def _prompts(settings: Settings) -> dict[str, str]:
+    return {name: each.text for name, each in run_templates(settings).items()}

@@ -1,0 +1,38 @@
+"""Fills the goal cache before a run."""
+
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from actors.envs.random_play import random_play
+from actors.envs.registry import create_envs, load_environment
+from ellm.config.parts import run_strategy
+from ellm.config.settings import Settings
+from ellm.run.services import local_llm
+
+WORLDS = 16
+OPEN_STEPS = 1000
+"""The default length of random play, when the prompts cannot be listed."""
+
+
+def warm(
+    settings: Settings, captions: Sequence[str] | None, steps: int | None, progress: bool
+) -> dict[str, int]:
+    size = settings.llm.batch_size
+    with local_llm(settings) as access:
+        envs = create_envs(settings.env, WORLDS)
+        if captions is None and steps is None:
+            covered = envs.covering_captions and not run_strategy(settings).asks_per_state
+            captions, steps = (envs.covering_captions, None) if covered else (None, OPEN_STEPS)
+        played: list[str] = []
+        play = random_play(
+            envs, lambda e: played.extend(envs.captions_for_llm(e)), seed=settings.seed
+        )
+        while len(played) < (steps or 0):
+            next(play)
+        distinct = list(dict.fromkeys([*(captions or []), *played[:steps]]))
+        client = access.connect(load_environment(settings.env))
+        with tqdm(total=len(distinct), unit=" captions", disable=not progress) as bar:
+            for start in range(0, len(distinct), size):
+                bar.update(len(client.goals(distinct[start : start + size])))
+        return {"captions": len(distinct), "llm_queries": access.llm.stats().result().queries}

@@ -1,0 +1,220 @@
+"""The folder that holds everything about one run."""
+
+import fcntl
+import json
+import logging
+import os
+import platform
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ellm.config.loading import changed_keys, load_settings
+from ellm.config.parts import run_templates
+from ellm.config.settings import Settings
+from ellm_common.errors import InputError
+from ellm_common.files import check_version, read_json_object, write_json
+
+logger = logging.getLogger("ellm")
+
+FORMAT_VERSION = 1
+LOGS = ("metrics.jsonl", "stats.jsonl", "trace.jsonl")
+STATUS_FILE = "status.json"
+QUALITY_FILE, QUALITY_VERSION = "quality.json", 1
+_LOCK = ".lock"
+_FIRST_FILES = ("pretrained", "prompts", "config.json", "run.json")
+_PACKAGES = (
+    "ellm-rl",
+    "ray",
+    "torch",
+    "numba",
+    "numpy",
+    "crafter",
+    "transformers",
+    "sentence-transformers",
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path | str
+    """Its folder, or that folder's URI in object storage."""
+    summary: dict[str, Any]
+    """What `summary.json` holds."""
+
+
+class RunFolder:
+    uploaded = False
+    """Whether it is kept elsewhere, so that a checkpoint may have arrived in part."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.location: Path | str = path
+        """Where the user finds it."""
+        self.checkpoints = path / "checkpoints"
+        self.pretrained = path / "pretrained"
+        """A downstream run's own copy of the agent that it builds on."""
+
+    @property
+    def has_run(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "summary.json").is_file()
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(str(self.location).partition("?")[0]).name
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """What it shares with its copies, until one of them is extended."""
+        config, run = self.read_json("config.json"), self.read_json("run.json")
+        return run.get("id", self.location), config.get("seed"), config.get("steps")
+
+    def result(self) -> Run:
+        """Once it has finished."""
+        return Run(self.location, self.read_json("summary.json"))
+
+    def check_empty(self) -> None:
+        """What a run left that died while it was creating the folder does not count."""
+        if self.path.is_file():
+            raise InputError(f"{self.location} is a file; choose another --out")
+        names = {path.name.removesuffix(".partial") for path in self.path.glob("*")}
+        leftovers = {_LOCK, *_FIRST_FILES} if _LOCK in names else set()
+        if self.has_run or names - leftovers:
+            raise InputError(f"{self.location} is not an empty folder; choose another --out")
+
+    def create(self, settings: Settings) -> None:
+        """While it is locked. It is a run from the moment that this ends."""
+        self.check_empty()
+        (self.path / "prompts").mkdir(exist_ok=True)
+        for name, template in run_templates(settings).items():
+            (self.path / "prompts" / f"{name}.txt").write_text(template.text + "\n", "utf-8")
+        self.write_json("config.json", settings.public())
+        versions = {name: _version(name) for name in _PACKAGES}
+        versions["python"] = platform.python_version()
+        self.write_json(
+            "run.json", {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
+        )
+
+    def settings(
+        self, overrides: Mapping[str, Any] | None = None, may_set: tuple[str, ...] = ()
+    ) -> Settings:
+        """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
+        if not self.has_run:
+            raise InputError(f"{self.location} is not a run folder: it has no run.json")
+        check_version(self.read_json("run.json"), FORMAT_VERSION, f"{self.location}, run.json")
+        prompts = {"goals.templates": self.path / "prompts"}
+        own = load_settings(self.read_json("config.json"), overrides=prompts)
+        settings = load_settings(own, overrides=overrides)
+        changed = changed_keys(settings, own)
+        if fixed := [key for key in changed if not key.startswith(may_set)]:
+            raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
+        if settings.learned_captions != own.learned_captions and "captioner." not in may_set:
+            raise InputError("captioner.model: may move, but cannot be added or taken away")
+        if "llm.model" in changed and "llm.revision" not in changed:
+            return load_settings(settings, overrides={"llm.revision": None})
+        return settings
+
+    def reopen(self, steps: int) -> None:
+        """For a new total. A finished run's summary is kept, under the name of its steps."""
+        if self.finished:
+            kept = f"summary-{int(self.read_json('summary.json')['steps'])}.json"
+            (self.path / "summary.json").replace(self.path / kept)
+        self.write_json("config.json", self.read_json("config.json") | {"steps": steps})
+
+    def set_aside(self, checkpoints: Sequence[Path]) -> Path:
+        """Keeps what going back to an earlier step would overwrite, and returns where."""
+        place = self.path / "set-aside" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        place.mkdir(parents=True)
+        for log in filter(Path.exists, (self.path / name for name in LOGS)):
+            shutil.copy(log, place)
+        for path in filter(Path.exists, [self.path / "summary.json", *checkpoints]):
+            path.rename(place / path.name)
+        return place
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other writers out, for as long as this process lives."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            file = (self.path / _LOCK).open("a")
+        except OSError as error:
+            raise InputError(f"cannot write to {self.location}: {error.strerror}") from None
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another process is writing to {self.location}") from None
+            yield
+
+    def fetch(self, *starts: str, without: str = "") -> None:
+        """Brings the files whose names so start within reach, if the folder is kept elsewhere."""
+
+    def inner_runs(self) -> list[str]:
+        """The path from here to each run folder in this one, which may be itself."""
+        files = self.path.rglob("run.json")
+        return sorted(file.parent.relative_to(self.path).as_posix() for file in files)
+
+    def publish(self) -> None:
+        """Brings the folder up to date, if it is kept elsewhere."""
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        return read_json_object(self.path / name)
+
+    def write_json(self, name: str, data: Mapping[str, Any], *, sync: bool = True) -> None:
+        write_json(self.path / name, data, sync=sync)
+
+    def add_json(self, name: str, data: Mapping[str, Any]) -> None:
+        """A file that no run writes, so it needs no lock. A read-only folder goes without."""
+        try:
+            self.write_json(name, data)
+            self.send(name)
+        except OSError as error:
+            logger.warning("Cannot keep %s in %s: %s", name, self.location, error)
+
+    def send(self, name: str) -> None:
+        """Brings one file up to date, if the folder is kept elsewhere."""
+
+    def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        with (self.path / name).open("a") as file:
+            file.write("".join(json.dumps(row) + "\n" for row in rows))
+
+    def sync_logs(self) -> dict[str, int]:
+        """Puts the logs safely on disk, and returns their sizes."""
+        sizes = {}
+        for name in LOGS:
+            with (self.path / name).open("ab") as file:
+                os.fsync(file.fileno())
+                sizes[name] = file.tell()
+        return sizes
+
+    def rewind_logs(self, sizes: Mapping[str, int]) -> None:
+        """Drops the rows after a checkpoint: the steps that they tell of will be taken again.
+
+        A log that is shorter than it was then loses only its torn last line.
+        """
+        for name in LOGS:
+            with (self.path / name).open("a+b") as file:
+                if file.tell() < (size := sizes.get(name, 0)):
+                    logger.warning("%s has lost rows since the checkpoint was saved", name)
+                    file.seek(0)
+                    size = sum(len(line) for line in file if line.endswith(b"\n"))
+                file.truncate(size)
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None

@@ -1,0 +1,161 @@
+"""Reads text files however an editor saved them, and writes them whole or not at all."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import platformdirs
+import yaml
+from platformdirs.unix import Unix
+
+from ellm_common.errors import InputError, first_line
+
+MAX_BYTES = 2**32
+MAX_YAML_BYTES = 2**20
+MAX_YAML_DEPTH = 20
+
+
+def user_cache() -> Path:
+    """Our folder in the user's cache. One that is already in the XDG place wins on any system."""
+    xdg = Unix("ellm").user_cache_path
+    return xdg if xdg.exists() else platformdirs.user_cache_path("ellm")
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        data = _read_bytes(path, max_bytes)
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is not Unicode text ({error}); save it as UTF-8") from None
+
+
+def _read_bytes(path: Path, max_bytes: int) -> bytearray:
+    """A file that is too large is refused unread. A pipe has no size, so it is read in pieces."""
+    data, size = bytearray(), path.stat().st_size
+    with path.open("rb") as file:
+        while max(size, len(data)) <= max_bytes:
+            if not (piece := file.read(2**20)):
+                return data
+            data += piece
+    raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` once the block has succeeded."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
+    """That draft, open for text."""
+    with draft_of(path) as partial, partial.open("w", encoding="utf-8") as file:
+        yield file
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def write_json(path: Path, data: Any, *, sync: bool = True) -> None:
+    with replacing(path, sync=sync) as file:
+        file.write(json.dumps(data, indent=2) + "\n")
+
+
+def parse_json(text: str) -> Any:
+    """Raises a `ValueError` for a key that is given twice, and for nesting without end."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_duplicates)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]} is given twice")
+    return mapping
+
+
+def read_json_object(path: Path, newest: int | None = None) -> dict[str, Any]:
+    """With `newest`, it must have a `version` up to that."""
+    text = read_text(path)
+    try:
+        data = parse_json(text)
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} is damaged: it holds no JSON object")
+    if newest:
+        check_version(data, newest, str(path))
+    return data
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    return parse_json_lines(read_text(path), path)
+
+
+def parse_json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value. Blank lines are skipped."""
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line.strip():
+            try:
+                yield number, parse_json(line.lstrip("\N{BYTE ORDER MARK}"))  # files may be joined
+            except ValueError as error:
+                reason = getattr(error, "msg", error)
+                raise InputError(f"{path}, line {number}: not JSON ({reason})") from None
+
+
+def check_version(data: Mapping[str, Any], newest: int, where: str) -> None:
+    if type(version := data.get("version")) is not int or version < 1:
+        raise InputError(f"{where}: version is {version!r}, not a format's number")
+    if version > newest:
+        raise InputError(f"{where}: format {version} is from a newer ellm-rl; upgrade")
+
+
+def read_yaml(path: Path) -> Any:
+    """Plain values stay strings, for the setting's own type to read; null is None."""
+    try:
+        return yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: {first_line(error)}") from None
+
+
+class _Loader(yaml.BaseLoader):
+    _depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        if self._depth > MAX_YAML_DEPTH:
+            problem = f"nested deeper than {MAX_YAML_DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def construct_scalar(self, node: Any) -> Any:
+        null = node.style is None and node.value.lower() in ("", "~", "null")
+        return None if null else super().construct_scalar(node)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"{key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return mapping

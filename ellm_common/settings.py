@@ -1,0 +1,90 @@
+"""What every section of the settings is built from."""
+
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
+
+from ellm_common.errors import InputError
+
+_NUMBER = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?) ?([kM]?)", re.IGNORECASE)
+_MULTIPLIERS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6}
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class Options(BaseModel):
+    """Settings, as a frozen pydantic model that refuses unknown keys and understands `5M`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if not isinstance(value, str):
+            return value
+        field, value = cls.model_fields[str(info.field_name)], value.strip()
+        if known := choices(field):
+            return {plain_name(str(each)): each for each in known}.get(plain_name(value), value)
+        numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
+        return read_number(value) if numeric else value
+
+
+class Role(Enum):
+    """Annotates an environment's setting with what the rest of the product must know of it."""
+
+    PLACEMENT = "says how a run is carried out, so a resumed run may change it"
+    EVALUATION = "may be changed for an evaluation"
+    PATH = "is a file or a folder"
+    INPUT = "shapes the network, so a transferred agent needs it unchanged"
+    PANEL = "gets a panel of its own in a report"
+
+
+def plain_name(text: str) -> str:
+    """`Mine stone` and `mine-stone` are `mine_stone`."""
+    return re.sub(r"[\s-]+", "_", text.strip().lower())
+
+
+def choices(field: FieldInfo) -> list[Any]:
+    """The values that a setting can have, if there are only a few."""
+    types = [field.annotation, *get_args(field.annotation)]
+    return [value for each in types if get_origin(each) is Literal for value in get_args(each)]
+
+
+def read_number(text: str) -> int | float | str:
+    """Such as `5e6`, `5_000_000` or `5M`. Any other text stays as it is."""
+    number = _NUMBER.fullmatch(text)
+    if not number or number[2] not in _MULTIPLIERS:
+        return text
+    exact = Decimal(number[1].replace("_", "")) * _MULTIPLIERS[number[2]]
+    return int(exact) if exact == int(exact) else float(exact)
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the arguments that a caller left out."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def complaint(error: Mapping[str, Any]) -> str:
+    """To follow the name of what is wrong."""
+    return error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+
+
+def validated(model: type[_Model], data: Any, where: str) -> _Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = complaint(first)
+        if first["type"] == "extra_forbidden":
+            message = f"unknown key; the keys are {', '.join(model.model_fields) or 'none'}"
+        raise InputError(": ".join([where, *map(str, first["loc"][:1]), message])) from None

@@ -1,0 +1,1 @@
+"""Exploration bonuses, which the learner pays as it samples."""

@@ -1,0 +1,1 @@
+"""The Q-network and its loss, in plain torch."""

@@ -1,0 +1,95 @@
+"""The dueling Q-network."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.nn.functional import linear
+
+from learner.dqn.network import Inputs, Network, NetworkSpec
+
+ADVANTAGE_SCALE = 0.2
+"""Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
+a hundred useless actions' values drowns the small advantage of a step in the right direction."""
+
+
+class DuelingNetwork(Network):
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        width, action_count, caption_actions = spec.width, spec.action_count, spec.caption_actions
+        self._encoder_name = "pixels" if spec.frames else "numbers" if spec.numbers else "symbols"
+        self.add_module(self._encoder_name, spec.encoder())
+        self.texts = nn.ModuleDict(
+            {
+                name: nn.Sequential(
+                    nn.Linear(size, spec.text_width), nn.Linear(spec.text_width, width)
+                )
+                for name, size in spec.embedding_inputs.items()
+            }
+        )
+        self.first_norm = nn.LayerNorm(width)
+        self.hidden = nn.Linear(width, width)
+        self.second_norm = nn.LayerNorm(width)
+        self.value = nn.Linear(width, 1)
+        self.advantage = nn.Linear(width, action_count)
+        self.goal_head = GoalHead(caption_actions, action_count, width) if caption_actions else None
+        if caption_actions:
+            self.texts["matches"] = nn.Linear(len(caption_actions), width, bias=False)
+
+    def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
+        return self(inputs, actions).squeeze(1)
+
+    def forward(self, inputs: Inputs, actions: torch.Tensor | None = None) -> torch.Tensor:
+        features = getattr(self, self._encoder_name)(inputs["observations"])
+        for name, layer in self.texts.items():
+            features = features + layer(inputs[name])
+        features = self.second_norm(self.hidden(self.first_norm(features).relu_())).relu_()
+
+        weight, bias = self.advantage.weight, self.advantage.bias
+        advantage = _outputs(features, weight - weight.mean(0), bias - bias.mean(), actions)
+        values = self.value(features) + ADVANTAGE_SCALE * advantage
+        if self.goal_head:
+            values = values + self.goal_head(features, inputs["matches"], actions)
+        return values
+
+
+class GoalHead(nn.Module):
+    """What an action gains from being able to achieve a current goal.
+
+    Part of that is learned per action. Part is common to all, and so carries over to goals
+    that the agent has never achieved.
+    """
+
+    routes: torch.Tensor | None
+
+    def __init__(
+        self, caption_actions: Sequence[int | None], action_count: int, width: int
+    ) -> None:
+        super().__init__()
+        self.own = nn.Linear(width, action_count)
+        self.common = nn.Linear(width, 1)
+        actions = range(action_count)
+        routes = torch.tensor(
+            [[float(each == action) for action in actions] for each in caption_actions]
+        )
+        one_to_one = list(caption_actions) == list(actions)
+        self.register_buffer("routes", None if one_to_one else routes, persistent=False)
+
+    def forward(
+        self, features: torch.Tensor, matches: torch.Tensor, actions: torch.Tensor | None
+    ) -> torch.Tensor:
+        able = matches if self.routes is None else (matches @ self.routes).clamp(max=1)
+        if actions is not None:
+            able = able.gather(1, actions[:, None])
+        own = _outputs(features, self.own.weight, self.own.bias, actions)
+        return able * (own + ADVANTAGE_SCALE * self.common(features))
+
+
+def _outputs(
+    features: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor, chosen: torch.Tensor | None
+) -> torch.Tensor:
+    """A linear layer: all its outputs, or a column with the chosen one of each row."""
+    if chosen is None:
+        return linear(features, weight, bias)
+    products = torch.linalg.vecdot(features, weight.index_select(0, chosen))
+    return (products + bias.index_select(0, chosen))[:, None]

@@ -1,0 +1,69 @@
+"""From an observation to features: a sparse layer for symbols, the Nature CNN for pixels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import embedding_bag
+
+
+class NatureCNN(nn.Module):
+    """That of Mnih et al. (2015), up to its last activation."""
+
+    def __init__(self, frames: Sequence[int], width: int, dtype: str) -> None:
+        """`dtype` is that of its arithmetic. Its weights and its output are float32."""
+        super().__init__()
+        self._halved = dtype == "bfloat16"
+        self.convolutions = nn.Sequential(
+            *(nn.Conv2d(frames[0], 32, kernel_size=8, stride=4), nn.ReLU(inplace=True)),
+            *(nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)),
+            *(nn.Conv2d(64, 64, kernel_size=3), nn.ReLU(inplace=True)),
+        )
+        self.linear = nn.Linear(self.convolutions(torch.zeros(1, *frames)).numel(), width)
+
+    def forward(self, stacks: torch.Tensor) -> torch.Tensor:
+        images = stacks.contiguous(memory_format=torch.channels_last).float().div_(255)
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self._halved):
+            return self.linear(self.convolutions(images).flatten(1)).float()
+
+
+class OneHotLinear(nn.Module):
+    """A linear layer on one-hot codes, computed as a sum of rows and never as a product."""
+
+    offsets: torch.Tensor
+
+    def __init__(self, levels: Sequence[int], width: int, ignored: Sequence[int] = ()) -> None:
+        """The rows of `ignored` symbols are zero, so that fine-tuning can take them up."""
+        super().__init__()
+        bound = sum(levels) ** -0.5
+        self.weight = nn.Parameter(torch.empty(sum(levels), width).uniform_(-bound, bound))
+        self.register_buffer("offsets", torch.tensor([0, *levels[:-1]]).cumsum(0), persistent=False)
+        self._seen = [e for e in range(len(levels)) if e not in ignored] if ignored else slice(None)
+        for symbol in ignored:
+            self.weight.data[self.offsets[symbol] :][: levels[symbol]] = 0
+
+    def forward(self, symbols: torch.Tensor) -> torch.Tensor:
+        rows = (symbols + self.offsets)[:, self._seen]
+        if self.weight.is_cpu and torch.is_grad_enabled():
+            return _RowSum.apply(rows, self.weight)
+        return embedding_bag(rows, self.weight, mode="sum")
+
+
+class _RowSum(torch.autograd.Function):
+    """`embedding_bag`, with a backward pass that is itself one: on a CPU, several times faster."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        ctx.rows, ctx.row_count = rows.numpy(), len(weight)
+        return embedding_bag(rows, weight.detach(), mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor]:
+        rows = ctx.rows.ravel().astype(np.min_scalar_type(ctx.row_count))  # small: a radix sort
+        users = torch.from_numpy(rows.argsort(kind="stable") // ctx.rows.shape[1])
+        counts = torch.from_numpy(np.bincount(rows, minlength=ctx.row_count))
+        return None, embedding_bag(
+            users, gradient.contiguous(), counts.cumsum(0) - counts, mode="sum"
+        )

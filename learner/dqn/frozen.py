@@ -1,0 +1,45 @@
+"""A trained Q-network that only acts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from actors.policy.conditioning import NetworkInput
+from learner.checkpoint import ONLINE, Checkpoint
+from learner.dqn.network import Network, NetworkSpec
+
+
+@dataclass
+class FrozenPolicy:
+    """Plain data until it is called, so it can be sent to another process."""
+
+    arguments: dict[str, Any]
+    """The fields of its `NetworkSpec`."""
+    weights: dict[str, np.ndarray]
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "FrozenPolicy":
+        arrays = checkpoint.arrays["learner"]
+        names = [name for name in arrays if name.startswith(ONLINE)]
+        weights = {name.removeprefix(ONLINE): arrays[name] for name in names}
+        return cls(checkpoint.state["network"], weights)
+
+    def to_checkpoint(self) -> Checkpoint:
+        arrays = {ONLINE + name: array for name, array in self.weights.items()}
+        return Checkpoint({"network": self.arguments}, {"learner": arrays})
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return {name: torch.tensor(array) for name, array in self.weights.items()}
+
+    def __call__(self, inputs: NetworkInput) -> torch.Tensor:
+        return self._network(inputs)
+
+    @cached_property
+    def _network(self) -> Network:
+        with torch.random.fork_rng(devices=[]):
+            network = NetworkSpec(**self.arguments).build().eval()
+        network.load_state_dict(self.state_dict())
+        return network

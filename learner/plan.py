@@ -1,0 +1,54 @@
+"""What a learner is to do. It can be sent to another process."""
+
+from dataclasses import dataclass, field
+
+import torch
+from gymnasium.spaces import Box
+
+from actors.envs.registry import create_envs
+from actors.rollout import RolloutSpec
+from learner.bonuses.scaled import ScaledBonus
+from learner.dqn.frozen import FrozenPolicy
+from learner.dqn.network import NetworkSpec
+from learner.memory import Memory
+from learner.settings import BonusSettings, LearnerSettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    rollout: RolloutSpec
+    learner: LearnerSettings
+    steps: int
+    seed: int
+    patience: float
+    """For how many seconds all actors may be down."""
+    bonus: BonusSettings = field(default_factory=BonusSettings)
+    initial: FrozenPolicy | None = None
+    """What fine-tuning starts from."""
+
+
+def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
+    envs = create_envs(spec.env, 1)
+    space, policy = envs.observation_space, spec.conditioning.settings
+    return NetworkSpec(
+        levels=[] if isinstance(space, Box) else space.nvec.tolist(),
+        frames=[envs.history, *space.shape] if envs.history > 1 else [],
+        numbers=space.shape[0] if isinstance(space, Box) and envs.history == 1 else 0,
+        action_count=envs.action_count,
+        embedding_inputs=spec.conditioning.embedding_inputs,
+        caption_actions=list(envs.caption_actions) if policy.goal_matches else [],
+        ignored=list(envs.hidden_symbols) if policy.goal_pointer and not spec.task else [],
+        name=settings.network,
+        **settings.model_dump(include={"width", "text_width", "cnn_dtype", "options"}),
+    )
+
+
+def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Memory:
+    """With the plan's bonus, which sees the observations and perhaps the state caption."""
+    conditioning, bonus = plan.rollout.conditioning, None
+    if plan.bonus.name != "none":
+        sizes = {"caption": conditioning.embedding_size} if plan.bonus.captions else {}
+        shapes = network.action_count, network.levels, network.frames, network.numbers
+        spec = NetworkSpec(*shapes, embedding_inputs=sizes, width=plan.bonus.width)
+        bonus = ScaledBonus(plan.bonus, spec, plan.learner.gamma, device)
+    return Memory(plan.learner, conditioning, network.frames[0] if network.frames else 1, bonus)

@@ -1,0 +1,1 @@
+"""Prioritised n-step replay."""

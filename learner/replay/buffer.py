@@ -1,0 +1,211 @@
+"""A preallocated ring that stores each state once, and samples n-step transitions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.fragment import Kind, Rows, States
+from learner.replay.priorities import Priorities
+
+UNLINKED = -1
+MIN_ERROR = 1e-3
+"""Added to every error, so that no transition goes unsampled for good."""
+_COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts")
+
+
+class Sample(NamedTuple):
+    states: States
+    actions: np.ndarray
+    returns: np.ndarray
+    """The discounted sum of up to n rewards."""
+    next_states: States
+    discounts: np.ndarray
+    """What the value of `next_states` counts for: 0 after a terminal step."""
+    slots: np.ndarray
+    """For `Replay.reprioritise`."""
+    probabilities: np.ndarray
+
+
+class Paths(NamedTuple):
+    """Every step of some n-step transitions, for a bonus to pay. The first axis is time."""
+
+    states: States
+    """Of n + 1 times, flattened, and without goals. After an episode's end, its last again."""
+    actions: np.ndarray
+    firsts: np.ndarray
+    """The flags that the n + 1 rows were added with."""
+    discounts: np.ndarray
+    """What each step's reward counts for: 0 for one that led to no state."""
+
+
+class Replay:
+    """Each row points at its environment's next one, so environments need not keep pace.
+
+    A successor is always younger than its row, and so is never overwritten before it. A stack
+    of `history` frames follows the same links backwards, and repeats the oldest that it finds.
+    """
+
+    def __init__(
+        self, capacity: int, n_step: int, gamma: float, priority_exponent: float, history: int = 1
+    ) -> None:
+        self.capacity = capacity
+        self.inserted = 0
+        self._n_step = n_step
+        self._gamma = gamma
+        self._columns: dict[str, np.ndarray] = {}
+        self._next = np.full(capacity, UNLINKED, np.int32)
+        self._history = history
+        self._previous = np.full(capacity if history > 1 else 0, UNLINKED, np.int32)
+        self._exponent = priority_exponent
+        self._priorities = Priorities(capacity)
+        self._top_priority = 1.0
+        self._pending = np.zeros(0, np.int64)
+        """Serial numbers of the rows whose n steps have not all arrived. They have no priority."""
+        self._open: dict[int, dict[int, int]] = {}
+        """By actor and environment: the serial number of the row that awaits its successor."""
+
+    def __len__(self) -> int:
+        return min(self.inserted, self.capacity)
+
+    @property
+    def fill(self) -> float:
+        return len(self) / self.capacity
+
+    def add(self, actor: int, rows: Rows, firsts: np.ndarray | None = None) -> None:
+        """`firsts` has a flag for each row, if a bonus needs to know of first visits."""
+        if len(rows.envs) > self.capacity:
+            raise ValueError(f"{len(rows.envs)} rows do not fit a replay of {self.capacity}")
+        serials = np.arange(self.inserted, self.inserted + len(rows.envs))
+        self.inserted += len(serials)
+        slots = serials % self.capacity
+        ids = {"goals": _narrowed(rows.goals), "captions": _narrowed(rows.captions)}
+        for name, values in (rows._asdict() | ids | {"firsts": firsts}).items():
+            if name in _COLUMNS and values is not None:
+                self._column(name, values)[slots] = values
+        if self._history > 1:
+            orphans = self._next[slots]
+            self._previous[orphans[orphans != UNLINKED]] = self._previous[slots] = UNLINKED
+        self._next[slots] = UNLINKED
+
+        waiting, oldest = self._open.setdefault(actor, {}), self.inserted - len(self)
+        goes_on = (rows.kinds == Kind.STEP).tolist()
+        for serial, env, continues in zip(
+            serials.tolist(), rows.envs.tolist(), goes_on, strict=True
+        ):
+            if (previous := waiting.pop(env, UNLINKED)) >= oldest:
+                self._next[previous % self.capacity] = serial % self.capacity
+                if self._history > 1:
+                    self._previous[serial % self.capacity] = previous % self.capacity
+            if continues:
+                waiting[env] = serial
+
+        self._priorities[slots] = 0
+        pending = np.concatenate(
+            [self._pending[self._pending >= oldest], serials[rows.kinds != Kind.FINAL]]
+        )
+        complete = self._follow(pending % self.capacity)[0]
+        self._priorities[pending[complete] % self.capacity] = self._top_priority
+        self._pending = pending[~complete]
+
+    def end_streams(self, actor: int) -> None:
+        """The actor's next rows belong to new episodes."""
+        self._open.pop(actor, None)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Sample | None:
+        """By priority, among the transitions whose n steps have all arrived; None if none has."""
+        if not self._priorities.total:
+            return None
+        starts = self._priorities.draw(count, rng)
+        _, returns, ends, discounts = self._follow(starts)
+        return Sample(
+            states=self._states(starts),
+            actions=self._columns["actions"][starts],
+            returns=returns,
+            next_states=self._states(ends),
+            discounts=discounts,
+            slots=starts,
+            probabilities=self._priorities[starts] / self._priorities.total,
+        )
+
+    def paths(self, starts: np.ndarray) -> Paths:
+        """Of the `slots` of a sample."""
+        rows, discounts = [starts], []
+        for depth in range(self._n_step):
+            goes_on = self._columns["kinds"][rows[-1]] == Kind.STEP
+            discounts.append(goes_on * self._gamma**depth)
+            rows.append(np.where(goes_on, self._next[rows[-1]], rows[-1]))
+        slots = np.array(rows)
+        flat, firsts = slots.ravel(), self._columns.get("firsts")
+        no_goals = np.zeros((len(flat), 0), np.int32)
+        return Paths(
+            states=States(self._observations(flat), no_goals, self._columns["captions"][flat]),
+            actions=self._columns["actions"][slots[:-1]],
+            firsts=np.ones(slots.shape, bool) if firsts is None else firsts[slots],
+            discounts=np.array(discounts, np.float32),
+        )
+
+    def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
+        """Call it before the next `add`, which may give these slots to other rows."""
+        priorities = (np.abs(errors) + MIN_ERROR) ** self._exponent
+        self._priorities[slots] = priorities
+        self._top_priority = max(self._top_priority, float(priorities.max()))
+
+    def export(self) -> dict[str, np.ndarray]:
+        columns = {name: column[: len(self)] for name, column in self._columns.items()}
+        return columns | {
+            "next": self._next[: len(self)],
+            "priorities": self._priorities[np.arange(len(self))],
+            "top_priority": np.array(self._top_priority),
+            "inserted": np.array(self.inserted),
+        }
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.inserted = int(arrays["inserted"].item())
+        self._next[: len(self)] = arrays["next"]
+        if self._history > 1:
+            linked = np.flatnonzero(self._next != UNLINKED)
+            self._previous[self._next[linked]] = linked
+        self._priorities[np.arange(len(self))] = arrays["priorities"]
+        self._top_priority = float(arrays["top_priority"].item())
+        for name in arrays.keys() & _COLUMNS:
+            self._column(name, arrays[name])[: len(self)] = arrays[name]
+
+    def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Whether each window is complete, its return, its last row, and that row's discount."""
+        kinds, rewards = self._columns["kinds"], self._columns["rewards"]
+        complete = kinds[starts] != Kind.FINAL
+        returns, discounts = np.zeros(len(starts), np.float32), np.ones(len(starts), np.float32)
+        rows = starts
+        for _ in range(self._n_step):
+            acted = (kinds[rows] != Kind.FINAL) & (discounts > 0)
+            goes_on = acted & (kinds[rows] == Kind.STEP)
+            returns += acted * discounts * rewards[rows]
+            discounts[acted] *= self._gamma * goes_on[acted]
+            complete &= ~goes_on | (self._next[rows] != UNLINKED)
+            rows = np.where(goes_on & complete, self._next[rows], rows)
+        return complete, returns, rows, discounts
+
+    def _states(self, slots: np.ndarray) -> States:
+        goals, captions = self._columns["goals"], self._columns["captions"]
+        return States(self._observations(slots), goals[slots], captions[slots])
+
+    def _observations(self, slots: np.ndarray) -> np.ndarray:
+        if self._history == 1:
+            return self._columns["observations"][slots]
+        stack = [slots]
+        for _ in range(self._history - 1):
+            earlier = self._previous[stack[0]]
+            stack.insert(0, np.where(earlier == UNLINKED, stack[0], earlier))
+        return self._columns["observations"][np.stack(stack, axis=1)]
+
+    def _column(self, name: str, like: np.ndarray) -> np.ndarray:
+        if name not in self._columns:
+            self._columns[name] = np.zeros((self.capacity, *like.shape[1:]), like.dtype)
+        column = self._columns[name]
+        self._columns[name] = column.astype(np.result_type(column, like), copy=False)
+        return self._columns[name]
+
+
+def _narrowed(ids: np.ndarray) -> np.ndarray:
+    """In the smallest type that holds them. A column widens when a larger id arrives."""
+    return ids.astype(np.min_scalar_type(ids.max(initial=0)))

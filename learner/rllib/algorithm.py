@@ -1,0 +1,119 @@
+"""RLlib as the trainer uses it: as a DQN with Ray actors, or with the same parts in one process."""
+
+import logging
+import os
+from typing import Any, Self
+
+import torch
+from gymnasium.spaces import Discrete
+from ray.rllib.algorithms.dqn import DQN, DQNConfig
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.util.debug import log_once
+
+from actors.envs.registry import create_envs
+from learner.plan import Plan, network_spec
+from learner.rllib.learner import QLearner
+from learner.rllib.module import QModule
+from learner.rllib.runner import GoalRunner, Shared
+from learner.rllib.sampling import LocalSampler, RemoteSampler
+
+
+class FolderlessDQN(DQN):
+    def _setup_logdir(self) -> None:
+        """Tune would make a folder in the user's home."""
+        self._logdir = os.getcwd()
+
+
+class ELLM(FolderlessDQN):
+    """RLlib's DQN, fed by goal-loop actors through a compact replay."""
+
+    trainer: Any
+
+    @classmethod
+    def create(cls, plan: Plan) -> Self:
+        log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
+        logging.getLogger("ray.tune.trainable.trainable").setLevel(
+            logging.WARNING
+        )  # nor about this
+        return cls(_configure(plan))
+
+    def setup(self, config: Any) -> None:
+        super().setup(config)
+        plan: Plan = self.config.env_config["plan"].value
+        actors = plan.rollout.actors
+        self.sampler = RemoteSampler(
+            self.env_runner_group._worker_manager.actors(),
+            self._create_runner,
+            actors.envs * actors.fragment_length,
+            plan.patience,
+        )
+        self.learner = _only(self.learner_group)
+
+    def training_step(self) -> None:
+        self.trainer.step()
+
+    def cleanup(self) -> None:
+        """RLlib would ask each actor to stop, and wait for ever for one that is down."""
+        self.sampler.close()
+        self.env_runner_group._worker_manager.clear()
+        super().cleanup()
+
+    def _create_runner(self, number: int) -> Any:
+        return self.env_runner_group._make_worker(
+            env_creator=self.env_creator,
+            validate_env=None,
+            worker_index=number,
+            num_workers=self.config.num_env_runners,
+            recreated_worker=True,
+            config=self.config,
+        )
+
+
+def local_parts(plan: Plan) -> tuple[QLearner, LocalSampler]:
+    config = _configure(plan)
+    runner = GoalRunner(config=config, worker_index=0)
+    return _only(config.build_learner_group(spaces=runner.get_spaces())), LocalSampler(runner)
+
+
+def _only(learner_group: Any) -> QLearner:
+    [result] = learner_group.foreach_learner(lambda learner: learner)
+    return result.get()
+
+
+def _configure(plan: Plan) -> Any:
+    spec, settings = plan.rollout, plan.learner
+    envs = create_envs(spec.env, 1)
+    model = {"network": network_spec(spec, settings), "gap": settings.gap}
+    config = (
+        DQNConfig()
+        .environment(
+            observation_space=envs.observation_space,
+            action_space=Discrete(envs.action_count),
+            env_config={"spec": Shared(spec), "plan": Shared(plan)},
+        )
+        .env_runners(
+            env_runner_cls=GoalRunner,
+            num_env_runners=spec.actors.count,
+            num_cpus_per_env_runner=spec.actors.cpus,
+            validate_env_runners_after_construction=False,
+            create_local_env_runner=False,
+            broadcast_env_runner_states=False,
+            merge_env_runner_states=False,
+        )
+        .fault_tolerance(restart_failed_env_runners=False)
+        .rl_module(rl_module_spec=RLModuleSpec(QModule, model_config=model))
+        .training(
+            lr=settings.lr,
+            grad_clip=settings.grad_clip,
+            replay_buffer_config={"type": "EpisodeReplayBuffer", "no_local_replay_buffer": True},
+        )
+        .learners(
+            learner_class=QLearner,
+            num_gpus_per_learner=int(settings.gpus > 0 and torch.cuda.is_available()),
+            learner_config_dict={"target_every": settings.target_every},
+        )
+        .reporting(min_sample_timesteps_per_iteration=0)
+        .debugging(seed=plan.seed, log_sys_usage=False, log_level="ERROR")
+    )
+    config._dont_auto_sync_env_runner_states = True
+    return config

@@ -1,0 +1,76 @@
+"""One gradient step: the optimiser, and the target network's schedule."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import tree
+from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
+from ray.rllib.core import DEFAULT_MODULE_ID
+
+from learner.checkpoint import ONLINE
+from learner.dqn.torch_state import Arrays, as_arrays, export_state, restore_state
+
+
+class QLearner(DQNTorchLearner):
+    """RLlib's DQN learner without its per-update bookkeeping, which costs as much as the update."""
+
+    def build(self) -> None:
+        super().build()
+        # RLlib's seeding turns on a debugging aid that writes to every new tensor.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        self.updates = 0
+        self._latest: dict[str, torch.Tensor] = {}
+
+    def learn(self, batch: dict[str, Any]) -> np.ndarray:
+        """Makes one update, and returns the batch's TD errors."""
+        tensors = tree.map_structure(lambda each: torch.as_tensor(each, device=self.device), batch)
+        self._update({DEFAULT_MODULE_ID: tensors})
+        return self._td_errors.cpu().numpy()
+
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        parameters = list(self.module[module_id].online.parameters())
+        self._adam = torch.optim.Adam(parameters, lr=config.lr, fused=True)
+        self.register_optimizer(module_id=module_id, optimizer=self._adam, params=parameters)
+
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: Any, fwd_out: Any
+    ) -> torch.Tensor:
+        self._td_errors = fwd_out["td_errors"]
+        self._latest = {name: fwd_out[name].detach() for name in ("loss", "q_mean")}
+        return fwd_out["loss"]
+
+    def postprocess_gradients(self, gradients_dict: Any) -> Any:
+        parameters = self._adam.param_groups[0]["params"]
+        torch.nn.utils.clip_grad_norm_(
+            parameters, self.config.grad_clip, error_if_nonfinite=True, foreach=True
+        )
+        return gradients_dict
+
+    def apply_gradients(self, gradients_dict: Any) -> None:
+        self._adam.step()
+        self.updates += 1
+        if self.updates % self.config.learner_config_dict["target_every"] == 0:
+            self._q.target.load_state_dict(self._q.online.state_dict())
+
+    def latest(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self._latest.items()}
+
+    def policy_weights(self) -> Arrays:
+        return as_arrays(self._q.online.state_dict(prefix=ONLINE))
+
+    def export(self) -> Arrays:
+        """Both networks and the optimiser."""
+        return export_state(self._q, self._adam) | {"updates": np.array(self.updates)}
+
+    def restore(self, arrays: Arrays) -> None:
+        self.updates = int(arrays["updates"].item())
+        restore_state(self._q, self._adam, {k: v for k, v in arrays.items() if k != "updates"})
+
+    def start_from(self, weights: dict[str, torch.Tensor]) -> None:
+        self._q.online.load_state_dict(weights)
+        self._q.target.load_state_dict(weights)
+
+    @property
+    def _q(self) -> Any:
+        return self.module[DEFAULT_MODULE_ID]

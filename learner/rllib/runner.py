@@ -1,0 +1,64 @@
+"""The rollout actor: RLlib's `EnvRunner` round a `Rollout`."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.env.env_runner import EnvRunner
+
+from actors.fragment import Fragment
+from actors.rollout import Rollout, RolloutSpec
+
+
+class Shared:
+    """Lets a value through RLlib's deep copies of its config, as itself."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __deepcopy__(self, memo: object) -> "Shared":
+        return self
+
+
+class GoalRunner(EnvRunner):
+    """Reads its `RolloutSpec` from `config.env_config["spec"]`."""
+
+    def __init__(self, *, config: AlgorithmConfig, **kwargs: Any) -> None:
+        super().__init__(config=config, **kwargs)
+        self._spec: RolloutSpec = config.env_config["spec"].value
+        self._rollout: Rollout | None = None
+
+    def sample(self, **request: Any) -> Fragment:
+        """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run.
+
+        `snapshot` asks for one.
+        """
+        self.module.set_state(request["weights"])
+        if self._rollout is None:
+            # With the run's progress in the seed, a replaced actor does not replay old worlds.
+            seed = np.random.SeedSequence(
+                [self.config.seed, self.worker_index, request["steps_done"]]
+            )
+            self._rollout = Rollout(self._spec, self._q_values, self._spec.actors.envs, seed)
+        self._rollout.snapshots.wanted |= request["snapshot"]
+        return self._rollout.fragment(request["epsilon"], request["max_steps"])
+
+    @cached_property
+    def module(self) -> Any:
+        specs = self.config.get_multi_rl_module_spec(spaces=self.get_spaces(), inference_only=True)
+        return specs[DEFAULT_MODULE_ID].build()
+
+    def get_spaces(self) -> dict[str, Any]:
+        return {DEFAULT_MODULE_ID: (self.config.observation_space, self.config.action_space)}
+
+    def assert_healthy(self) -> None:
+        """A runner that answers is healthy."""
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """RLlib's broadcasts are not needed: the weights come with each request."""
+
+    def _q_values(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        return self.module.forward_inference({"obs": inputs})["qf_preds"]

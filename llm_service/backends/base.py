@@ -1,0 +1,68 @@
+"""What a language model must do to suggest goals, and the choice of what serves it."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from ellm_common.errors import UserCodeError
+from ellm_common.parts import Part
+from llm_service.errors import LLMError, LLMRefusedError
+from llm_service.parsing import Reply
+from llm_service.queries import Choice, Completion
+from llm_service.settings import BACKEND, LLMSettings
+
+
+class Backend(Part):
+    """What `llm.backend` names. A run has one, in the LLM actor, and calls it from one event loop.
+
+    In place of an answer, it may give an `LLMError`. The rest of the batch is then still kept.
+    """
+
+    concurrency = 1
+    """How many batches it can work on at once."""
+
+    def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
+        self.settings = settings
+        self.api_key = api_key
+        """The value of `ELLM_API_KEY`."""
+
+    async def start(self) -> None:
+        """Loads the model, unless it is loaded and well. It comes before every batch."""
+
+    async def score(self, choices: Sequence[Choice]) -> Sequence[list[float] | LLMError]:
+        """For each choice, the log-probability of each continuation after its prompt."""
+        raise LLMRefusedError(f"{self.settings.backend} has no score(); set goals.strategy=open")
+
+    async def generate(self, completions: Sequence[Completion]) -> Sequence[Reply | LLMError]:
+        """For each completion, the text that follows its prompt, without the stop string."""
+        raise LLMRefusedError(f"{self.settings.backend} has no generate(), which these goals need")
+
+    async def close(self) -> None:
+        """Ends any process or connection of its own."""
+
+
+def choose_backend(settings: LLMSettings) -> str:
+    """Call it where the model would run: the GPU and vLLM may be on that node alone."""
+    if settings.backend != "auto":
+        return settings.backend
+    if settings.url:
+        return "http"
+    import torch
+
+    can_run_vllm = torch.cuda.is_available() and find_spec("vllm") is not None
+    return "vllm" if can_run_vllm or settings.tensor_parallel > 1 else "transformers"
+
+
+def create_backend(settings: LLMSettings, api_key: str | None = None) -> Backend:
+    if (name := choose_backend(settings)) == "none":
+        raise LLMRefusedError(
+            "a prompt is not in the goal cache, and llm.backend is none; `ellm cache stats` shows "
+            "which models the cache has answers of"
+        )
+    if name == "vllm" and find_spec("vllm") is None:
+        raise LLMRefusedError(
+            "vLLM is not installed where the LLM runs; in a checkout, pip install '.[vllm]'"
+        )
+    try:
+        return BACKEND.create(name, settings.options, settings, api_key)
+    except UserCodeError as error:
+        raise LLMRefusedError(f"llm.backend: {error}") from error

@@ -1,0 +1,50 @@
+"""The `GoalService` in this process, behind the interface that it has as an actor."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from functools import partial
+
+from llm_service.backends.base import create_backend
+from llm_service.cache.base import CacheSource
+from llm_service.queries import Goals, Query
+from llm_service.service import GoalService, LLMStats
+from llm_service.settings import API_KEY_VARIABLE, LLMSettings
+
+CLOSE_SECONDS = 10
+
+
+class LocalLLM:
+    """Answers before it returns, so nothing depends on timing."""
+
+    def __init__(self, service: GoalService) -> None:
+        self._service = service
+        self._loop = asyncio.new_event_loop()  # the caller may have its own, as a notebook does
+        self._thread = threading.Thread(target=self._loop.run_forever, name="ellm-llm", daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def create(cls, pinned: LLMSettings, cache: CacheSource) -> "LocalLLM":
+        return cls(GoalService(partial(create_backend, pinned, api_key()), cache.open(), pinned))
+
+    def submit(self, queries: list[Query]) -> Future[list[Goals]]:
+        future = asyncio.run_coroutine_threadsafe(self._service.answer(queries), self._loop)
+        future.result()
+        return future
+
+    def stats(self, incarnation_queries: Mapping[str, int] | None = None) -> Future[LLMStats]:
+        return asyncio.run_coroutine_threadsafe(
+            self._service.stats(incarnation_queries), self._loop
+        )
+
+    def close(self) -> None:
+        wait([asyncio.run_coroutine_threadsafe(self._service.close(), self._loop)], CLOSE_SECONDS)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
+def api_key() -> str | None:
+    return os.environ.get(API_KEY_VARIABLE, "").strip() or None

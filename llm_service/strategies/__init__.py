@@ -1,0 +1,1 @@
+"""The ways to ask an LLM for goals."""

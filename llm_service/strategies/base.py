@@ -1,0 +1,46 @@
+"""The interface of a goal strategy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ellm_common.parts import Part
+from llm_service.queries import Answers, Query
+from llm_service.settings import STRATEGY, GoalSettings
+from llm_service.strategies.templates import Templates
+
+
+class Strategy(Part, ABC):
+    """What `goals.strategy` names. It turns a caption into queries, and their answers into goals.
+
+    Each actor has one. The answers are batched and cached for it.
+    """
+
+    needs = ""
+    """What it wants of an environment, for the message if it does not suit one."""
+    asks_per_state = True
+    """Whether each new caption may cost a prompt. If not, the cache can be filled beforehand."""
+
+    def __init__(self, settings: GoalSettings, templates: Templates, environment: Any) -> None:
+        self.settings = settings
+        self.templates = templates
+        self.environment = environment
+
+    def suits(self) -> bool:
+        """Whether the environment and its prompts have what it `needs`."""
+        return True
+
+    def check_caption(self, caption: str, name: str) -> None:
+        """Raises an `InputError` for a caption that a person has typed in the wrong form."""
+
+    @abstractmethod
+    def queries(self, caption: str) -> Sequence[Query]:
+        """What the LLM must answer for this caption."""
+
+    def goals(self, caption: str, answers: Answers) -> Iterable[str]:
+        """What those answers come to. By default, all the goals in them. One may come twice."""
+        return (goal for query in self.queries(caption) for goal in answers[query])
+
+
+def create_strategy(settings: GoalSettings, templates: Templates, environment: Any) -> Strategy:
+    return STRATEGY.create(settings.strategy, settings.options, settings, templates, environment)

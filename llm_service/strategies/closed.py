@@ -1,0 +1,78 @@
+"""The paper's closed-form goals: one yes/no question for each candidate."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ellm_common.errors import UserCodeError
+from llm_service.queries import Answers, Query, YesNo
+from llm_service.strategies.base import Strategy
+
+_ROUNDING = 1e-6
+
+
+class Candidate(NamedTuple):
+    """It is a goal if the LLM gives `question` this `answer`."""
+
+    goal: str
+    question: str
+    answer: bool = True
+    rivals: tuple[str, ...] = ()
+    """For `goals.calibration`: this question and others like it, of which few deserve a yes."""
+
+    @classmethod
+    def among(cls, questions: Mapping[str, str]) -> list["Candidate"]:
+        """Goals whose questions are each other's rivals."""
+        rivals = tuple(questions.values())
+        return [cls(goal, question, True, rivals) for goal, question in questions.items()]
+
+
+class Closed(Strategy):
+    needs = "the method `candidates`"
+    asks_per_state = False
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._deviations = self.settings.calibration
+        self.candidates = lru_cache(maxsize=1024)(self._find_candidates)
+        self._query = lru_cache(maxsize=16_384)(self._ask)
+
+    def suits(self) -> bool:
+        return hasattr(self.environment, "candidates")
+
+    def queries(self, caption: str) -> list[Query]:
+        candidates = self.candidates(caption)
+        questions = dict.fromkeys(each.question for each in candidates)
+        for rivals in dict.fromkeys(map(self._rivals, candidates)):
+            questions |= dict.fromkeys(rivals)
+        return list(map(self._query, questions))
+
+    def goals(self, caption: str, answers: Answers) -> Iterator[str]:
+        candidates = self.candidates(caption)
+        bars = {e: self._bar(e, answers) for e in set(map(self._rivals, candidates))}
+        for each in candidates:
+            margin = self._query(each.question).margin(answers)
+            if (margin > bars[self._rivals(each)]) == each.answer:
+                yield each.goal
+
+    def _rivals(self, candidate: Candidate) -> tuple[str, ...]:
+        return () if self._deviations is None else tuple(candidate.rivals)
+
+    def _bar(self, rivals: tuple[str, ...], answers: Answers) -> float:
+        """What log P(Yes) - log P(No) must exceed. A bias that all the rivals share drops out."""
+        margins = [self._query(each).margin(answers) for each in rivals]
+        if self._deviations is None or len(set(margins)) < 2:
+            return 0.0
+        return float(np.mean(margins) + self._deviations * np.std(margins)) - _ROUNDING
+
+    def _find_candidates(self, caption: str) -> list[Candidate]:
+        found = list(self.environment.candidates(caption))
+        if others := [each for each in found if not isinstance(each, Candidate)]:
+            raise UserCodeError(f"candidates() must give ellm.Candidate, not {others[0]!r:.80}")
+        return found
+
+    def _ask(self, question: str) -> YesNo:
+        asked = {"question": " ".join(question.split())}
+        return YesNo(*self.templates["closed"].options({}, asked, YesNo.goals))

@@ -1,0 +1,110 @@
+"""Prompt templates: text files with `$name` placeholders."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from string import Template
+
+from ellm_common.errors import InputError
+
+BUILT_IN = Path(__file__).parent / "prompts"
+
+# The placeholders that each template must have, and those that it may have.
+PLACEHOLDERS: dict[str, tuple[set[str], set[str]]] = {
+    "thing": ({"thing", "answer"}, {"verbs"}),
+    "material": ({"buildable", "answer"}, {"materials"}),
+    "build": ({"buildable", "answer"}, {"verbs"}),
+    "need": ({"need", "answer"}, {"verbs"}),
+    "open": ({"caption"}, {"verbs"}),
+    "closed": ({"question", "answer"}, set()),
+}
+
+
+class TemplateError(InputError):
+    pass
+
+
+class PromptTemplate:
+    """A prompt. `$answer`, where there is one, marks where the model's answer goes."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def fill(self, fixed: Mapping[str, str], asked: Mapping[str, str]) -> tuple[str, str, str]:
+        """The lines before any `asked` value, the rest up to the answer, and what follows it."""
+        values = {**fixed, **asked}
+        start = self.text.rfind("\n", 0, self._find(*asked)[0]) + 1
+        answer_start, answer_end = self._find("answer")
+        prefix, question, ending = (
+            Template(part).substitute(values)
+            for part in (
+                self.text[:start],
+                self.text[start:answer_start],
+                self.text[answer_end:],
+            )
+        )
+        return prefix, question, ending
+
+    def options(
+        self, fixed: Mapping[str, str], asked: Mapping[str, str], answers: Iterable[str]
+    ) -> tuple[str, str, tuple[str, ...]]:
+        """The prefix, the question, and its continuation for each of `answers`."""
+        prefix, question, ending = self.fill(fixed, asked)
+        stem = question.rstrip(" ")  # tokenizers attach a space to the word after it
+        return prefix, stem, tuple(question[len(stem) :] + each + ending for each in answers)
+
+    def _find(self, *names: str) -> tuple[int, int]:
+        for match in Template.pattern.finditer(self.text):
+            if (match["named"] or match["braced"]) in names:
+                return match.span()
+        return len(self.text), len(self.text)
+
+
+Templates = dict[str, PromptTemplate]
+
+
+def load_templates(folder: str | None, own: Mapping[str, str] | None = None) -> Templates:
+    """The built-in templates, then an environment's `own`, then those in `folder`."""
+    layers = {"the prompt {!r}": {**read_prompts(BUILT_IN), **(own or {})}}
+    if folder is not None:
+        layers["{}.txt"] = read_prompts(Path(folder).expanduser())
+    return {
+        name: _checked(name, text, where.format(name))
+        for where, texts in layers.items()
+        for name, text in texts.items()
+    }
+
+
+def read_prompts(folder: Path) -> dict[str, str]:
+    if not (paths := sorted(folder.glob("*.txt"))):
+        names = ", ".join(f"{name}.txt" for name in PLACEHOLDERS)
+        raise TemplateError(f"{folder} is not a folder with any of {names}")
+    texts = {}
+    for path in paths:
+        try:
+            texts[path.stem] = path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise TemplateError(f"cannot read {path} as UTF-8 text: {error}") from None
+    return texts
+
+
+def _checked(name: str, text: str, where: str) -> PromptTemplate:
+    if name not in PLACEHOLDERS:
+        raise TemplateError(f"{where} is not one of {', '.join(PLACEHOLDERS)}")
+    text = text.strip()
+    template = Template(text)
+    if not template.is_valid():
+        raise TemplateError(f"{where} has a stray $; write $$ for a dollar sign")
+    required, optional = PLACEHOLDERS[name]
+    used = template.get_identifiers()
+    if unknown := sorted(set(used) - required - optional):
+        known = ", ".join(f"${each}" for each in sorted(required | optional))
+        raise TemplateError(f"{where} uses ${unknown[0]}; it may use {known}")
+    if missing := sorted(required - set(used)):
+        raise TemplateError(f"{where} lacks ${missing[0]}")
+    if "answer" in required and (used[-1] != "answer" or _count(text, "answer") > 1):
+        raise TemplateError(f"{where} must have $answer once, after the other placeholders")
+    return PromptTemplate(text)
+
+
+def _count(text: str, name: str) -> int:
+    return sum(name in match.groups() for match in Template.pattern.finditer(text))

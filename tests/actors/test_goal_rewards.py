@@ -1,0 +1,121 @@
+"""What the `best` preset adds to the paper's method."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ellm
+from actors.envs.crafter.actions import PAPER_ACTIONS
+from actors.envs.registry import AllEnvSettings
+from actors.goals.active import ActiveGoals
+from actors.goals.filter import GoalFilter
+from actors.goals.novelty import NoveltyFilter
+from actors.goals.rewards import RAREST, GoalReward
+from actors.policy.epsilon_greedy import Exploration
+from actors.settings import PolicySettings
+from learner.checkpoint import load_checkpoint
+from llm_service.settings import GoalSettings
+from reward_service.reward import SimilarityReward
+from reward_service.settings import RewardSettings
+from reward_service.tables import TextTable
+from tests.helpers.fakes import FakeSimilarity
+from tests.helpers.loops import EVERYONE, always, rollout
+
+ONLY = np.array([0])
+SUGGESTED = ["ring", "chime", "dig"]
+TOGETHER = {"ring": ["chime"], "chime": ["ring"]}
+
+
+def payments(episodes, **settings):
+    """For each deed of each episode, where the goals are always the same."""
+    texts, found = TextTable(), []
+    novel, suggested = NoveltyFilter(1, texts, TOGETHER), texts.intern(SUGGESTED)[None]
+    cosine, wanted = SimilarityReward(FakeSimilarity(), texts, 0.99), GoalFilter(GoalSettings(), {})
+    reward = GoalReward(cosine, RewardSettings(**settings), novel, wanted)
+    for deeds in episodes:
+        found.append([])
+        for deed in deeds:
+            active = ActiveGoals(ONLY, suggested, novel(ONLY, suggested))
+            rewarded = reward([deed], active)
+            found[-1].append(float(rewarded.rewards[0]))
+        reward.end_episodes(ONLY)
+    return found
+
+
+episodes = st.lists(st.lists(st.sampled_from([*SUGGESTED, "swim", ""]), max_size=9), max_size=5)
+
+
+@given(episodes, st.integers(0, 3), st.sampled_from([0, 0.5, 1]))
+def test_a_goal_pays_by_its_rarity_and_then_so_many_repeats(episodes, repeats, rarity):
+    earlier = Counter()
+    found = payments(episodes, repeats=repeats, repeat_weight=0.25, rarity=rarity)
+    for number, (deeds, paid) in enumerate(zip(episodes, found, strict=True)):
+        times, expected = Counter(), []
+        for goal in (deed.replace("chime", "ring") for deed in deeds):
+            share = max(earlier[goal] / max(number, 1), 1 / (1 + number))
+            worth = 0.25 * (times[goal] <= repeats) if times[goal] else share**-rarity
+            expected.append(worth * (goal in SUGGESTED))
+            times[goal] += 1
+        earlier.update(times.keys())
+        assert paid == pytest.approx(expected, abs=1e-4)
+
+
+def test_rarity_has_a_ceiling_and_follows_recent_episodes():
+    found = payments([["ring"]] * 400 + [["dig"]] * 1000 + [["ring"]], rarity=0.5)
+    first_dig, last_dig, late_ring = found[400] + found[-2] + found[-1]
+    assert (first_dig, last_dig, late_ring) == pytest.approx([RAREST**-0.5, 1, RAREST**-0.5], 0.01)
+
+
+def test_a_count_of_achievements_does_not_wrap_round():
+    texts = TextTable()
+    novel, goal = NoveltyFilter(1, texts, {}), texts.intern(["dig"])
+    novel(ONLY, goal[None])
+    for _ in range(256):
+        novel.mark(ONLY, goal)
+    assert not novel(ONLY, goal[None], repeats=100).any()
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_exploration_by_goals_takes_its_share_of_exploratory_actions(shown):
+    changes = {
+        "exploration": Exploration(by_goals=0.75),
+        "policy": PolicySettings(goal_matches=shown),
+    }
+    loop = rollout("oracle", q=always("do nothing"), **changes).loop
+    loop.policy.epsilon, aimed, explored = 0.5, [], []
+    for _ in range(300):
+        goals = loop.novel(EVERYONE, loop.source.suggest(EVERYONE)[1])
+        for own, action in zip(goals, loop.step(EVERYONE).actions, strict=True):
+            explored.append(action > 0)
+            if action and own.any():
+                aimed.append(PAPER_ACTIONS[action] in loop.texts.names(own))
+    assert np.mean(explored) == pytest.approx(0.5, abs=0.04)
+    assert np.mean(aimed) == pytest.approx(0.75, abs=0.06)
+
+
+def test_exploration_by_goals_finds_the_action_behind_a_deed():
+    changes = {"exploration": Exploration(by_goals=1), "env": AllEnvSettings(rules="stock")}
+    loop = rollout("oracle", **changes).loop  # at the start, its goals are grass, trees and cows
+    names = loop.envs.engine.action_names
+    assert {names[action] for action in loop.step(EVERYONE).actions} == {"do"}
+
+
+def test_without_goals_that_exploration_is_random():
+    loop = rollout("rnd", similarity=None, exploration=Exploration(by_goals=1)).loop
+    assert len({action for _ in range(20) for action in loop.step(EVERYONE).actions}) > 60
+
+
+def test_the_preset_reaches_the_replay_and_the_default_stays_the_papers(tmp_path):
+    def rewards(preset):
+        given = {"serial": True, "method": "oracle", "actors.envs": 4, "eval.episodes": 1}
+        given["env.success"] = "always"  # so that an untrained agent repeats a goal
+        run = ellm.pretrain(preset=preset, overrides=given, steps=4000, out=tmp_path / preset)
+        replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
+        return set(replay["rewards"].astype(float).round(3))
+
+    assert rewards("default") == {0, 1}
+    assert 0.2 in (best := rewards("best"))
+    assert 1 < max(best) <= RAREST**-0.5

@@ -1,0 +1,46 @@
+"""What can be checked of `deploy/` without a cloud, Kubernetes or Docker."""
+
+import json
+import shlex
+from pathlib import Path
+
+import jsonschema
+import ray
+import yaml
+
+import ellm
+from ellm.cluster.placement import assign_gpus, learner_demands, service_demands
+from tests.helpers.servers import ROOT
+
+DEPLOY = ROOT / "deploy"
+
+
+def test_the_launcher_file_fits_rays_schema():
+    schema = json.loads((Path(ray.__file__).parent / "autoscaler" / "ray-schema.json").read_text())
+    config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
+    assert list(jsonschema.Draft7Validator(schema).iter_errors(config)) == []
+
+
+def test_the_rayjob_names_its_redis_and_fits_its_own_cluster():
+    job, service, _ = yaml.safe_load_all((DEPLOY / "kuberay.yaml").read_text())
+    words = shlex.split(job["spec"]["entrypoint"])
+    overrides = dict(word.split("=") for word in words if "=" in word)
+    settings = ellm.load_settings(preset=words[words.index("--preset") + 1], overrides=overrides)
+    assert settings.cache.url == f"redis://{service['metadata']['name']}:6379"
+    assert job["spec"]["rayClusterSpec"]["rayVersion"] == ray.__version__
+    placed = assign_gpus(settings, present=0)
+    demands = service_demands(placed) + learner_demands(placed, placed.actors.count)
+    for ours, theirs in (("CPU", "cpu"), ("GPU", "nvidia.com/gpu")):
+        room = sum(
+            group["maxReplicas"] * int(container["resources"]["limits"].get(theirs, 0))
+            for group in job["spec"]["rayClusterSpec"]["workerGroupSpecs"]
+            for container in group["template"]["spec"]["containers"]
+        )
+        assert 0 < round(sum(each.get(ours, 0) for _, each in demands), 4) <= room
+
+
+def test_the_image_copies_every_package():
+    lines = (DEPLOY / "Dockerfile").read_text().splitlines()
+    copied = {name for line in lines if line.startswith("COPY") for name in line.split()[1:-1]}
+    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests"}
+    assert packages <= copied <= {path.name for path in ROOT.iterdir()}

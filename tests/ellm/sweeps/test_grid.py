@@ -1,0 +1,113 @@
+from collections import Counter
+
+import pytest
+
+import ellm
+from ellm.cli import main
+from ellm.config.loading import FIELDS, changed_keys
+from ellm.envs.housekeep.api import TASKS
+from ellm.sweeps.grid import STUDIES
+from tests.helpers.flats import episode, write_scene
+
+
+def test_methods_seeds_and_settings_multiply(capsys):
+    arguments = ["--methods", "ELLM, rnd", "--seeds", "0,1", "--vary", "learner.lr=1e-4,5e-4"]
+    assert main(["sweep", *arguments, "--steps", "5k", "--dry-run"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert len(set(lines)) == 8
+    assert lines[1].split() == ["5,000", "steps", "rnd_learner.lr=1e-4/seed-0"]
+
+
+def test_the_housekeep_study_plans_every_method_on_every_task(tmp_path):
+    scene = write_scene(tmp_path, *(episode(episode_id=each) for each in TASKS))
+    overrides = {f"env.{key}": scene[key] for key in ("data_dir", "scene")}
+    planned = ellm.plan_sweep("housekeep", overrides=overrides, seeds=[0])
+    assert Counter(each.settings.env.episode for each in planned) == dict.fromkeys(TASKS, 7 + 4)
+
+
+@pytest.mark.parametrize("study", sorted(set(STUDIES) - {"housekeep", "best"}))
+def test_a_study_plans_and_shares_its_runs_with_the_others(study):
+    planned = {trial.path: trial.settings for trial in ellm.plan_sweep(study)}
+    for trial in ellm.plan_sweep("baselines"):
+        assert planned.get(trial.path, trial.settings) == trial.settings
+    assert planned["ellm/seed-2"].steps == 800_000
+
+
+def test_the_study_of_best_takes_away_each_thing_that_the_preset_adds():
+    full, *others = (trial.settings for trial in ellm.plan_sweep("best", seeds=[0]))
+    preset = ellm.load_settings(preset="best")
+    for steps in (0, 100_000, 2_000_000):
+        expected = preset.learner.epsilon(steps, preset.steps)
+        assert full.learner.epsilon(steps, full.steps) == pytest.approx(expected)
+    removed = {key for each in others for key in changed_keys(each, full)}
+    schedule = {"steps", "learner.epsilon_final", "learner.epsilon_fraction"}
+    added = set(changed_keys(preset, ellm.Settings())) - schedule
+    assert removed == added | {"method", "output.label"}
+
+
+def test_a_downstream_run_has_its_sources_settings_and_its_modes():
+    changes = {"tasks": "Mine stone", "seeds": [4], "transfer_steps": "1k"}
+    *_, guided, tuned, _, scratch = ellm.plan_sweep(
+        "transfer", overrides={"learner.gamma": 0.9}, **changes
+    )
+    assert (guided.path, guided.source) == ("guided-ellm/mine_stone/seed-4", "ellm/seed-4")
+    assert (scratch.settings.steps, scratch.settings.learner.gamma) == (1000, 0.9)
+    assert (tuned.settings.learner.lr, tuned.settings.learner.epsilon_initial) == (2e-5, 0.5)
+
+
+def test_a_file_as_people_save_it_and_arguments_on_top(tmp_path):
+    text = (
+        "Seeds: 1, 2\r\n\r\nsettings:\r\n  learner: {lr: 1e-4}\r\n  steps: 5_000\r\nvariants:\r\n"
+    )
+    text += "  ../up: {actors.count: 2}\r\n  plain:\r\n"
+    (tmp_path / "mine.yaml").write_text(text, encoding="utf-16")
+    up, plain, *_ = ellm.plan_sweep(tmp_path / "mine.yaml", overrides={"learner.lr": 0.5})
+    assert (up.path, up.settings.serial, plain.settings.serial) == ("up/seed-1", False, True)
+    assert (plain.settings.steps, plain.settings.learner.lr) == (5000, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("grid", "problem"),
+    [
+        ("baseline", "neither a file nor a study"),
+        ({"steps": 5}, "go under `settings`"),
+        ({"methods": "ellm,rdn"}, "rdn: method: should be"),
+        ({"methods": []}, "methods"),
+        ({"seeds": "1,1"}, "share the folder"),
+        ({"seeds": "one"}, "seed"),
+        ({"seeds": list(range(101)), "vary": {"steps": list(range(1, 101))}}, "at most 10,000"),
+        ({"vary": {"learner.rate": [1]}}, "unknown setting"),
+        ({"vary": {"seed": [1]}}, "varied by `seeds`"),
+        ({"seeds": "0,1", "settings": {"seed": 7}}, "varied by `seeds`"),
+        ({"methods": "ellm,rnd", "settings": {"method": "apt"}}, "varied by `methods`"),
+        ({"settings": [{"steps": 5}]}, "settings: must be lines"),
+        ({"transfer": ["mine_stone"]}, "transfer: must be lines"),
+        ({"version": 2}, "version"),
+        ({"transfer": {"arms": {"a": {"from": "rnd", "mode": "guided"}}}}, "not among"),
+        ({"transfer": {"arms": {"a": {"from": "ellm", "mode": "tuned"}}}}, "transfer.mode"),
+        ({"methods": "rnd", "settings": {"bonus.name": "apt"}}, "adds to a method with goals"),
+    ],
+    ids=range(17),
+)
+def test_a_mistake_is_named_before_anything_runs(tmp_path, grid, problem):
+    with pytest.raises(ellm.InputError, match=problem):
+        ellm.sweep(grid, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_override_fixes_what_the_grid_varies_and_null_is_a_value():
+    grid = {"vary": {"learner.lr": [1, 2], "goals.calibration": "null, 1"}}
+    planned = [trial.settings for trial in ellm.plan_sweep(grid, overrides={"learner.lr": 3})]
+    assert [(each.learner.lr, each.goals.calibration) for each in planned] == [(3, None), (3, 1)]
+
+
+@pytest.mark.parametrize("key", [key for key in FIELDS if key.endswith(".gpus")])
+def test_a_run_that_wants_a_gpu_is_not_serial(key):
+    [trial] = ellm.plan_sweep(overrides={key: 0.5})
+    assert not trial.settings.serial
+
+
+def test_an_empty_file_is_no_sweep(tmp_path):
+    (tmp_path / "grid.yaml").touch()
+    with pytest.raises(ellm.InputError, match="must describe a sweep"):
+        ellm.plan_sweep(tmp_path / "grid.yaml")

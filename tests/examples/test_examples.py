@@ -1,0 +1,108 @@
+"""Each example runs, with real models."""
+
+import ast
+import json
+
+import pytest
+
+import ellm
+from ellm.cli import main
+from ellm.cli.command import Command, assignments
+from ellm.shadowing import PACKAGES
+from learner.checkpoint import load_checkpoint
+from tests.helpers.runs import download
+from tests.helpers.servers import ROOT
+
+pytestmark = pytest.mark.xdist_group("examples")
+EXAMPLES = ROOT / "examples"
+PARTS = {
+    "method": "own_method:RareDeeds",
+    "goals.strategy": "own_strategy:PickAVerb",
+    "reward.matcher": "own_matcher:SharedWords",
+    "bonus.name": "own_bonus:HashedCounts",
+    "learner.network": "own_network:Residual",
+    "llm.backend": "own_backend:Seq2Seq",
+}
+OPTIONS = {
+    "method_options.weight": "0.25",
+    "goals.options.verbs": "chop eat",
+    "bonus.options.bits": "5",
+    "learner.options.blocks": "3",
+    "llm.model": "google/flan-t5-small",
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_examples(monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+
+
+@pytest.mark.parametrize(
+    "path", [EXAMPLES / "picnic.py", *sorted(EXAMPLES.glob("own_*.py"))], ids=lambda e: e.stem
+)
+def test_an_example_is_short_and_needs_only_the_public_api(path):
+    nodes = list(ast.walk(ast.parse(text := path.read_text())))
+    imported = {e.module for e in nodes if isinstance(e, ast.ImportFrom)}
+    imported |= {name.name for e in nodes if isinstance(e, ast.Import) for name in e.names}
+    assert {name for name in imported if name.split(".")[0] in PACKAGES} <= {"ellm"}
+    assert len(text.splitlines()) < 50
+
+
+def test_check_tries_every_part(capsys):
+    given = PARTS | OPTIONS | {"transfer.task": "own_task:WoodThenWater"}
+    assert main(["check", "--steps", "300", "--json", *assignments(given)]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["parts"] == {key: name for key, name in given.items() if ":" in name}
+
+
+def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
+    download("google/flan-t5-small")
+    given = PARTS | OPTIONS | {"cache.dir": tmp_path, "eval.episodes": 2, "steps": 1500}
+    Command(
+        "pretrain", "--preset", "smoke", "--out", tmp_path / "run", *assignments(given)
+    ).finish()
+    stored = ellm.load_settings(tmp_path / "run" / "config.json")
+    assert (stored.method_options, stored.reward.options) == (
+        {"weight": 0.25},
+        {"ignored": "a an the some"},
+    )
+    counted = load_checkpoint(tmp_path / "run/checkpoints").arrays["bonus"]["bonus.counts"]
+
+    run = ellm.resume(tmp_path / "run", steps=1800, overrides={"serial": True}, progress=False)
+    checkpoint = load_checkpoint(run.path / "checkpoints")
+    arrays, goals = checkpoint.arrays, checkpoint.state["texts"]
+    assert (counted.shape, counted.sum()) == ((32,), 32 + 5 * 3 * 256)
+    assert arrays["bonus"]["bonus.counts"].sum() == 32 + run.summary["updates"] * 3 * 256
+    assert "online.blocks.2.2.weight" in arrays["learner"]
+    assert 0.25 in arrays["replay"]["rewards"]
+    assert arrays["replay"]["rewards"].max() > 1
+    assert {goal.split()[0] for goal in goals} <= {"chop", "eat", "attack", "make", "place"}
+    [model] = ellm.cache_stats(overrides={"cache.dir": tmp_path})["models"]
+    assert "own_backend:Seq2Seq" in model
+
+    task = {"serial": True, "transfer.options.trees": 1}
+    tuned = ellm.transfer(
+        run,
+        task="own_task:WoodThenWater",
+        mode="finetune",
+        steps=1200,
+        overrides=task,
+        out=tmp_path / "task",
+    )
+    replay = load_checkpoint(tuned.path / "checkpoints")
+    shown = {
+        replay.state["texts"][each - 1] for each in replay.arrays["replay"]["goals"].flat if each
+    }
+    assert shown == {"chop tree", "drink water"} or shown == {"chop tree"}
+    assert 0 <= ellm.evaluate(tuned)["success_rate"] == tuned.summary["success_rate"]
+    ellm.report(run, tuned, out=tmp_path / "report")
+    assert "own_task:WoodThenWater" in (tmp_path / "report" / "downstream.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["picnic:Picnic", "own_vector_env:VectorPicnic"])
+def test_the_picnic_agent_does_as_a_real_llm_says(tmp_path, name):
+    given = {"env.name": name, "cache.dir": tmp_path, "llm.model": "google/flan-t5-base"}
+    given |= {"llm.backend": PARTS["llm.backend"], "eval.epsilon": 0}
+    run = ellm.pretrain("picnic.yaml", overrides=given, out=tmp_path / "run", progress=False)
+    assert run.summary["llm_queries"] == 12
+    assert run.summary["game_reward"] >= 1  # random play gets -4/3

@@ -1,0 +1,65 @@
+"""A stand-in for an OpenAI-compatible server, which misbehaves on request."""
+
+import contextlib
+import json
+import threading
+import time
+import zlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from llm_service.strategies.scene import Scene
+
+
+def goals_for(prompt):
+    """One of them is ever new, so that the reward actor always has work."""
+    caption = prompt.rpartition("Player:")[2].partition("\n")[0].strip()
+    things = Scene.parse(caption).things
+    return ("sleep", *(f"chop {each}" for each in things), f"visit {zlib.crc32(caption.encode())}")
+
+
+class FakeServer(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.keys = [], set()
+        self.script = []
+        """What to do for the next requests: a status, a body, or seconds to stall."""
+        self.down = False
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def settings(self):
+        return {"llm.url": self.url, "llm.model": "fake", "goals.strategy": "open"}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        self.server.keys.add(key := self.headers["Authorization"])
+        act = self.server.script.pop(0) if self.server.script else 503 if self.server.down else 0.0
+        if isinstance(act, float):
+            time.sleep(act)
+            prompt = request.get("prompt") or request["messages"][0]["content"]
+            reply = "".join(f"\n- {goal}" for goal in goals_for(str(prompt)))
+            choice = {"index": 0, "text": reply, "message": {"content": f"Sure!\n{reply}"}}
+            act = {"choices": [choice | {"finish_reason": "stop"}]}
+        status, body = (act, {"error": f"no, {key}"}) if isinstance(act, int) else (200, act)
+        with contextlib.suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass

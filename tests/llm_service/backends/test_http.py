@@ -1,0 +1,100 @@
+"""What the HTTP backend does when a server misbehaves. `test_backends` has it on a real one."""
+
+from contextlib import closing
+
+import pytest
+
+import ellm
+from llm_service.cache.address import CacheAddress
+from llm_service.errors import LLMError
+from llm_service.local import LocalLLM
+from llm_service.queries import Completion
+from llm_service.settings import LLMSettings
+from tests.helpers.fake_server import goals_for
+from tests.helpers.processes import free_port
+from tests.helpers.runs import serial
+
+CAPTION = "You see a tree."
+
+
+@pytest.fixture
+def ask(llm_server, tmp_path):
+    own = llm_server.settings | {"cache.dir": tmp_path, "llm.retries": 2}
+    return lambda **more: tuple(ellm.suggest_goals(CAPTION, overrides=own | more))
+
+
+def test_passing_failures_are_retried(llm_server, ask):
+    llm_server.script = [429, 30.0]
+    assert ask(**{"llm.timeout_seconds": 2}) == goals_for(CAPTION)
+    assert len(llm_server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ([500, 502, 503], "answered 503"),
+        ([401], "answered 401.*ELLM_API_KEY"),
+        ([404], "answered 404"),
+        ([b"<html>"], "other than a completion"),
+        ([{"choices": []}], "other than a completion"),
+        ([{"choices": [{"text": None}]}], "other than a completion"),
+        ([{"choices": [{"text": "", "finish_reason": "abort"}]}], "abort"),
+        ([{"choices": [{"text": "", "finish_reason": "content_filter"}]}], "content filter"),
+    ],
+)
+def test_retries_are_bounded_and_a_failure_is_never_cached(
+    llm_server, ask, monkeypatch, script, message
+):
+    monkeypatch.setenv("ELLM_API_KEY", "hunter2")
+    llm_server.script = list(script)
+    with pytest.raises(ellm.RunError, match=message) as caught:
+        ask()
+    assert "hunter2" not in str(caught.value)
+    assert len(llm_server.requests) == len(script)
+    assert ask() == goals_for(CAPTION)
+
+
+def test_one_failure_does_not_waste_the_rest_of_its_batch(llm_server, tmp_path):
+    settings = LLMSettings(url=llm_server.url, retries=0)
+    prompts = [Completion("", f"Player: You see {each}.", 0, 9) for each in ("cow", "ore", "ice")]
+    llm_server.script = [500]
+    with closing(LocalLLM.create(settings, CacheAddress(str(tmp_path / "goals.sqlite")))) as llm:
+        with pytest.raises(LLMError, match="500"):
+            llm.submit(prompts)
+        assert llm.submit(prompts).result() == [goals_for(each.question) for each in prompts]
+        assert (len(llm_server.requests), llm.stats().result().queries) == (4, 3)
+
+
+def test_a_dead_server_is_named(ask):
+    url = f"http://127.0.0.1:{free_port()}/v1"
+    with pytest.raises(ellm.RunError, match=url):
+        ask(**{"llm.url": url, "llm.retries": 0})
+
+
+def test_a_chat_endpoint_gives_open_goals_and_a_server_that_cannot_score_is_explained(
+    llm_server, ask
+):
+    assert ask(**{"llm.chat": True}) == goals_for(CAPTION)
+    assert "messages" in llm_server.requests[0]
+    with pytest.raises(ellm.RunError, match=r"goals\.strategy=open"):
+        ask(**{"goals.strategy": "factored"})
+
+
+def test_another_services_key_is_not_sent(llm_server, ask, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+    ask()
+    assert llm_server.keys == {"Bearer none"}
+
+
+def test_the_cap_holds_across_a_resume_and_the_key_is_never_stored(
+    llm_server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ELLM_API_KEY", "hunter2\n")
+    with pytest.raises(ellm.RunError, match=r"(?s)llm\.max_queries=30.*is saved"):
+        serial(tmp_path, "run", **llm_server.settings, **{"llm.max_queries": 30})
+    assert len(llm_server.requests) == 30
+    with pytest.raises(ellm.RunError, match=r"llm\.max_queries=40"):
+        ellm.resume(tmp_path / "run", overrides={"llm.max_queries": 40}, progress=False)
+    assert (len(llm_server.requests), llm_server.keys) == (40, {"Bearer hunter2"})
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path for path in files if b"hunter2" in path.read_bytes()] == []

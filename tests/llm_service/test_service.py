@@ -1,0 +1,195 @@
+"""The shared LLM service and an actor's client of it."""
+
+import asyncio
+from dataclasses import replace
+from itertools import chain
+
+import pytest
+
+from llm_service.client import GoalClient, Tier
+from llm_service.errors import LLMError, LLMRefusedError
+from llm_service.identity import ModelNotFoundError, model_identity, pin_model
+from llm_service.local import LocalLLM
+from llm_service.queries import Choice, Completion, cache_key
+from llm_service.service import GoalService
+from llm_service.settings import GoalSettings, LLMSettings
+from llm_service.strategies.base import create_strategy
+from llm_service.strategies.templates import load_templates
+from tests.helpers.fakes import SMALL_MODEL, DictCache, FakeBackend, ManualLLM
+from tests.helpers.loops import CRAFTER
+
+
+def ask(number):
+    return Completion("", f"thing {number}", 0.1, 10)
+
+
+def serve(backend, cache=None, **settings):
+    return GoalService(lambda: backend, cache or DictCache(), LLMSettings(batch_size=4, **settings))
+
+
+def client(cache, llm, max_goals=9, patience=60):
+    strategy = create_strategy(GoalSettings(), load_templates(None, CRAFTER.prompts), CRAFTER)
+    return GoalClient(strategy, cache, llm, model_identity(LLMSettings()), max_goals, patience)
+
+
+def test_callers_share_batches_and_identical_prompts_are_sent_once():
+    backend = FakeBackend()
+    service = serve(backend)
+
+    async def scenario():
+        answers = await asyncio.gather(*(service.answer([ask(n), ask(n + 1)]) for n in range(5)))
+        return answers, await service.answer([ask(0)]), await service.stats()
+
+    answers, again, stats = asyncio.run(scenario())
+    assert answers[2] == [("do thing 2",), ("do thing 3",)]
+    assert again == [("do thing 0",)]
+    assert backend.batches == [[ask(n) for n in range(4)], [ask(4), ask(5)]]
+    assert (stats.queries, stats.batches) == (6, 2)
+
+
+def test_a_caller_that_gives_up_does_not_cancel_for_the_others():
+    service = serve(FakeBackend())
+
+    async def scenario():
+        first, second = (asyncio.create_task(service.answer([ask(1)])) for _ in range(2))
+        await asyncio.sleep(0)
+        first.cancel()
+        return await second
+
+    assert asyncio.run(scenario()) == [("do thing 1",)]
+
+
+def test_an_error_is_raised_and_never_cached():
+    backend, cache = FakeBackend(), DictCache()
+    llm = LocalLLM(serve(backend, cache))
+    backend.error = OSError("out of memory")
+    with pytest.raises(LLMError, match="out of memory"):
+        llm.submit([ask(1)]).result()
+    assert not cache.entries
+    backend.error = None
+    assert llm.submit([ask(1)]).result() == [("do thing 1",)]
+
+
+def test_each_tier_serves_in_turn():
+    cache = DictCache()
+    llm = LocalLLM(serve(FakeBackend(), cache))
+    first, second = client(cache, llm), client(cache, llm, max_goals=1)
+    assert first.request(["You see cow and tree."]) == [(("mine cow", "mine tree"), Tier.LLM)]
+    assert first.request(["You see tree."]) == [(("mine tree",), Tier.MEMO)]
+    assert second.request(["You see cow and tree."]) == [(("mine cow",), Tier.CACHE)]
+    assert llm.stats().result().queries == 2
+
+
+def test_a_client_neither_waits_nor_asks_twice():
+    llm = ManualLLM()
+    waiting = client(DictCache(), llm)
+    for _ in range(3):
+        assert waiting.request(["You see cow.", ""]) == [(None, Tier.LLM), ((), Tier.MEMO)]
+    assert len(llm.requests) == 1
+    llm.answer_all()
+    assert waiting.goals(["You see cow."]) == [("mine cow",)]
+
+
+def test_a_failure_parks_the_caller_until_a_retry_works_or_patience_ends():
+    llm = ManualLLM()
+    patient, impatient = client(DictCache(), llm), client(DictCache(), llm, patience=0.1)
+    for each in (patient, impatient):
+        each.request(["You see cow."])
+        llm.requests[-1][1].set_exception(OSError("gone"))
+        assert each.request(["You see cow."]) == [(None, Tier.LLM)]
+    assert len(llm.requests) == 2
+    for each in (patient, impatient):
+        each.wait()
+        each.request(["You see cow."])
+    llm.requests[-1][1].set_exception(OSError("still gone"))
+    llm.answer_all()
+    assert patient.goals(["You see cow."]) == [("mine cow",)]
+    with pytest.raises(LLMError, match=r"has been down for \d+ s: still gone"):
+        impatient.request(["You see cow."])
+
+
+def test_the_cap_counts_earlier_lives_and_spares_cached_prompts():
+    backend, cache = FakeBackend(), DictCache()
+    llm = LocalLLM(serve(backend, cache, max_queries=5))
+    llm.submit([ask(0)])
+    llm.stats({"earlier": 2, llm.stats().result().incarnation: 1}).result()
+    with pytest.raises(LLMRefusedError, match=r"llm\.max_queries=5"):
+        llm.submit([ask(n) for n in range(4)])
+    assert backend.batches == [[ask(0)], [ask(1), ask(2)]]
+    assert llm.submit([ask(2)]).result() == [("do thing 2",)]
+
+
+def test_a_backend_that_hangs_is_closed_and_tried_again():
+    backend = FakeBackend()
+    llm, backend.seconds = LocalLLM(serve(backend, timeout_seconds=0.2)), 60
+    with pytest.raises(LLMError, match="no answer within"):
+        llm.submit([ask(1)])
+    backend.seconds = 0
+    assert (backend.closed, llm.submit([ask(1)]).result()) == (1, [("do thing 1",)])
+
+
+def test_answers_outlast_an_outage_of_the_cache(monkeypatch):
+    monkeypatch.setattr("llm_service.cache.tolerant.REST_FACTOR", 0)
+    backend, cache = FakeBackend(), DictCache()
+    llm, cache.down = LocalLLM(serve(backend, cache)), True
+    for _ in range(2):
+        assert client(cache, llm).goals(["You see cow."]) == [("mine cow",)]
+    cache.down = False
+    llm.close()
+    assert len(backend.batches) == 1
+    assert [each.goals for each in cache.entries.values()] == [("mine cow",)]
+
+
+def test_concurrent_batches_still_ask_each_prompt_once():
+    backend = FakeBackend()
+    backend.concurrency = 4
+    llm = LocalLLM(serve(backend))
+    llm.submit([ask(0)])
+    assert len(llm.submit([ask(n % 20) for n in range(60)]).result()) == 60
+    assert sorted(map(str, chain(*backend.batches))) == sorted(str(ask(n)) for n in range(20))
+
+
+def test_whatever_changes_the_answer_changes_the_key():
+    choice, pinned = Choice("p", "q", ("a",), ("A",), 0.1), LLMSettings(revision="1")
+    changes = {
+        "prefix": "x",
+        "question": "x",
+        "continuations": ("x",),
+        "goals": ("x",),
+        "min_probability": 0.2,
+    }
+    queries = [choice, *(replace(choice, **{name: value}) for name, value in changes.items())]
+    queries += [
+        ask(1),
+        replace(ask(1), temperature=0),
+        replace(ask(1), max_tokens=5),
+        replace(ask(1), stop="."),
+    ]
+    updates = (
+        {},
+        {"model": "other"},
+        {"revision": "2"},
+        {"dtype": "bfloat16"},
+        {"chat": True},
+        {"revision": None, "url": "http://a"},
+        {"revision": None, "url": "http://b"},
+    )
+    models = [model_identity(pinned.model_copy(update=update)) for update in updates]
+    keys = [cache_key(model, query) for model in models for query in queries]
+    assert len(set(keys)) == len(keys)
+
+
+def test_keys_are_stable_so_that_stored_caches_keep_hitting():
+    assert cache_key("model", ask(1))[:16] == "82d16c942bcf1c12"
+    assert cache_key("model", Choice("p", "q", ("a",), ("A",), 0.1))[:16] == "cd60118a8bbd7360"
+
+
+def test_a_model_is_pinned_to_a_commit_or_to_its_files(tmp_path):
+    assert len(pin_model(LLMSettings(model=SMALL_MODEL)).revision) == 40
+    local = LLMSettings(model=str(tmp_path))
+    with pytest.raises(ModelNotFoundError, match=r"no config\.json"):
+        pin_model(local)
+    (tmp_path / "config.json").write_text("{}")
+    before = pin_model(local).revision
+    (tmp_path / "model.safetensors").write_text("new weights")
+    assert pin_model(local).revision != before
