@@ -2,25 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from actors.envs.batched import BatchedEnv, Transitions, one_each
 from actors.envs.episodes import Episode
 from actors.fragment import Kind, Rows, States
-from actors.goals.active import ActiveGoals
 from actors.goals.filter import GoalFilter
-from actors.goals.novelty import NoveltyFilter
+from actors.goals.novelty import ActiveGoals, NoveltyFilter
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from actors.methods import Method, Step
-from actors.observers.base import Observer
 from actors.policy.conditioning import Conditioning
 from actors.policy.epsilon_greedy import EpsilonGreedy
 from actors.policy.frames import FrameStack
 from actors.stopwatch import Stopwatch
 from reward_service.reward import GoalRewards
 from reward_service.tables import TextTable
+
+
+class Observer(Protocol):
+    """Code that only looks on, such as a trace or a video."""
+
+    def before_step(self, active: ActiveGoals) -> None: ...
+
+    def after_step(
+        self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards
+    ) -> None: ...
 
 
 @dataclass

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from actors.captioners.captioned import CaptionerAccess
+from actors.captioners.captioned import CaptionerAccess, LearnedCaptions
 from actors.envs.batched import BatchedEnv, world_seeds
 from actors.envs.episodes import Episode
 from actors.envs.registry import AllEnvSettings, create_envs, load_environment
@@ -23,7 +23,7 @@ from actors.observers.trace import Tracer
 from actors.policy.conditioning import ActorTexts, Conditioning
 from actors.policy.epsilon_greedy import EpsilonGreedy, Exploration, QFunction
 from actors.settings import ActorSettings, PolicySettings
-from llm_service.client import LLMAccess
+from llm_service.client import GoalClient, LLMAccess
 from llm_service.settings import GoalSettings
 from reward_service.reward import Similarity, SimilarityReward
 from reward_service.settings import RewardSettings
@@ -92,7 +92,7 @@ class Rollout:
             env = env.model_copy(update=load_environment(env).attempt_settings)
         envs = create_envs(env, env_count, spec.task, spec.task_options)
         if spec.captioner:
-            envs = spec.captioner.attach(envs)
+            envs = cast(BatchedEnv, LearnedCaptions(envs, spec.captioner))
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         self._table = ActorTexts(spec.conditioning, spec.similarity, envs.deeds, spec.threshold)
         texts = self._table.texts
@@ -189,5 +189,5 @@ def _goal_source(
         kind = GoalSource
     source = kind(envs, texts, method and method.options)
     if isinstance(source, LLMGoals) and spec.llm:
-        source.connect(spec.llm.connect(load_environment(spec.env)), spec.goals.max_goals)
+        source.connect(GoalClient(spec.llm, load_environment(spec.env)), spec.goals.max_goals)
     return source

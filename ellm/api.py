@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from actors.envs.registry import load_environment
 from ellm.cluster.jobs import in_ray_job
@@ -17,9 +17,6 @@ from ellm.store.locations import Location, default_location, open_folder
 from ellm.store.run_folder import Run
 from ellm_common.errors import InputError
 from ellm_common.settings import Role, given
-
-if TYPE_CHECKING:
-    from learner.dqn.frozen import FrozenPolicy
 
 logger = logging.getLogger("ellm")
 
@@ -225,15 +222,8 @@ def warm_cache(
     return warm(settings, captions, None if steps is None else settings.steps, progress)
 
 
-def _start(
-    settings: Settings,
-    out: Location | None,
-    started: float,
-    *,
-    address: str | None,
-    progress: bool,
-    pretrained: "FrozenPolicy | None" = None,
-) -> Run:
+def _start(settings: Settings, out: Location | None, started: float, **how: Any) -> Run:
+    """`how` is for `train`."""
     with open_folder(default_location(settings) if out is None else out) as folder:
         if folder.has_run:
             from ellm.run.resubmission import resume_command, same_run
@@ -251,9 +241,7 @@ def _start(
             folder.check_empty()
         from ellm.run.training import train
 
-        return train(
-            settings, folder, started, address=address, progress=progress, pretrained=pretrained
-        )
+        return train(settings, folder, started, **how)
 
 
 def _check_captions(captions: Mapping[str, str], settings: Settings) -> None:

@@ -9,10 +9,10 @@ from actors.envs.registry import ENVIRONMENT
 
 
 def extension(env: str, name: str, default: Any = None) -> Any:
-    """`name` is `module:attribute`, within that environment's folder."""
+    """`name` is `module` or `module:attribute`, within that environment's folder."""
     module, _, attribute = f"ellm.envs.{env}.{name}".partition(":")
     found = env in ENVIRONMENT.built_in and find_spec(module) and import_module(module)
-    return getattr(found, attribute, default)
+    return getattr(found, attribute, default) if attribute else found
 
 
 def extensions(name: str) -> list[Any]:

@@ -25,10 +25,6 @@ KEEP = 2
 """The newest checkpoint, and one to fall back on."""
 
 
-class CheckpointError(InputError):
-    pass
-
-
 class _DamagedError(Exception):
     pass
 
@@ -76,7 +72,7 @@ def find_checkpoint(folder: Path, files: Collection[str] | None = None) -> tuple
             problems.append(f"{path.name}: {error}")
             logger.warning("Passing over the damaged checkpoint %s: %s", path, error)
     detail = f" ({'; '.join(problems)})" if problems else ""
-    raise CheckpointError(f"{folder} holds no intact checkpoint{detail}")
+    raise InputError(f"{folder} holds no intact checkpoint{detail}")
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
@@ -100,7 +96,7 @@ def _write(path: Path, checkpoint: Checkpoint) -> None:
 def _read(path: Path, files: Collection[str] | None) -> Checkpoint:
     match json.loads((path / "manifest.json").read_text()):
         case {"version": int(version)} if version > FORMAT_VERSION:
-            raise CheckpointError(f"{path} has format {version}, from a newer ellm-rl; upgrade")
+            raise InputError(f"{path} has format {version}, from a newer ellm-rl; upgrade")
         case {"version": int(), "crc32": dict(checksums)}:
             pass
         case _:

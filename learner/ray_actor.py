@@ -6,15 +6,18 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from learner.checkpoint import Checkpoint
-from learner.errors import LearnerLostError
-from learner.local import LocalLearner
 from learner.plan import Plan
 from learner.report import Report
+from learner.trainer import Trainer
 
 REMOTE_ROUND_SECONDS = 0.25
 
 
-class LearnerActor(LocalLearner):
+class LearnerLostError(RuntimeError):
+    """The learner's process or node has died, and the replay with it."""
+
+
+class LearnerActor(Trainer):
     """Ray names its process after this class."""
 
 
@@ -28,27 +31,27 @@ class RemoteLearner:
         ).remote(plan, serial=False)
 
     def advance(self) -> Report:
-        return self._result(self._actor.advance.remote(REMOTE_ROUND_SECONDS))
+        return self._call("advance", REMOTE_ROUND_SECONDS)
 
     def report(self) -> Report:
-        return self._result(self._actor.report.remote())
+        return self._call("report")
 
     def checkpoint(self) -> Checkpoint:
-        return self._result(self._actor.checkpoint.remote())
+        return self._call("checkpoint")
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        self._result(self._actor.restore.remote(checkpoint))
+        self._call("restore", checkpoint)
 
     def close(self) -> None:
         ray.kill(self._actor)
 
-    def _result(self, call: Any) -> Any:
+    def _call(self, method: str, *arguments: Any) -> Any:
         try:
-            return ray.get(call)
+            return ray.get(getattr(self._actor, method).remote(*arguments))
         except RayTaskError:
             raise
         except RayError as error:
             raise LearnerLostError(" ".join(str(error).split())) from error
 
 
-Learner = LocalLearner | RemoteLearner
+Learner = Trainer | RemoteLearner

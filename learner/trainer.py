@@ -1,8 +1,7 @@
 """The learner's loop: take in fragments, order more, and make the updates that they pay for."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import asdict
 
@@ -13,9 +12,7 @@ from actors.stopwatch import Stopwatch
 from learner.checkpoint import Checkpoint
 from learner.plan import Plan, create_memory, network_spec
 from learner.report import Activity, Progress, Report
-from learner.rllib.algorithm import ELLM, local_parts
-from learner.rllib.learner import QLearner
-from learner.rllib.sampling import Sampler
+from learner.rllib.algorithm import start_dqn
 
 MAX_UPDATES_PER_STEP = 32
 """However many actors deliver at once, the caller soon gets a turn: to report, or to stop."""
@@ -23,15 +20,21 @@ SNAPSHOT_SECONDS = 1.0
 
 
 class Trainer:
-    def __init__(self, plan: Plan, learner: QLearner, sampler: Sampler) -> None:
+    """Unless `serial`, it starts rollout actors of its own, which end when it is closed."""
+
+    def __init__(self, plan: Plan, *, serial: bool) -> None:
+        with ExitStack() as stack:
+            learner, self._sampler, self._step = stack.enter_context(
+                start_dqn(plan, self._train, serial)
+            )
+            self._network = network_spec(plan.rollout, plan.learner)
+            self.memory = create_memory(plan, self._network, learner.device)
+            self._stack = stack.pop_all()
         self.plan = plan
         self.progress = Progress()
-        self._network = network_spec(plan.rollout, plan.learner)
-        self.memory = create_memory(plan, self._network, learner.device)
         if plan.initial:
             learner.start_from(plan.initial.state_dict())
         self.learner = learner
-        self._sampler = sampler
         self._schedule_steps = plan.steps
         """Kept when a run is extended, so that epsilon does not rise again."""
         self._rng = np.random.default_rng(plan.seed)
@@ -43,7 +46,18 @@ class Trainer:
         self._restarts_reported = 0
         self._snapshot_at = 0.0
 
-    def step(self) -> None:
+    def advance(self, seconds: float = 0) -> Report:
+        """At least one round of fragments and updates."""
+        deadline = time.monotonic() + seconds
+        self._step()
+        while not self.done and time.monotonic() < deadline:
+            self._step()
+        return self.report()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _train(self) -> None:
         if not self._behind:
             with self._clock("waiting for actors"):
                 fragments = self._sampler.collect()
@@ -168,18 +182,3 @@ class Trainer:
         return (
             int(steps * settings.samples_per_insert / settings.batch_size) - self.progress.updates
         )
-
-
-@contextmanager
-def start_trainer(plan: Plan, *, serial: bool) -> Iterator[tuple[Trainer, Callable[[], object]]]:
-    """The trainer, and the function that advances it."""
-    if serial:  # an RLlib `Algorithm` starts Ray even when it has no actors
-        trainer = Trainer(plan, *local_parts(plan))
-        yield trainer, trainer.step
-        return
-    algorithm = ELLM.create(plan)
-    try:
-        algorithm.trainer = Trainer(plan, algorithm.learner, algorithm.sampler)
-        yield algorithm.trainer, algorithm.train
-    finally:
-        algorithm.stop()

@@ -10,13 +10,13 @@ from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from ellm_common.errors import first_line
-from llm_service.cache.base import CacheSource, GoalCache
+from llm_service.cache.base import CacheSource
 from llm_service.cache.tolerant import TolerantCache
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.queries import Goals, Query, cache_key
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
-from llm_service.strategies.base import Strategy, create_strategy
+from llm_service.strategies.base import create_strategy
 from llm_service.strategies.templates import Templates
 
 logger = logging.getLogger("ellm.llm")
@@ -48,24 +48,12 @@ class Answer(NamedTuple):
 
 
 class GoalClient:
-    def __init__(
-        self,
-        strategy: Strategy,
-        cache: GoalCache,
-        llm: LLMHandle,
-        identity: str,
-        max_goals: int,
-        patience: float,
-    ) -> None:
-        """`patience` is for how many seconds a query may keep failing."""
-        self._strategy = strategy
-        self._cache = TolerantCache(cache)
-        self._patience = patience
+    def __init__(self, access: "LLMAccess", environment: Any) -> None:
+        self._access = access
+        self._strategy = create_strategy(access.goals, access.templates, environment)
+        self._cache = TolerantCache(access.cache.open())
         self._failing_since: dict[Query, float] = {}
         self._retry_at = 0.0
-        self._llm = llm
-        self._identity = identity
-        self._max_goals = max_goals
         self._memo: dict[Query, Goals] = {}
         self._pending: dict[Future[list[Goals]], list[Query]] = {}
 
@@ -103,13 +91,13 @@ class GoalClient:
         if time.monotonic() < self._retry_at:
             asked.update(self._failing_since)
         new = [query for query in tiers if query not in self._memo and query not in asked]
-        keys = [cache_key(self._identity, query) for query in new]
+        keys = [cache_key(self._access.identity, query) for query in new]
         for query, goals in zip(new, self._cache.get(keys) if keys else [], strict=True):
             if goals is not None:
                 self._memo[query], tiers[query] = goals, Tier.CACHE
                 self._failing_since.pop(query, None)
         if missing := [query for query in new if query not in self._memo]:
-            self._pending[self._llm.submit(missing)] = missing
+            self._pending[self._access.llm.submit(missing)] = missing
         return tiers
 
     def _collect(self) -> None:
@@ -129,7 +117,7 @@ class GoalClient:
         if not self._failing_since:
             logger.warning("The LLM is down, and will be asked again: %s", reason)
         outage = now - min(self._failing_since.setdefault(query, now) for query in queries)
-        if outage > self._patience:
+        if outage > self._access.patience:
             raise LLMError(f"the LLM has been down for {outage:.0f} s: {reason}")
         self._retry_at = now + min(max(outage / 2, RETRY_SECONDS[0]), RETRY_SECONDS[1])
 
@@ -137,7 +125,7 @@ class GoalClient:
         if not all(query in self._memo for query in queries):
             return None
         goals = dict.fromkeys(self._strategy.goals(caption, self._memo))
-        return tuple(goals)[: self._max_goals]
+        return tuple(goals)[: self._access.goals.max_goals]
 
 
 @dataclass(frozen=True)
@@ -150,8 +138,4 @@ class LLMAccess:
     llm: LLMHandle
     identity: str
     patience: float
-
-    def connect(self, environment: Any) -> GoalClient:
-        strategy = create_strategy(self.goals, self.templates, environment)
-        cache, most = self.cache.open(), self.goals.max_goals
-        return GoalClient(strategy, cache, self.llm, self.identity, most, self.patience)
+    """For how many seconds a query may keep failing."""

@@ -11,10 +11,6 @@ from llm_service.settings import LLMSettings
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 
-class ModelNotFoundError(InputError):
-    pass
-
-
 def pin_model(settings: LLMSettings) -> LLMSettings:
     """`settings` with a `revision` that cannot move: a commit, or a folder's fingerprint."""
     if (
@@ -54,7 +50,7 @@ def hub_commit(name: str, revision: str | None = None) -> str:
             path = hf_hub_download(name, "config.json", revision=revision)
     except (OSError, ValueError) as error:
         reason = first_line(error)
-        raise ModelNotFoundError(
+        raise InputError(
             f"{name!r} is neither a folder nor a model that Hugging Face serves ({reason})"
         ) from None
     return Path(path).parent.name
@@ -83,7 +79,7 @@ def _is_complete(folder: Path) -> bool:
 
 def _fingerprint(folder: Path) -> str:
     if not (folder / "config.json").is_file():
-        raise ModelNotFoundError(f"{folder} has no config.json, so it is not a model")
+        raise InputError(f"{folder} has no config.json, so it is not a model")
     files = [(path.name, path.stat()) for path in sorted(folder.iterdir()) if path.is_file()]
     listing = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
     return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """ELLM's reward: the best similarity of a transition's caption to a goal, above a threshold."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -32,28 +33,24 @@ class GoalRewards(NamedTuple):
         return cls(zeros, no_goal, no_goal, zeros)
 
 
+@dataclass
 class SimilarityReward:
     """Remembers every similarity, so that the service is asked about new pairs only."""
 
-    def __init__(
-        self,
-        similarity: Similarity,
-        texts: TextTable,
-        threshold: float,
-        synonyms: Mapping[str, str] | None = None,
-    ) -> None:
-        """A caption or goal among `synonyms` is compared in the words that it maps to."""
-        self._synonyms = synonyms or {}
-        self._similarity = similarity
-        self._goals = texts
+    similarity: Similarity
+    goals: TextTable
+    threshold: float
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    """A caption or goal among these is compared in the words that it maps to."""
+
+    def __post_init__(self) -> None:
         self._captions = TextTable()
-        self._threshold = threshold
         self._known = np.full((1, 1), np.nan, np.float32)
 
     def __call__(self, captions: Sequence[str], goals: np.ndarray) -> GoalRewards:
         """Pays each caption against its row of goal ids. An empty caption earns nothing."""
         caption_ids = self._captions.intern(captions)[:, None]
-        self._known = grown(self._known, (len(self._captions), len(self._goals)), np.nan)
+        self._known = grown(self._known, (len(self._captions), len(self.goals)), np.nan)
         real = (caption_ids != NO_TEXT) & (goals != NO_TEXT)
         unknown = real & np.isnan(self._known[caption_ids, goals])
         if unknown.any():
@@ -62,11 +59,11 @@ class SimilarityReward:
         similarities = np.where(real, self._known[caption_ids, goals], -1)
         rows, best = np.arange(len(goals)), similarities.argmax(1)
         top, nearest = similarities[rows, best], np.where(real.any(1), goals[rows, best], NO_TEXT)
-        paid = top > self._threshold
+        paid = top > self.threshold
         return GoalRewards(np.where(paid, top, 0), np.where(paid, nearest, NO_TEXT), nearest, top)
 
     def _learn(self, captions: np.ndarray, goals: np.ndarray) -> None:
-        sides = self._captions.names(captions), self._goals.names(goals)
-        self._known[np.ix_(captions, goals)] = self._similarity.scores(
-            *([self._synonyms.get(text, text) for text in side] for side in sides)
+        sides = self._captions.names(captions), self.goals.names(goals)
+        self._known[np.ix_(captions, goals)] = self.similarity.scores(
+            *([self.synonyms.get(text, text) for text in side] for side in sides)
         )

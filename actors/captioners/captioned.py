@@ -1,7 +1,6 @@
 """Environments whose captions come from their pixels, in place of the simulator's own."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,6 @@ class CaptionerAccess:
     service: Captioning
     kinds: tuple[CaptionKind, ...]
     frame_size: int
-
-    def attach(self, envs: BatchedEnv) -> BatchedEnv:
-        wrapped: Any = LearnedCaptions(envs, self)
-        return wrapped
 
 
 class LearnedCaptions(Wrapper):

@@ -26,10 +26,6 @@ _CLASSES: dict[tuple[str, str], Any] = {
 }
 
 
-class CaptionerError(RunError):
-    pass
-
-
 class Captioning(Protocol):
     def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]: ...
 
@@ -64,7 +60,7 @@ class CaptionService:
             weights = load(plan.weights)
             models.load_state_dict({k: e for k, e in weights.items() if k.startswith((*models,))})
         except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
-            raise CaptionerError(f"cannot load the captioner: {error}") from error
+            raise RunError(f"cannot load the captioner: {error}") from error
         return models.eval().to(best_device())
 
 

@@ -172,3 +172,9 @@ def _checked_deeds(deeds: Any, actions: Discrete) -> dict[str, Any]:
         if action is not None and action not in actions:
             raise UserCodeError(f"deeds gives {deed!r} the action {action!r}, not one of {actions}")
     return dict(deeds)
+
+
+def checked_render_mode(mode: str | None) -> str | None:
+    if mode not in (None, "rgb_array"):
+        raise ValueError(f"render_mode must be None or 'rgb_array', not {mode!r}")
+    return mode

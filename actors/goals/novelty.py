@@ -1,10 +1,20 @@
 """The novelty filter: a goal pays once per episode."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from reward_service.tables import NO_TEXT, TextTable, grown
+
+
+class ActiveGoals(NamedTuple):
+    """The goals of the environments that are about to act, as rows of ids."""
+
+    indices: np.ndarray
+    suggested: np.ndarray
+    goals: np.ndarray
+    """Those that the novelty filter has left."""
 
 
 class NoveltyFilter:

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from actors.goals.active import ActiveGoals
 from actors.goals.filter import GoalFilter
-from actors.goals.novelty import NoveltyFilter
+from actors.goals.novelty import ActiveGoals, NoveltyFilter
 from reward_service.reward import GoalRewards, SimilarityReward
 from reward_service.settings import RewardSettings
 from reward_service.tables import NO_TEXT, grown

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from actors.envs.batched import BatchedEnv
-from actors.goals.active import ActiveGoals
+from actors.goals.novelty import ActiveGoals
 from reward_service.reward import GoalRewards
 from reward_service.tables import NO_TEXT, TextTable
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from actors.envs.batched import BatchedEnv
-from actors.goals.active import ActiveGoals
+from actors.goals.novelty import ActiveGoals
 from reward_service.reward import GoalRewards
 from reward_service.tables import TextTable
 

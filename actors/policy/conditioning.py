@@ -80,31 +80,27 @@ class Conditioning:
         return inputs
 
 
+@dataclass
 class ActorTexts:
     """An actor's text table. New entries get their vectors from the reward service, on demand."""
 
-    def __init__(
-        self,
-        conditioning: Conditioning,
-        similarity: Similarity | None,
-        deeds: Sequence[str],
-        threshold: float,
-    ) -> None:
+    conditioning: Conditioning
+    similarity: Similarity | None
+    deeds: Sequence[str]
+    threshold: float
+
+    def __post_init__(self) -> None:
         self.texts = TextTable()
-        self._conditioning = conditioning
-        self._similarity = similarity
-        self._deeds = deeds
-        self._threshold = threshold
-        self._table = EmbeddingTable(conditioning.size)
+        self._table = EmbeddingTable(self.conditioning.size)
 
     def inputs(self, states: States) -> NetworkInput:
         self._catch_up()
-        return self._conditioning.inputs(states, self._table)
+        return self.conditioning.inputs(states, self._table)
 
     def matches(self, goals: np.ndarray) -> np.ndarray:
         """For each row of goals, which transition captions would achieve one."""
         self._catch_up()
-        return self._table.sum(goals)[:, self._conditioning.embedding_size :].numpy() > 0
+        return self._table.sum(goals)[:, self.conditioning.embedding_size :].numpy() > 0
 
     def since(self, start: int) -> NewTexts:
         self._catch_up()
@@ -114,8 +110,8 @@ class ActorTexts:
         if not (new := self.texts.texts[len(self._table) :]):
             return
         parts: list[np.ndarray] = [np.zeros((len(new), 0), np.float32)]
-        if self._similarity and self._conditioning.embedding_size:
-            parts.append(self._similarity.embed(new))
-        if self._similarity and self._conditioning.match_size:
-            parts.append(self._threshold < self._similarity.scores(self._deeds, new).T)
+        if self.similarity and self.conditioning.embedding_size:
+            parts.append(self.similarity.embed(new))
+        if self.similarity and self.conditioning.match_size:
+            parts.append(self.threshold < self.similarity.scores(self.deeds, new).T)
         self._table.extend(np.concatenate(parts, axis=1))

@@ -8,8 +8,7 @@ import numpy as np
 
 from actors.envs.episodes import Episode
 from actors.envs.registry import ENVIRONMENT
-from actors.goal_loop import GoalLoop
-from actors.observers.base import Observer
+from actors.goal_loop import GoalLoop, Observer
 from actors.rollout import Rollout, RolloutSpec
 from ellm.config.settings import Settings
 from ellm.store.run_folder import RunFolder

@@ -10,7 +10,7 @@ from typing import Self
 from PIL import Image, ImageDraw, ImageFont
 
 from actors.goal_loop import GoalLoop
-from actors.goals.active import ActiveGoals
+from actors.goals.novelty import ActiveGoals
 from ellm_common.errors import InputError
 from ellm_common.files import draft_of
 from reward_service.reward import GoalRewards

@@ -10,13 +10,14 @@ import numpy as np
 from actors.envs.batched import BatchedEnv
 from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
-from actors.envs.registry import load_environment
-from ellm.analysis.trials import try_parts, try_strategy
-from ellm.config.parts import blamed_on, run_strategy
+from actors.envs.registry import ENVIRONMENT, load_environment
+from ellm.config.parts import blamed_on, own_parts, run_strategy
 from ellm.config.settings import Settings
 from ellm.run.fit import check_fit, offered_strategies
 from ellm_common.errors import UserCodeError
+from llm_service.queries import Choice, Goals, Query
 from llm_service.settings import STRATEGY
+from llm_service.strategies.base import Strategy
 from llm_service.strategies.closed import Closed
 
 EXAMPLES = 3
@@ -39,10 +40,14 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
     if settings.asks_llm:
         with blamed_on(STRATEGY.setting):
             strategy = run_strategy(settings)
-            queries, per_state = try_strategy(strategy, list(states)), strategy.asks_per_state
+            queries, per_state = _try_strategy(strategy, list(states)), strategy.asks_per_state
             if isinstance(strategy, Closed) and envs.deeds:
                 goals = (each.goal for state in states for each in strategy.candidates(state))
                 unpayable = [goal for goal in goals if goal not in envs.deeds]
+    if (own := own_parts(settings)).keys() - {ENVIRONMENT, STRATEGY}:
+        from ellm.analysis.trials import try_parts
+
+        try_parts(settings, list(deeds), queries or [])
     doubts = {
         "the same seed and actions gave two different episodes": not repeats,
         "no transition had a caption, so random play would never be paid": not deeds,
@@ -59,7 +64,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         "observation": _described(envs),
         "actions": envs.action_count,
         "strategies": offered,
-        "parts": try_parts(settings, list(deeds), queries or []),
+        "parts": {kind.setting: name for kind, name in own.items()},
         "steps": steps,
         "episodes": episodes,
         "steps_per_second": steps / seconds if seconds else None,
@@ -69,6 +74,24 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         "prompts": None if queries is None else len(queries),
         "warnings": [doubt for doubt, holds in doubts.items() if holds],
     }
+
+
+def _try_strategy(strategy: Strategy, captions: list[str]) -> list[Query]:
+    """Its distinct queries. It reads their answers as if the LLM had no preference."""
+    answers: dict[Query, Goals] = {}
+    for caption in captions:
+        for query in strategy.queries(caption):
+            if not isinstance(query, Query):
+                raise UserCodeError(
+                    f"queries() must give Choice, YesNo or Completion: {query!r:.80}"
+                )
+            answers[query] = (
+                query.read([0] * len(query.continuations)) if isinstance(query, Choice) else ()
+            )
+        goals = strategy.goals(caption, answers)
+        if isinstance(goals, str) or not all(isinstance(goal, str) for goal in goals):
+            raise UserCodeError("goals() must give a str for each goal")
+    return list(answers)
 
 
 def _observations(environment: Environment) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 from actors.envs.batched import Verdict
 from actors.envs.registry import create_envs
 from actors.goal_loop import GoalLoop
-from actors.goals.active import ActiveGoals
+from actors.goals.novelty import ActiveGoals
 from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings

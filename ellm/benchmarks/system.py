@@ -17,9 +17,9 @@ from ellm.config.loading import load_settings
 from ellm.config.settings import Settings
 from ellm.run.services import rollout_services
 from learner.dqn.loss import dqn_loss
-from learner.local import LocalLearner
 from learner.plan import Plan, network_spec
 from learner.rllib.algorithm import FolderlessDQN
+from learner.trainer import Trainer
 
 ENDLESS = 10**12
 
@@ -31,7 +31,7 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
     with rollout_services(settings) as services:
         patience = settings.cluster.patience_seconds
         plan = Plan(services.spec, settings.learner, ENDLESS, settings.seed, patience)
-        with closing(LocalLearner(plan, serial=False)) as ours:
+        with closing(Trainer(plan, serial=False)) as ours:
             stock = FolderlessDQN(stock_config(plan))
             try:
                 samples = {"ellm": _ours(ours, plan), "rllib": _stock(stock), "torch": _bare(plan)}
@@ -45,7 +45,7 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
     }
 
 
-def _ours(learner: LocalLearner, plan: Plan) -> Workload:
+def _ours(learner: Trainer, plan: Plan) -> Workload:
     done = 0
     while True:
         if updates := learner.advance().progress.updates - done:

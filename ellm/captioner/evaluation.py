@@ -5,13 +5,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from actors.captioners.service import CaptionerError, CaptionService
+from actors.captioners.service import CaptionService
 from ellm.captioner.labels import LabelFile, LabelledFrames
 from ellm.captioner.options import EvaluationOptions
 from ellm.captioner.rates import Payments, state_errors
 from ellm.extensions import extensions
 from ellm.store.captioner_folder import EVALUATION, FORMAT_VERSION, StoredCaptioner
-from ellm_common.errors import InputError
+from ellm_common.errors import InputError, RunError
 from ellm_common.files import write_json
 from reward_service.service import SimilarityService
 from reward_service.settings import RewardSettings
@@ -36,7 +36,7 @@ def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool
         lines, clips = frames.of(kind)
         try:
             service.caption(kind, clips[:1])  # it loads before the clock starts
-        except CaptionerError as error:
+        except RunError as error:
             raise InputError(f"{stored.path}: {error}") from None
         started = time.perf_counter()
         captions = service.caption(kind, clips)

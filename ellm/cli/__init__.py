@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ellm.cli import analysis, captioner, goals, runs
-from ellm.cli.command import print_json
+from ellm.cli.command import Command, print_json
 from ellm.extensions import extensions
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.version import __version__
@@ -36,8 +36,8 @@ def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="ellm", description=ABOUT)
     parser.add_argument("--version", action="version", version=f"ellm-rl {__version__}")
     groups = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
-    core = (module.COMMANDS for module in (runs, goals, analysis, captioner))
-    for command in chain(*core, *extensions("cli:COMMANDS")):
+    modules = runs, goals, analysis, captioner, *extensions("cli")
+    for command in (e for each in modules for e in vars(each).values() if isinstance(e, Command)):
         group, _, name = command.name.rpartition(" ")
         own = groups[group].add_parser(
             name, help=command.help, description=command.help, allow_abbrev=False
@@ -45,7 +45,7 @@ def _parser() -> ArgumentParser:
         own.set_defaults(command=command)
         for name, options in command.arguments:
             own.add_argument(name, **options)
-        if command.function is None:
+        if command.run is None:
             groups[command.name] = own.add_subparsers(required=True, metavar="ACTION")
     return parser
 
@@ -54,10 +54,7 @@ def _run(command: Any, arguments: dict[str, Any]) -> None:
     for name, option in {"overrides": "--set", "vary": "--vary"}.items():
         if name in arguments:
             arguments[name] = dict(_assignment(each, option) for each in arguments[name])
-    show = print_json if command.show and arguments.pop("json", False) else command.show
-    result = command.function(**arguments)
-    if show:
-        show(result)
+    command.run(**arguments)
 
 
 def _assignment(text: str, option: str) -> tuple[str, str | None]:

@@ -4,11 +4,12 @@ from typing import Any
 
 import ellm.api as api
 from ellm.analysis.reports.api import report
-from ellm.cli.command import JSON, SETTINGS, Command, argument, print_json
+from ellm.cli.command import JSON, SETTINGS, argument, command, print_json
 from ellm.config.loading import load_settings
 from ellm_common.errors import InputError
 
 SHOWN_DEEDS = 8
+_STEPS = argument("--steps", "N", default=api.CHECK_STEPS)
 TITLES = {
     "engine": "Steps per CPU-second of random play, resets included",
     "system": "Steps per second of training, with one network, batch and replay ratio",
@@ -23,7 +24,9 @@ RATIOS = {
 }
 
 
-def _show_check(found: dict[str, Any]) -> None:
+@command("check", *SETTINGS, _STEPS, JSON, calls=api.check_environment)
+def _check(found: dict[str, Any]) -> None:
+    """Play an environment at random, try your own parts, and say what is wrong."""
     deeds = list(found["transition_captions"].items())
     print(f"{found['environment']}: {found['observation']}, {found['actions']} actions")
     print(f"Goal strategies: {', '.join(found['strategies']) or 'none'}")
@@ -40,7 +43,23 @@ def _show_check(found: dict[str, Any]) -> None:
     print("\n".join(f"Warning: {each}" for each in found["warnings"]) or "Nothing is wrong.")
 
 
+@command(
+    "report",
+    argument("sources", "PATH", "a run folder, a folder of them, or a score file", nargs="+"),
+    *(argument("--out", "DIR", default="report"), argument("--title", default="ELLM")),
+)
+def _report(sources: list[str], **given: Any) -> None:
+    """Compare runs on one HTML page, with figures and tables as files beside it."""
+    print(report(*sources, **given))
+
+
+@command(
+    "bench",
+    argument("--only", None, "one part of it; may be repeated", action="append", choices=TITLES),
+    *(argument("--seconds", "S", "time for each", type=float, default=10.0), *SETTINGS, JSON),
+)
 def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) -> None:
+    """Measure speed and memory, side by side with the alternatives."""
     if not 0 < seconds <= 3600:
         raise InputError(f"--seconds must be above 0 and at most 3600, not {seconds}")
     settings = load_settings(**source)
@@ -58,41 +77,3 @@ def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) ->
             for row in value if part == "scaling" else ():
                 time, memory = row["microseconds"], row["bytes"] / 1e6
                 print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")
-
-
-COMMANDS = [
-    Command(
-        "check",
-        "Play an environment at random, try your own parts, and say what is wrong.",
-        api.check_environment,
-        [*SETTINGS, argument("--steps", "N", default=api.CHECK_STEPS), JSON],
-        _show_check,
-    ),
-    Command(
-        "report",
-        "Compare runs on one HTML page, with figures and tables as files beside it.",
-        lambda sources, **given: report(*sources, **given),
-        [
-            argument(
-                "sources", "PATH", "a run folder, a folder of them, or a score file", nargs="+"
-            ),
-            *(argument("--out", "DIR", default="report"), argument("--title", default="ELLM")),
-        ],
-        print,
-    ),
-    Command(
-        "bench",
-        "Measure speed and memory, side by side with the alternatives.",
-        _bench,
-        [
-            argument(
-                "--only", None, "one part of it; may be repeated", action="append", choices=TITLES
-            ),
-            *(
-                argument("--seconds", "S", "time for each", type=float, default=10.0),
-                *SETTINGS,
-                JSON,
-            ),
-        ],
-    ),
-]

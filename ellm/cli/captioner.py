@@ -4,7 +4,16 @@ from typing import Any
 
 from ellm.captioner.api import evaluate_captioner, train_captioner
 from ellm.captioner.options import EvaluationOptions, TrainingOptions
-from ellm.cli.command import JSON, Command, argument, arguments_of, percent, print_json
+from ellm.cli.command import (
+    JSON,
+    NEW_FOLDER,
+    argument,
+    arguments_of,
+    command,
+    group,
+    percent,
+    print_json,
+)
 
 
 def _events(result: dict[str, Any]) -> str:
@@ -34,31 +43,21 @@ def _figures(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+_captioner = group("captioner", "Learn captioners that see pixels only: collect, train, evaluate.")
+
+
+@command(
+    "captioner train", argument("data", "DATA"), NEW_FOLDER, *arguments_of(TrainingOptions), JSON
+)
 def _train(json: bool, **given: Any) -> None:
+    """Train on labelled frames, and choose a threshold."""
     result = train_captioner(**given)
     text = f"On validation frames:\n{_figures(result['validation'])}\nSaved in {given['out']}"
     print_json(result) if json else print(text)
 
 
-COMMANDS = [
-    Command("captioner", "Learn captioners that see pixels only: collect frames, train, evaluate."),
-    Command(
-        "captioner train",
-        "train on labelled frames, and choose a threshold",
-        _train,
-        [
-            *(
-                argument("data", "DATA"),
-                argument("--out", "MODEL", "a new or empty folder", required=True),
-            ),
-            *(*arguments_of(TrainingOptions), JSON),
-        ],
-    ),
-    Command(
-        "captioner eval",
-        "false negatives and false positives on unseen frames",
-        evaluate_captioner,
-        [argument("model", "MODEL"), *arguments_of(EvaluationOptions), JSON],
-        lambda result: print(_events(result) + _figures(result)),
-    ),
-]
+@command("captioner eval", argument("model", "MODEL"), *arguments_of(EvaluationOptions), JSON)
+def _eval(json: bool, **given: Any) -> None:
+    """Measure false negatives and false positives on unseen frames."""
+    result = evaluate_captioner(**given)
+    print_json(result) if json else print(_events(result) + _figures(result))

@@ -1,10 +1,9 @@
-"""A subcommand is a function of the Python API, its arguments, and a way to show its result."""
+"""How a subcommand and its arguments are declared."""
 
 import json
 from argparse import SUPPRESS
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ellm.config.loading import PRESETS
 from ellm_common.settings import Options, choices, given
@@ -12,16 +11,32 @@ from ellm_common.settings import Options, choices, given
 Argument = tuple[str, dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     name: str
     """Two words for one of a group, such as `cache stats`."""
-    help: str
-    function: Callable[..., Any] | None = None
+    arguments: Sequence[Argument]
+    run: Callable[..., None] | None
     """It is given each argument by name. None for a group."""
-    arguments: Sequence[Argument] = ()
-    show: Callable[[Any], object] | None = None
-    """Prints the result, unless `--json` is given. Without it, the function gets `json` too."""
+    help: str | None
+
+
+def command(name: str, *arguments: Argument, calls: Any = None) -> Callable[[Any], Command]:
+    """Decorates the function that carries it out. That function's docstring is its help.
+
+    If it `calls` another with the arguments, the function only shows the result, unless `--json`.
+    """
+
+    def decorate(function: Callable[..., None]) -> Command:
+        def run(json: bool = False, **given: Any) -> None:
+            (print_json if json else function)(calls(**given))
+
+        return Command(name, arguments, run if calls else function, function.__doc__)
+
+    return decorate
+
+
+def group(name: str, help: str) -> Command:
+    return Command(name, (), None, help)
 
 
 def argument(name: str, metavar: str | None = None, help: str = "", **options: Any) -> Argument:
@@ -69,3 +84,4 @@ PRESET = argument("--preset", "NAME", " or ".join(PRESETS), default="default")
 SET = assignments("--set", "KEY=VALUE", "one setting, such as learner.lr=1e-4", dest="overrides")
 SETTINGS = (CONFIG, PRESET, SET)
 JSON = flag("--json", "print JSON, and nothing else, on stdout")
+NEW_FOLDER = argument("--out", "DIR", "a new or empty folder", required=True)

@@ -1,11 +1,21 @@
 """The commands about goals: asking for them, judging them, and their cache."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ellm.api as api
-from ellm.cli.command import JSON, PRESET, RUN, SET, SETTINGS, Argument, Command, argument, flag
+from ellm.cli.command import (
+    JSON,
+    PRESET,
+    RUN,
+    SET,
+    SETTINGS,
+    argument,
+    command,
+    flag,
+    group,
+    print_json,
+)
 from ellm.store.goal_cache import cache_stats, export_cache, import_cache
 from ellm_common.errors import InputError
 from ellm_common.files import read_text
@@ -13,7 +23,22 @@ from ellm_common.files import read_text
 SHOWN = 5
 
 
-def _show_quality(result: dict[str, Any]) -> None:
+@command("goals", argument("caption", "CAPTION", 'such as "You see a cow."'), PRESET, SET, JSON)
+def _goals(json: bool, **given: Any) -> None:
+    """Ask the LLM for goals, as an actor would."""
+    goals = api.suggest_goals(**given)
+    print_json({"goals": goals}) if json else print("\n".join(goals) or "(no goals)")
+
+
+@command(
+    "quality",
+    argument("--episodes", "N", "how many to play (default: the run's)"),
+    argument("--states", "N", "a sample (default: all; for another LLM or prompt, 200)", type=int),
+    *(RUN, SET, JSON),
+    calls=api.goal_quality,
+)
+def _quality(result: dict[str, Any]) -> None:
+    """Judge a run's goals by the game's rules."""
     for column in ("suggested", "rewarded"):
         if table := result[column]:
             print(f"{column.capitalize()}: {table['goals']:,} goals")
@@ -25,7 +50,13 @@ def _show_quality(result: dict[str, Any]) -> None:
     print(f"Of those, within reach at some time: {missed or 'none'}")
 
 
-def _show_threshold(result: dict[str, Any]) -> None:
+@command(
+    "threshold",
+    *(argument("goals", "GOAL", "goals of your own to try", nargs="*"), PRESET, SET, JSON),
+    calls=api.inspect_threshold,
+)
+def _threshold(result: dict[str, Any]) -> None:
+    """Show what reward.threshold accepts and rejects with reward.encoder."""
     same = result["rewordings"]
     print(f"{result['encoder']}\n\nThreshold  Rewordings accepted  Other deeds accepted")
     for row in result["thresholds"]:
@@ -50,83 +81,48 @@ def _show_pairs(title: str, pairs: list[dict[str, Any]]) -> None:
         print(f"  {pair['similarity']:.3f}  {verdict}  {pair['goal']!r} for {pair['caption']!r}")
 
 
-def _show_cache(result: dict[str, Any]) -> None:
-    models: Any = result.pop("models", {})
+def _show(result: dict[str, Any], json: bool) -> None:
+    if json:
+        print_json(result)
+        return
+    models = result.pop("models", {})
     for name, value in result.items():
         print(f"{name.replace('_', ' '):<15}{value}")
     for model, count in models.items():
         print(f"{count:>13}  {model!r}")
 
 
-def _warm(captions: str | None, **others: Any) -> dict[str, int]:
-    if captions is None:
-        return api.warm_cache(**others)
-    lines = read_text(Path(captions).expanduser()).splitlines()
-    if not (found := [line.strip() for line in lines if line.strip()]):
-        raise InputError(f"{captions} has no captions")
-    return api.warm_cache(captions=found, **others)
-
-
-def _cache(name: str, help: str, function: Callable[..., Any], *own: Argument) -> Command:
-    return Command(f"cache {name}", help, function, [*own, *SETTINGS, JSON], _show_cache)
-
-
+_cache = group("cache", "Count, export, import or fill the goal cache.")
 _FILE = argument("file", "FILE")
-COMMANDS = [
-    Command(
-        "goals",
-        "Ask the LLM for goals, as an actor would.",
-        lambda **given: {"goals": api.suggest_goals(**given)},
-        [
-            argument("caption", "CAPTION", 'such as "You see a cow. You have wood."'),
-            PRESET,
-            SET,
-            JSON,
-        ],
-        lambda result: print("\n".join(result["goals"]) or "(no goals)"),
-    ),
-    Command(
-        "quality",
-        "Judge a run's goals by the game's rules.",
-        api.goal_quality,
-        [
-            argument("--episodes", "N", "how many to play (default: the run's)"),
-            argument(
-                "--states",
-                "N",
-                "judge a sample (default: all; for another LLM or prompt, 200)",
-                type=int,
-            ),
-            *(RUN, SET, JSON),
-        ],
-        _show_quality,
-    ),
-    Command(
-        "threshold",
-        "Show what reward.threshold accepts and rejects with reward.encoder.",
-        api.inspect_threshold,
-        [argument("goals", "GOAL", "goals of your own to try", nargs="*"), PRESET, SET, JSON],
-        _show_threshold,
-    ),
-    Command("cache", "Count, export, import or fill the goal cache."),
-    _cache("stats", "count the entries, by model", cache_stats),
-    _cache(
-        "export",
-        "write all entries to a JSON Lines file",
-        lambda **given: {"entries": export_cache(**given)},
-        *(_FILE, flag("--force", "replace the file, if it exists")),
-    ),
-    _cache(
-        "import",
-        "add the entries of such a file",
-        import_cache,
-        *(_FILE, flag("--force", "replace answers that differ")),
-    ),
-    _cache(
-        "warm",
-        "have the LLM answer before a run",
-        _warm,
-        argument("--captions", "FILE", "state captions, one a line"),
-        argument("--steps", "N", "steps of random play"),
-    ),
-]
+
+
+@command("cache stats", *SETTINGS, JSON)
+def _stats(json: bool, **given: Any) -> None:
+    """Count the entries, by model."""
+    _show(cache_stats(**given), json)
+
+
+@command("cache export", _FILE, flag("--force", "replace the file, if it exists"), *SETTINGS, JSON)
+def _export(json: bool, **given: Any) -> None:
+    """Write all entries to a JSON Lines file."""
+    _show({"entries": export_cache(**given)}, json)
+
+
+@command("cache import", _FILE, flag("--force", "replace answers that differ"), *SETTINGS, JSON)
+def _import(json: bool, **given: Any) -> None:
+    """Add the entries of such a file."""
+    _show(import_cache(**given), json)
+
+
+@command(
+    "cache warm",
+    argument("--captions", "FILE", "state captions, one a line"),
+    *(argument("--steps", "N", "steps of random play"), *SETTINGS, JSON),
+)
+def _warm(json: bool, captions: str | None, **given: Any) -> None:
+    """Have the LLM answer before a run."""
+    if captions is not None:
+        lines = read_text(Path(captions).expanduser()).splitlines()
+        if not given.setdefault("captions", [line.strip() for line in lines if line.strip()]):
+            raise InputError(f"{captions} has no captions")
+    _show(api.warm_cache(**given), json)

@@ -12,9 +12,9 @@ from ellm.cli.command import (
     RUN,
     SET,
     SETTINGS,
-    Command,
     argument,
     assignments,
+    command,
     flag,
     print_json,
 )
@@ -59,12 +59,65 @@ def _show_run(run: Run) -> None:
     print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
 
 
+@command("pretrain", *SETTINGS, *_NEW_RUN)
+def _pretrain(**given: Any) -> None:
+    """Train an agent on the LLM's goals, without the game's reward."""
+    _show_run(api.pretrain(**given))
+
+
+@command("resume", RUN, argument("--steps", "N", "the new total, if it grows"), SET, _ADDRESS)
+def _resume(**given: Any) -> None:
+    """Go on with a run from its newest checkpoint."""
+    _show_run(api.resume(**given))
+
+
+@command(
+    "eval",
+    argument("--episodes", "N", "how many worlds (default: the run's)"),
+    argument("--engine", None, "(default: the run's)", choices=choices(FIELDS["env.engine"])),
+    argument("--video", "FILE", "film the first episode, as .mp4, .webm or .gif"),
+    *(RUN, SET, JSON),
+    calls=api.evaluate,
+)
+def _eval(scores: dict[str, Any]) -> None:
+    """Play a run's newest checkpoint on unseen worlds."""
+    show_scores(scores)
+
+
+@command(
+    "transfer",
+    argument("--task", "NAME", ", ".join([*TASK.built_in, "module:Class"]), required=True),
+    argument("--mode", "|".join(get_args(Mode)), default="guided"),
+    *(RUN, SET, *_NEW_RUN),
+)
+def _transfer(**given: Any) -> None:
+    """Train on a downstream task, with or without a pretrained agent's help."""
+    _show_run(api.transfer(**given))
+
+
+@command("config", *SETTINGS)
 def _config(**source: Any) -> None:
+    """Check settings, and print them, resolved, as JSON."""
     settings = resolve_parts(load_settings(**source), BESIDES_ENVIRONMENT)
     print_json(settings.public())
 
 
+@command(
+    "sweep",
+    argument("grid", "SWEEP", f"a YAML file, or a study: {', '.join(STUDIES)}", nargs="?"),
+    argument("--methods", "A,B", "methods, or the sweep's variants"),
+    argument("--seeds", "0,1,2"),
+    assignments("--vary", "KEY=A,B", "a setting and its values"),
+    argument("--preset", "NAME", " or ".join(PRESETS)),
+    argument("--steps", "N", "of each pretraining run"),
+    argument("--tasks", "A,B", "downstream tasks, if the sweep has any"),
+    argument("--transfer-steps", "N", "of each downstream run"),
+    argument("--out", "DIR", "holds the runs (default: runs/SWEEP)"),
+    argument("--parallel", "N", "the most runs at once", type=int),
+    *(SET, _ADDRESS, flag("--dry-run", "check and list the runs, only")),
+)
 def _sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any) -> None:
+    """Run methods, seeds and settings against each other, on Ray."""
     if dry_run:
         for trial in plan_sweep(**changes):
             print(f"{trial.settings.steps:>12,} steps  {trial.path}")
@@ -73,7 +126,13 @@ def _sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any)
         print(f"All {len(runs)} runs have finished; `ellm report` on their folder compares them")
 
 
+@command(
+    "status",
+    argument("run", "DIR", f"a run folder or a live page (default: {DEFAULT_URL})", nargs="?"),
+    *(flag("--watch", "redraw until the run ends"), JSON),
+)
 def _status(run: str | None, watch: bool, json: bool) -> None:
+    """Show a run's throughput, cache, learning curve and agent."""
     if watch and json:
         raise InputError("--json prints the status once, so it does not go with --watch")
     current = status(run)
@@ -88,78 +147,3 @@ def _status(run: str | None, watch: bool, json: bool) -> None:
             print(error, file=sys.stderr)
             return
     print_json(current)
-
-
-COMMANDS = [
-    Command(
-        "pretrain",
-        "Train an agent on the LLM's goals, without the game's reward.",
-        api.pretrain,
-        [*SETTINGS, *_NEW_RUN],
-        _show_run,
-    ),
-    Command(
-        "resume",
-        "Go on with a run from its newest checkpoint.",
-        api.resume,
-        [RUN, argument("--steps", "N", "the new total (default: the run's)"), SET, _ADDRESS],
-        _show_run,
-    ),
-    Command(
-        "eval",
-        "Play a run's newest checkpoint on unseen worlds.",
-        api.evaluate,
-        [
-            RUN,
-            argument("--episodes", "N", "how many worlds (default: the run's)"),
-            argument(
-                "--engine", None, "(default: the run's)", choices=choices(FIELDS["env.engine"])
-            ),
-            argument("--video", "FILE", "film the first episode, as .mp4, .webm or .gif"),
-            *(SET, JSON),
-        ],
-        show_scores,
-    ),
-    Command(
-        "transfer",
-        "Train on a downstream task, with or without a pretrained agent's help.",
-        api.transfer,
-        [
-            argument("run", "DIR", "the pretrained run's folder"),
-            argument("--task", "NAME", ", ".join([*TASK.built_in, "module:Class"]), required=True),
-            argument("--mode", "|".join(get_args(Mode)), default="guided"),
-            *(SET, *_NEW_RUN),
-        ],
-        _show_run,
-    ),
-    Command(
-        "sweep",
-        "Run methods, seeds and settings against each other, on Ray.",
-        _sweep,
-        [
-            argument("grid", "SWEEP", f"a YAML file, or a study: {', '.join(STUDIES)}", nargs="?"),
-            argument("--methods", "A,B", "methods, or the sweep's variants"),
-            argument("--seeds", "0,1,2"),
-            assignments("--vary", "KEY=A,B", "a setting and its values"),
-            argument("--preset", "NAME", " or ".join(PRESETS)),
-            argument("--steps", "N", "of each pretraining run"),
-            argument("--tasks", "A,B", "downstream tasks, if the sweep has any"),
-            argument("--transfer-steps", "N", "of each downstream run"),
-            argument("--out", "DIR", "holds the runs (default: runs/SWEEP)"),
-            argument("--parallel", "N", "the most runs at once", type=int),
-            *(SET, _ADDRESS, flag("--dry-run", "check and list the runs, only")),
-        ],
-    ),
-    Command(
-        "status",
-        "Show a run's throughput, cache, learning curve and agent.",
-        _status,
-        [
-            argument(
-                "run", "DIR", f"a run folder or a live page (default: {DEFAULT_URL})", nargs="?"
-            ),
-            *(flag("--watch", "redraw until the run ends"), JSON),
-        ],
-    ),
-    Command("config", "Check settings, and print them, resolved, as JSON.", _config, SETTINGS),
-]

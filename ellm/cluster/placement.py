@@ -24,10 +24,6 @@ Demand = tuple[str, dict[str, float]]
 """The setting that asks for resources, and those of one process."""
 
 
-class ResourceError(RunError):
-    pass
-
-
 def assign_gpus(settings: Settings, present: float) -> Settings:
     """`settings`, with a number for each service's GPUs: 0 for one that loads no model."""
     llm, reward = settings.llm.gpus, settings.reward.gpus
@@ -81,7 +77,7 @@ def await_resources(demands: list[Demand], seconds: float | None) -> None:
         pause = 2
         while not trial.wait(pause):
             if (left := deadline - time.monotonic()) < 1:
-                raise ResourceError(_shortage(demands))
+                raise RunError(_shortage(demands))
             whom = "the autoscaler" if scales else "resources"
             logger.info("Waiting up to %.0f s for %s: %s", left, whom, _shortage(demands))
             pause = min(REMIND_EVERY_SECONDS, round(left))

@@ -19,7 +19,7 @@ from ellm_common.files import read_yaml
 from ellm_common.parts import PartKind
 from ellm_common.settings import Role, complaint
 from learner.settings import BonusSettings
-from llm_service.strategies.templates import TemplateError, load_templates
+from llm_service.strategies.templates import load_templates
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 
@@ -82,7 +82,7 @@ def load_settings(
     if isinstance(folder := values.get("goals.templates"), str | os.PathLike):
         try:
             load_templates(os.fspath(folder).strip())
-        except TemplateError as error:
+        except InputError as error:
             problems.append(f"goals.templates: {error}")
     try:
         settings = Settings.model_validate(nested)

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -27,42 +28,33 @@ MAX_CURVE_POINTS = 400
 _BAR = "{percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt} steps, {rate_fmt}{postfix}, {remaining} left"
 
 
+@dataclass
 class Monitor:
-    def __init__(
-        self,
-        settings: Settings,
-        folder: RunFolder,
-        watcher: Watcher,
-        wandb: WandbLog,
-        report: Report,
-        started: float,
-        carried: dict[str, Any] | None,
-    ) -> None:
-        """`started` is a `time.monotonic()`; `carried` is the `state` at a checkpoint."""
+    settings: Settings
+    folder: RunFolder
+    watcher: Watcher
+    wandb: WandbLog
+    started: float
+    """A `time.monotonic()`."""
+    show_bar: bool
+
+    @contextmanager
+    def recording(self, report: Report, carried: dict[str, Any] | None) -> Iterator[None]:
+        """`update` works within this. `carried` is the `state` at a checkpoint."""
         carried = carried or {"recent": [], "curve": [], "log_sizes": {}}
-        folder.rewind_logs(carried["log_sizes"])
-        self.report = report
-        self._settings = settings
-        self._folder = folder
-        self._watcher = watcher
-        self._wandb = wandb
-        self._started = started
-        environment = ENVIRONMENT.load(settings.env.name)
-        self._summarise = partial(environment.summarise, task=settings.transfer.task)
+        self.folder.rewind_logs(carried["log_sizes"])
+        self.report, environment = report, ENVIRONMENT.load(self.settings.env.name)
+        self._summarise = partial(environment.summarise, task=self.settings.transfer.task)
         self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
         self._measure: Measure = ACHIEVEMENTS
         self._values: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._take_measure(list(self._recent))
         self._curve: list[tuple[int, float]] = carried["curve"]
         self._last_row = self._mark()
-
-    @contextmanager
-    def recording(self, *, show_bar: bool) -> Iterator[None]:
-        """`update` works within this."""
         steps, terminal = self.report.progress.steps, sys.stderr.isatty()
-        self._events = ScalarWriter(self._folder.path / "tensorboard", steps + 1)
+        self._events = ScalarWriter(self.folder.path / "tensorboard", steps + 1)
         self._bar = tqdm(
-            total=self._settings.steps,
+            total=self.settings.steps,
             initial=steps,
             unit=" steps",
             unit_scale=True,
@@ -71,7 +63,7 @@ class Monitor:
             miniters=0,
             mininterval=0.5 if terminal else 15,
             maxinterval=60,
-            disable=not show_bar,
+            disable=not self.show_bar,
         )
         with closing(self._events), self._bar:
             self.update(self.report)
@@ -79,14 +71,14 @@ class Monitor:
 
     def update(self, report: Report) -> None:
         self.report, steps = report, report.progress.steps
-        self._folder.append("stats.jsonl", report.activity.episodes)
-        self._folder.append("trace.jsonl", report.activity.trace)
+        self.folder.append("stats.jsonl", report.activity.episodes)
+        self.folder.append("trace.jsonl", report.activity.trace)
         self._recent += report.activity.episodes
         self._take_measure(report.activity.episodes)
-        every, logged = self._settings.output.log_every, self._last_row["steps"]
+        every, logged = self.settings.output.log_every, self._last_row["steps"]
         if steps // every > logged // every or (report.done and steps > logged):
             self._log()
-        self._watcher.show(report, self._wall_seconds, list(self._recent), list(self._curve))
+        self.watcher.show(report, self._wall_seconds, list(self._recent), list(self._curve))
         if not self._bar.disable:
             self._bar.set_postfix_str(self._postfix(), refresh=False)
             self._bar.update(steps - self._bar.n)
@@ -102,21 +94,21 @@ class Monitor:
             "steps_per_second": progress.steps / wall_seconds,
             "cache_hit_rate": progress.hit_rate,
             **{f"lookups_{tier.name.lower()}": progress.lookups[tier] for tier in Tier},
-            "llm_queries": self._watcher.llm_queries(exact=self.report.done),
+            "llm_queries": self.watcher.llm_queries(exact=self.report.done),
         }
 
     def state(self) -> dict[str, Any]:
         return {
             "wall_seconds": self._wall_seconds,
-            "llm_queries": self._watcher.llm_queries(exact=self._settings.serial),
+            "llm_queries": self.watcher.llm_queries(exact=self.settings.serial),
             "recent": list(self._recent),
             "curve": self._curve,
-            "log_sizes": self._folder.sync_logs(),
+            "log_sizes": self.folder.sync_logs(),
         }
 
     @property
     def _wall_seconds(self) -> float:
-        return time.monotonic() - self._started
+        return time.monotonic() - self.started
 
     def _log(self) -> None:
         before, now = self._last_row, self._mark()
@@ -131,10 +123,10 @@ class Monitor:
             "replay_fill": self.report.replay_fill,
             **self.report.latest,
         }
-        self._folder.append("metrics.jsonl", [row])
+        self.folder.append("metrics.jsonl", [row])
         self._events.add(row["steps"], {name: row[name] for name in row if name != "steps"})
-        self._wandb.add(row)
-        spacing = self._settings.steps / MAX_CURVE_POINTS
+        self.wandb.add(row)
+        spacing = self.settings.steps / MAX_CURVE_POINTS
         if self._recent and (not self._curve or row["steps"] - self._curve[-1][0] >= spacing):
             self._curve.append((row["steps"], round(fmean(self._values), 2)))
 
@@ -144,7 +136,7 @@ class Monitor:
 
     def _take_measure(self, episodes: list[Episode]) -> None:
         if episodes:
-            self._measure = headline(self._summarise(episodes[:1]), self._settings.transfer.task)
+            self._measure = headline(self._summarise(episodes[:1]), self.settings.transfer.task)
             self._values += map(self._measure.of_episode, episodes)
 
     def _recent_means(self) -> dict[str, float | None]:

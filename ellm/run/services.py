@@ -18,7 +18,6 @@ from ellm.cluster.connection import ray_cluster, user_modules
 from ellm.cluster.failures import explained_failures
 from ellm.cluster.local_ray import loopback_only
 from ellm.cluster.placement import (
-    ResourceError,
     assign_gpus,
     await_resources,
     learner_demands,
@@ -30,11 +29,11 @@ from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models, run_captioner
 from ellm.store.goal_cache import goal_cache
-from ellm_common.errors import InputError
+from ellm_common.errors import InputError, RunError
 from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheSource
 from llm_service.cache.relay import relay
-from llm_service.client import LLMAccess, LLMHandle
+from llm_service.client import GoalClient, LLMAccess, LLMHandle
 from llm_service.identity import model_identity
 from llm_service.local import LocalLLM
 from llm_service.ray_actor import RemoteLLM
@@ -65,7 +64,7 @@ def ask_llm(settings: Settings, captions: Sequence[str]) -> list[list[str]]:
     """The goals for each caption that an actor would be given."""
     with local_llm(settings) as access:
         wanted = GoalFilter(settings.goals, create_envs(settings.env, 1).aliases)
-        client = access.connect(load_environment(settings.env))
+        client = GoalClient(access, load_environment(settings.env))
         answers = zip(captions, client.goals(captions), strict=True)
         return [[goal for goal in goals if wanted.allows(goal, each)] for each, goals in answers]
 
@@ -144,7 +143,7 @@ def _place(settings: Settings) -> Settings:
     demands = service_demands(placed) + learner_demands(placed, placed.actors.count)
     try:
         await_resources(demands, settings.cluster.wait_seconds)
-    except ResourceError as error:
+    except RunError as error:
         raise InputError(f"{error}\nask for less, or wait with cluster.wait_seconds") from None
     return placed
 

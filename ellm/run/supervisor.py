@@ -9,22 +9,13 @@ from ellm.cluster.failures import explained_failures
 from ellm.cluster.placement import await_resources, learner_demands
 from ellm.config.settings import Settings
 from ellm.monitoring.monitor import Monitor
-from ellm.monitoring.wandb_log import WandbLog
-from ellm.monitoring.watcher import Watcher
 from ellm.run.signals import stop_requests
 from ellm.store.run_folder import LOGS, RunFolder
 from ellm_common.errors import InputError, RunError
-from learner.checkpoint import (
-    Checkpoint,
-    CheckpointError,
-    find_checkpoint,
-    list_checkpoints,
-    save_checkpoint,
-)
-from learner.errors import LearnerLostError
-from learner.local import LocalLearner
+from learner.checkpoint import Checkpoint, find_checkpoint, list_checkpoints, save_checkpoint
 from learner.plan import Plan
-from learner.ray_actor import Learner, RemoteLearner
+from learner.ray_actor import Learner, LearnerLostError, RemoteLearner
+from learner.trainer import Trainer
 
 logger = logging.getLogger("ellm")
 
@@ -37,14 +28,11 @@ class Supervisor:
     settings: Settings
     folder: RunFolder
     plan: Plan
-    watcher: Watcher
-    wandb: WandbLog
-    started: float
-    progress: bool
+    monitor: Monitor
     saved: int
     """The step of the newest checkpoint."""
 
-    def run(self, checkpoint: Checkpoint | None) -> Monitor:
+    def run(self, checkpoint: Checkpoint | None) -> None:
         """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
         losses: list[int] = []
         while True:
@@ -55,35 +43,25 @@ class Supervisor:
                 if losses.count(self.saved) >= MAX_LOSSES:
                     raise RunError(f"the learner keeps dying: {error}") from error
                 logger.warning("The learner is lost, and will be replaced: %s", error)
-            self.watcher.announce("recovering")
+            self.monitor.watcher.announce("recovering")
             await_resources(learner_demands(self.settings, actors=1), self.plan.patience)
             checkpoint = starting_point(self.folder, self.settings)
 
-    def _run_learner(self, checkpoint: Checkpoint | None) -> Monitor:
+    def _run_learner(self, checkpoint: Checkpoint | None) -> None:
         self.saved = checkpoint.state["progress"]["steps"] if checkpoint else 0
         with closing(self._create_learner()) as learner:
             if checkpoint:
                 learner.restore(checkpoint)
                 checkpoint.arrays.clear()  # as large as the replay
             carried = checkpoint.state["monitor"] if checkpoint else None
-            monitor = Monitor(
-                self.settings,
-                self.folder,
-                self.watcher,
-                self.wandb,
-                learner.report(),
-                self.started,
-                carried,
-            )
-            with monitor.recording(show_bar=self.progress):
-                self.watcher.announce("training")
-                self._learn(learner, monitor)
-        return monitor
+            with self.monitor.recording(learner.report(), carried):
+                self.monitor.watcher.announce("training")
+                self._learn(learner, self.monitor)
 
     def _create_learner(self) -> Learner:
         if self.settings.learner.gpus and not self.settings.serial:
             return RemoteLearner(self.plan)
-        return LocalLearner(self.plan, serial=self.settings.serial)
+        return Trainer(self.plan, serial=self.settings.serial)
 
     def _learn(self, learner: Learner, monitor: Monitor) -> None:
         interval = self.settings.output.checkpoint_seconds
@@ -128,7 +106,7 @@ def starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
         return None
     try:
         path, checkpoint = find_checkpoint(folder.checkpoints)
-    except CheckpointError as error:
+    except InputError as error:
         raise InputError(
             f"{error}\nnothing was changed; restore one, or move that folder away to start again"
         ) from None

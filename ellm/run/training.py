@@ -9,6 +9,7 @@ from ellm.agent.agent import Agent
 from ellm.cluster.failures import explained_failures
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
+from ellm.monitoring.monitor import Monitor
 from ellm.monitoring.wandb_log import WandbLog, check_wandb
 from ellm.monitoring.watcher import Watcher
 from ellm.run.pinning import pin_models
@@ -18,7 +19,7 @@ from ellm.run.signals import stop_requests
 from ellm.run.supervisor import Supervisor, starting_point
 from ellm.store.run_folder import Run, RunFolder
 from ellm_common.errors import InputError, RunError
-from learner.checkpoint import CheckpointError, load_checkpoint, save_checkpoint
+from learner.checkpoint import load_checkpoint, save_checkpoint
 from learner.dqn.frozen import FrozenPolicy
 from learner.plan import Plan
 from learner.report import Progress
@@ -69,10 +70,11 @@ def train(
         wandb = stack.enter_context(WandbLog(settings, folder))
         plan = _plan(settings, folder, services.spec)
         started -= earlier.get("wall_seconds", 0)
-        training = Supervisor(settings, folder, plan, watcher, wandb, started, progress, done.steps)
+        monitor = Monitor(settings, folder, watcher, wandb, started, progress)
+        training = Supervisor(settings, folder, plan, monitor, done.steps)
         try:
             with explained_failures():
-                monitor = training.run(checkpoint)
+                training.run(checkpoint)
                 watcher.announce("evaluating")
                 logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
                 final = load_checkpoint(folder.checkpoints, files=["learner"])
@@ -82,10 +84,9 @@ def train(
                 wandb.conclude(summary)
         except (RunError, OSError, KeyboardInterrupt) as error:
             saved = f"step {training.saved:,} is saved" if training.saved else "no step is saved"
-            total = (
-                "" if folder.settings().steps == settings.steps else f" --steps {settings.steps}"
-            )
-            advice = f"{saved}; go on with: {resume_command(folder)}{total}"
+            advice = f"{saved}; go on with: {resume_command(folder)}"
+            if folder.finished:  # it was to be extended
+                advice += f" --steps {settings.steps}"
             if type(error) is KeyboardInterrupt:
                 logger.warning(advice)
                 raise
@@ -101,7 +102,7 @@ def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
     if mode in ("guided", "finetune"):
         try:
             pretrained = FrozenPolicy.from_checkpoint(load_checkpoint(folder.pretrained))
-        except CheckpointError as error:
+        except InputError as error:
             raise InputError(f"the run's copy of its pretrained agent is lost: {error}") from None
     return Plan(
         rollout=replace(spec, guide=pretrained) if mode == "guided" else spec,

@@ -9,6 +9,7 @@ from actors.envs.registry import create_envs, load_environment
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
 from ellm.run.services import local_llm
+from llm_service.client import GoalClient
 
 WORLDS = 16
 OPEN_STEPS = 1000
@@ -31,7 +32,7 @@ def warm(
         while len(played) < (steps or 0):
             next(play)
         distinct = list(dict.fromkeys([*(captions or []), *played[:steps]]))
-        client = access.connect(load_environment(settings.env))
+        client = GoalClient(access, load_environment(settings.env))
         with tqdm(total=len(distinct), unit=" captions", disable=not progress) as bar:
             for start in range(0, len(distinct), size):
                 bar.update(len(client.goals(distinct[start : start + size])))

@@ -19,7 +19,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from ellm.api import pretrain, transfer
 from ellm.cluster.connection import ray_cluster, user_modules
-from ellm.cluster.placement import ResourceError, await_resources, local_needs
+from ellm.cluster.placement import await_resources, local_needs
 from ellm.config.loading import flat_settings
 from ellm.config.parts import run_strategy
 from ellm.monitoring.logs import notices_on_stderr
@@ -176,7 +176,7 @@ def _workers(trials: Sequence[Trial], parallel: int | None, address: str | None)
                 await_resources(
                     [("a run", {"CPU": 1})] * cpus, trials[0].settings.cluster.wait_seconds
                 )
-            except ResourceError as error:
+            except RunError as error:
                 raise InputError(str(error)) from None
         yield len(trials) if joined and serial and not parallel else most  # a cluster queues them
 

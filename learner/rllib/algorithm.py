@@ -2,7 +2,9 @@
 
 import logging
 import os
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from gymnasium.spaces import Discrete
@@ -27,15 +29,7 @@ class FolderlessDQN(DQN):
 class ELLM(FolderlessDQN):
     """RLlib's DQN, fed by goal-loop actors through a compact replay."""
 
-    trainer: Any
-
-    @classmethod
-    def create(cls, plan: Plan) -> Self:
-        log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
-        logging.getLogger("ray.tune.trainable.trainable").setLevel(
-            logging.WARNING
-        )  # nor about this
-        return cls(_configure(plan))
+    step_trainer: Callable[[], None]
 
     def setup(self, config: Any) -> None:
         super().setup(config)
@@ -47,10 +41,9 @@ class ELLM(FolderlessDQN):
             actors.envs * actors.fragment_length,
             plan.patience,
         )
-        self.learner = _only(self.learner_group)
 
     def training_step(self) -> None:
-        self.trainer.step()
+        self.step_trainer()
 
     def cleanup(self) -> None:
         """RLlib would ask each actor to stop, and wait for ever for one that is down."""
@@ -69,10 +62,29 @@ class ELLM(FolderlessDQN):
         )
 
 
-def local_parts(plan: Plan) -> tuple[QLearner, LocalSampler]:
-    config = _configure(plan)
-    runner = GoalRunner(config=config, worker_index=0)
-    return _only(config.build_learner_group(spaces=runner.get_spaces())), LocalSampler(runner)
+@contextmanager
+def start_dqn(
+    plan: Plan, step: Callable[[], None], serial: bool
+) -> Iterator[tuple[QLearner, LocalSampler | RemoteSampler, Callable[[], object]]]:
+    """The learner, the sampler, and what makes one training step by calling `step`."""
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(plan.learner.threads)
+        # RLlib's seeding turns this on, for the whole of what may be the user's process.
+        stack.callback(
+            torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled()
+        )
+        config = _configure(plan)
+        if serial:  # an RLlib `Algorithm` starts Ray even when it has no actors
+            runner = GoalRunner(config=config, worker_index=0)
+            learners = config.build_learner_group(spaces=runner.get_spaces())
+            yield _only(learners), LocalSampler(runner), step
+            return
+        log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
+        logging.getLogger("ray.tune.trainable.trainable").setLevel(logging.WARNING)  # and another
+        stack.callback((algorithm := ELLM(config)).stop)
+        algorithm.step_trainer = step
+        yield _only(algorithm.learner_group), algorithm.sampler, algorithm.train
 
 
 def _only(learner_group: Any) -> QLearner:

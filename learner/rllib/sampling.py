@@ -3,14 +3,13 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
 from actors.fragment import Fragment
-from ellm_common.errors import first_line
-from learner.errors import ActorsDownError
+from ellm_common.errors import RunError, first_line
 from learner.rllib.runner import GoalRunner
 
 logger = logging.getLogger("ellm.actors")
@@ -18,18 +17,9 @@ logger = logging.getLogger("ellm.actors")
 WAIT_SECONDS = 0.5
 
 
-class Sampler(Protocol):
-    restarts: int
-    """How often an actor has come back after a failure."""
-
-    def order(self, steps_left: int, snapshot: bool, **request: Any) -> list[int]:
-        """Sets each idle actor to work on a fragment, and names those. See `GoalRunner.sample`."""
-
-    def collect(self) -> list[tuple[int, Fragment]]:
-        """The fragments that are ready, each after its actor's number. Waits briefly for one."""
-
-
 class LocalSampler:
+    """As `RemoteSampler`, with one actor in this process."""
+
     restarts = 0
 
     def __init__(self, runner: GoalRunner) -> None:
@@ -62,6 +52,7 @@ class RemoteSampler:
         patience: float,
     ) -> None:
         self.restarts = 0
+        """How often an actor has come back after a failure."""
         self._runners = dict(runners)
         self._create_runner = create_runner
         self._fragment_steps = fragment_steps
@@ -76,6 +67,7 @@ class RemoteSampler:
         self._last_failure = ""
 
     def order(self, steps_left: int, snapshot: bool, **request: Any) -> list[int]:
+        """Sets each idle actor to work on a fragment, and names those. See `GoalRunner.sample`."""
         steps_left -= sum(self._ordered.values())
         watched = min([*self._idle, *self._ordered], default=None)
         if len(self._idle) > 1:  # one copy in the object store, not one for each
@@ -98,6 +90,7 @@ class RemoteSampler:
         return ordered
 
     def collect(self) -> list[tuple[int, Fragment]]:
+        """The fragments that are ready, each after its actor's number. Waits briefly for one."""
         self._check_some_work()
         calls = list(self._calls)
         ray.wait(calls, timeout=WAIT_SECONDS)
@@ -137,6 +130,6 @@ class RemoteSampler:
         if len(self._failed_at) < len(self._runners):
             return
         if (outage := time.monotonic() - max(self._failed_at.values())) > self._patience:
-            raise ActorsDownError(
+            raise RunError(
                 f"every rollout actor has been down for {outage:.0f} s: {self._last_failure}"
             )

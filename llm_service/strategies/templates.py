@@ -19,10 +19,6 @@ PLACEHOLDERS: dict[str, tuple[set[str], set[str]]] = {
 }
 
 
-class TemplateError(InputError):
-    pass
-
-
 class PromptTemplate:
     """A prompt. `$answer`, where there is one, marks where the model's answer goes."""
 
@@ -77,32 +73,32 @@ def load_templates(folder: str | None, own: Mapping[str, str] | None = None) -> 
 def read_prompts(folder: Path) -> dict[str, str]:
     if not (paths := sorted(folder.glob("*.txt"))):
         names = ", ".join(f"{name}.txt" for name in PLACEHOLDERS)
-        raise TemplateError(f"{folder} is not a folder with any of {names}")
+        raise InputError(f"{folder} is not a folder with any of {names}")
     texts = {}
     for path in paths:
         try:
             texts[path.stem] = path.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
-            raise TemplateError(f"cannot read {path} as UTF-8 text: {error}") from None
+            raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
     return texts
 
 
 def _checked(name: str, text: str, where: str) -> PromptTemplate:
     if name not in PLACEHOLDERS:
-        raise TemplateError(f"{where} is not one of {', '.join(PLACEHOLDERS)}")
+        raise InputError(f"{where} is not one of {', '.join(PLACEHOLDERS)}")
     text = text.strip()
     template = Template(text)
     if not template.is_valid():
-        raise TemplateError(f"{where} has a stray $; write $$ for a dollar sign")
+        raise InputError(f"{where} has a stray $; write $$ for a dollar sign")
     required, optional = PLACEHOLDERS[name]
     used = template.get_identifiers()
     if unknown := sorted(set(used) - required - optional):
         known = ", ".join(f"${each}" for each in sorted(required | optional))
-        raise TemplateError(f"{where} uses ${unknown[0]}; it may use {known}")
+        raise InputError(f"{where} uses ${unknown[0]}; it may use {known}")
     if missing := sorted(required - set(used)):
-        raise TemplateError(f"{where} lacks ${missing[0]}")
+        raise InputError(f"{where} lacks ${missing[0]}")
     if "answer" in required and (used[-1] != "answer" or _count(text, "answer") > 1):
-        raise TemplateError(f"{where} must have $answer once, after the other placeholders")
+        raise InputError(f"{where} must have $answer once, after the other placeholders")
     return PromptTemplate(text)
 
 

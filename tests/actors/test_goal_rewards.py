@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 import ellm
 from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.envs.registry import AllEnvSettings
-from actors.goals.active import ActiveGoals
 from actors.goals.filter import GoalFilter
-from actors.goals.novelty import NoveltyFilter
+from actors.goals.novelty import ActiveGoals, NoveltyFilter
 from actors.goals.rewards import RAREST, GoalReward
 from actors.policy.epsilon_greedy import Exploration
 from actors.settings import PolicySettings

@@ -7,9 +7,9 @@ import pytest
 
 import ellm
 from ellm.cli import main
-from ellm.cli.command import Command, assignments
 from ellm.shadowing import PACKAGES
 from learner.checkpoint import load_checkpoint
+from tests.helpers.processes import Command, assignments
 from tests.helpers.runs import download
 from tests.helpers.servers import ROOT
 

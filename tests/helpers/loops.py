@@ -1,5 +1,6 @@
 """Goal loops and trainers in this process, without any model."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from actors.settings import ActorSettings, PolicySettings
 from ellm.cluster.local_ray import loopback_only
 from learner.plan import Plan
 from learner.settings import BonusSettings, LearnerSettings
-from learner.trainer import start_trainer
+from learner.trainer import Trainer
 from tests.helpers.fakes import FakeSimilarity
 
 EVERYONE = np.arange(8)
@@ -39,7 +40,7 @@ def trained(steps, seed=0, rollout=None, bonus="none", initial=None, **learner):
     settings = LearnerSettings(**small | {"samples_per_insert": 4} | learner)
     bonus = BonusSettings(name=bonus)
     plan = Plan(rollout or spec("oracle"), settings, steps, seed, 60, bonus, initial)
-    with loopback_only(), start_trainer(plan, serial=True) as (trainer, advance):
+    with loopback_only(), closing(Trainer(plan, serial=True)) as trainer:
         while not trainer.done:
-            advance()
+            trainer._train()
     return trainer

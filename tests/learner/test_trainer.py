@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch.nn.functional import huber_loss, one_hot
 
-from learner.checkpoint import Checkpoint, CheckpointError, load_checkpoint, save_checkpoint
+from ellm_common.errors import InputError
+from learner.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from learner.dqn.encoders import OneHotLinear
 from learner.dqn.network import NetworkSpec
 from learner.settings import LearnerSettings
@@ -134,11 +135,11 @@ def test_a_step_saved_again_is_never_without_a_checkpoint(tmp_path, monkeypatch)
 
 
 def test_a_newer_format_and_no_checkpoint_are_explained(tmp_path):
-    with pytest.raises(CheckpointError, match="no intact checkpoint"):
+    with pytest.raises(InputError, match="no intact checkpoint"):
         load_checkpoint(tmp_path)
     save_checkpoint(tmp_path, 1, small(1))
     (tmp_path / "step-000000000001" / "manifest.json").write_text(json.dumps({"version": 99}))
-    with pytest.raises(CheckpointError, match="newer"):
+    with pytest.raises(InputError, match="newer"):
         load_checkpoint(tmp_path)
 
 

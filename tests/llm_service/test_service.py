@@ -3,17 +3,18 @@
 import asyncio
 from dataclasses import replace
 from itertools import chain
+from types import SimpleNamespace
 
 import pytest
 
-from llm_service.client import GoalClient, Tier
+from ellm_common.errors import InputError
+from llm_service.client import GoalClient, LLMAccess, Tier
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.identity import ModelNotFoundError, model_identity, pin_model
+from llm_service.identity import model_identity, pin_model
 from llm_service.local import LocalLLM
 from llm_service.queries import Choice, Completion, cache_key
 from llm_service.service import GoalService
 from llm_service.settings import GoalSettings, LLMSettings
-from llm_service.strategies.base import create_strategy
 from llm_service.strategies.templates import load_templates
 from tests.helpers.fakes import SMALL_MODEL, DictCache, FakeBackend, ManualLLM
 from tests.helpers.loops import CRAFTER
@@ -28,8 +29,9 @@ def serve(backend, cache=None, **settings):
 
 
 def client(cache, llm, max_goals=9, patience=60):
-    strategy = create_strategy(GoalSettings(), load_templates(None, CRAFTER.prompts), CRAFTER)
-    return GoalClient(strategy, cache, llm, model_identity(LLMSettings()), max_goals, patience)
+    goals, templates = GoalSettings(max_goals=max_goals), load_templates(None, CRAFTER.prompts)
+    source, identity = SimpleNamespace(open=lambda: cache), model_identity(LLMSettings())
+    return GoalClient(LLMAccess(goals, templates, source, llm, identity, patience), CRAFTER)
 
 
 def test_callers_share_batches_and_identical_prompts_are_sent_once():
@@ -187,7 +189,7 @@ def test_keys_are_stable_so_that_stored_caches_keep_hitting():
 def test_a_model_is_pinned_to_a_commit_or_to_its_files(tmp_path):
     assert len(pin_model(LLMSettings(model=SMALL_MODEL)).revision) == 40
     local = LLMSettings(model=str(tmp_path))
-    with pytest.raises(ModelNotFoundError, match=r"no config\.json"):
+    with pytest.raises(InputError, match=r"no config\.json"):
         pin_model(local)
     (tmp_path / "config.json").write_text("{}")
     before = pin_model(local).revision

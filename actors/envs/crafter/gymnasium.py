@@ -8,6 +8,7 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from actors.envs.adapter import checked_render_mode
 from actors.envs.crafter.engine import create_engine
 from actors.envs.crafter.names import ACHIEVEMENTS
 from actors.envs.crafter.observation import observation_space
@@ -22,7 +23,7 @@ class CrafterEnv(gymnasium.Env[np.ndarray, np.int64]):
     def __init__(
         self, rules: str = "paper", engine: str = "fast", render_mode: str | None = None
     ) -> None:
-        self.render_mode = _checked(render_mode)
+        self.render_mode = checked_render_mode(render_mode)
         self._engine = create_engine(engine, 1, rules)
         self.action_names = self._engine.action_names
         self.observation_space = observation_space()
@@ -64,7 +65,7 @@ class CrafterVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     ) -> None:
         self.metadata = {**_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = num_envs
-        self.render_mode = _checked(render_mode)
+        self.render_mode = checked_render_mode(render_mode)
         self._engine = create_engine(engine, num_envs, rules)
         self.action_names = self._engine.action_names
         self.single_observation_space = observation_space()
@@ -118,9 +119,3 @@ class CrafterVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
 def _world_seed(generator: np.random.Generator) -> int:
     return int(generator.integers(2**63))
-
-
-def _checked(render_mode: str | None) -> str | None:
-    if render_mode not in (None, "rgb_array"):
-        raise ValueError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
-    return render_mode

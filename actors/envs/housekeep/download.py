@@ -6,13 +6,7 @@ from pathlib import Path
 
 import pooch
 
-from actors.envs.housekeep.files import (
-    SPLITS,
-    DataError,
-    episodes_name,
-    navmesh_name,
-    read_episodes,
-)
+from actors.envs.housekeep.files import SPLITS, episodes_name, navmesh_name, read_episodes
 from actors.envs.housekeep.navmesh import read_navmesh
 from ellm_common.errors import InputError, RunError
 from ellm_common.files import draft_of
@@ -78,6 +72,6 @@ def _fault(path: Path, name: str, read: Reader) -> str | None:
         return None if intact else "its SHA-256 is not that of the pinned commit"
     try:
         read(path)
-    except DataError as error:
+    except InputError as error:
         return str(error).replace(str(path), "it")
     return None

@@ -22,10 +22,6 @@ _Metres = Annotated[float, Field(ge=-100, le=100)]
 _Point = tuple[_Metres, _Metres, _Metres]
 
 
-class DataError(InputError):
-    pass
-
-
 class Footprint(BaseModel):
     bottom_left: tuple[_Metres, _Metres]
     size: tuple[_Metres, _Metres]
@@ -87,7 +83,7 @@ def scene_files(data_dir: str | None, scene: str) -> tuple[Path, Path]:
     episodes = (folder / episodes_name(scene, split) for split in SPLITS)
     found, navmesh = next(filter(Path.is_file, episodes), None), folder / navmesh_name(scene)
     if not found or not navmesh.is_file():
-        raise DataError(
+        raise InputError(
             f"{folder} lacks {navmesh_name(scene) if found else episodes_name(scene, '*')}; run "
             f"`ellm housekeep fetch {scene}`, or set env.data_dir to a copy of Housekeep's data"
         )
@@ -98,7 +94,7 @@ def read_episode(path: Path, episode_id: int) -> EpisodeRecord:
     """An id is not always the position in the file."""
     episodes = read_episodes(path)
     if episode_id not in episodes:
-        raise DataError(
+        raise InputError(
             f"{path} has no episode {episode_id}; its ids are {min(episodes)} to {max(episodes)}"
         )
     return episodes[episode_id]
@@ -113,12 +109,12 @@ def _read_episodes(path: Path, modified: int) -> dict[int, EpisodeRecord]:
     try:
         with gzip.open(path) as file:
             if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-                raise DataError(f"{path} unpacks to more than {MAX_BYTES:,} bytes")
+                raise InputError(f"{path} unpacks to more than {MAX_BYTES:,} bytes")
         content: Any = json.loads(data)
     except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
-        raise DataError(f"{path} is not gzipped JSON ({error})") from None
+        raise InputError(f"{path} is not gzipped JSON ({error})") from None
     if not isinstance(content, dict) or not isinstance(entries := content.get("episodes"), list):
-        raise DataError(f"{path} has no list of `episodes`")
+        raise InputError(f"{path} has no list of `episodes`")
     episodes: dict[int, EpisodeRecord] = {}
     for position, entry in enumerate(entries):
         try:
@@ -126,8 +122,8 @@ def _read_episodes(path: Path, modified: int) -> dict[int, EpisodeRecord]:
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, ["episodes", position, *first["loc"]]))
-            raise DataError(f"{path}, {where}: {first['msg']}") from None
+            raise InputError(f"{path}, {where}: {first['msg']}") from None
         episodes.setdefault(record.episode_id, record)
     if not episodes:
-        raise DataError(f"{path} has no episode")
+        raise InputError(f"{path} has no episode")
     return episodes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from actors.envs.housekeep.files import DataError
+from ellm_common.errors import InputError
 
 CELL = 0.025
 AGENT_RADIUS = 0.2
@@ -43,7 +43,7 @@ def lay_floor(polygons: Sequence[np.ndarray], start: np.ndarray, footprints: np.
 
     islands, _ = ndimage.label(meshed)
     if not (own := islands[tuple(((start[::2] - origin) / CELL).astype(int))]):
-        raise DataError("the episode's start_position is not on the scene's floor")
+        raise InputError("the episode's start_position is not on the scene's floor")
     walkable = islands == own
     open_floor = _distance_to(walkable) <= AGENT_RADIUS
     return Floor(origin, walkable, _distance_to(_walls(open_floor, furnished)).astype(np.float32))

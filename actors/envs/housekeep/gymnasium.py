@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from actors.envs.adapter import checked_render_mode
 from actors.envs.housekeep.flat import load_flat
 from actors.envs.housekeep.settings import HousekeepSettings
 from actors.envs.housekeep.simulator import Simulator
@@ -21,9 +22,7 @@ class HousekeepEnv(gymnasium.Env[np.ndarray, np.int64]):
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         """Takes `scene`, `episode`, `data_dir` and `observation`, as the `env` settings do."""
-        if render_mode not in (None, "rgb_array"):
-            raise ValueError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode)
         chosen = HousekeepSettings(**settings)
         self._simulator = Simulator(load_flat(chosen), 1, pixels=chosen.observation == "pixels")
         self.observation_space = self._simulator.observation_space

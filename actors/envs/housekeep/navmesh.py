@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from actors.envs.housekeep.files import DataError
+from ellm_common.errors import InputError
 
 _SET = struct.Struct("<4sii28x")
 """Its mark, its version and its number of tiles."""
@@ -30,7 +30,7 @@ def read_navmesh(path: Path) -> list[np.ndarray]:
     try:
         return _parse(path.read_bytes())
     except (OSError, ValueError, IndexError, struct.error) as error:
-        raise DataError(f"{path} is not a navigation mesh ({error})") from None
+        raise InputError(f"{path} is not a navigation mesh ({error})") from None
 
 
 def _parse(data: bytes) -> list[np.ndarray]:

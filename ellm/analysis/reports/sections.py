@@ -1,12 +1,20 @@
-"""What a report says, for each environment: pretraining, and then the downstream tasks."""
+"""What a report says for each environment: pretraining, and then the downstream tasks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
-from ellm.analysis.reports.page import Section
+import numpy as np
+
+from ellm.analysis.reports import figures
+from ellm.analysis.reports.estimates import Curve, Estimate, estimate
+from ellm.analysis.reports.page import Cell, Section, Table
+from ellm.analysis.reports.readings import curve_of, curve_table, final, styles_of
 from ellm.analysis.reports.sources import Group
-from ellm.analysis.reports.tasks import task_sections
 from ellm.extensions import extension
+from ellm.monitoring.measures import SUCCESS, headline
+
+MEAN = "Mean of the tasks"
 
 
 def sections(groups: Sequence[Group]) -> Iterator[Section]:
@@ -15,9 +23,57 @@ def sections(groups: Sequence[Group]) -> Iterator[Section]:
         alike = [group for group in groups if group.benchmark == benchmark]
         pretrained = [group for group in alike if not group.task]
         own = extension(alike[0].setup.name, "report:sections")
-        first = own(pretrained) if own else task_sections(pretrained, "pretraining")
+        first = own(pretrained) if own else _panels(pretrained, "pretraining")
         ending = "-" + re.sub(r"[^a-z0-9]+", "-", benchmark.lower()) if len(benchmarks) > 1 else ""
-        for section in (*first, *task_sections([e for e in alike if e.task], "downstream")):
+        for section in (*first, *_panels([e for e in alike if e.task], "downstream")):
             yield section._replace(
                 name=section.name + ending, title=f"{section.title} ({benchmark})"
             )
+
+
+def _panels(groups: Sequence[Group], name: str) -> Iterator[Section]:
+    """A panel for each task, with one measure in it. `name` is `pretraining` or `downstream`."""
+    if not groups:
+        return
+    finals: dict[str, tuple[str, dict[str, Estimate]]] = {}
+    curves: dict[str, tuple[str, dict[str, Curve | float]]] = {}
+    results: dict[str, dict[str, list[float]]] = {}
+    rows: list[list[Cell]] = []
+    for group in sorted(groups, key=lambda group: (group.order, group.is_random)):
+        title, label = group.panel, group.label
+        measure = headline(final(group.seeds[0]), group.task)
+        values = [measure.scale * final(seed)[measure.key] for seed in group.seeds]
+        results.setdefault(label, {})[title] = values
+        finals.setdefault(title, (measure.name, {}))[1][label] = estimate(values)
+        curves.setdefault(title, (measure.name, {}))[1][label] = curve_of(group, measure.of_episode)
+        rows.append([title, label, group.steps, len(values), measure.name, estimate(values)])
+    if len(finals) > 1 and extension(groups[0].setup.name, "report:AVERAGES_PANELS"):
+        means = {e: _mean(each) for e, each in results.items() if len(each) == len(finals)}
+        rows += [[MEAN, label, None, None, SUCCESS.name, mean] for label, mean in means.items()]
+        finals |= {MEAN: (SUCCESS.name, means)} if means else {}
+    style, downstream = styles_of(groups), name == "downstream"
+    yield Section(
+        name,
+        "Downstream tasks" if downstream else "Pretraining",
+        "The final evaluation" + (", without any guide." if downstream else "."),
+        partial(figures.bars, finals, style),
+        Table(["Task", "Method", "Steps", "Seeds", "Measure", "Result"], rows),
+    )
+    yield Section(
+        f"{name}-curves",
+        f"{name.capitalize()} learning curves",
+        "The training episodes, with their exploration"
+        + (" and any guide." if downstream else "."),
+        partial(figures.learning_curves, curves, style),
+        curve_table(
+            {title: each for title, (_, each) in curves.items()}, ["Task", "Method"], "Result"
+        ),
+        show_table=False,
+    )
+
+
+def _mean(tasks: Mapping[str, Sequence[float]]) -> Estimate:
+    """Seed by seed, if every task has as many."""
+    if len(set(map(len, tasks.values()))) > 1:
+        return estimate([float(np.mean([np.mean(each) for each in tasks.values()]))])
+    return estimate(np.mean(list(tasks.values()), axis=0))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ellm.cli.command import JSON, Command, argument, arguments_of, print_json
+from ellm.cli.command import JSON, NEW_FOLDER, argument, arguments_of, command, print_json
 from ellm.cli.runs import show_scores
 from ellm.envs.crafter.labels import CollectionOptions, collect_labels
 from ellm.envs.crafter.scoring import BUDGET, score
@@ -13,7 +13,15 @@ FIGURES = {
 }
 
 
-def _show_score(scores: dict[str, Any]) -> None:
+@command(
+    "score",
+    argument("files", "FILE", "a run folder, a stats.jsonl, or a score file", nargs="+"),
+    argument("--budget", "N", "count episodes that end within N steps", type=int, default=BUDGET),
+    JSON,
+    calls=lambda files, budget: score(*files, budget=budget),
+)
+def _score(scores: dict[str, Any]) -> None:
+    """Compute the Crafter score of recorded episodes."""
     if len(scores.get("methods", ())) < 2:
         show_scores(scores)
         return
@@ -24,33 +32,9 @@ def _show_score(scores: dict[str, Any]) -> None:
         )
 
 
+@command("captioner collect", NEW_FOLDER, *arguments_of(CollectionOptions), JSON)
 def _collect(json: bool, **given: Any) -> None:
+    """Film Crafter, with synthetic labels."""
     result = collect_labels(**given)
     text = f"{result['pairs']:,} pairs from {result['worlds']:,} worlds, in {given['out']}"
     print_json(result) if json else print(text)
-
-
-COMMANDS = [
-    Command(
-        "score",
-        "Compute the Crafter score of recorded episodes.",
-        lambda files, budget: score(*files, budget=budget),
-        [
-            argument("files", "FILE", "a run folder, a stats.jsonl, or a score file", nargs="+"),
-            argument(
-                "--budget", "N", "count episodes that end within N steps", type=int, default=BUDGET
-            ),
-            JSON,
-        ],
-        _show_score,
-    ),
-    Command(
-        "captioner collect",
-        "film Crafter, with synthetic labels",
-        _collect,
-        [
-            argument("--out", "DATA", "a new or empty folder", required=True),
-            *(*arguments_of(CollectionOptions), JSON),
-        ],
-    ),
-]

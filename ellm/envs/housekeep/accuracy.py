@@ -1,7 +1,9 @@
 """Compares the LLM's yes and no with Housekeep's human annotations."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from tqdm import tqdm
@@ -11,23 +13,12 @@ from actors.envs.housekeep.files import EpisodeRecord, read_episode, read_episod
 from actors.envs.housekeep.flat import receptacle_names, spoken
 from ellm.config.settings import Settings
 from ellm.run.services import local_llm
-from llm_service.client import LLMAccess
-from llm_service.strategies.closed import Candidate
+from llm_service.client import GoalClient, LLMAccess
 
 USUAL_CALIBRATION = 1.0
 
 Truth = dict[tuple[str, str], bool]
 """For an object and a receptacle, whether it belongs there."""
-
-
-@dataclass
-class _Receptacles:
-    """Stands for an environment that has these, when the LLM is asked."""
-
-    names: Sequence[str]
-
-    def candidates(self, caption: str) -> Iterable[Candidate]:
-        return candidates(caption, self.names)
 
 
 def measure(settings: Settings, episodes: Sequence[int], whole_scene: bool) -> dict[str, Any]:
@@ -61,7 +52,10 @@ def _accuracy(truth: Truth, access: LLMAccess, calibration: float | None) -> dic
     """Percentages: of right pairs accepted, of wrong ones rejected, and of accepted ones right."""
     things, names = (sorted(set(each)) for each in zip(*truth, strict=True))
     goals = access.goals.model_copy(update={"calibration": calibration, "max_goals": len(names)})
-    client = replace(access, goals=goals).connect(_Receptacles(names))
+    client = GoalClient(
+        replace(access, goals=goals),
+        SimpleNamespace(candidates=partial(candidates, receptacles=names)),
+    )
     accepted = {
         goal
         for thing in tqdm(things, unit=" objects", leave=False, disable=None)

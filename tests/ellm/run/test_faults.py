@@ -12,7 +12,7 @@ import pytest
 
 import ellm
 from learner.checkpoint import load_checkpoint
-from learner.local import LocalLearner
+from learner.trainer import Trainer
 from llm_service.cache.sqlite import SqliteCache
 from tests.helpers.fake_server import goals_for
 from tests.helpers.processes import Command, assignments, survivors
@@ -126,13 +126,13 @@ def test_sigkill_in_the_middle_of_a_checkpoint_loses_only_that_one(tmp_path, mon
         with (folder / name).open("a") as file:
             file.write('{"length": 1')
 
-    restored, restore = [], LocalLearner.restore
+    restored, restore = [], Trainer.restore
 
     def restore_and_look(learner, checkpoint):
         restore(learner, checkpoint)
         restored.append(deepcopy(vars(learner.checkpoint())))
 
-    monkeypatch.setattr(LocalLearner, "restore", restore_and_look)
+    monkeypatch.setattr(Trainer, "restore", restore_and_look)
     saved = load_checkpoint(folder / "checkpoints")
     del saved.state["monitor"]
     finish(folder)

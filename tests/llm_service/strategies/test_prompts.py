@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from actors.envs.crafter.actions import NOUNS
 from actors.envs.crafter.environment import PROMPTS
+from ellm_common.errors import InputError
 from llm_service.errors import LLMRefusedError
 from llm_service.parsing import Reply, parse_goals
 from llm_service.queries import NO_GOAL, Choice
 from llm_service.settings import GoalSettings
 from llm_service.strategies.base import create_strategy
 from llm_service.strategies.scene import Scene
-from llm_service.strategies.templates import TemplateError, load_templates
+from llm_service.strategies.templates import load_templates
 from tests.helpers.loops import CRAFTER
 
 
@@ -180,5 +181,5 @@ def test_an_edited_template_replaces_the_built_in_one(tmp_path):
 )
 def test_a_bad_template_is_explained(tmp_path, name, text, problem):
     (tmp_path / name).write_text(text)
-    with pytest.raises(TemplateError, match=problem):
+    with pytest.raises(InputError, match=problem):
         load_templates(str(tmp_path))

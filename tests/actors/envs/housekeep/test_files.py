@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 
 import ellm
 from actors.envs.housekeep import download
-from actors.envs.housekeep.files import DataError, episodes_name, navmesh_name
+from actors.envs.housekeep.files import episodes_name, navmesh_name
 from actors.envs.housekeep.flat import load_flat
 from actors.envs.housekeep.navmesh import read_navmesh
 from actors.envs.registry import AllEnvSettings
 from ellm.cli import main
+from ellm_common.errors import InputError
 from tests.helpers.flats import REAL_DATA, episode, navmesh, needs_real_data, write_scene
 
 
@@ -66,7 +67,7 @@ def test_missing_data_names_the_command_that_fetches_it(tmp_path, capsys):
 def test_a_damaged_mesh_is_read_or_refused(tmp_path, at, noise, cut):
     whole, path = navmesh(), tmp_path / "mesh"
     path.write_bytes(whole[:at] + noise + (b"" if cut else whole[at + len(noise) :]))
-    with contextlib.suppress(DataError):
+    with contextlib.suppress(InputError):
         assert all(each.shape[1] == 3 and abs(each).max() < 100 for each in read_navmesh(path))
 
 
