@@ -1,7 +1,6 @@
 """ELLM: pretrain an RL agent on goals that a language model suggests.
 
-Importing this package registers `ellm/Crafter-v0` and `ellm/Housekeep-v0` with Gymnasium. It does
-not load torch or Ray.
+Importing this package registers its environments with Gymnasium. It does not load torch or Ray.
 """
 
 # ruff: noqa: E402, F401
@@ -11,8 +10,6 @@ check_imports()
 
 import pkgutil
 from typing import TYPE_CHECKING, Any
-
-import gymnasium
 
 from actors.envs.adapter import State
 from actors.envs.batched import BatchedEnv, Transitions
@@ -82,11 +79,3 @@ def __getattr__(name: str) -> Any:
     if name not in _WITH_TORCH:
         raise AttributeError(f"module 'ellm' has no attribute {name!r}")
     return pkgutil.resolve_name(f"{_WITH_TORCH[name]}:{name}")
-
-
-gymnasium.register(
-    "ellm/Crafter-v0",
-    entry_point="actors.envs.crafter.gymnasium:CrafterEnv",
-    vector_entry_point="actors.envs.crafter.gymnasium:CrafterVectorEnv",
-)
-gymnasium.register("ellm/Housekeep-v0", entry_point="actors.envs.housekeep.gymnasium:HousekeepEnv")

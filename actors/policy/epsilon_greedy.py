@@ -23,7 +23,7 @@ class Exploration:
 
     stretch: float = 1.0
     """An environment keeps the draw that decides whether it explores for this many steps."""
-    rut: int | None = None
+    stuck_after: int | None = None
     """One that has lately had the same observation this often is given a draw that explores."""
     by_goals: float = 0.0
     """The share of exploratory actions drawn from those that could achieve a current goal."""
@@ -41,7 +41,9 @@ class EpsilonGreedy:
     epsilon: float = 1.0
 
     def __post_init__(self) -> None:
-        self._stuck = StuckDetector(self.exploration.rut) if self.exploration.rut else None
+        self._stuck = (
+            StuckDetector(self.exploration.stuck_after) if self.exploration.stuck_after else None
+        )
         self._draws = np.zeros(0)
         self._earns = np.array(self.envs.caption_actions)[:, None] == np.arange(
             self.envs.action_count

@@ -38,8 +38,9 @@ class Recording:
 
 
 def run_or_file(path: Path) -> Path:
-    """A run's `stats.jsonl` stands for its folder, which knows more about it."""
-    return path.parent if path.name == "stats.jsonl" and RunFolder(path.parent).has_run else path
+    """A finished run's `stats.jsonl` stands for its folder, which knows more about it."""
+    is_run = (folder := RunFolder(path.parent)).has_run and folder.finished
+    return path.parent if path.name == "stats.jsonl" and is_run else path
 
 
 def is_first_copy(folder: RunFolder, seen: set[object]) -> bool:

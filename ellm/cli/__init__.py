@@ -3,11 +3,10 @@
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 from ellm.cli import analysis, captioner, goals, runs
-from ellm.cli.command import Command, print_json
+from ellm.cli.command import Command
 from ellm.extensions import extensions
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.version import __version__

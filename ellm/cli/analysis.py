@@ -6,6 +6,7 @@ import ellm.api as api
 from ellm.analysis.reports.api import report
 from ellm.cli.command import JSON, SETTINGS, argument, command, print_json
 from ellm.config.loading import load_settings
+from ellm.extensions import extension
 from ellm_common.errors import InputError
 
 SHOWN_DEEDS = 8
@@ -16,12 +17,7 @@ TITLES = {
     "replay": "Bytes per step in the replay",
     "scaling": "At ten times the size",
 }
-RATIOS = {
-    "ratio": "fast / crafter",
-    "ratio_to_craftax": "fast / craftax",
-    "ratio_to_rllib": "ellm / rllib",
-    "share_of_torch": "ellm / torch",
-}
+RATIOS = {"ratio_to_rllib": "ellm / rllib", "share_of_torch": "ellm / torch"}
 
 
 @command("check", *SETTINGS, _STEPS, JSON, calls=api.check_environment)
@@ -65,6 +61,7 @@ def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) ->
     settings = load_settings(**source)
     from ellm.benchmarks.suite import measure
 
+    ratios = RATIOS | extension(settings.env.name, "bench:RATIOS", {})
     results = measure(settings, only, seconds)
     if json:
         print_json(dict(results))
@@ -72,8 +69,8 @@ def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) ->
         print(TITLES[part])
         for name, value in result.items():
             if part != "scaling":
-                style = ".2f" if name in RATIOS else ",.0f"
-                print(f"  {RATIOS.get(name, name):<15}{value:>10{style}}")
+                style = ".2f" if name in ratios else ",.0f"
+                print(f"  {ratios.get(name, name):<15}{value:>10{style}}")
             for row in value if part == "scaling" else ():
                 time, memory = row["microseconds"], row["bytes"] / 1e6
                 print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")

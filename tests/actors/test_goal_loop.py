@@ -217,7 +217,7 @@ def test_evaluation_plays_each_world_once_and_shares_none_with_training():
     )
 
 
-def test_a_glimpse_shows_the_first_environment_and_changes_nothing():
+def test_a_snapshot_shows_the_first_environment_and_changes_nothing():
     watched, unwatched = rollout("oracle"), rollout("oracle")
     for _ in range(6):
         watched.snapshots.wanted = True
@@ -260,7 +260,7 @@ def test_an_episode_does_not_begin_with_a_stretch_of_exploration():
 
 
 @given(st.lists(st.integers(0, 30), max_size=80), st.integers(2, 5))
-def test_a_rut_is_one_observation_so_many_times_of_late(seen, repeats):
+def test_being_stuck_is_one_observation_so_many_times_of_late(seen, repeats):
     detector, recent = StuckDetector(repeats), []
     for step, value in enumerate(seen):
         recent = [*recent, value][-WINDOW * repeats :]
@@ -270,9 +270,11 @@ def test_a_rut_is_one_observation_so_many_times_of_late(seen, repeats):
         recent = [] if stuck else recent
 
 
-@pytest.mark.parametrize(("rut", "explores"), [(None, False), (3, True)])
-def test_an_agent_in_a_rut_explores(rut, explores):
-    loop = rollout("oracle", q=always("do nothing"), exploration=Exploration(rut=rut)).loop
+@pytest.mark.parametrize(("stuck_after", "explores"), [(None, False), (3, True)])
+def test_a_stuck_agent_explores(stuck_after, explores):
+    loop = rollout(
+        "oracle", q=always("do nothing"), exploration=Exploration(stuck_after=stuck_after)
+    ).loop
     loop.policy.epsilon = 0
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(20)])
     assert not explored[:2].any()

@@ -9,6 +9,7 @@ from actors.envs.batched import world_seeds
 from actors.envs.crafter.engine import create_engine
 from ellm.benchmarks.meters import Workload, rates
 
+RATIOS = {"ratio": "fast / crafter", "ratio_to_craftax": "fast / craftax"}
 WORLDS = 64
 CRAFTAX_WORLDS = 256
 CRAFTAX_STEPS = 4
