@@ -1,7 +1,6 @@
 """An environment. From this folder: ellm pretrain picnic.yaml"""
 
-from collections.abc import Iterator
-from typing import Any
+from statistics import fmean
 
 import gymnasium
 from gymnasium.spaces import Discrete
@@ -10,15 +9,14 @@ import ellm
 
 THINGS = ("bread", "cheese", "milk", "juice", "gravel", "glue")
 VERBS = ("pass", "eat", "drink")
+DEEDS = {f"{verb} {thing}": VERBS.index(verb) for verb in VERBS[1:] for thing in THINGS}
 GOOD = ("eat bread", "eat cheese", "drink milk", "drink juice")  # pretraining never sees this
 
 
-class PicnicEnv(gymnasium.Env):
-    """Things come by, one at a time."""
-
+class PicnicEnv(gymnasium.Env):  # things come by, one at a time
     observation_space, action_space = Discrete(len(THINGS)), Discrete(len(VERBS))
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
         super().reset(seed=seed)
         self.queue = list(self.np_random.permutation(len(THINGS)))
         return self.queue[-1], {}
@@ -30,6 +28,8 @@ class PicnicEnv(gymnasium.Env):
 
 
 class Picnic(ellm.Environment):
+    deeds = DEEDS
+
     def make(self) -> gymnasium.Env:
         return PicnicEnv()
 
@@ -39,7 +39,10 @@ class Picnic(ellm.Environment):
     def caption_transition(self, before: ellm.State, action: int, after: ellm.State) -> str:
         return f"{VERBS[action]} {THINGS[before.observation]}" if action else ""
 
-    def candidates(self, caption: str) -> Iterator[ellm.Candidate]:
+    def candidates(self, caption: str) -> list[ellm.Candidate]:
         thing = caption.removeprefix("You see ").removesuffix(".")
-        for verb in VERBS[1:]:
-            yield ellm.Candidate(f"{verb} {thing}", f"Do people usually {verb} {thing}?")
+        return [ellm.Candidate(deed, f"Is it normal to {deed}?") for deed in DEEDS if thing in deed]
+
+    @classmethod
+    def summarise(cls, episodes: list, task: str | None) -> dict:
+        return {"episodes": len(episodes), "game_reward": fmean(e["reward"] for e in episodes)}
