@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-import platformdirs
 import yaml
 from platformdirs.unix import Unix
 
@@ -20,9 +19,8 @@ MAX_YAML_DEPTH = 20
 
 
 def user_cache() -> Path:
-    """Our folder in the user's cache. One that is already in the XDG place wins on any system."""
-    xdg = Unix("ellm").user_cache_path
-    return xdg if xdg.exists() else platformdirs.user_cache_path("ellm")
+    """In the XDG place on every system, as Hugging Face's is: a local Ray passes only that on."""
+    return Unix("ellm").user_cache_path
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:

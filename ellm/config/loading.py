@@ -114,7 +114,11 @@ def values_of(settings: Settings, starts: tuple[str, ...]) -> dict[str, Any]:
 
 
 def changed_keys(settings: Settings, other: Settings) -> list[str]:
-    return [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(other)]
+    changed = [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(other)]
+    # Built-in backends run the same weights. A user's may answer otherwise, as with other options.
+    if "llm.backend" in changed and ":" in settings.llm.backend + other.llm.backend:
+        return list(dict.fromkeys([*changed, "llm.options"]))
+    return changed
 
 
 def _as_mapping(source: ConfigSource) -> Mapping[str, Any]:

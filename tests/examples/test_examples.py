@@ -1,6 +1,7 @@
 """Each example runs, with real models."""
 
 import ast
+import importlib
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from ellm.cli import main
 from ellm.shadowing import PACKAGES
 from learner.checkpoint import load_checkpoint
 from tests.helpers.processes import Command, assignments
-from tests.helpers.runs import download
+from tests.helpers.runs import download, rows
 from tests.helpers.servers import ROOT
 
 pytestmark = pytest.mark.xdist_group("examples")
@@ -61,8 +62,8 @@ def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
     Command(
         "pretrain", "--preset", "smoke", "--out", tmp_path / "run", *assignments(given)
     ).finish()
-    stored = ellm.load_settings(tmp_path / "run" / "config.json")
-    assert (stored.method_options, stored.reward.options) == (
+    stored = json.loads((tmp_path / "run" / "config.json").read_text())
+    assert (stored["method_options"], stored["reward"]["options"]) == (
         {"weight": 0.25},
         {"ignored": "a an the some"},
     )
@@ -93,16 +94,22 @@ def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
     shown = {
         replay.state["texts"][each - 1] for each in replay.arrays["replay"]["goals"].flat if each
     }
-    assert shown == {"chop tree", "drink water"} or shown == {"chop tree"}
+    assert {"chop tree"} <= shown <= {"chop tree", "drink water"}
     assert 0 <= ellm.evaluate(tuned)["success_rate"] == tuned.summary["success_rate"]
     ellm.report(run, tuned, out=tmp_path / "report")
     assert "own_task:WoodThenWater" in (tmp_path / "report" / "downstream.csv").read_text()
 
 
-@pytest.mark.parametrize("name", ["picnic:Picnic", "own_vector_env:VectorPicnic"])
-def test_the_picnic_agent_does_as_a_real_llm_says(tmp_path, name):
-    given = {"env.name": name, "cache.dir": tmp_path, "llm.model": "google/flan-t5-base"}
-    given |= {"llm.backend": PARTS["llm.backend"], "eval.epsilon": 0}
-    run = ellm.pretrain("picnic.yaml", overrides=given, out=tmp_path / "run", progress=False)
-    assert run.summary["llm_queries"] == 12
-    assert run.summary["game_reward"] >= 1  # random play gets -4/3
+def test_the_picnic_agent_does_as_a_real_llm_says(tmp_path):
+    given = {"cache.dir": tmp_path, "llm.model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
+    given |= {"learner.epsilon_final": 0, "learner.epsilon_fraction": 0.8, "learner.lr": 3e-3}
+    for name in ("picnic:Picnic", "own_vector_env:VectorPicnic"):
+        out = tmp_path / name.partition(":")[0]
+        ellm.pretrain("picnic.yaml", overrides=given | {"env.name": name}, out=out, progress=False)
+        things = importlib.import_module("picnic").THINGS
+        goals = [
+            ellm.suggest_goals(f"You see {e}.", "picnic.yaml", overrides=given) for e in things
+        ]
+        most = sum(map(bool, goals)) / len(things)  # if it always does one, and nothing else
+        assert rows(out / "metrics.jsonl")[-1]["reward_per_step"] == pytest.approx(most, abs=0.02)
+        assert most > 0.5

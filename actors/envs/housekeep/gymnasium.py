@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from actors.envs.adapter import checked_render_mode
+from actors.envs.crafter.settings import CrafterSettings
 from actors.envs.housekeep.flat import load_flat
 from actors.envs.housekeep.settings import HousekeepSettings
 from actors.envs.housekeep.simulator import Simulator
@@ -21,9 +22,10 @@ class HousekeepEnv(gymnasium.Env[np.ndarray, np.int64]):
     action_names = ACTIONS
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        """Takes `scene`, `episode`, `data_dir` and `observation`, as the `env` settings do."""
+        """Takes `scene`, `episode`, `data_dir` and `observation`, or a whole `env` section."""
         self.render_mode = checked_render_mode(render_mode)
-        chosen = HousekeepSettings(**settings)
+        others = CrafterSettings.model_fields.keys() - HousekeepSettings.model_fields.keys()
+        chosen = HousekeepSettings(**{k: v for k, v in settings.items() if k not in others})
         self._simulator = Simulator(load_flat(chosen), 1, pixels=chosen.observation == "pixels")
         self.observation_space = self._simulator.observation_space
         self.action_space = Discrete(len(ACTIONS))

@@ -193,6 +193,7 @@ def test_a_captioner_is_shown_the_frames_round_each_step_and_nothing_else():
     assert np.array_equal(states, pairs[:, 1:])
 
 
+@pytest.mark.extended
 def test_actors_share_a_captioner_that_may_die_and_move_but_not_change(crafter_model, tmp_path):
     model, run = shutil.copytree(crafter_model, tmp_path / "model"), tmp_path / "run"
     settings = {"method": "oracle", "captioner.model": model, "captioner.use": "both"}

@@ -11,6 +11,8 @@ import pytest
 import ellm
 from ellm.cluster.placement import assign_gpus
 from ellm.monitoring.prometheus import GAUGES
+from learner.checkpoint import load_checkpoint
+from tests.examples.test_examples import OPTIONS, PARTS
 from tests.helpers.browser import text, until
 from tests.helpers.clusters import Cluster
 from tests.helpers.processes import assignments, free_port
@@ -291,3 +293,18 @@ def test_a_users_environment_reaches_the_nodes_of_a_job_and_of_an_address(cluste
     for name in ("job", "joined"):
         assert "pick up the key" in summary(cluster.folder / name)["success_rates"]
         assert any(row["reward_per_step"] for row in rows(cluster.folder / name / "metrics.jsonl"))
+
+
+@pytest.mark.extended
+def test_a_users_parts_reach_the_nodes_of_an_address(cluster):
+    download(OPTIONS["llm.model"])
+    cluster.start_head()
+    cluster.add_worker("--num-cpus=1")
+    given = QUICK | PARTS | OPTIONS | {"steps": 1500, "cache.dir": cluster.folder / "cache"}
+    out = cluster.folder / "run"
+    cluster.ellm("pretrain", *assignments(given), "--out", out, cwd=ROOT / "examples").finish()
+    arrays = load_checkpoint(out / "checkpoints").arrays
+    assert summary(out)["llm_queries"] > 0
+    assert "online.blocks.2.2.weight" in arrays["learner"]
+    assert arrays["bonus"]["bonus.counts"].shape == (32,)
+    assert 0.25 in arrays["replay"]["rewards"]

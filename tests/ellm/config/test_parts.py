@@ -171,7 +171,7 @@ def test_an_environment_gets_its_options_and_keeps_an_attribute_of_that_name():
     assert load_environment(AllEnvSettings(name=HERE + "WithItsOwnOptions")).options == "for reset"
 
 
-@pytest.mark.xdist_group("parts")
+@pytest.mark.extended
 def test_a_sweep_varies_a_parts_options_and_is_reported_without_its_code(tmp_path):
     settings = {"steps": 1100, "eval.episodes": 1, "policy.goal_matches": False}
     grid = {

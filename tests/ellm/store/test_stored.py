@@ -1,5 +1,6 @@
 """What users have stored must open in every later release. Never rewrite `stored/v1`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 import ellm
 from ellm.store.locations import default_location
 from learner.checkpoint import load_checkpoint
+from tests.helpers.interface import interface
 from tests.helpers.runs import check_logs, rows
 from tests.helpers.servers import ROOT
 
@@ -49,3 +51,24 @@ def test_a_cache_and_its_export_hold_the_same():
 def test_a_job_finds_the_folder_that_the_first_release_gave_it(monkeypatch):
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
     assert default_location(ellm.load_settings(preset="cluster")).name == "ellm-seed0-fc95fc35"
+
+
+def test_a_run_cannot_go_on_with_a_backend_of_the_users():
+    with pytest.raises(ellm.InputError, match="is fixed for this run"):
+        ellm.resume("run", steps=700, overrides={"llm.backend": "mine:Backend"})
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder"), [("", ".cache/ellm"), ("elsewhere", "elsewhere/ellm")]
+)
+def test_the_first_releases_cache_folder_is_found(monkeypatch, tmp_path, variable, folder):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", variable and str(tmp_path / variable))
+    shutil.copytree("cache", tmp_path / folder)
+    assert ellm.cache_stats()["entries"] == 36
+
+
+def test_every_released_name_argument_setting_and_flag_is_still_there():
+    released = json.loads((ROOT / "tests" / "stored" / "interface-v1.json").read_text())
+    assert len(released) > 300
+    assert set(released) - interface() == set()
