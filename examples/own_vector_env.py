@@ -1,6 +1,6 @@
 """An environment that steps as a Gymnasium `VectorEnv`.
 
-From this folder: ellm pretrain picnic.yaml --set env.name=own_vector_env:VectorPicnic
+From this folder: ellm pretrain picnic.yaml --set env.name=own_vector_env:VectorPicnic --steps 60k
 """
 
 from gymnasium.vector import SyncVectorEnv, VectorEnv

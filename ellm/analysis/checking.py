@@ -117,4 +117,5 @@ def _described(envs: BatchedEnv) -> str:
     space = envs.observation_space
     if envs.history > 1:
         return f"{envs.history} grey frames of {space.shape[0]} by {space.shape[1]}"
-    return f"{space.shape[0]} {'numbers' if space.dtype == np.float32 else 'symbols'}"
+    count, kind = space.shape[0], "number" if space.dtype == np.float32 else "symbol"
+    return f"{count} {kind}{'s' * (count != 1)}"

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pkgutil
 import re
 import socket
 import sys
@@ -55,15 +56,19 @@ def ray_cluster(
 
 
 def user_modules(settings: Settings) -> list[str]:
-    """Those of its parts and its filter, unless they are installed packages."""
-    names = [kind.load(name).__module__ for kind, name in own_parts(settings).items()]
-    names += [e for e in [*own_parts(settings).values(), settings.goals.filter] if e and ":" in e]
-    modules = [sys.modules.get(re.split(r"[.:]", name)[0]) for name in names]
-    return [
-        module.__name__
-        for module in dict.fromkeys(modules)
-        if module and "-packages" not in (getattr(module, "__file__", None) or "")
-    ]
+    """Those of its parts and its filter, and what they import from the working folder.
+
+    Installed packages are left out.
+    """
+    own = own_parts(settings)
+    names = [kind.load(name).__module__ for kind, name in own.items()]
+    names += [each for each in [*own.values(), settings.goals.filter] if each and ":" in each]
+    tops = [re.split(r"[.:]", name)[0] for name in names]
+    if tops:
+        beside = {each.name for each in pkgutil.iter_modules([os.getcwd()])} - {*PACKAGES}
+        tops += sorted(beside & sys.modules.keys())
+    files = {name: getattr(sys.modules.get(name), "__file__", None) or "" for name in tops}
+    return [name for name in files if name in sys.modules and "-packages" not in files[name]]
 
 
 def _join(address: str, modules: list[str]) -> None:

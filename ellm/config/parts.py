@@ -11,6 +11,7 @@ from ellm.config.loading import PARTS, load_settings
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError, UserCodeError
 from ellm_common.parts import PartKind
+from learner.settings import BONUS
 from llm_service.errors import LLMError
 from llm_service.settings import GoalSettings
 from llm_service.strategies.base import Strategy, create_strategy
@@ -28,6 +29,10 @@ def own_parts(settings: Settings) -> dict[PartKind, str]:
 def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Settings:
     """Imports each part, checks its options, and fills in their defaults."""
     own, resolved = own_parts(settings), {}
+    with blamed_on(METHOD.setting) if METHOD in own else nullcontext():
+        settings.check_method()
+    if ":" in (bonus := settings.active_bonus.name):  # a method may bring its own
+        own[BONUS] = bonus
     for kind in kinds:
         values = attrgetter(kind.options)(settings)
         if kind in own:
@@ -37,8 +42,6 @@ def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Sett
                 )
         elif values:
             raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these")
-    with blamed_on(METHOD.setting) if METHOD in own else nullcontext():
-        settings.check_method()
     return load_settings(settings, overrides=resolved)
 
 

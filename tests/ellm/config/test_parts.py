@@ -12,6 +12,7 @@ from ellm.cli import main
 from ellm.cluster.connection import user_modules
 from ellm.config.loading import PARTS
 from learner.checkpoint import load_checkpoint
+from tests.helpers.servers import ROOT
 from tests.helpers.toys import Cart
 
 HERE = f"{__name__}:"
@@ -33,6 +34,18 @@ class Wishful(ellm.Method):
 
     def reward(self, step):
         return self.options.times * step.goal_rewards
+
+
+class Tenfold(ellm.Bonus):
+    class Options(ellm.Options):
+        times: int = 10
+
+    def forward(self, steps):
+        return torch.full(steps.actions.shape, 1 / (self.options.times - 10))
+
+
+class Curious(ellm.Method):
+    goals, bonus = None, HERE + "Tenfold"
 
 
 class Unpaying(ellm.Method):
@@ -197,3 +210,16 @@ def test_a_sweep_varies_a_parts_options_and_is_reported_without_its_code(tmp_pat
 def test_every_parts_module_is_sent_to_a_cluster():
     given = {"learner.network": HERE + "Narrow", "goals.filter": "json:loads"}
     assert user_modules(ellm.load_settings(overrides=given)) == ["tests", "json"]
+
+
+def test_so_is_a_module_that_one_imports_from_the_working_folder(monkeypatch):
+    monkeypatch.chdir(ROOT / "examples")
+    settings = ellm.load_settings(overrides={"env.name": "own_vector_env:VectorPicnic"})
+    assert {"own_vector_env", "picnic"} <= {*user_modules(settings)}
+
+
+def test_a_methods_own_bonus_is_tried_and_takes_options():
+    given = {"method": HERE + "Curious"}
+    with pytest.raises(ellm.InputError, match=r"bonus\.name: ZeroDivisionError"):
+        ellm.check_environment(overrides=given, steps=5)
+    assert ellm.check_environment(overrides=given | {"bonus.options.times": 11}, steps=5)["parts"]
