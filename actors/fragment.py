@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.envs.episodes import Episode
+from actors.observers.silence import Silence
 from actors.observers.snapshots import Snapshot
 from actors.observers.trace import TraceRow
 from actors.stopwatch import Seconds
@@ -72,6 +73,7 @@ class Fragment:
     """Where the actor's time has gone since its last fragment."""
     snapshot: Snapshot | None = None
     trace: list[TraceRow] = field(default_factory=list)
+    silence: Silence | None = None
 
     @property
     def steps(self) -> int:

@@ -48,6 +48,7 @@ class GoalLoop:
     """For rows of goals, which transition captions would achieve one."""
     world_seeds: Callable[[int], np.ndarray]
     """Seeds for that many new episodes."""
+    game_weight: float = 0.0
 
     def __post_init__(self) -> None:
         self.finished: list[tuple[int, Episode]] = []
@@ -80,6 +81,8 @@ class GoalLoop:
 
         rewards, kinds = np.zeros(len(ready), np.float32), np.full(len(ready), Kind.FINAL, np.uint8)
         rewards[live] = rewarded.rewards
+        if self.game_weight:
+            rewards[live] += self.game_weight * one_each(transitions.rewards, acting, "step")
         kinds[live] = np.where(transitions.terminated, Kind.TERMINAL, Kind.STEP)
 
         # After the time limit, an environment stays for one more turn: the learner bootstraps

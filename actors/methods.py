@@ -72,11 +72,17 @@ class APT(Method):
     goals, bonus = None, "apt"
 
 
+class Game(Method):
+    """The control for `reward.game_weight`: the game's reward, and nothing else."""
+
+    goals = None
+
+
 class Random(Method):
     goals, learns = None, False
 
 
-_BASELINES = (Oracle, Everything, Novelty, Uniform, RND, NovelD, APT, Random)
+_BASELINES = (Oracle, Everything, Novelty, Uniform, RND, NovelD, APT, Game, Random)
 METHOD = PartKind(
     "method",
     "method_options",

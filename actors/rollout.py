@@ -10,7 +10,7 @@ import numpy as np
 from actors.captioners.captioned import CaptionerAccess, LearnedCaptions
 from actors.envs.batched import BatchedEnv, world_seeds
 from actors.envs.episodes import Episode
-from actors.envs.registry import AllEnvSettings, create_envs, load_environment
+from actors.envs.registry import AllEnvSettings, create_envs, describe_envs, load_environment
 from actors.fragment import Fragment, Rows
 from actors.goal_loop import GoalLoop
 from actors.goals.filter import GoalFilter
@@ -18,6 +18,7 @@ from actors.goals.novelty import NoveltyFilter
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource, LLMGoals, Subgoals
 from actors.methods import METHOD, Method
+from actors.observers.silence import SilenceDetector
 from actors.observers.snapshots import SnapshotRecorder
 from actors.observers.trace import Tracer
 from actors.policy.conditioning import ActorTexts, Conditioning
@@ -63,7 +64,7 @@ class RolloutSpec:
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        deeds = create_envs(self.env, 1).deeds
+        deeds = describe_envs(self.env).deeds
         return Conditioning.create(
             self.policy,
             self.similarity,
@@ -90,7 +91,8 @@ class Rollout:
         kind, env = METHOD.load(spec.method), spec.env
         if kind.pays_attempts and not spec.task:
             env = env.model_copy(update=load_environment(env).attempt_settings)
-        envs = create_envs(env, env_count, spec.task, spec.task_options)
+        game_weight = 0 if spec.task else spec.reward.game_weight
+        envs = create_envs(env, env_count, spec.task, spec.task_options, pays=game_weight > 0)
         if spec.captioner:
             envs = cast(BatchedEnv, LearnedCaptions(envs, spec.captioner))
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
@@ -125,11 +127,15 @@ class Rollout:
             conditioning=spec.conditioning,
             matches=self._table.matches,
             world_seeds=partial(world_seeds, worlds, unseen=unseen_worlds),
+            game_weight=game_weight,
         )
         self.snapshots = SnapshotRecorder(envs, texts)
         self._tracer = Tracer(envs, texts, spec.trace_every)
         traced = spec.trace_every and pays_for_goals
         self.loop.observers += [self.snapshots, self._tracer] if traced else [self.snapshots]
+        self._silence = SilenceDetector(envs, texts, spec.threshold)
+        if match:
+            self.loop.observers.append(self._silence)
         self._length = spec.actors.fragment_length
         self._texts_sent = 1
         self._first = True
@@ -163,6 +169,9 @@ class Rollout:
             playing = np.setdiff1d(playing, list(episodes))
         return [episodes[index] for index in sorted(episodes)]
 
+    def close(self) -> None:
+        self.loop.envs.close()
+
     def _deliver(self, parts: list[Rows]) -> Fragment:
         fragment = Fragment(
             first=self._first,
@@ -173,6 +182,7 @@ class Rollout:
             seconds=self.loop.clock.take(),
             snapshot=self.snapshots.take(),
             trace=self._tracer.take(),
+            silence=self._silence.report(),
         )
         self._first = False
         self._texts_sent += len(fragment.texts.texts)

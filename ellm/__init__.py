@@ -11,9 +11,9 @@ check_imports()
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from actors.envs.adapter import State
 from actors.envs.batched import BatchedEnv, Transitions
 from actors.envs.environment import Environment
+from actors.envs.states import State
 from actors.envs.task import Task, TaskStep
 from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
 from actors.methods import Method, Step

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from gymnasium.spaces import Box
 
-from actors.envs.registry import create_envs
+from actors.envs.registry import describe_envs
 from actors.rollout import RolloutSpec
 from learner.bonuses.scaled import ScaledBonus
 from learner.dqn.frozen import FrozenPolicy
@@ -28,7 +28,7 @@ class Plan:
 
 
 def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
-    envs = create_envs(spec.env, 1)
+    envs = describe_envs(spec.env)
     space, policy = envs.observation_space, spec.conditioning.settings
     return NetworkSpec(
         levels=[] if isinstance(space, Box) else space.nvec.tolist(),

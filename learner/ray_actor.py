@@ -8,6 +8,7 @@ from ray.exceptions import RayError, RayTaskError
 from learner.checkpoint import Checkpoint
 from learner.plan import Plan
 from learner.report import Report
+from learner.rllib.sampling import STOP_SECONDS
 from learner.trainer import Trainer
 
 REMOTE_ROUND_SECONDS = 0.25
@@ -43,6 +44,7 @@ class RemoteLearner:
         self._call("restore", checkpoint)
 
     def close(self) -> None:
+        ray.wait([self._actor.close.remote()], timeout=2 * STOP_SECONDS)
         ray.kill(self._actor)
 
     def _call(self, method: str, *arguments: Any) -> Any:

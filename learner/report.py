@@ -51,3 +51,5 @@ class Report:
     replay_fill: float
     latest: dict[str, float]
     """Of the last update: `loss` and `q_mean`."""
+    warning: str | None = None
+    """Why no goal is being reached, if none has been for long, or in the whole of a run."""

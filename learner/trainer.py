@@ -8,6 +8,7 @@ from dataclasses import asdict
 import numpy as np
 
 from actors.fragment import Fragment, NewTexts
+from actors.observers.silence import Silence
 from actors.stopwatch import Stopwatch
 from learner.checkpoint import Checkpoint
 from learner.plan import Plan, create_memory, network_spec
@@ -42,6 +43,7 @@ class Trainer:
         self._ordered_at: dict[int, int] = {}
         """The update whose weights each actor has."""
         self._activity = Activity()
+        self._silences: dict[int, Silence | None] = {}
         self._clock = Stopwatch(rest="logs and checkpoints")
         self._restarts_reported = 0
         self._snapshot_at = 0.0
@@ -102,7 +104,15 @@ class Trainer:
             epsilon=self.epsilon,
             replay_fill=self.memory.replay.fill,
             latest=self.learner.latest(),
+            warning=self._warning(),
         )
+
+    def _warning(self) -> str | None:
+        """Only if every actor is silent."""
+        silences = list(self._silences.values())
+        never = self.done and self.progress.first_reward_at is None
+        known = [each for each in silences if each and (each.long or never)]
+        return known[0].explanation if known and len(known) == len(silences) else None
 
     def checkpoint(self) -> Checkpoint:
         bonus = self.memory.bonus
@@ -146,6 +156,7 @@ class Trainer:
                 progress.first_reward_at = progress.steps
         activity.trace += [{"steps": progress.steps} | row for row in fragment.trace]
         activity.episodes += fragment.episodes
+        self._silences[actor] = fragment.silence
         activity.lags.append(progress.updates - self._ordered_at[actor])
         activity.actor_seconds.update(fragment.seconds)
         if fragment.snapshot:

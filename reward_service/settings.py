@@ -24,6 +24,8 @@ class RewardSettings(Options):
     """A sentence-transformers model: a Hugging Face name or a local folder."""
     threshold: float = Field(default=0.99, ge=0, lt=1)
     """The matcher's score that a caption must exceed to achieve a goal."""
+    game_weight: float = Field(default=0.0, ge=0)
+    """The environment's own reward, times this, is added to the method's in pretraining."""
     penalty: float = Field(default=0.0, ge=0, le=1)
     """What a captioned transition costs if it is similar to no suggested goal, achieved or not."""
     rarity: float = Field(default=0.0, ge=0, le=1)

@@ -1,29 +1,25 @@
 """Gymnasium envs behind the batched interface, captioned by their `Environment`."""
 
+import inspect
+import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
-from copy import deepcopy
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 from gymnasium.vector import VectorEnv
+from PIL import Image
 
 from actors.envs.batched import BatchedEnv, Transitions
 from actors.envs.episodes import ACHIEVEMENT, Episode
 from actors.envs.inputs import grey_frame, learner_inputs
+from actors.envs.states import OLD_GYM, State, check_usable, kept_state
 from ellm_common.errors import UserCodeError
-
-
-class State(NamedTuple):
-    """What a Gymnasium env returned from `reset` or `step`."""
-
-    observation: Any
-    info: dict[str, Any]
-
 
 Outcome = tuple[Any, Any, Any, Any, dict[str, Any]]
 """What a Gymnasium env returns from `step`."""
@@ -46,6 +42,7 @@ class GymnasiumEnvs(BatchedEnv):
         self.count = count
         self._environment = environment
         self._renders = renders
+        self._has_success = False
         self._pays = pays
         self._own_space, actions = spaces
         if not isinstance(actions, Discrete):
@@ -71,7 +68,11 @@ class GymnasiumEnvs(BatchedEnv):
         terminated, truncated = np.zeros((2, len(indices)), bool)
         chosen = (actions + self._first_action).tolist()
         for row, outcome in enumerate(self._act(indices.tolist(), chosen)):
+            if len(outcome) != 5:
+                raise UserCodeError(f"step() gave {len(outcome)} values, not 5: {OLD_GYM}")
             observation, reward, ended, cut_off, info = outcome
+            if not math.isfinite(reward):
+                raise UserCodeError(f"step() gave the reward {reward}")
             episode = self._episodes[indices[row]]
             before, episode.state = episode.state, kept_state(observation, info)
             caption = self._environment.caption_transition(before, chosen[row], episode.state)
@@ -87,7 +88,10 @@ class GymnasiumEnvs(BatchedEnv):
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         if self._convert:
-            rows = [self._convert(self._episodes[each].state.observation) for each in indices]
+            observations = [self._episodes[each].state.observation for each in indices]
+            for observation in observations:
+                check_usable(self._own_space, observation)
+            rows = list(map(self._convert, observations))
         else:
             rows = list(map(grey_frame, self._rendered(indices, "env.observation=pixels")))
         dtype = np.float32 if self.observation_space.dtype == np.float32 else np.uint8
@@ -98,51 +102,63 @@ class GymnasiumEnvs(BatchedEnv):
         return [_text(caption, "caption_state") for caption in captions]
 
     def picture(self, index: int) -> np.ndarray:
-        return np.asarray(self._render(index)) if self._renders else super().picture(index)
+        if not self._renders or (frame := self._render(index)) is None:
+            self._renders = False
+            return super().picture(index)
+        frame = np.asarray(frame)
+        if frame.dtype.kind == "f" and frame.max() <= 1:
+            frame = 255 * frame
+        return np.asarray(Image.fromarray(frame.astype(np.uint8)).convert("RGB"))
 
     def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
         return np.stack(self._rendered(indices, "captioner.model"))
 
     def episodes(self, indices: np.ndarray) -> list[Episode]:
         """Each of the listed deeds counts as an achievement."""
+        episodes = [self._episodes[index] for index in indices]
+        successes = [self._environment.judge_success(each.state) for each in episodes]
+        self._has_success |= any(each is not None for each in successes)  # some say so only if so
         return [
             {"length": each.length, "reward": each.reward}
+            | ({"success": float(success or 0)} if self._has_success else {})
             | {ACHIEVEMENT + deed: each.deeds[deed] for deed in self.deeds}
-            for each in map(self._episodes.__getitem__, indices)
+            for each, success in zip(episodes, successes, strict=True)
         ]
 
-    def check_observation(self, index: int) -> None:
-        if (observation := self._episodes[index].state.observation) not in (
-            space := self._own_space
-        ):
-            raise UserCodeError(f"the observation {observation!r:.200} is not in {space!r:.200}")
+    def check_observation(self, index: int) -> bool:
         super().check_observation(index)
+        return self._episodes[index].state.observation in self._own_space
 
     def _rendered(self, indices: np.ndarray, setting: str) -> list[np.ndarray]:
+        pictures = list(map(self.picture, indices))
         if not self._renders:
-            raise UserCodeError(f'{setting} needs an env with render_mode="rgb_array"')
-        return list(map(self.picture, indices))
+            raise UserCodeError(
+                f'{setting} needs an env that renders, with render_mode="rgb_array"'
+            )
+        return pictures
 
 
 class SingleEnvs(GymnasiumEnvs):
     """One env after another."""
 
     def __init__(self, environment: Any, count: int, *, pays: bool) -> None:
-        self._envs = [environment.make() for _ in range(count)]
-        if not isinstance(env := self._envs[0], gymnasium.Env):
-            hint = "; a VectorEnv comes from make_vec(count)" * isinstance(env, VectorEnv)
-            raise UserCodeError(
-                f"make() must return a gymnasium.Env, not {type(env).__name__}{hint}"
-            )
-        if len({id(each.unwrapped) for each in self._envs}) < count:
-            raise UserCodeError("make() must return a new env each time")
-        spaces = env.observation_space, env.action_space
-        super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
+        with ExitStack() as stack:
+            self._envs = [stack.enter_context(closing(_made(environment))) for _ in range(count)]
+            if len({id(each.unwrapped) for each in self._envs}) < count:
+                raise UserCodeError("make() must return a new env each time")
+            spaces = (env := self._envs[0]).observation_space, env.action_space
+            super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
+            self._stack = stack.pop_all()
+
+    def close(self) -> None:
+        self._stack.close()
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
         for index, seed in zip(indices.tolist(), seeds.tolist(), strict=True):
             # Many envs take 32 bits. The upper ones keep training and evaluation apart.
             first = self._envs[index].reset(seed=seed >> 32)
+            if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], Mapping)):
+                raise UserCodeError(f"reset() gave no pair of an observation and `info`: {OLD_GYM}")
             self._episodes[index] = EpisodeSoFar(kept_state(*first))
 
     def _act(self, indices: list[int], actions: list[int]) -> Iterable[Outcome]:
@@ -154,9 +170,18 @@ class SingleEnvs(GymnasiumEnvs):
         return self._envs[index].render()
 
 
-def kept_state(observation: Any, info: dict[str, Any]) -> State:
-    """An env may write its next observation over this one."""
-    return State(deepcopy(observation), dict(info))
+def _made(environment: Any) -> gymnasium.Env[Any, Any]:
+    if not isinstance(env := environment.make(), gymnasium.Env):
+        problem = f"make() must return a gymnasium.Env, not {type(env).__name__}"
+        if isinstance(env, VectorEnv):
+            raise UserCodeError(f"{problem}; a VectorEnv comes from make_vec(count)")
+        raise UserCodeError(f"{problem}: {OLD_GYM}" if hasattr(env, "step") else problem)
+    try:
+        inspect.signature(env.unwrapped.reset).bind(seed=0)
+    except TypeError:
+        if env is env.unwrapped:  # a wrapper may see to it
+            raise UserCodeError(f"reset() takes no `seed`: {OLD_GYM}") from None
+    return env
 
 
 def _text(caption: object, method: str) -> str:

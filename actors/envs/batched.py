@@ -10,10 +10,12 @@ import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 
 from actors.envs.episodes import Episode
+from actors.envs.states import check_usable
 from ellm_common.errors import UserCodeError
 
 FRAME_SIZE, FRAME_STACK = 84, 4
 FIRST_UNSEEN = 2**63
+NO_PICTURE = np.zeros((1, 1, 3), np.uint8)
 
 
 class Verdict(IntEnum):
@@ -29,14 +31,14 @@ class Verdict(IntEnum):
 
 
 class Transitions(NamedTuple):
-    """What a step reveals. In pretraining, the game's reward is not part of it."""
+    """What a step reveals. The game's reward is part of it only if the run asks for that."""
 
     captions: list[str]
     """What each agent did, or "" if it did nothing of note."""
     terminated: np.ndarray
     truncated: np.ndarray
     rewards: np.ndarray | None = None
-    """Those of a downstream task."""
+    """The environment's own, or a downstream task's."""
 
 
 def world_seeds(rng: np.random.Generator, count: int, *, unseen: bool = False) -> np.ndarray:
@@ -100,19 +102,21 @@ class BatchedEnv(ABC):
     def episodes(self, indices: np.ndarray) -> list[Episode]: ...
 
     def picture(self, index: int) -> np.ndarray:
-        """RGB bytes, for people to watch."""
-        return np.zeros((1, 1, 3), np.uint8)
+        """RGB bytes, for people to watch. `NO_PICTURE` if it does not render."""
+        return NO_PICTURE
 
     def available(self, indices: np.ndarray) -> np.ndarray:
         """Those of `indices` that have a state to act on. It is called before every step."""
         return indices
 
-    def check_observation(self, index: int) -> None:
-        """For `ellm check`. It is too slow for every step of a run."""
-        if not np.isfinite(observation := self.observe(np.array([index]))[0]).all():
-            raise UserCodeError("an observation has a number that is not finite")
-        if observation not in (space := self.observation_space):
-            raise UserCodeError(f"the observation {observation!r:.200} is not in {space!r:.200}")
+    def close(self) -> None:  # noqa: B027
+        """Frees what the worlds hold. Their description stays readable."""
+
+    def check_observation(self, index: int) -> bool:
+        """For `ellm check`: whether it is within its space. It raises if it cannot be used."""
+        observation = self.observe(np.array([index]))[0]
+        check_usable(self.observation_space, observation)
+        return observation in self.observation_space
 
     @property
     def history(self) -> int:

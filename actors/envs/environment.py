@@ -5,11 +5,13 @@ from types import MappingProxyType
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.vector import VectorEnv
 
-from actors.envs.adapter import SingleEnvs, State
+from actors.envs.adapter import SingleEnvs
 from actors.envs.batched import BatchedEnv
 from actors.envs.episodes import Episode, achievements, means
+from actors.envs.states import State
 from actors.envs.vector import VectorEnvs
 from ellm_common.errors import UserCodeError
 from ellm_common.parts import Part
@@ -55,8 +57,13 @@ class Environment(Part):
         """What the agent did, in the words of a goal, or "" if nothing of note."""
         raise NotImplementedError
 
+    def judge_success(self, state: State) -> float | None:
+        """From 0 to 1, for the last state of an episode. None if there is no such notion."""
+        found = state.info.get("is_success", state.info.get("success"))
+        return float(found) if isinstance(found, int | float | np.number | np.bool_) else None
+
     def batch(self, count: int, *, pays: bool) -> BatchedEnv:
-        """What an actor steps. For speed, override it in place of the four methods above.
+        """What an actor steps. For speed, override it in place of the methods above.
 
         Only if it `pays` may its transitions have the env's own reward.
         """

@@ -28,7 +28,8 @@ def achievements(episodes: Sequence[Episode]) -> dict[str, Any]:
 def means(episodes: Sequence[Episode]) -> dict[str, float]:
     """The game's reward and, if the task can be solved, the share of episodes that did."""
     names = {"reward": "game_reward", "success": "success_rate"}
-    return {names[key]: fmean(e[key] for e in episodes) for key in names if key in episodes[0]}
+    known = (key for key in names if any(key in each for each in episodes))
+    return {names[key]: fmean(each.get(key, 0) for each in episodes) for key in known}
 
 
 def unlocked(episode: Episode) -> int:

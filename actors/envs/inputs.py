@@ -26,7 +26,9 @@ def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Conve
     if isinstance(space, Discrete | MultiDiscrete):
         levels = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
         if levels.max() <= MAX_LEVELS:
-            return MultiDiscrete(levels), lambda e: np.ravel(e - space.start).astype(np.uint8)
+            return MultiDiscrete(levels), lambda e: (np.ravel(e) - np.ravel(space.start)).astype(
+                np.uint8
+            )
     try:
         numbers = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
     except (ValueError, NotImplementedError):
@@ -56,5 +58,5 @@ def _has_text(space: Any) -> bool:
 
 
 def grey_frame(image: np.ndarray) -> np.ndarray:
-    grey = Image.fromarray(np.squeeze(image)).convert("L")
+    grey = Image.fromarray(np.squeeze(image).astype(np.uint8)).convert("L")
     return np.asarray(grey.resize((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BILINEAR))

@@ -1,6 +1,7 @@
 """From settings to an environment. The only place that lists the built-in ones."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -45,8 +46,16 @@ def create_envs(
     count: int,
     task: str | None = None,
     task_options: Mapping[str, Any] | None = None,
+    *,
+    pays: bool = False,
 ) -> BatchedEnv:
     environment = load_environment(settings)
     if task:
         return TASK.create(task, task_options or {}, environment).batch(count)
-    return environment.batch(count, pays=False)
+    return environment.batch(count, pays=pays)
+
+
+def describe_envs(settings: AllEnvSettings) -> BatchedEnv:
+    """One that is closed already, to read its spaces and deeds from."""
+    with closing(create_envs(settings, 1)) as envs:
+        return envs

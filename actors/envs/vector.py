@@ -8,7 +8,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 from gymnasium.wrappers.vector import DictInfoToList
 
-from actors.envs.adapter import EpisodeSoFar, GymnasiumEnvs, Outcome, State, kept_state
+from actors.envs.adapter import EpisodeSoFar, GymnasiumEnvs, Outcome
+from actors.envs.states import State, kept_state
 from ellm_common.errors import UserCodeError
 
 
@@ -48,6 +49,9 @@ class VectorEnvs(GymnasiumEnvs):
         for index in indices.tolist():
             self._episodes[index] = EpisodeSoFar(kept_state(*self._states[index]))
 
+    def close(self) -> None:
+        self._vector.close()
+
     def available(self, indices: np.ndarray) -> np.ndarray:
         indices = indices[~self._retired[indices]]
         while len(indices) and self._resetting[indices].all():
@@ -79,4 +83,4 @@ class VectorEnvs(GymnasiumEnvs):
     def _render(self, index: int) -> Any:
         if self._frames is None:
             self._frames = self._vector.render()
-        return self._frames[index]
+        return None if self._frames is None else self._frames[index]

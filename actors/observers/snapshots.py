@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from actors.envs.batched import BatchedEnv
+from actors.envs.batched import NO_PICTURE, BatchedEnv
 from actors.goals.novelty import ActiveGoals
 from reward_service.reward import GoalRewards
 from reward_service.tables import NO_TEXT, TextTable
@@ -27,7 +27,7 @@ class Snapshot(NamedTuple):
     rewards: list[RewardEvent]
     """The latest, newest first."""
     picture: bytes
-    """A PNG."""
+    """A PNG, or nothing if the environment does not render."""
 
 
 class SnapshotRecorder:
@@ -42,7 +42,9 @@ class SnapshotRecorder:
     def before_step(self, active: ActiveGoals) -> None:
         if self.wanted and _includes_first(active.indices):
             self.wanted = False
-            Image.fromarray(self._envs.picture(0)).save(png := io.BytesIO(), "PNG")
+            png = io.BytesIO()
+            if (picture := self._envs.picture(0)) is not NO_PICTURE:
+                Image.fromarray(picture).save(png, "PNG")
             self._snapshot = Snapshot(
                 caption=self._envs.captions_for_llm(active.indices[:1])[0],
                 goals=self._texts.names(active.goals[0]),

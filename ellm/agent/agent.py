@@ -1,17 +1,19 @@
 """Plays a checkpoint on worlds that no training run sees."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from actors.envs.episodes import Episode
+from actors.envs.episodes import Episode, means
 from actors.envs.registry import ENVIRONMENT
 from actors.goal_loop import GoalLoop, Observer
 from actors.rollout import Rollout, RolloutSpec
 from ellm.config.settings import Settings
 from ellm.store.run_folder import RunFolder
+from ellm_common.settings import given
 from learner.checkpoint import Checkpoint, load_checkpoint
 from learner.dqn.frozen import FrozenPolicy
 
@@ -37,14 +39,15 @@ class Agent:
         """`watch` gives the observer of each batch of worlds, from the number of its first."""
         total, episodes = self.settings.eval.episodes, []
         for done in range(0, total, WORLDS_AT_ONCE):
-            rollout = self.rollout(min(WORLDS_AT_ONCE, total - done), done)
-            if watch and (observer := watch(rollout.loop, done)):
-                rollout.loop.observers.append(observer)
-            episodes += rollout.play_once(self.settings.eval.epsilon if self.spec.learns else 1.0)
+            with closing(self.rollout(min(WORLDS_AT_ONCE, total - done), done)) as rollout:
+                if watch and (observer := watch(rollout.loop, done)):
+                    rollout.loop.observers.append(observer)
+                episodes += rollout.play_once(self.settings.eval.epsilon if self.spec.learns else 1)
         return episodes
 
     def scores(self, episodes: list[Episode]) -> dict[str, Any]:
-        return ENVIRONMENT.load(self.spec.env.name).summarise(episodes, self.spec.task)
+        own = ENVIRONMENT.load(self.spec.env.name).summarise(episodes, self.spec.task)
+        return own | given({"game_reward": (means(episodes) | own).get("game_reward")})
 
 
 def newest_weights(folder: RunFolder) -> Checkpoint:

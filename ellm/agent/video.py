@@ -1,5 +1,6 @@
 """Films an agent at play, beside its goals."""
 
+import logging
 import os
 import textwrap
 from collections import deque
@@ -9,11 +10,14 @@ from typing import Self
 
 from PIL import Image, ImageDraw, ImageFont
 
+from actors.envs.batched import NO_PICTURE
 from actors.goal_loop import GoalLoop
 from actors.goals.novelty import ActiveGoals
 from ellm_common.errors import InputError
 from ellm_common.files import draft_of
 from reward_service.reward import GoalRewards
+
+logger = logging.getLogger("ellm")
 
 CODECS = {".mp4": "libx264", ".webm": "libvpx-vp9", ".gif": None}
 FRAMES_PER_SECOND = 8
@@ -23,6 +27,11 @@ SIDE, PANEL = 432, 368
 _MARGIN, _LINE, _COLUMNS = 12, 17, 50
 _PAPER, _INK, _FAINT, _GOAL, _PAID = "#16181d", "#e8e8e8", "#8b919c", "#ffd479", "#7ee08a"
 _FONT = ImageFont.load_default(13)
+
+_UNRENDERED = (
+    "The environment does not render, so the video shows its captions and goals alone. For "
+    'pictures, make it with render_mode="rgb_array".'
+)
 
 Line = tuple[str, str]
 """Text, and its colour."""
@@ -70,6 +79,8 @@ class VideoRecorder:
 
     def save(self, path: Path) -> None:
         """Whole, or not at all."""
+        if self._scenes[0][0].size == NO_PICTURE.shape[:2]:
+            logger.warning(_UNRENDERED)
         with draft_of(path) as draft:
             if CODECS[suffix := path.suffix.lower()]:
                 _encode(self._frames(), draft, suffix)
@@ -83,8 +94,11 @@ class VideoRecorder:
     def _frames(self) -> Iterator[Image.Image]:
         for picture, lines in self._scenes:
             frame = Image.new("RGB", (SIDE + PANEL, SIDE), _PAPER)
-            frame.paste(picture.resize((SIDE, SIDE), Image.Resampling.NEAREST))
             draw = ImageDraw.Draw(frame)
+            if picture.size == NO_PICTURE.shape[:2]:
+                draw.text((_MARGIN, _MARGIN), textwrap.fill(_UNRENDERED, _COLUMNS), _FAINT, _FONT)
+            else:
+                frame.paste(picture.resize((SIDE, SIDE), Image.Resampling.NEAREST))
             for row, (text, colour) in enumerate(lines):
                 draw.text((SIDE + _MARGIN, _MARGIN + row * _LINE), text, colour, _FONT)
             yield frame

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import ExitStack, closing
 from itertools import islice
 from typing import Any
 
@@ -27,12 +28,13 @@ REPEATED_STEPS = 50
 def check(settings: Settings, steps: int) -> dict[str, Any]:
     """It loads no model, unless a matcher or a backend of the user's does."""
     settings = check_fit(settings)
-    with blamed_on("environment"):
+    with blamed_on("environment"), ExitStack() as stack:
         environment = load_environment(settings.env)
-        envs, offered = environment.batch(1, pays=False), offered_strategies(settings)
+        envs = stack.enter_context(closing(environment.batch(1, pays=False)))
+        offered = offered_strategies(settings)
         repeats = all(map(np.array_equal, _observations(environment), _observations(environment)))
         started = time.process_time()
-        states, deeds, episodes = _play(envs, steps)
+        states, deeds, episodes, within = _play(envs, steps)
         seconds = time.process_time() - started
         if envs.deeds and (unlisted := [deed for deed in deeds if deed not in envs.deeds]):
             raise UserCodeError(f"caption_transition() gave {unlisted[0]!r}, which `deeds` lacks")
@@ -51,6 +53,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
     doubts = {
         "the same seed and actions gave two different episodes": not repeats,
         "no transition had a caption, so random play would never be paid": not deeds,
+        "an observation was outside its own space, in a way that does no harm": not within,
         "a state's caption was empty": "" in states,
         f"no episode ended; each is cut off at max_steps={environment.max_steps:,}": not episodes,
         "no state had any candidate": queries == [],
@@ -95,22 +98,26 @@ def _try_strategy(strategy: Strategy, captions: list[str]) -> list[Query]:
 
 
 def _observations(environment: Environment) -> list[np.ndarray]:
-    envs, seen = environment.batch(1, pays=False), []
-    list(islice(random_play(envs, lambda e: seen.append(envs.observe(e).copy())), REPEATED_STEPS))
+    seen: list[np.ndarray] = []
+    with closing(environment.batch(1, pays=False)) as envs:
+        play = random_play(envs, lambda each: seen.append(envs.observe(each).copy()))
+        list(islice(play, REPEATED_STEPS))
     return seen
 
 
-def _play(envs: BatchedEnv, steps: int) -> tuple[Counter[str], Counter[str], int]:
+def _play(envs: BatchedEnv, steps: int) -> tuple[Counter[str], Counter[str], int, bool]:
     states, deeds, episodes = Counter[str](), Counter[str](), 0
 
+    within: set[bool] = set()
+
     def look(indices: np.ndarray) -> None:
-        envs.check_observation(0)
+        within.add(envs.check_observation(0))
         states.update(envs.captions_for_llm(indices))
 
     for step in islice(random_play(envs, look), steps):
         deeds.update(filter(None, step.captions))
         episodes += bool(step.terminated[0] or step.truncated[0])
-    return states, deeds, episodes
+    return states, deeds, episodes, all(within)
 
 
 def _described(envs: BatchedEnv) -> str:

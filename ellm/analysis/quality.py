@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actors.envs.batched import Verdict
-from actors.envs.registry import create_envs
+from actors.envs.registry import describe_envs
 from actors.goal_loop import GoalLoop
 from actors.goals.novelty import ActiveGoals
 from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
@@ -60,7 +60,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
     if not settings.pays_for_goals:
         raise InputError(f"{folder.location} was not paid for goals, so it has none to judge")
     with blamed_on("environment"):
-        create_envs(settings.env, 1).verdicts(np.arange(0))
+        describe_envs(settings.env).verdicts(np.arange(0))
     changed = changed_keys(settings, own)
     asking = [key for key in changed if key.startswith(("goals.", "llm."))]
     other_llm = any(not key.startswith(PLACEMENT) for key in asking)
@@ -100,7 +100,7 @@ class _Judge:
     """A goal stands for the transition caption that would achieve it."""
 
     def __init__(self, settings: Settings, similarity: Similarity) -> None:
-        self._envs = create_envs(settings.env, 1)
+        self._envs = describe_envs(settings.env)
         self._similarity = similarity
         self._threshold = settings.threshold
         self._meanings: dict[str, int | None] = {}

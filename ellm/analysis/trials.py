@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from actors.envs.registry import TASK, create_envs
+from actors.envs.registry import TASK, describe_envs
 from actors.methods import METHOD
 from actors.rollout import Rollout
 from ellm.config.parts import blamed_on, own_parts
@@ -63,21 +64,19 @@ def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]
     """Plays without any model, so that no goal is reached. Drawing a batch trains the bonus."""
     spec = replace(rollout_spec(settings, None, None), keep_caption=False)
     learner = settings.learner.model_copy(update={"replay_size": 1000, "n_step": 3})
-    network, rollout = (
-        network_spec(spec, learner),
-        Rollout(spec, None, ENVS, np.random.SeedSequence(0)),
-    )
+    network = network_spec(spec, learner)
     plan = Plan(spec, learner, 0, 0, 0, bonus.model_copy(update={"captions": False}))
     memory = create_memory(plan, network, torch.device("cpu"))
-    for _ in range(BATCH):
-        memory.add(0, rollout.fragment(1.0, ENVS * BATCH))
+    with closing(Rollout(spec, None, ENVS, np.random.SeedSequence(0))) as rollout:
+        for _ in range(BATCH):
+            memory.add(0, rollout.fragment(1.0, ENVS * BATCH))
     return network, memory.batch(BATCH, np.random.default_rng(0))
 
 
 def _try_network(settings: Settings) -> None:
     """With zeros for the inputs that a run would get from the encoder."""
     spec, (batch, _) = _replay(settings, BonusSettings())
-    policy, deeds = settings.active_policy, create_envs(settings.env, 1).caption_actions
+    policy, deeds = settings.active_policy, describe_envs(settings.env).caption_actions
     used = {"goals": policy.goal_embeddings, "caption": policy.state_caption}
     sizes = {name: EMBEDDING_SIZE for name in used if used[name]}
     spec = replace(spec, embedding_inputs=sizes, caption_actions=list(deeds) * policy.goal_matches)

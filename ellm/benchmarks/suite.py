@@ -1,6 +1,7 @@
 """`ellm bench`: which parts an environment has, and measuring each."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -39,6 +40,6 @@ def measure(
 
 def _time_environment(settings: Settings, seconds: float) -> dict[str, float]:
     """As an actor has it: observed and captioned."""
-    envs = create_envs(settings.env, WORLDS)
-    play = random_play(envs, lambda each: (envs.observe(each), envs.captions_for_llm(each)))
-    return rates({settings.env.name: (len(step.captions) for step in play)}, seconds)
+    with closing(create_envs(settings.env, WORLDS)) as envs:
+        play = random_play(envs, lambda each: (envs.observe(each), envs.captions_for_llm(each)))
+        return rates({settings.env.name: (len(step.captions) for step in play)}, seconds)

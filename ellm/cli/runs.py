@@ -56,6 +56,8 @@ def show_scores(scores: dict[str, Any]) -> None:
 
 def _show_run(run: Run) -> None:
     show_scores(summary := run.summary)
+    if "game_weight" in summary:
+        print(f"Pretraining was also paid the game's reward, times {summary['game_weight']:g}")
     print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
 
 

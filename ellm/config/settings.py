@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from actors.envs.registry import TASK, AllEnvSettings
 from actors.goals.sources import LLMGoals
-from actors.methods import METHOD, Method
+from actors.methods import METHOD, Game, Method
 from actors.settings import ActorSettings, CaptionerSettings, CaptionKind, PolicySettings
 from ellm_common.errors import InputError
 from ellm_common.parts import NO_OPTIONS, OptionValues
@@ -129,6 +129,8 @@ class Settings(Options):
             raise InputError(
                 f"bonus.name={self.bonus.name} adds to a method with goals, not to {self.method}"
             )
+        if method is Game and not self.reward.game_weight:
+            raise InputError("method=game pays the game's reward alone; set reward.game_weight=1")
         if self.captioner.threshold is not None and not self.captioner.model:
             raise InputError(
                 "captioner.threshold needs captioner.model; else, see reward.threshold"

@@ -21,10 +21,14 @@ ACHIEVEMENTS = Measure(
     "Achievements per episode", unlocked, "{:.1f} achievements", "achievements_per_episode"
 )
 SUCCESS = Measure(
-    "Success, %", lambda episode: 100 * episode["success"], "{:.0f}% success", "success_rate", 100
+    "Success, %",
+    lambda episode: 100 * episode.get("success", 0),
+    "{:.0f}% success",
+    "success_rate",
+    100,
 )
 GAME_REWARD = Measure(
-    "Game reward", lambda episode: episode["reward"], "reward {:.2f}", "game_reward"
+    "Game reward", lambda episode: episode.get("reward", 0), "reward {:.2f}", "game_reward"
 )
 
 

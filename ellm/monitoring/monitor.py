@@ -1,5 +1,6 @@
 """Reports a run as it goes: the progress bar, the logs, TensorBoard and Weights & Biases."""
 
+import logging
 import sys
 import time
 from collections import deque
@@ -20,8 +21,11 @@ from ellm.monitoring.tensorboard import ScalarWriter
 from ellm.monitoring.wandb_log import WandbLog
 from ellm.monitoring.watcher import Watcher
 from ellm.store.run_folder import RunFolder
+from ellm_common.settings import given
 from learner.report import Report
 from llm_service.client import Tier
+
+logger = logging.getLogger("ellm")
 
 RECENT_EPISODES = 100
 MAX_CURVE_POINTS = 400
@@ -46,7 +50,7 @@ class Monitor:
         self.report, environment = report, ENVIRONMENT.load(self.settings.env.name)
         self._summarise = partial(environment.summarise, task=self.settings.transfer.task)
         self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
-        self._measure: Measure = ACHIEVEMENTS
+        self.measure: Measure = ACHIEVEMENTS
         self._values: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._take_measure(list(self._recent))
         self._curve: list[tuple[int, float]] = carried["curve"]
@@ -70,6 +74,9 @@ class Monitor:
             yield
 
     def update(self, report: Report) -> None:
+        if report.warning and not self.report.warning:
+            self._bar.clear()
+            logger.warning("Warning: %s", report.warning)
         self.report, steps = report, report.progress.steps
         self.folder.append("stats.jsonl", report.activity.episodes)
         self.folder.append("trace.jsonl", report.activity.trace)
@@ -96,6 +103,14 @@ class Monitor:
             **{f"lookups_{tier.name.lower()}": progress.lookups[tier] for tier in Tier},
             "llm_queries": self.watcher.llm_queries(exact=self.report.done),
         }
+
+    def summary(self, evaluation: dict[str, Any]) -> dict[str, Any]:
+        notes = {
+            "success_rate": 0.0 if self.measure is SUCCESS else None,  # unless there was one
+            "game_weight": self.settings.reward.game_weight or None,
+            "warning": self.report.warning,
+        }
+        return self.totals() | given(notes) | evaluation
 
     def state(self) -> dict[str, Any]:
         return {
@@ -136,8 +151,11 @@ class Monitor:
 
     def _take_measure(self, episodes: list[Episode]) -> None:
         if episodes:
-            self._measure = headline(self._summarise(episodes[:1]), self.settings.transfer.task)
-            self._values += map(self._measure.of_episode, episodes)
+            measure = headline(self._summarise(episodes[-1:]), self.settings.transfer.task)
+            if measure != self.measure:
+                self.measure, episodes = measure, list(self._recent)
+                self._values.clear()
+            self._values += map(measure.of_episode, episodes)
 
     def _recent_means(self) -> dict[str, float | None]:
         found = self._summarise(self._recent) if self._recent else {}
@@ -148,7 +166,7 @@ class Monitor:
         hit_rate = self.report.progress.hit_rate
         parts = [] if hit_rate is None else [f"cache {hit_rate:.2%}"]
         if self._values:
-            parts.append(self._measure.brief.format(fmean(self._values)))
+            parts.append(self.measure.brief.format(fmean(self._values)))
         elif hit_rate is not None and hit_rate < 0.5:
             parts.append("waiting for the LLM")
         return ", ".join(parts)

@@ -38,6 +38,8 @@ def render(status: Mapping[str, Any]) -> str:
         f"{_number(status['score'])} {(status['measure'] or '').lower()}".strip(),
         "Unlocks": ", ".join(f"{name} {rate:.0f}%" for name, rate in rates if rate),
     }
+    if status.get("warning"):
+        rows["Warning"] = status["warning"]
     if agent:
         rows |= {
             "Caption": agent["caption"],

@@ -97,12 +97,13 @@ class Tracker:
             self._history.append([round(time.time(), 1), round(speed, 1)])
         scores = achievements(self._recent) if self._recent else {}
         task = self._run.get("task")
-        measure = headline(Environment.summarise(self._recent[:1], task), task) if scores else None
+        measure = headline(Environment.summarise(self._recent[-1:], task), task) if scores else None
         restarts = {name: self._totals["restarts"][name] for name in ("actors", "learner")}
         return {
             "version": FORMAT_VERSION,
             "run": self._run,
             "state": self.state,
+            "warning": self._report.warning if self._report else None,
             "updated": time.time(),
             "steps": progress.steps,
             "wall_seconds": self._wall_seconds,

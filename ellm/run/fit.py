@@ -1,5 +1,7 @@
 """Whether an environment has what the other settings need of it. Every run asks this first."""
 
+from contextlib import ExitStack, closing
+
 import numpy as np
 
 from actors.envs.batched import FRAME_SIZE
@@ -17,9 +19,9 @@ def check_fit(settings: Settings) -> Settings:
     """The settings, with their parts' options resolved."""
     settings = resolve_parts(settings)
     method, task = METHOD.load(settings.method), settings.transfer.task
-    with blamed_on("environment"):
+    with blamed_on("environment"), ExitStack() as stack:
         environment = load_environment(settings.env)
-        envs = environment.batch(1, pays=False)
+        envs = stack.enter_context(closing(environment.batch(1, pays=False)))
         run_templates(settings)
         if task in TASK.built_in and task not in environment.tasks:
             raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
@@ -41,7 +43,7 @@ def check_fit(settings: Settings) -> Settings:
             envs.pictures(np.arange(1), FRAME_SIZE)
     with blamed_on(TASK.setting):
         if task:
-            create_envs(settings.env, 1, task, settings.transfer.options)
+            create_envs(settings.env, 1, task, settings.transfer.options).close()
     with blamed_on(
         "environment" if settings.goals.strategy in STRATEGY.built_in else STRATEGY.setting
     ):

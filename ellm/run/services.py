@@ -10,7 +10,7 @@ import ray
 from actors.captioners.captioned import CaptionerAccess
 from actors.captioners.ray_actor import RemoteCaptioner
 from actors.captioners.service import Captioning, CaptionService
-from actors.envs.registry import create_envs, load_environment
+from actors.envs.registry import describe_envs, load_environment
 from actors.goals.filter import GoalFilter
 from actors.policy.epsilon_greedy import Exploration
 from actors.rollout import RolloutSpec
@@ -63,7 +63,7 @@ def local_llm(settings: Settings) -> Iterator[LLMAccess]:
 def ask_llm(settings: Settings, captions: Sequence[str]) -> list[list[str]]:
     """The goals for each caption that an actor would be given."""
     with local_llm(settings) as access:
-        wanted = GoalFilter(settings.goals, create_envs(settings.env, 1).aliases)
+        wanted = GoalFilter(settings.goals, describe_envs(settings.env).aliases)
         client = GoalClient(access, load_environment(settings.env))
         answers = zip(captions, client.goals(captions), strict=True)
         return [[goal for goal in goals if wanted.allows(goal, each)] for each, goals in answers]

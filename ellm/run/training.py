@@ -80,7 +80,7 @@ def train(
                 final = load_checkpoint(folder.checkpoints, files=["learner"])
                 agent = Agent(services.spec, final, settings)
                 results = agent.scores(agent.play())
-                folder.write_json("summary.json", summary := monitor.totals() | results)
+                folder.write_json("summary.json", summary := monitor.summary(results))
                 wandb.conclude(summary)
         except (RunError, OSError, KeyboardInterrupt) as error:
             saved = f"step {training.saved:,} is saved" if training.saved else "no step is saved"

@@ -1,6 +1,7 @@
 """Fills the goal cache before a run."""
 
 from collections.abc import Sequence
+from contextlib import closing
 
 from tqdm import tqdm
 
@@ -20,8 +21,7 @@ def warm(
     settings: Settings, captions: Sequence[str] | None, steps: int | None, progress: bool
 ) -> dict[str, int]:
     size = settings.llm.batch_size
-    with local_llm(settings) as access:
-        envs = create_envs(settings.env, WORLDS)
+    with local_llm(settings) as access, closing(create_envs(settings.env, WORLDS)) as envs:
         if captions is None and steps is None:
             covered = envs.covering_captions and not run_strategy(settings).asks_per_state
             captions, steps = (envs.covering_captions, None) if covered else (None, OPEN_STEPS)

@@ -26,6 +26,10 @@ Location = Run | str | os.PathLike[str]
 _STORES = ("s3", "gs")
 
 
+_ADDED = ("reward.matcher", "reward.game_weight", "learner.network")
+"""Settings that format 1 began without, besides the options of parts."""
+
+
 def default_location(settings: Settings) -> Path:
     """A job's depends on its settings alone, so that the same job finds it again."""
     parts = settings.method, settings.transfer.mode, settings.transfer.task, f"seed{settings.seed}"
@@ -34,9 +38,7 @@ def default_location(settings: Settings) -> Path:
         return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
     # Format 1's keys, in its order, so that a job finds a run that an earlier release began.
     lasting, changed = settings.public(), changed_keys(settings, Settings())
-    for key in {*(kind.options for kind in PARTS), "reward.matcher", "learner.network"} - {
-        *changed
-    }:
+    for key in {*(kind.options for kind in PARTS), *_ADDED} - {*changed}:
         section, _, last = key.rpartition(".")
         del lasting.get(section, lasting)[last]
     env = list(lasting["env"].items())

@@ -126,6 +126,8 @@ class _Schedule:
                 measure = headline(run.summary, trial.settings.transfer.task)
                 gist = measure.brief.format(measure.scale * run.summary[measure.key])
                 logger.info("%d/%d %s: %s", len(self.finished), self.total, trial.path, gist)
+                if warning := run.summary.get("warning"):
+                    logger.warning("Warning, for %s: %s", trial.path, warning)
 
 
 def _carry_out(trial: Trial, root: Path | str, marker: Path | None) -> Run:

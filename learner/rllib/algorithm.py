@@ -12,7 +12,7 @@ from ray.rllib.algorithms.dqn import DQN, DQNConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.util.debug import log_once
 
-from actors.envs.registry import create_envs
+from actors.envs.registry import describe_envs
 from learner.plan import Plan, network_spec
 from learner.rllib.learner import QLearner
 from learner.rllib.module import QModule
@@ -77,6 +77,7 @@ def start_dqn(
         config = _configure(plan)
         if serial:  # an RLlib `Algorithm` starts Ray even when it has no actors
             runner = GoalRunner(config=config, worker_index=0)
+            stack.callback(runner.stop)
             learners = config.build_learner_group(spaces=runner.get_spaces())
             yield _only(learners), LocalSampler(runner), step
             return
@@ -94,7 +95,7 @@ def _only(learner_group: Any) -> QLearner:
 
 def _configure(plan: Plan) -> Any:
     spec, settings = plan.rollout, plan.learner
-    envs = create_envs(spec.env, 1)
+    envs = describe_envs(spec.env)
     model = {"network": network_spec(spec, settings), "gap": settings.gap}
     config = (
         DQNConfig()

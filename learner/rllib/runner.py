@@ -54,6 +54,10 @@ class GoalRunner(EnvRunner):
     def get_spaces(self) -> dict[str, Any]:
         return {DEFAULT_MODULE_ID: (self.config.observation_space, self.config.action_space)}
 
+    def stop(self) -> None:
+        if self._rollout:
+            self._rollout.close()
+
     def assert_healthy(self) -> None:
         """A runner that answers is healthy."""
 

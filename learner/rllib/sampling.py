@@ -15,6 +15,7 @@ from learner.rllib.runner import GoalRunner
 logger = logging.getLogger("ellm.actors")
 
 WAIT_SECONDS = 0.5
+STOP_SECONDS = 5
 
 
 class LocalSampler:
@@ -99,6 +100,9 @@ class RemoteSampler:
         return [result for result in results if result]
 
     def close(self) -> None:
+        """Each actor that is up gets a moment to close its environments."""
+        stops = [runner.stop.remote() for runner in self._runners.values()]
+        ray.wait(stops, num_returns=len(stops), timeout=STOP_SECONDS)
         for runner in self._runners.values():
             ray.kill(runner)
 

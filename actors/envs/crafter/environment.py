@@ -59,8 +59,7 @@ class Crafter(Environment):
     @classmethod
     def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:
         found, score = achievements(episodes), crafter_score(episodes)
-        found = {"crafter_score": score, "evaluation_crafter_score": score} | found
-        return found | (means(episodes) if task else {})
+        return {"crafter_score": score, "evaluation_crafter_score": score} | found | means(episodes)
 
 
 def crafter_score(episodes: Sequence[Episode]) -> float:

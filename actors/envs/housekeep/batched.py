@@ -25,6 +25,7 @@ class BatchedHousekeep(BatchedEnv):
         self.hidden_symbols = () if pixels else HIDDEN_SYMBOLS
         self._flat = flat
         self._pays = pays
+        self._tidy_at_first = self._tidied(np.arange(1))[0]
         self._captioner = Captioner(flat)
         self.deeds = self._captioner.deeds
         self.caption_actions = [GRAB] * len(self.deeds)
@@ -75,8 +76,12 @@ class BatchedHousekeep(BatchedEnv):
     def episodes(self, indices: np.ndarray) -> list[Episode]:
         lengths, shares = self.simulator.worlds["length"][indices], self.simulator.in_place(indices)
         return [
-            {"length": int(length), "success": float(share)}
-            for length, share in zip(lengths, shares.mean(1), strict=True)
+            {
+                "length": int(length),
+                "reward": float(each.sum() - self._tidy_at_first),
+                "success": float(each.mean()),
+            }
+            for length, each in zip(lengths, shares, strict=True)
         ]
 
     def _tidied(self, indices: np.ndarray) -> np.ndarray:

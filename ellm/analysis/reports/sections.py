@@ -1,6 +1,7 @@
 """What a report says for each environment: pretraining, and then the downstream tasks."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
@@ -41,8 +42,8 @@ def _panels(groups: Sequence[Group], name: str) -> Iterator[Section]:
     rows: list[list[Cell]] = []
     for group in sorted(groups, key=lambda group: (group.order, group.is_random)):
         title, label = group.panel, group.label
-        measure = headline(final(group.seeds[0]), group.task)
-        values = [measure.scale * final(seed)[measure.key] for seed in group.seeds]
+        measure = headline(ChainMap(*map(final, group.seeds)), group.task)
+        values = [measure.scale * final(seed).get(measure.key, 0) for seed in group.seeds]
         results.setdefault(label, {})[title] = values
         finals.setdefault(title, (measure.name, {}))[1][label] = estimate(values)
         curves.setdefault(title, (measure.name, {}))[1][label] = curve_of(group, measure.of_episode)

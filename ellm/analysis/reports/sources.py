@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import attrgetter
@@ -103,6 +104,11 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
         raise InputError("none of these runs has finished")
     found = list(groups.values())
     _name(found)
+    for group in found:
+        if (
+            weight := group.settings.reward.game_weight
+        ) and group.settings.transfer.mode != "scratch":
+            group.label += f" (+{weight:g} game reward)"
     panels = {_where(group): group for group in found}
     for group in found:
         if group.is_random:
@@ -230,11 +236,12 @@ def _random_baseline(beside: Group) -> Group | None:
     env = beside.setup.model_copy(update=fastest)
     count = 500 if name in ENVIRONMENT.built_in else 50  # a user's may be slow
     try:
-        list(random_play(envs := create_envs(env, count, task, options), restart=False))
+        with closing(create_envs(env, count, task, options)) as envs:
+            list(random_play(envs, restart=False))
+            episodes = envs.episodes(np.arange(count))
     except (UserCodeError, InputError) as error:
         logger.warning("Leaving out the random baseline of %s: %s", beside.benchmark, error)
         return None
-    episodes = envs.episodes(np.arange(count))
     ends = list(accumulate(episode["length"] for episode in episodes))
     seed = Seed(
         Recording("random play", episodes, ends), ENVIRONMENT.load(name).summarise(episodes, task)

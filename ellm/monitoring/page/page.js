@@ -107,9 +107,9 @@ function drawTiles(status) {
 
 function drawAgent(agent) {
   write("caption", agent ? agent.caption : "No agent has had its goals yet.");
-  byId("picture").hidden = !agent;
+  byId("picture").hidden = !agent?.picture;
   if (!agent) return;
-  byId("picture").src = `data:image/png;base64,${agent.picture}`;
+  if (agent.picture) byId("picture").src = `data:image/png;base64,${agent.picture}`;
   byId("goals").replaceChildren(...agent.goals.map((goal) => element("li", goal)));
   byId("rewards").replaceChildren(...agent.rewards.map(({ caption, goal, reward }) =>
     element("li",
@@ -150,6 +150,8 @@ function draw(status) {
   const steps = ticks(total, 5).filter((at) => at <= total).map((at) => [at, compact(at)]);
   const rates = ranked(status.success_rates).map(([name, rate]) => [name.replaceAll("_", " "), rate / 100]);
   drawHeader(status);
+  write("warning", status.warning ?? "");
+  byId("warning").hidden = !status.warning;
   drawTiles(status);
   drawChart("curve", status.curve, [0, total], steps);
   drawAgent(status.agent);

@@ -125,7 +125,7 @@ def test_each_kind_of_observation_becomes_one_that_the_learner_takes(space, obse
         ("tests.helpers.toys:Unfinished", "lacks caption_state, caption_transition"),
         ("tests.helpers.toys:Swinging", "needs Discrete actions"),
         ("tests.helpers.toys:Wordy", "cannot take observations of Dict"),
-        ("tests.helpers.toys:OutOfBounds", r"the observation 3 is not in Discrete\(3\)"),
+        ("tests.helpers.toys:OutOfBounds", r"observation is 3, which is not in Discrete\(3\)"),
         ("tests.helpers.toys:Silent", r"caption_transition\(\) must return a str"),
         (
             "tests.helpers.toys:Crashing",
@@ -212,6 +212,7 @@ def test_housekeep_is_pretrained_transferred_filmed_and_reported(tmp_path):
     run = ellm.pretrain(preset="housekeep", overrides=given, out=tmp_path / "runs/ellm")
     assert run.summary["llm_queries"] == 6
     check_logs(run.path)
+    assert run.summary["game_reward"] == 2 * run.summary["success_rate"]  # of two objects
     assert ellm.status(run)["measure"] == "Success, %"
     for mode in ("guided", "finetune"):
         out = tmp_path / "runs" / mode

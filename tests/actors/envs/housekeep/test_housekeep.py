@@ -169,7 +169,7 @@ def test_an_episode_ends_when_all_is_tidy_or_after_a_thousand_steps(tiny):
     robot = Robot(tiny)
     robot.do(*[LEFT] * (MAX_STEPS - 2))
     assert [bool(step.truncated[0]) for step in robot.steps[-2:]] == [False, True]
-    assert robot.envs.episodes(ONLY) == [{"length": MAX_STEPS, "success": 0}]
+    assert robot.envs.episodes(ONLY) == [{"length": MAX_STEPS, "reward": 0, "success": 0}]
 
 
 def test_the_annotations_change_nothing_that_pretraining_sees(tiny, tmp_path):
