@@ -118,7 +118,8 @@ class GoalLoop:
         if self.conditioning.keeps_caption:
             captions = self.texts.intern(self.envs.captions_for_policy(indices))[:, None]
         shown = goals if self.conditioning.shows_goals else unused
-        seen = self.envs.observe(indices)
+        seen = np.asarray(self.envs.observe(indices))
+        seen = seen.astype(np.float32, copy=False) if seen.dtype.kind == "f" else seen
         if self.conditioning.settings.goal_pointer:
             self.envs.point_out(indices, seen, self.matches(suggested))
         return States(self._frames.push(indices, seen), shown, captions)

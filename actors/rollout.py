@@ -196,7 +196,8 @@ def _goal_source(
 ) -> GoalSource:
     kind = (method.goals or GoalSource) if method else LLMGoals if spec.llm else Subgoals
     if issubclass(kind, LLMGoals) and not spec.llm:  # `ellm check` asks none
-        kind = GoalSource
+        (source := GoalSource(envs, texts)).width = 1
+        return source
     source = kind(envs, texts, method and method.options)
     if isinstance(source, LLMGoals) and spec.llm:
         source.connect(GoalClient(spec.llm, load_environment(spec.env)), spec.goals.max_goals)

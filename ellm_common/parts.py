@@ -64,6 +64,9 @@ class PartKind:
         )
         if not (inspect.isclass(found) and issubclass(found, base)):
             raise UserCodeError(f"{name} is not a subclass of ellm.{base.__name__}")
+        # An environment is free to use that name for something else.
+        if hasattr(found, "Options") and _options_class(found) is Options and not self.entry_points:
+            raise UserCodeError(f"{name}.Options must be a subclass of ellm.Options")
         if lacking := sorted(getattr(found, "__abstractmethods__", ())):
             raise UserCodeError(f"{name} lacks {', '.join(lacking)}")
         return found

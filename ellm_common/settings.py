@@ -35,6 +35,8 @@ class Options(BaseModel):
         field, value = cls.model_fields[str(info.field_name)], value.strip()
         if known := choices(field):
             return {plain_name(str(each)): each for each in known}.get(plain_name(value), value)
+        if get_origin(field.annotation) in (list, tuple, set, frozenset):
+            return [e for each in value.strip("[]()").split(",") if (e := each.strip(" '\""))]
         numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
         return read_number(value) if numeric else value
 

@@ -20,9 +20,12 @@ class Reply(NamedTuple):
     """Whether the token limit ended it, perhaps in the middle of a goal."""
 
 
-def parse_goals(reply: Reply) -> tuple[str, ...]:
-    """The distinct goals in a reply, in order, in lower case. A bad line costs only itself."""
-    lines = reply.text.splitlines()
+def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
+    """The distinct goals in a reply, in order, in lower case. A bad line costs only itself.
+
+    `opening` is the prompt's last line, which may be the first goal's bullet.
+    """
+    lines = ((opening if _MARKER.fullmatch(opening) else "") + reply.text).splitlines()
     if reply.cut_off and not reply.text.endswith("\n"):
         lines = lines[:-1]
     entries = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]

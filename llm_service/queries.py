@@ -29,6 +29,10 @@ class Choice:
     """What each continuation stands for: a goal, a part of one, or `NO_GOAL`."""
     min_probability: float = 0.5
 
+    def __post_init__(self) -> None:
+        for name in ("continuations", "goals"):  # a list would not hash
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
     @property
     def texts(self) -> list[str]:
         """The prompt with each continuation."""
@@ -88,8 +92,9 @@ class Completion:
         """Depends on the prompt alone, so a reply does not depend on the rest of its batch."""
         return int.from_bytes(hashlib.sha256((self.prefix + self.question).encode()).digest()[:4])
 
-    def read(self, reply: Reply) -> Goals:
-        return parse_goals(reply)
+    def read(self, reply: Reply | str) -> Goals:
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        return parse_goals(reply, opening=(self.prefix + self.question).rpartition("\n")[2])
 
 
 Query = Choice | Completion

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ellm_common.errors import located
 from llm_service.backends.base import Backend
 from llm_service.cache.base import Entry, GoalCache
 from llm_service.cache.tolerant import TolerantCache
@@ -96,7 +97,7 @@ class GoalService:
             try:
                 await self._resolve(batch)
             except Exception as error:
-                cause = f"the LLM failed: {type(error).__name__}: {error}"
+                cause = f"the LLM failed: {located(error)}"
                 for query in filter(self._in_flight.__contains__, batch):
                     failure = error if isinstance(error, LLMError) else LLMError(cause)
                     self._in_flight.pop(query).answer.set_exception(failure)

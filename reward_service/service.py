@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ellm_common.errors import UserCodeError
+from ellm_common.errors import UserCodeError, in_brief
 from reward_service.encoder import SentenceEncoder
 from reward_service.matchers import Matcher
 from reward_service.settings import MATCHER, RewardSettings
@@ -45,7 +45,9 @@ class SimilarityService:
         self._stats.pairs += len(captions) * len(goals)
         scores = np.asarray(self._matcher.scores(list(captions), list(goals)), np.float32)
         if scores.shape != (shape := (len(captions), len(goals))) or not np.isfinite(scores).all():
-            raise UserCodeError(f"scores() must give finite numbers as {shape}, not {scores!r:.80}")
+            raise UserCodeError(
+                f"scores() must give finite numbers as {shape}, not {in_brief(scores)}"
+            )
         return scores
 
     def stats(self) -> RewardStats:

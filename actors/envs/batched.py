@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 
 from actors.envs.episodes import Episode
 from actors.envs.states import check_usable
-from ellm_common.errors import UserCodeError
+from ellm_common.errors import UserCodeError, in_brief
 
 FRAME_SIZE, FRAME_STACK = 84, 4
 FIRST_UNSEEN = 2**63
@@ -30,15 +30,21 @@ class Verdict(IntEnum):
     """No transition caption achieves it."""
 
 
-class Transitions(NamedTuple):
-    """What a step reveals. The game's reward is part of it only if the run asks for that."""
-
+class _Transitions(NamedTuple):
     captions: list[str]
     """What each agent did, or "" if it did nothing of note."""
     terminated: np.ndarray
     truncated: np.ndarray
-    rewards: np.ndarray | None = None
+    rewards: np.ndarray | None
     """The environment's own, or a downstream task's."""
+
+
+class Transitions(_Transitions):
+    """What a step reveals. The game's reward is part of it only if the run asks for that."""
+
+    def __new__(cls, captions: Any, terminated: Any, truncated: Any, rewards: Any = None) -> Self:
+        flags = np.asarray(terminated, bool), np.asarray(truncated, bool)  # 0 and 1 would index
+        return super().__new__(cls, list(captions), *flags, rewards)
 
 
 def world_seeds(rng: np.random.Generator, count: int, *, unseen: bool = False) -> np.ndarray:
@@ -52,7 +58,7 @@ def one_each(values: Any, indices: np.ndarray, method: str) -> np.ndarray:
     numbers = np.asarray(values, float)
     if numbers.shape != indices.shape or not np.isfinite(numbers).all():
         raise UserCodeError(
-            f"{method}() must give {len(indices)} finite numbers, not {values!r:.80}"
+            f"{method}() must give {len(indices)} finite numbers, not {in_brief(numbers)}"
         )
     return numbers
 

@@ -40,7 +40,10 @@ class GoalSource:
 
     def _row(self, goals: Sequence[str]) -> np.ndarray:
         if isinstance(goals, str) or len(goals) > self.width:
-            raise UserCodeError(f"a state's goals must be a list of at most `width`={self.width}")
+            raise UserCodeError(
+                f"a state's goals must be a list no longer than the goal source's `width`, "
+                f"which is {self.width}, not {goals!r:.80}"
+            )
         return self.texts.intern([*goals, *[""] * (self.width - len(goals))])
 
 

@@ -1,7 +1,9 @@
 """`ellm check`: plays an environment at random, and tries each part that is the user's own."""
 
+import difflib
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from itertools import islice
 from typing import Any
@@ -16,6 +18,7 @@ from ellm.config.parts import blamed_on, own_parts, run_strategy
 from ellm.config.settings import Settings
 from ellm.run.fit import check_fit, offered_strategies
 from ellm_common.errors import UserCodeError
+from ellm_common.parts import import_name
 from llm_service.queries import Choice, Goals, Query
 from llm_service.settings import STRATEGY
 from llm_service.strategies.base import Strategy
@@ -55,13 +58,15 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         "no transition had a caption, so random play would never be paid": not deeds,
         "an observation was outside its own space, in a way that does no harm": not within,
         "a state's caption was empty": "" in states,
-        f"no episode ended; each is cut off at max_steps={environment.max_steps:,}": not episodes,
+        f"no episode ended; a Gymnasium env has max_steps={environment.max_steps:,}": not episodes,
         "no state had any candidate": queries == [],
         "most states had a caption of their own, and each costs a prompt": (
             per_state and 2 * len(queries or ()) > steps
         ),
         f"some candidates, such as {unpayable[:1]}, are not among `deeds`": bool(unpayable),
     }
+    for kind, name in own.items():
+        doubts |= dict.fromkeys(_misspellings(kind.load(name), import_name(kind.base)), True)
     return {
         "environment": settings.env.name,
         "observation": _described(envs),
@@ -95,6 +100,15 @@ def _try_strategy(strategy: Strategy, captions: list[str]) -> list[Query]:
         if isinstance(goals, str) or not all(isinstance(goal, str) for goal in goals):
             raise UserCodeError("goals() must give a str for each goal")
     return list(answers)
+
+
+def _misspellings(part: type, base: type) -> Iterator[str]:
+    """Methods that nothing will call, since they only nearly have a name of the interface."""
+    inherited = [name for name in vars(base) if getattr(part, name) is getattr(base, name)]
+    for name, value in vars(part).items():
+        near = difflib.get_close_matches(name, inherited, 1, 0.85)
+        if near and callable(value) and name[0].islower() and not hasattr(base, name):
+            yield f"{part.__name__}.{name} is not in the interface; did you mean {near[0]}?"
 
 
 def _observations(environment: Environment) -> list[np.ndarray]:

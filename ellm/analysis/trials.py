@@ -31,7 +31,7 @@ from llm_service.settings import BACKEND
 from reward_service.service import SimilarityService
 from reward_service.settings import MATCHER
 
-ENVS, BATCH, EMBEDDING_SIZE = 4, 8, 16
+ENVS, BATCH, EMBEDDING_SIZE = 4, 8, 384
 
 
 def try_parts(settings: Settings, deeds: list[str], queries: list[Query]) -> None:
@@ -61,11 +61,13 @@ async def _try_backend(settings: Settings, queries: list[Query]) -> None:
 
 
 def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]:
-    """Plays without any model, so that no goal is reached. Drawing a batch trains the bonus."""
-    spec = replace(rollout_spec(settings, None, None), keep_caption=False)
+    """Plays without the LLM, so that no goal is reached. Drawing a batch trains the bonus."""
+    spec = rollout_spec(
+        settings, SimilarityService(settings.reward) if bonus.captions else None, None
+    )
     learner = settings.learner.model_copy(update={"replay_size": 1000, "n_step": 3})
     network = network_spec(spec, learner)
-    plan = Plan(spec, learner, 0, 0, 0, bonus.model_copy(update={"captions": False}))
+    plan = Plan(spec, learner, 0, 0, 0, bonus)
     memory = create_memory(plan, network, torch.device("cpu"))
     with closing(Rollout(spec, None, ENVS, np.random.SeedSequence(0))) as rollout:
         for _ in range(BATCH):

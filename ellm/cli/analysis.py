@@ -25,7 +25,7 @@ def _check(found: dict[str, Any]) -> None:
     """Play an environment at random, try your own parts, and say what is wrong."""
     deeds = list(found["transition_captions"].items())
     print(f"{found['environment']}: {found['observation']}, {found['actions']} actions")
-    print(f"Goal strategies: {', '.join(found['strategies']) or 'none'}")
+    print(f"Built-in strategies that suit it: {', '.join(found['strategies']) or 'none'}")
     print(f"In {found['steps']:,} random steps, {found['episodes']:,} episodes ended, with")
     print(f"  {found['state_captions']:,} state captions, such as")
     print(*(f"    {caption!r}" for caption in found["commonest_states"]), sep="\n")

@@ -1,6 +1,6 @@
 """The parts that a run's settings name. Unlike reading the settings, this imports users' code."""
 
-import traceback
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from operator import attrgetter
@@ -9,7 +9,7 @@ from actors.envs.registry import ENVIRONMENT, load_environment
 from actors.methods import METHOD
 from ellm.config.loading import PARTS, load_settings
 from ellm.config.settings import Settings
-from ellm_common.errors import InputError, UserCodeError
+from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
 from learner.settings import BONUS
 from llm_service.errors import LLMError
@@ -37,9 +37,9 @@ def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Sett
         values = attrgetter(kind.options)(settings)
         if kind in own:
             with blamed_on(kind.setting):
-                resolved[kind.options] = kind.read_options(own[kind], values).model_dump(
-                    mode="json"
-                )
+                stored = kind.read_options(own[kind], values).model_dump_json()
+                resolved[kind.options] = json.loads(stored)
+                kind.read_options(own[kind], resolved[kind.options])  # as a resumed run will
         elif values:
             raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these")
     return load_settings(settings, overrides=resolved)
@@ -64,9 +64,4 @@ def blamed_on(part: str) -> Iterator[None]:
     except (UserCodeError, InputError, LLMError) as error:
         raise InputError(f"{part}: {error}") from error
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        last = next((e for e in reversed(frames) if "-packages" not in e.filename), frames[-1])
-        raise InputError(
-            f"{part}: {type(error).__name__}: {error} "
-            f"(in {last.name}, {last.filename}, line {last.lineno})"
-        ) from error
+        raise InputError(f"{part}: {located(error)}") from error

@@ -7,6 +7,7 @@ from dataclasses import replace
 from actors.rollout import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.cluster.failures import explained_failures
+from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.monitoring.monitor import Monitor
@@ -94,6 +95,10 @@ def train(
             if isinstance(error, OSError):
                 cause = f"cannot write to {folder.path}: {error}"
             raise RunError(f"{cause}\n{advice}") from error
+        except Exception as error:
+            if own_parts(settings):
+                error.add_note("`ellm check`, with the same settings, tries each of your own parts")
+            raise
     return Run(folder.location, summary)
 
 

@@ -1,5 +1,6 @@
 """What a language model must do to suggest goals, and the choice of what serves it."""
 
+import inspect
 from collections.abc import Sequence
 from importlib.util import find_spec
 
@@ -30,11 +31,11 @@ class Backend(Part):
 
     async def score(self, choices: Sequence[Choice]) -> Sequence[list[float] | LLMError]:
         """For each choice, the log-probability of each continuation after its prompt."""
-        raise LLMRefusedError(f"{self.settings.backend} has no score(); set goals.strategy=open")
+        raise LLMRefusedError(f"{self.settings.backend} has no score(), for Choice and YesNo")
 
     async def generate(self, completions: Sequence[Completion]) -> Sequence[Reply | LLMError]:
         """For each completion, the text that follows its prompt, without the stop string."""
-        raise LLMRefusedError(f"{self.settings.backend} has no generate(), which these goals need")
+        raise LLMRefusedError(f"{self.settings.backend} has no generate(), for a Completion")
 
     async def close(self) -> None:
         """Ends any process or connection of its own."""
@@ -63,6 +64,10 @@ def create_backend(settings: LLMSettings, api_key: str | None = None) -> Backend
             "vLLM is not installed where the LLM runs; in a checkout, pip install '.[vllm]'"
         )
     try:
-        return BACKEND.create(name, settings.options, settings, api_key)
+        backend = BACKEND.create(name, settings.options, settings, api_key)
     except UserCodeError as error:
         raise LLMRefusedError(f"llm.backend: {error}") from error
+    for method in ("start", "score", "generate", "close"):
+        if not inspect.iscoroutinefunction(getattr(backend, method)):
+            raise LLMRefusedError(f"{name} must define {method}() with `async def`")
+    return backend

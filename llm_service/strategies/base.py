@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ellm_common.errors import UserCodeError
 from ellm_common.parts import Part
-from llm_service.queries import Answers, Query
+from llm_service.queries import Answers, Query, YesNo
 from llm_service.settings import STRATEGY, GoalSettings
 from llm_service.strategies.templates import Templates
 
@@ -39,7 +40,10 @@ class Strategy(Part, ABC):
 
     def goals(self, caption: str, answers: Answers) -> Iterable[str]:
         """What those answers come to. By default, all the goals in them. One may come twice."""
-        return (goal for query in self.queries(caption) for goal in answers[query])
+        queries = self.queries(caption)
+        if any(isinstance(query, YesNo) for query in queries):
+            raise UserCodeError("a YesNo names no goal: write goals(), and read its margin() there")
+        return (goal for query in queries for goal in answers[query])
 
 
 def create_strategy(settings: GoalSettings, templates: Templates, environment: Any) -> Strategy:

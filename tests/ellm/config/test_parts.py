@@ -8,6 +8,7 @@ import torch
 
 import ellm
 from actors.envs.registry import TASK, AllEnvSettings, load_environment
+from actors.methods import METHOD
 from ellm.cli import main
 from ellm.cluster.connection import user_modules
 from ellm.config.loading import PARTS
@@ -46,6 +47,39 @@ class Tenfold(ellm.Bonus):
 
 class Curious(ellm.Method):
     goals, bonus = None, HERE + "Tenfold"
+
+
+class Listing(ellm.Method):
+    class Options(ellm.Options):
+        sizes: tuple[int, ...] = ()
+
+    def rewards(self, step):
+        return step.goal_rewards
+
+
+class Unbounded(ellm.Method):
+    class Options(ellm.Options):
+        cap: float = float("inf")
+
+
+class Plain(ellm.Method):
+    class Options:
+        weight = 1
+
+
+class Blocking(ellm.Backend):
+    def score(self, choices):
+        return []
+
+
+class Doubting(ellm.Strategy):
+    def queries(self, caption):
+        return [ellm.YesNo("", caption, [" Yes", " No"])]
+
+
+class Reading(ellm.Bonus):
+    def forward(self, steps):
+        return steps.states["caption"][1:].abs().mean(-1)
 
 
 class Unpaying(ellm.Method):
@@ -139,6 +173,10 @@ def test_every_built_in_part_has_the_public_interface(kind):
     ("setting", "name", "problem"),
     [
         ("method", "Unpaying", r"reward\(\) must give 4 finite numbers"),
+        ("method", "Unbounded", "cap: should be a valid number"),
+        ("method", "Plain", "must be a subclass of ellm.Options"),
+        ("llm.backend", "Blocking", "with `async def`"),
+        ("goals.strategy", "Doubting", "a YesNo names no goal"),
         ("goals.strategy", "Unasking", r"queries\(\) must give"),
         ("goals.strategy", "Unfinished", "lacks queries"),
         ("reward.matcher", "Flat", r"scores\(\) must give finite numbers as"),
@@ -223,3 +261,19 @@ def test_a_methods_own_bonus_is_tried_and_takes_options():
     with pytest.raises(ellm.InputError, match=r"bonus\.name: ZeroDivisionError"):
         ellm.check_environment(overrides=given, steps=5)
     assert ellm.check_environment(overrides=given | {"bonus.options.times": 11}, steps=5)["parts"]
+
+
+@pytest.mark.parametrize("text", ["3,4", "[3, 4]", '["3","4"]', "(3, 4,)"])
+def test_a_list_can_be_typed_as_an_option(text):
+    assert METHOD.read_options(HERE + "Listing", {"sizes": text}).sizes == (3, 4)
+
+
+def test_the_check_warns_of_a_misspelled_method_and_gives_a_bonus_its_captions():
+    given = {"method": HERE + "Listing", "bonus.name": HERE + "Reading", "bonus.captions": True}
+    warnings = ellm.check_environment(overrides=given, steps=500)["warnings"]
+    assert warnings == ["Listing.rewards is not in the interface; did you mean reward?"]
+
+
+def test_flags_may_be_numbers():
+    step = ellm.Transitions(np.array(["", "dig"]), [0, 1], np.zeros(2))
+    assert np.arange(2)[step.terminated | step.truncated].tolist() == [1]

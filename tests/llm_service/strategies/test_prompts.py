@@ -12,7 +12,7 @@ from actors.envs.crafter.environment import PROMPTS
 from ellm_common.errors import InputError
 from llm_service.errors import LLMRefusedError
 from llm_service.parsing import Reply, parse_goals
-from llm_service.queries import NO_GOAL, Choice
+from llm_service.queries import NO_GOAL, Choice, Completion
 from llm_service.settings import GoalSettings
 from llm_service.strategies.base import create_strategy
 from llm_service.strategies.scene import Scene
@@ -183,3 +183,9 @@ def test_a_bad_template_is_explained(tmp_path, name, text, problem):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=problem):
         load_templates(str(tmp_path))
+
+
+@pytest.mark.parametrize("ending", ["\n-", "\n1.", "\n- "])
+def test_a_prompt_may_end_in_the_first_goals_bullet(ending):
+    assert Completion("", f"Do:{ending}").read(" hit nail\n- rest") == ("hit nail", "rest")
+    assert Completion("", "Do:").read("Maybe these\n- rest") == ("rest",)
