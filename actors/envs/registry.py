@@ -19,6 +19,8 @@ ENVIRONMENT = PartKind(
     {
         "crafter": "actors.envs.crafter.environment:Crafter",
         "housekeep": "actors.envs.housekeep.environment:Housekeep",
+        "minihack": "ellm.envs.minihack.environment:MiniHack",
+        "nethack": "ellm.envs.nethack.environment:NetHack",
     },
     entry_points="ellm.environments",
 )
@@ -34,7 +36,7 @@ class AllEnvSettings(housekeep.HousekeepSettings, crafter.CrafterSettings):
     """The `env` section: what all environments have, and what each built-in one adds."""
 
     name: Annotated[str, ENVIRONMENT] = Field(default="crafter", min_length=1)
-    """`crafter`, `housekeep`, or your own: an entry point's name, or `module:Class`."""
+    """`crafter`, `housekeep`, `minihack`, `nethack`, an entry point's name, or `module:Class`."""
 
 
 def load_environment(settings: AllEnvSettings) -> Environment:

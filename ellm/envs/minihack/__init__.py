@@ -1,0 +1,1 @@
+"""MiniHack: small tasks on the engine of NetHack."""

@@ -1,0 +1,26 @@
+"""MiniHack as an `ellm.Environment`."""
+
+from typing import Any
+
+import gymnasium
+
+import ellm
+from ellm.envs.nethack.environment import NetHack
+
+
+class MiniHack(NetHack):
+    description = "The player is in a small level of the game NetHack, and tries to get through it."
+    max_steps = ellm.Environment.max_steps  # each game has a shorter limit of its own
+    default_variant = "MiniHack-KeyRoom-S15-v0"
+    variant_prefix = "MiniHack"
+
+    def make_engine(self, variant: str) -> Any:
+        from ellm.envs.minihack.buffers import drop_unread_buffers
+        from ellm.envs.nethack.game import KEYS
+
+        engine = gymnasium.make(variant, observation_keys=KEYS, fix_moon_phase=True).unwrapped
+        drop_unread_buffers(engine)
+        return engine
+
+    def judge_success(self, state: ellm.State) -> float:
+        return float(state.info["end_status"] == "TASK_SUCCESSFUL")

@@ -1,0 +1,17 @@
+# A MiniHack task, named by env.variant. Run scripts/install-nethack first.
+steps: 500k
+env:
+  name: minihack
+  variant: MiniHack-KeyRoom-S15-v0
+learner:
+  network: ellm.envs.nethack.network:GlyphNetwork
+  lr: 1e-3
+  gamma: 0.97
+  gap: 0.6
+  batch_size: 128
+  samples_per_insert: 2
+  target_every: 100
+  width: 128
+  epsilon_final: 0.1
+actors:
+  envs: 32

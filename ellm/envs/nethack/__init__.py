@@ -1,0 +1,1 @@
+"""NetHack, and all that MiniHack shares with it. It uses only what `ellm` exports."""

@@ -1,0 +1,77 @@
+"""A dueling Q-network for NetHack's symbols."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import nn
+from torch.nn.functional import embedding
+
+import ellm
+from ellm.envs.nethack.layout import CELLS
+
+ADVANTAGE_SCALE = 0.2
+"""Keeps the noise in the values of rarely taken actions small."""
+
+
+class GlyphNetwork(ellm.Network):
+    """A kind of glyph has one embedding in every cell, so what is learned of it carries over."""
+
+    routes: torch.Tensor
+
+    class Options(ellm.Options):
+        glyph_width: int = 8
+        """Features in the embedding of a glyph."""
+
+    def __init__(self, spec: ellm.NetworkSpec) -> None:
+        super().__init__(spec)
+        width, actions = spec.width, spec.action_count
+        self.encoder = _Glyphs(spec, self.options.glyph_width) if spec.levels else spec.encoder()
+        self.texts = nn.ModuleDict(
+            {
+                name: nn.Linear(size, width, bias=False)
+                if name == "matches"
+                else nn.Sequential(
+                    nn.Linear(size, spec.text_width), nn.Linear(spec.text_width, width)
+                )
+                for name, size in spec.text_inputs.items()
+            }
+        )
+        self.trunk = nn.Sequential(
+            *(nn.LayerNorm(width), nn.ReLU(inplace=True), nn.Linear(width, width)),
+            *(nn.LayerNorm(width), nn.ReLU(inplace=True)),
+        )
+        self.head = nn.Linear(width, 1 + actions)
+        routes = [[float(e == action) for action in range(actions)] for e in spec.caption_actions]
+        self.register_buffer("routes", torch.tensor(routes), persistent=False)
+        self.goal_head = nn.Linear(width, 1 + actions) if self.routes.any() else None
+
+    def forward(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+        features = self.encoder(inputs["observations"])
+        for name, layer in self.texts.items():
+            features = features + layer(inputs[name])
+        features = self.trunk(features)
+        value, advantage = self.head(features).tensor_split([1], dim=1)
+        values = value + ADVANTAGE_SCALE * (advantage - advantage.mean(1, keepdim=True))
+        if self.goal_head is None:
+            return values
+        # What an action gains from being able to achieve a current goal.
+        common, own = self.goal_head(features).tensor_split([1], dim=1)
+        able = (inputs["matches"] @ self.routes).clamp(max=1)
+        return values + able * (own + ADVANTAGE_SCALE * common)
+
+
+class _Glyphs(nn.Module):
+    """A linear layer on the cells' embeddings, plus the built-in encoder on the other symbols."""
+
+    def __init__(self, spec: ellm.NetworkSpec, glyph_width: int) -> None:
+        super().__init__()
+        if len(spec.levels) <= CELLS or len(set(spec.levels[:CELLS])) > 1:
+            raise ellm.InputError("GlyphNetwork is for env.name=nethack or minihack")
+        self.glyphs = nn.Parameter(0.3 * torch.randn(spec.levels[0], glyph_width))
+        self.cells = nn.Linear(CELLS * glyph_width, spec.width)
+        rest = ellm.NetworkSpec(spec.action_count, spec.levels[CELLS:], width=spec.width)
+        self.rest = rest.encoder()
+
+    def forward(self, symbols: torch.Tensor) -> torch.Tensor:
+        cells = embedding(symbols[:, :CELLS].long(), self.glyphs)
+        return self.cells(cells.flatten(1)) + self.rest(symbols[:, CELLS:])

@@ -1,0 +1,17 @@
+# The whole game, with the 23 actions of NetHackScore. Run scripts/install-nethack first.
+steps: 1M
+env:
+  name: nethack
+  variant: NetHackScore-v0
+learner:
+  network: ellm.envs.nethack.network:GlyphNetwork
+  lr: 5e-4
+  gamma: 0.98
+  gap: 0.6
+  batch_size: 128
+  samples_per_insert: 2
+  target_every: 100
+  width: 128
+  epsilon_final: 0.1
+actors:
+  envs: 32
