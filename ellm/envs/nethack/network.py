@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import torch
 from torch import nn
-from torch.nn.functional import embedding
 
 import ellm
 from ellm.envs.nethack.layout import CELLS
@@ -73,5 +72,6 @@ class _Glyphs(nn.Module):
         self.rest = rest.encoder()
 
     def forward(self, symbols: torch.Tensor) -> torch.Tensor:
-        cells = embedding(symbols[:, :CELLS].long(), self.glyphs)
-        return self.cells(cells.flatten(1)) + self.rest(symbols[:, CELLS:])
+        # On a CPU, the backward pass of `embedding` takes over ten times as long as this one's.
+        cells = self.glyphs.index_select(0, symbols[:, :CELLS].flatten().long())
+        return self.cells(cells.view(-1, self.cells.in_features)) + self.rest(symbols[:, CELLS:])

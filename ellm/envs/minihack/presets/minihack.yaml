@@ -13,5 +13,7 @@ learner:
   target_every: 100
   width: 128
   epsilon_final: 0.1
+  epsilon_fraction: 0.3
+  epsilon_rut: 5  # or it paces to and fro, where a wasted key press costs reward
 actors:
   envs: 32
