@@ -34,6 +34,8 @@ class NetHack(ellm.Environment):
                 f"env.variant: {variant!r} is not the Gymnasium id of a {self.variant_prefix} "
                 f"game, such as {self.default_variant}"
             )
+        if variant.startswith("NetHackChallenge"):
+            raise ellm.InputError(f"env.variant: {variant!r} cannot be seeded, which a run needs")
         return Game(self.make_engine(variant))
 
     def make_engine(self, variant: str) -> Any:

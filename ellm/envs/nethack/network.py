@@ -39,10 +39,10 @@ class GlyphNetwork(ellm.Network):
             *(nn.LayerNorm(width), nn.ReLU(inplace=True), nn.Linear(width, width)),
             *(nn.LayerNorm(width), nn.ReLU(inplace=True)),
         )
-        self.head = nn.Linear(width, 1 + actions)
+        self.head = _small_linear(width, 1 + actions)
         routes = [[float(e == action) for action in range(actions)] for e in spec.caption_actions]
         self.register_buffer("routes", torch.tensor(routes), persistent=False)
-        self.goal_head = nn.Linear(width, 1 + actions) if self.routes.any() else None
+        self.goal_head = _small_linear(width, 1 + actions) if self.routes.any() else None
 
     def forward(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
         features = self.encoder(inputs["observations"])
@@ -57,6 +57,14 @@ class GlyphNetwork(ellm.Network):
         common, own = self.goal_head(features).tensor_split([1], dim=1)
         able = (inputs["matches"] @ self.routes).clamp(max=1)
         return values + able * (own + ADVANTAGE_SCALE * common)
+
+
+def _small_linear(inputs: int, outputs: int) -> nn.Linear:
+    """Values start near 0: at the usual scale, their noise would drown rewards of 0.01."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=1e-3)
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 class _Glyphs(nn.Module):

@@ -160,6 +160,11 @@ def test_a_wrong_variant_is_named(variant):
         game("minihack", variant)
 
 
+def test_a_game_that_cannot_be_seeded_is_refused():
+    with pytest.raises(ellm.InputError, match="cannot be seeded"):
+        game("nethack", "NetHackChallenge-v0")
+
+
 def test_a_missing_package_names_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "nle", None)
     with pytest.raises(ellm.InputError, match="scripts/install-nethack"):
