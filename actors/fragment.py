@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.envs.episodes import Episode
+from actors.goals.book import Sightings
 from actors.observers.silence import Silence
 from actors.observers.snapshots import Snapshot
 from actors.observers.trace import TraceRow
@@ -74,6 +75,7 @@ class Fragment:
     snapshot: Snapshot | None = None
     trace: list[TraceRow] = field(default_factory=list)
     silence: Silence | None = None
+    sightings: Sightings | None = None
 
     @property
     def steps(self) -> int:

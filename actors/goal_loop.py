@@ -9,6 +9,7 @@ import numpy as np
 from actors.envs.batched import BatchedEnv, Transitions, one_each
 from actors.envs.episodes import Episode
 from actors.fragment import Kind, Rows, States
+from actors.goals.discovered import DiscoveredGoals, GradedReward
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import ActiveGoals, NoveltyFilter
 from actors.goals.rewards import GoalReward
@@ -39,7 +40,7 @@ class GoalLoop:
     wanted: GoalFilter
     novel: NoveltyFilter
     policy: EpsilonGreedy
-    goal_reward: GoalReward
+    goal_reward: GoalReward | GradedReward
     method: Method | None
     """None downstream, where the task pays."""
     texts: TextTable
@@ -106,6 +107,8 @@ class GoalLoop:
 
     def _reward(self, active: ActiveGoals, actions: np.ndarray, done: Transitions) -> GoalRewards:
         paid = self.goal_reward(done.captions, active)
+        if isinstance(self.source, DiscoveredGoals):
+            self.source.note(active.indices, actions, done.captions, paid.achieved)
         if self.method is None:
             return paid._replace(rewards=one_each(done.rewards, actions, "step").clip(-1, 1))
         ended = done.terminated | done.truncated

@@ -1,6 +1,6 @@
 """Assembles a goal loop, and runs it to gather fragments or to evaluate."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, cast
@@ -13,10 +13,12 @@ from actors.envs.episodes import Episode
 from actors.envs.registry import AllEnvSettings, create_envs, describe_envs, load_environment
 from actors.fragment import Fragment, Rows
 from actors.goal_loop import GoalLoop
+from actors.goals.book import GoalBook
+from actors.goals.discovered import DiscoveredGoals, GradedReward, flag_actions
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import NoveltyFilter
 from actors.goals.rewards import GoalReward
-from actors.goals.sources import GoalSource, LLMGoals, Subgoals
+from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, Subgoals
 from actors.methods import METHOD, Method
 from actors.observers.silence import SilenceDetector
 from actors.observers.snapshots import SnapshotRecorder
@@ -61,14 +63,31 @@ class RolloutSpec:
     guide: QFunction | None = None
     captioner: CaptionerAccess | None = None
     """None if all captions are the environment's own."""
+    book: GoalBook | None = None
+    """Discovered goals to play by, in evaluation. In training, they come from the learner."""
+
+    @cached_property
+    def discovers(self) -> bool:
+        """Whether the goals come from a catalogue. The control needs one in place of `deeds`."""
+        if self.goals.strategy != "discover":
+            return False
+        if self.task:
+            return self.llm is not None
+        source = METHOD.load(self.method).goals
+        return source is LLMGoals or (source is AllDeeds and not describe_envs(self.env).deeds)
+
+    @cached_property
+    def flag_actions(self) -> list[int | None]:
+        envs = describe_envs(self.env)
+        discover = self.goals.strategy == "discover"
+        return flag_actions(envs) if discover else list(envs.caption_actions)
 
     @cached_property
     def conditioning(self) -> Conditioning:
-        deeds = describe_envs(self.env).deeds
         return Conditioning.create(
             self.policy,
             self.similarity,
-            deeds,
+            len(self.flag_actions),
             keep_caption=self.keep_caption,
             keep_matches=self.exploration.by_goals > 0,
         )
@@ -96,32 +115,42 @@ class Rollout:
         if spec.captioner:
             envs = cast(BatchedEnv, LearnedCaptions(envs, spec.captioner))
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
-        self._table = ActorTexts(spec.conditioning, spec.similarity, envs.deeds, spec.threshold)
-        texts = self._table.texts
+        texts = TextTable()
         method = None if spec.task else METHOD.create(spec.method, spec.method_options, envs)
         pays_for_goals = bool(method and method.goals)
         wanted = GoalFilter(
             spec.goals if spec.llm or pays_for_goals else GoalSettings(), envs.aliases
         )
         source = _goal_source(spec, method, envs, texts)
+        self.discovered = source if isinstance(source, DiscoveredGoals) else None
+        self._table = ActorTexts(spec.conditioning, spec.similarity, texts, _flags(spec, source))
         once = spec.goals.novelty_filter and kind.novelty_filter
         novel = NoveltyFilter(env_count, texts, envs.achieved_together, enabled=once)
-        match = None
-        if pays_for_goals and spec.similarity:
+        reward: GoalReward | GradedReward = GoalReward(None, spec.reward, novel, wanted)
+        if pays_for_goals and self.discovered:
+            reward = GradedReward(self.discovered, spec.reward, novel, wanted)
+        elif pays_for_goals and spec.similarity:
             # Pixels cannot tell by which of its names a deed was done.
             aliases = (
                 envs.aliases if spec.captioner and "transition" in spec.captioner.kinds else {}
             )
             match = SimilarityReward(spec.similarity, texts, spec.threshold, aliases)
+            reward = GoalReward(match, spec.reward, novel, wanted)
         self.loop = GoalLoop(
             envs=envs,
             source=source,
             wanted=wanted,
             novel=novel,
             policy=EpsilonGreedy(
-                q_function, self._table, envs, exploration, spec.exploration, spec.guide
+                q_function,
+                self._table,
+                envs.action_count,
+                spec.flag_actions,
+                exploration,
+                spec.exploration,
+                spec.guide,
             ),
-            goal_reward=GoalReward(match, spec.reward, novel, wanted),
+            goal_reward=reward,
             method=method,
             texts=texts,
             conditioning=spec.conditioning,
@@ -134,7 +163,7 @@ class Rollout:
         traced = spec.trace_every and pays_for_goals
         self.loop.observers += [self.snapshots, self._tracer] if traced else [self.snapshots]
         self._silence = SilenceDetector(envs, texts, spec.threshold)
-        if match:
+        if pays_for_goals and spec.similarity:
             self.loop.observers.append(self._silence)
         self._length = spec.actors.fragment_length
         self._texts_sent = 1
@@ -183,6 +212,7 @@ class Rollout:
             snapshot=self.snapshots.take(),
             trace=self._tracer.take(),
             silence=self._silence.report(),
+            sightings=self.discovered.take() if self.discovered else None,
         )
         self._first = False
         self._texts_sent += len(fragment.texts.texts)
@@ -194,6 +224,10 @@ class Rollout:
 def _goal_source(
     spec: RolloutSpec, method: Method | None, envs: BatchedEnv, texts: TextTable
 ) -> GoalSource:
+    if spec.discovers:
+        discovered = DiscoveredGoals(envs, texts, spec.goals.max_goals)
+        discovered.read(spec.book or GoalBook())
+        return discovered
     kind = (method.goals or GoalSource) if method else LLMGoals if spec.llm else Subgoals
     if issubclass(kind, LLMGoals) and not spec.llm:  # `ellm check` asks none
         (source := GoalSource(envs, texts)).width = 1
@@ -202,3 +236,11 @@ def _goal_source(
     if isinstance(source, LLMGoals) and spec.llm:
         source.connect(GoalClient(spec.llm, load_environment(spec.env)), spec.goals.max_goals)
     return source
+
+
+def _flags(spec: RolloutSpec, source: GoalSource) -> Callable[[Sequence[str]], np.ndarray]:
+    if isinstance(source, DiscoveredGoals):
+        return source.flags
+    if not (deeds := source.envs.deeds) or not (similarity := spec.similarity):
+        return lambda goals: np.zeros((len(goals), len(spec.flag_actions)), bool)
+    return lambda goals: spec.threshold < similarity.scores(deeds, goals).T

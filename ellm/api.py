@@ -9,8 +9,8 @@ from typing import Any
 
 from actors.envs.registry import load_environment
 from ellm.cluster.jobs import in_ray_job
-from ellm.config.loading import PLACEMENT, ConfigSource, keys_with, load_settings
-from ellm.config.parts import blamed_on, run_strategy
+from ellm.config.loading import PLACEMENT, ConfigSource, keys_with
+from ellm.config.parts import blamed_on, load_run_settings, run_strategy
 from ellm.config.settings import Settings, TransferSettings
 from ellm.run.downstream import downstream_settings, with_agent
 from ellm.store.locations import Location, default_location, open_folder
@@ -58,7 +58,7 @@ def pretrain(
     """
     started = time.monotonic()
     overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed})}
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
     if settings.transfer != TransferSettings():
         raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
     return _start(settings, out, started, address=address, progress=progress)
@@ -161,7 +161,7 @@ def inspect_threshold(
     overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """What `reward.threshold` accepts and rejects with `reward.encoder`, and makes of `goals`."""
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
     goals = [goals] if isinstance(goals, str) else goals
     if not all(0 < len(goal.strip()) <= MAX_CAPTION_LENGTH for goal in goals):
         raise InputError(f"a goal must have 1 to {MAX_CAPTION_LENGTH} characters")
@@ -178,7 +178,9 @@ def check_environment(
     steps: int | str = CHECK_STEPS,
 ) -> dict[str, Any]:
     """Plays `env.name` at random, and tries your parts. A fault is an `InputError`."""
-    settings = load_settings(config, preset=preset, overrides={**(overrides or {}), "steps": steps})
+    settings = load_run_settings(
+        config, preset=preset, overrides={**(overrides or {}), "steps": steps}
+    )
     from ellm.analysis.checking import check
 
     return check(settings, settings.steps)
@@ -192,7 +194,7 @@ def suggest_goals(
     overrides: Mapping[str, Any] | None = None,
 ) -> list[str]:
     """The goals that the LLM suggests for a caption, through the same cache as training."""
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
     _check_captions({caption: "the caption"}, settings)
     from ellm.run.services import ask_llm
 
@@ -214,7 +216,7 @@ def warm_cache(
     1,000 steps' worth.
     """
     overrides = {**(overrides or {}), **given({"steps": steps})}
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
     captions = [captions] if isinstance(captions, str) else captions
     _check_captions({each: f"the caption {each[:60]!r}" for each in captions or []}, settings)
     from ellm.run.warming import warm

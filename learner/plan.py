@@ -1,6 +1,7 @@
 """What a learner is to do. It can be sent to another process."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from gymnasium.spaces import Box
@@ -25,6 +26,8 @@ class Plan:
     bonus: BonusSettings = field(default_factory=BonusSettings)
     initial: FrozenPolicy | None = None
     """What fine-tuning starts from."""
+    catalogue: dict[str, Any] | None = None
+    """Downstream, the pretrained agent's discovered goals. They no longer change."""
 
 
 def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
@@ -36,7 +39,7 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
         numbers=space.shape[0] if isinstance(space, Box) and envs.history == 1 else 0,
         action_count=envs.action_count,
         embedding_inputs=spec.conditioning.embedding_inputs,
-        caption_actions=list(envs.caption_actions) if policy.goal_matches else [],
+        caption_actions=spec.flag_actions if policy.goal_matches else [],
         ignored=list(envs.hidden_symbols) if policy.goal_pointer and not spec.task else [],
         name=settings.network,
         **settings.model_dump(include={"width", "text_width", "cnn_dtype", "options"}),

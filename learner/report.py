@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 from actors.envs.episodes import Episode
 from actors.observers.snapshots import Snapshot
@@ -53,3 +54,5 @@ class Report:
     """Of the last update: `loss` and `q_mean`."""
     warning: str | None = None
     """Why no goal is being reached, if none has been for long, or in the whole of a run."""
+    discoveries: list[dict[str, Any]] | None = None
+    """Some rows of the catalogue, if the run keeps one."""

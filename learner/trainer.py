@@ -11,6 +11,7 @@ from actors.fragment import Fragment, NewTexts
 from actors.observers.silence import Silence
 from actors.stopwatch import Stopwatch
 from learner.checkpoint import Checkpoint
+from learner.discovery.curator import Curator
 from learner.plan import Plan, create_memory, network_spec
 from learner.report import Activity, Progress, Report
 from learner.rllib.algorithm import start_dqn
@@ -45,6 +46,9 @@ class Trainer:
         self._activity = Activity()
         self._silences: dict[int, Silence | None] = {}
         self._clock = Stopwatch(rest="logs and checkpoints")
+        self._curator = Curator(plan.rollout) if plan.rollout.discovers else None
+        if self._curator and plan.catalogue:
+            self._curator.restore(plan.catalogue)
         self._restarts_reported = 0
         self._snapshot_at = 0.0
 
@@ -66,8 +70,12 @@ class Trainer:
             with self._clock("replay"):
                 for actor, fragment in fragments:
                     self._take(actor, fragment)
-            with self._clock("sending weights"):
-                self._order()  # before the updates, so that the actors work during them
+            if self._curator and not (self.done or self.plan.catalogue):
+                with self._clock("discoveries"):
+                    self._curator.advance(self.progress.steps)
+            if not (self._curator and self._curator.holds_actors):
+                with self._clock("sending weights"):
+                    self._order()  # before the updates, so that the actors work during them
         for _ in range(min(self._updates_due(), MAX_UPDATES_PER_STEP)):
             if not self._update():
                 self._behind = False
@@ -105,6 +113,7 @@ class Trainer:
             replay_fill=self.memory.replay.fill,
             latest=self.learner.latest(),
             warning=self._warning(),
+            discoveries=self._curator.rows if self._curator else None,
         )
 
     def _warning(self) -> str | None:
@@ -112,7 +121,9 @@ class Trainer:
         silences = list(self._silences.values())
         never = self.done and self.progress.first_reward_at is None
         known = [each for each in silences if each and (each.long or never)]
-        return known[0].explanation if known and len(known) == len(silences) else None
+        if not known or len(known) < len(silences):
+            return None
+        return (self._curator and self._curator.explanation()) or known[0].explanation
 
     def checkpoint(self) -> Checkpoint:
         bonus = self.memory.bonus
@@ -123,6 +134,7 @@ class Trainer:
                 "schedule_steps": self._schedule_steps,
                 "rng": self._rng.bit_generator.state,
                 "texts": self.memory.texts.texts[1:],
+                **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
             },
             arrays={
                 "learner": self.learner.export(),
@@ -140,11 +152,15 @@ class Trainer:
         self.memory.add_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
+        if self._curator:
+            self._curator.restore(state["catalogue"])
         if self.memory.bonus:
             self.memory.bonus.restore(arrays["bonus"])
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
+        if self._curator and fragment.sightings and not self.plan.catalogue:
+            self._curator.catalogue.add(fragment.sightings)
         progress, activity = self.progress, self._activity
         progress.episodes += len(fragment.episodes)
         progress.lookups = (fragment.lookups + progress.lookups).tolist()
@@ -170,6 +186,7 @@ class Trainer:
             weights=self.learner.policy_weights(),
             epsilon=self.epsilon,
             steps_done=self.progress.steps,
+            book=self._curator and self._curator.book,
         )
         self._ordered_at |= dict.fromkeys(actors, self.progress.updates)
 

@@ -13,7 +13,7 @@ from ellm_common.errors import first_line
 from llm_service.cache.base import CacheSource
 from llm_service.cache.tolerant import TolerantCache
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.queries import Goals, Query, cache_key
+from llm_service.queries import Answers, Goals, Query, cache_key
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings
 from llm_service.strategies.base import create_strategy
@@ -47,28 +47,25 @@ class Answer(NamedTuple):
     tier: Tier
 
 
-class GoalClient:
-    def __init__(self, access: "LLMAccess", environment: Any) -> None:
+class QueryClient:
+    """Gets answers to queries. It repeats those that fail, for as long as its patience lasts."""
+
+    def __init__(self, access: "LLMAccess") -> None:
         self._access = access
-        self._strategy = create_strategy(access.goals, access.templates, environment)
         self._cache = TolerantCache(access.cache.open())
         self._failing_since: dict[Query, float] = {}
         self._retry_at = 0.0
         self._memo: dict[Query, Goals] = {}
         self._pending: dict[Future[list[Goals]], list[Query]] = {}
 
-    def request(self, captions: Sequence[str]) -> list[Answer]:
-        """The goals that are at hand. Never waits for the LLM: ask again for the others."""
+    def poll(self, queries: Iterable[Query]) -> tuple[Answers, dict[Query, Tier]]:
+        """The answers at hand, and where each query is served. Ask again for the others."""
         if len(self._memo) > MEMO_LIMIT:
             self._memo.clear()
         self._collect()
-        needed = [self._strategy.queries(caption) for caption in captions]
-        tiers = self._fetch(dict.fromkeys(chain.from_iterable(needed)))
+        tiers = self._fetch(dict.fromkeys(queries))
         self._collect()
-        return [
-            Answer(self._goals(caption, each), max(map(tiers.__getitem__, each), default=Tier.MEMO))
-            for caption, each in zip(captions, needed, strict=True)
-        ]
+        return self._memo, tiers
 
     def wait(self, timeout: float | None = None) -> None:
         """Until the LLM has answered something."""
@@ -76,14 +73,6 @@ class GoalClient:
             wait(self._pending, timeout, FIRST_COMPLETED)
         elif self._failing_since:
             time.sleep(RETRY_SECONDS[0])
-
-    def goals(self, captions: Sequence[str]) -> list[Goals]:
-        """Waits for the LLM if it has to."""
-        while True:
-            found = [goals for goals, _ in self.request(captions) if goals is not None]
-            if len(found) == len(captions):
-                return found
-            self.wait()
 
     def _fetch(self, queries: Iterable[Query]) -> dict[Query, Tier]:
         tiers = {query: Tier.MEMO if query in self._memo else Tier.LLM for query in queries}
@@ -120,6 +109,29 @@ class GoalClient:
         if outage > self._access.patience:
             raise LLMError(f"the LLM has been down for {outage:.0f} s: {reason}")
         self._retry_at = now + min(max(outage / 2, RETRY_SECONDS[0]), RETRY_SECONDS[1])
+
+
+class GoalClient(QueryClient):
+    def __init__(self, access: "LLMAccess", environment: Any) -> None:
+        super().__init__(access)
+        self._strategy = create_strategy(access.goals, access.templates, environment)
+
+    def request(self, captions: Sequence[str]) -> list[Answer]:
+        """The goals that are at hand. Never waits for the LLM: ask again for the others."""
+        needed = [self._strategy.queries(caption) for caption in captions]
+        _, tiers = self.poll(chain.from_iterable(needed))
+        return [
+            Answer(self._goals(caption, each), max(map(tiers.__getitem__, each), default=Tier.MEMO))
+            for caption, each in zip(captions, needed, strict=True)
+        ]
+
+    def goals(self, captions: Sequence[str]) -> list[Goals]:
+        """Waits for the LLM if it has to."""
+        while True:
+            found = [goals for goals, _ in self.request(captions) if goals is not None]
+            if len(found) == len(captions):
+                return found
+            self.wait()
 
     def _goals(self, caption: str, queries: Sequence[Query]) -> Goals | None:
         if not all(query in self._memo for query in queries):

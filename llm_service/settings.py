@@ -32,6 +32,7 @@ STRATEGY = PartKind(
         "factored": "llm_service.strategies.factored:Factored",
         "closed": "llm_service.strategies.closed:Closed",
         "open": "llm_service.strategies.open_ended:OpenEnded",
+        "discover": "llm_service.strategies.discover:Discover",
     },
 )
 
@@ -108,7 +109,7 @@ class LLMSettings(Options):
 
 class GoalSettings(Options):
     strategy: Annotated[str, STRATEGY] = "factored"
-    """`factored`: multiple-choice questions. `open`: a free-form list. `closed`: yes or no."""
+    """`factored`: multiple choice. `open`: a list. `closed`: yes or no. `discover`: from play."""
     options: OptionValues = NO_OPTIONS
     """Your strategy's own settings."""
     templates: str | None = None
@@ -121,6 +122,8 @@ class GoalSettings(Options):
     """Open: sampling temperature. The draw is seeded by the prompt."""
     max_tokens: int = Field(default=200, ge=1, le=4096)
     """Open: the longest reply."""
+    budget: int = Field(default=3000, ge=100, le=20_000)
+    """Discover: the most questions in a run. A tenth is free at once, and one every 750k steps."""
     max_goals: int = Field(default=24, ge=1, le=1024)
     """The most goals that the LLM gives a state; later ones are dropped."""
     novelty_filter: bool = True

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ellm_common.parts import Part
@@ -11,11 +12,19 @@ from ellm_common.parts import Part
 if TYPE_CHECKING:
     import torch
 
+Embed = Callable[[Sequence[str]], "torch.Tensor"]
+Verdicts = Callable[[Sequence[tuple[str, str]]], Sequence[bool]]
+"""Whether each caption achieves its goal."""
+
+SHORTLIST = 3
+"""The most goals that a caption is judged against at once."""
+LEAST_SIMILARITY = 0.4
+
 
 class Matcher(Part, ABC):
     """What `reward.matcher` names. A run has one, in the reward actor."""
 
-    def __init__(self, embed: "Callable[[Sequence[str]], torch.Tensor]") -> None:
+    def __init__(self, embed: Embed) -> None:
         self.embed = embed
         """Gives a unit vector for each text, by `reward.encoder`."""
 
@@ -30,3 +39,24 @@ class Cosine(Matcher):
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
         vectors = self.embed([*goals, *captions])
         return (vectors[len(goals) :] @ vectors[: len(goals)].T).clamp(-1, 1).cpu().numpy()
+
+
+class Judge(Cosine):
+    """Pays 1 or nothing. Cosine similarity makes a shortlist, and a judge decides."""
+
+    def __init__(self, embed: Embed, verdicts: Verdicts) -> None:
+        super().__init__(embed)
+        self._verdicts = verdicts
+
+    def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
+        scores = np.array([[each == goal for goal in goals] for each in captions], np.float32)
+        doubtful = shortlist(np.asarray(super().scores(captions, goals))) & (scores == 0)
+        pairs = [(captions[row], goals[column]) for row, column in np.argwhere(doubtful)]
+        scores[doubtful] = self._verdicts(pairs)
+        return scores
+
+
+def shortlist(similarities: np.ndarray) -> np.ndarray:
+    """Which pairs of `[captions, goals]` are worth a question: each caption's nearest goals."""
+    ranks = (-similarities).argsort(1, kind="stable").argsort(1)
+    return (ranks < SHORTLIST) & (similarities > LEAST_SIMILARITY)

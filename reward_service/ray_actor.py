@@ -8,6 +8,7 @@ import numpy as np
 import ray
 
 from ellm_common.ray_actors import call_patiently, start_service
+from reward_service.matchers import Verdicts
 from reward_service.service import RewardStats, SimilarityService
 from reward_service.settings import RewardSettings
 
@@ -15,12 +16,17 @@ from reward_service.settings import RewardSettings
 class RewardActor(SimilarityService):
     """Ray names its process after this class."""
 
+    def __init__(self, settings: RewardSettings, verdicts: Verdicts | None) -> None:
+        super().__init__(settings, verdicts=verdicts)
+
 
 class RemoteSimilarity:
     """The one reward actor of a run. While Ray restarts it, callers wait: none guesses a reward."""
 
-    def __init__(self, settings: RewardSettings, patience: float) -> None:
-        self._actor = start_service(RewardActor, settings, num_gpus=settings.gpus)
+    def __init__(
+        self, settings: RewardSettings, patience: float, verdicts: Verdicts | None = None
+    ) -> None:
+        self._actor = start_service(RewardActor, settings, verdicts, num_gpus=settings.gpus)
         self._call = partial(call_patiently, patience=patience, name="the reward actor")
         self._actor.embed.remote(["load now, while the other actors start"])
 

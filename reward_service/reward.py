@@ -8,6 +8,8 @@ import numpy as np
 
 from reward_service.tables import NO_TEXT, TextTable, grown
 
+MAX_CAPTIONS = 4096
+
 
 class Similarity(Protocol):
     """The reward service, in this process or as an actor."""
@@ -35,7 +37,7 @@ class GoalRewards(NamedTuple):
 
 @dataclass
 class SimilarityReward:
-    """Remembers every similarity, so that the service is asked about new pairs only."""
+    """Remembers the similarities of recent captions, and asks the service about new pairs only."""
 
     similarity: Similarity
     goals: TextTable
@@ -44,11 +46,16 @@ class SimilarityReward:
     """A caption or goal among these is compared in the words that it maps to."""
 
     def __post_init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
         self._captions = TextTable()
         self._known = np.full((1, 1), np.nan, np.float32)
 
     def __call__(self, captions: Sequence[str], goals: np.ndarray) -> GoalRewards:
         """Pays each caption against its row of goal ids. An empty caption earns nothing."""
+        if len(self._captions) > MAX_CAPTIONS:
+            self._forget()
         caption_ids = self._captions.intern(captions)[:, None]
         self._known = grown(self._known, (len(self._captions), len(self.goals)), np.nan)
         real = (caption_ids != NO_TEXT) & (goals != NO_TEXT)

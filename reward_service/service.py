@@ -7,11 +7,14 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 
-from ellm_common.errors import UserCodeError, in_brief
+from ellm_common.errors import InputError, UserCodeError, in_brief
 from reward_service.encoder import SentenceEncoder
-from reward_service.matchers import Matcher
+from reward_service.matchers import Judge, Matcher, Verdicts
 from reward_service.settings import MATCHER, RewardSettings
+
+MAX_VECTORS = 16_384
 
 
 @dataclass
@@ -31,10 +34,14 @@ class SimilarityService:
         self,
         settings: RewardSettings,
         encode: Callable[[Sequence[str]], torch.Tensor] | None = None,
+        *,
+        verdicts: Verdicts | None = None,
     ) -> None:
+        """`verdicts` is for `reward.matcher=judge`."""
         self._settings = settings
+        self._verdicts = verdicts
         self._encode = encode or SentenceEncoder(settings.encoder)
-        self._vectors: dict[str, torch.Tensor] = {}
+        self._vectors: LRUCache[str, torch.Tensor] = LRUCache(MAX_VECTORS)
         self._stats = RewardStats()
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -55,9 +62,16 @@ class SimilarityService:
 
     @cached_property
     def _matcher(self) -> Matcher:
+        if self._settings.matcher == "judge" and self._verdicts:
+            return Judge(self._embed, self._verdicts)
+        if self._settings.matcher == "judge":
+            raise InputError("this needs no LLM, and so no judge: set reward.matcher=cosine")
         return MATCHER.create(self._settings.matcher, self._settings.options, self._embed)
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
-        if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            self._vectors.update(zip(new, self._encode(new), strict=True))
-        return torch.stack([self._vectors[text] for text in texts])
+        found = {text: self._vectors[text] for text in texts if text in self._vectors}
+        if new := [text for text in dict.fromkeys(texts) if text not in found]:
+            # Each is copied, or one that stays would keep its whole batch alive.
+            found |= (fresh := dict(zip(new, map(torch.clone, self._encode(new)), strict=True)))
+            self._vectors.update(fresh)
+        return torch.stack([found[text] for text in texts])

@@ -11,13 +11,13 @@ MATCHER = PartKind(
     "reward.matcher",
     "reward.options",
     "reward_service.matchers:Matcher",
-    {"cosine": "reward_service.matchers:Cosine"},
+    {"cosine": "reward_service.matchers:Cosine", "judge": "reward_service.matchers:Judge"},
 )
 
 
 class RewardSettings(Options):
     matcher: Annotated[str, MATCHER] = "cosine"
-    """What scores a caption against a goal: `cosine`, or your own `module:Class`."""
+    """What scores a caption against a goal: `cosine`, the LLM as `judge`, or `module:Class`."""
     options: OptionValues = NO_OPTIONS
     """Your matcher's own settings."""
     encoder: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)

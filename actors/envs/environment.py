@@ -25,6 +25,10 @@ class Environment(Part):
     For `goals.strategy=closed`, add a method `candidates(caption)` that gives `Candidate`s.
     """
 
+    description: str = ""
+    """One sentence on what the agent is doing there: all that `goals.strategy=discover` needs."""
+    action_names: Sequence[str] = ()
+    """Optional: a few words for each action, in order."""
     deeds: Mapping[str, int | None] = MappingProxyType({})
     """Every transition caption, if they can be listed, and the action that earns it, if one."""
     prompts: Mapping[str, str] = MappingProxyType({})

@@ -82,11 +82,13 @@ def _check_array(space: Any, values: np.ndarray, name: str) -> None:
     if isinstance(space, Discrete | MultiDiscrete):
         levels = space.n if isinstance(space, Discrete) else space.nvec
         good = (values >= space.start) & (values < np.add(space.start, levels, dtype=int))
-        problem = f"which is not in {space!r:.80}"
+        problem = "which is not in {!r:.80}"
     elif values.dtype.kind == "f":
         good, problem = abs(values) <= np.finfo(np.float32).max, "which is not a finite float32"
     else:
         return
     if not good.all():
         place = np.argwhere(~good)[0].tolist()
-        raise UserCodeError(f"{name}{place or ''} is {values[tuple(place)]}, {problem}")
+        raise UserCodeError(
+            f"{name}{place or ''} is {values[tuple(place)]}, {problem.format(space)}"
+        )

@@ -1,12 +1,13 @@
 """What achieving a goal pays."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import ActiveGoals, NoveltyFilter
-from reward_service.reward import GoalRewards, SimilarityReward
+from reward_service.reward import GoalRewards
 from reward_service.settings import RewardSettings
 from reward_service.tables import NO_TEXT, grown
 
@@ -41,7 +42,7 @@ class Rarity:
 class GoalReward:
     """With the default settings, this is the paper's reward, and nothing else."""
 
-    match: SimilarityReward | None
+    match: Callable[[Sequence[str], np.ndarray], GoalRewards] | None
     """None if the run does not pay for goals."""
     settings: RewardSettings
     novel: NoveltyFilter

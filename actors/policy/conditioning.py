@@ -1,6 +1,6 @@
 """How the goals and the state caption reach the policy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,8 @@ NetworkInput = dict[str, torch.Tensor]
 class Conditioning:
     """Gives each text a vector of up to two parts, as the settings need them.
 
-    The first is its embedding. The second has a flag for each of the environment's transition
-    captions: whether that caption is similar enough to the text to achieve it.
+    The first is its embedding. The second has a flag for each of the environment's `deeds`:
+    whether that caption would achieve it. Discovered goals have flags even without `deeds`.
     """
 
     settings: PolicySettings
@@ -34,7 +34,7 @@ class Conditioning:
         cls,
         settings: PolicySettings,
         similarity: Similarity | None,
-        deeds: Sequence[str],
+        flag_count: int,
         *,
         keep_caption: bool = False,
         keep_matches: bool = False,
@@ -42,13 +42,13 @@ class Conditioning:
         """Each `keep_` asks for a part that the policy's network may not need."""
         if similarity is None:
             return cls(PolicySettings().without_goals(), 0, 0)
-        if not deeds:
+        if not flag_count:
             settings = settings.model_copy(update={"goal_matches": False, "goal_pointer": False})
         keep_caption |= settings.state_caption
         embeds = settings.goal_embeddings or keep_caption
         embedding_size = similarity.embed(["any text"]).shape[1] if embeds else 0
         keep_matches |= settings.goal_matches or settings.goal_pointer
-        match_size = len(deeds) if keep_matches else 0
+        match_size = flag_count if keep_matches else 0
         return cls(settings, embedding_size, match_size, keep_caption)
 
     @property
@@ -86,11 +86,11 @@ class ActorTexts:
 
     conditioning: Conditioning
     similarity: Similarity | None
-    deeds: Sequence[str]
-    threshold: float
+    texts: TextTable
+    flags: Callable[[Sequence[str]], np.ndarray]
+    """For each text, the second part of its vector."""
 
     def __post_init__(self) -> None:
-        self.texts = TextTable()
         self._table = EmbeddingTable(self.conditioning.size)
 
     def inputs(self, states: States) -> NetworkInput:
@@ -113,5 +113,5 @@ class ActorTexts:
         if self.similarity and self.conditioning.embedding_size:
             parts.append(self.similarity.embed(new))
         if self.similarity and self.conditioning.match_size:
-            parts.append(self.threshold < self.similarity.scores(self.deeds, new).T)
+            parts.append(self.flags(new))
         self._table.extend(np.concatenate(parts, axis=1))

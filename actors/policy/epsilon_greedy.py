@@ -1,12 +1,11 @@
 """Epsilon-greedy acting on a Q-network. It can explore by its goals, or by a guide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from actors.envs.batched import BatchedEnv
 from actors.fragment import States
 from actors.policy.conditioning import ActorTexts, NetworkInput
 from actors.policy.stuck import StuckDetector
@@ -33,7 +32,8 @@ class Exploration:
 class EpsilonGreedy:
     q_function: QFunction | None
     texts: ActorTexts
-    envs: BatchedEnv
+    action_count: int
+    flag_actions: Sequence[int | None]
     rng: np.random.Generator
     exploration: Exploration
     guide: QFunction | None = None
@@ -45,13 +45,11 @@ class EpsilonGreedy:
             StuckDetector(self.exploration.stuck_after) if self.exploration.stuck_after else None
         )
         self._draws = np.zeros(0)
-        self._earns = np.array(self.envs.caption_actions)[:, None] == np.arange(
-            self.envs.action_count
-        )
-        """By deed and action."""
+        self._earns = np.array(self.flag_actions)[:, None] == np.arange(self.action_count)
+        """By flag and action."""
 
     def __call__(self, indices: np.ndarray, states: States, goals: np.ndarray) -> np.ndarray:
-        actions = self.rng.integers(self.envs.action_count, size=len(indices))
+        actions = self.rng.integers(self.action_count, size=len(indices))
         draws = self._draw(indices, states.observations)
         self._choose(self.q_function, states, draws > self.epsilon, actions)
         if self.exploration.by_goals and goals.size:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class Agent:
     def rollout(self, count: int, first: int = 0) -> Rollout:
         seed = np.random.SeedSequence(self.settings.seed, spawn_key=(first,))
         policy = FrozenPolicy.from_checkpoint(self.checkpoint)
-        return Rollout(self.spec, policy, count, seed, unseen_worlds=True)
+        spec = replace(self.spec, book=policy.book) if policy.catalogue else self.spec
+        return Rollout(spec, policy, count, seed, unseen_worlds=True)
 
     def play(
         self, watch: Callable[[GoalLoop, int], Observer | None] | None = None

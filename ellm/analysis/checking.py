@@ -14,9 +14,9 @@ from actors.envs.batched import BatchedEnv
 from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
 from actors.envs.registry import ENVIRONMENT, load_environment
-from ellm.config.parts import blamed_on, own_parts, run_strategy
+from ellm.config.parts import blamed_on, offered_strategies, own_parts, run_strategy
 from ellm.config.settings import Settings
-from ellm.run.fit import check_fit, offered_strategies
+from ellm.run.fit import check_fit
 from ellm_common.errors import UserCodeError
 from ellm_common.parts import import_name
 from llm_service.queries import Choice, Goals, Query

@@ -5,7 +5,7 @@ from typing import Any
 import ellm.api as api
 from ellm.analysis.reports.api import report
 from ellm.cli.command import JSON, SETTINGS, argument, command, print_json
-from ellm.config.loading import load_settings
+from ellm.config.parts import load_run_settings
 from ellm.extensions import extension
 from ellm_common.errors import InputError
 
@@ -58,7 +58,7 @@ def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) ->
     """Measure speed and memory, side by side with the alternatives."""
     if not 0 < seconds <= 3600:
         raise InputError(f"--seconds must be above 0 and at most 3600, not {seconds}")
-    settings = load_settings(**source)
+    settings = load_run_settings(**source)
     from ellm.benchmarks.suite import measure
 
     ratios = RATIOS | extension(settings.env.name, "bench:RATIOS", {})

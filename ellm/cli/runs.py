@@ -18,8 +18,8 @@ from ellm.cli.command import (
     flag,
     print_json,
 )
-from ellm.config.loading import FIELDS, PRESETS, load_settings
-from ellm.config.parts import BESIDES_ENVIRONMENT, resolve_parts
+from ellm.config.loading import FIELDS, PRESETS
+from ellm.config.parts import BESIDES_ENVIRONMENT, load_run_settings, resolve_parts
 from ellm.config.settings import Mode
 from ellm.extensions import extensions
 from ellm.monitoring.status import DEFAULT_URL, ENDED, status
@@ -100,7 +100,7 @@ def _transfer(**given: Any) -> None:
 @command("config", *SETTINGS)
 def _config(**source: Any) -> None:
     """Check settings, and print them, resolved, as JSON."""
-    settings = resolve_parts(load_settings(**source), BESIDES_ENVIRONMENT)
+    settings = resolve_parts(load_run_settings(**source), BESIDES_ENVIRONMENT)
     print_json(settings.public())
 
 

@@ -28,7 +28,7 @@ def assign_gpus(settings: Settings, present: float) -> Settings:
     """`settings`, with a number for each service's GPUs: 0 for one that loads no model."""
     llm, reward = settings.llm.gpus, settings.reward.gpus
     free = present - settings.learner.gpus - (reward or 0) - _captioner_gpus(settings)
-    if not settings.asks_llm or not settings.llm.loads_model:
+    if not settings.needs_llm or not settings.llm.loads_model:
         llm = 0
     elif llm is None:
         llm = LLM_GPUS if round(free, 4) >= LLM_GPUS else 0

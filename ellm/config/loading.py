@@ -17,13 +17,20 @@ from ellm.extensions import yaml_files
 from ellm_common.errors import InputError
 from ellm_common.files import read_yaml
 from ellm_common.parts import PartKind
-from ellm_common.settings import Role, complaint
+from ellm_common.settings import Role, complaint, plain_name
 from learner.settings import BonusSettings
 from llm_service.strategies.templates import load_templates
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 
 PRESETS = yaml_files("presets")
+DISCOVER = {
+    "goals.max_goals": 32,
+    "reward.penalty": 0.25,
+    "learner.gap": 0.6,
+    "learner.epsilon_goals": 0.5,
+}
+"""With `goals.strategy=discover`, these take the place of the defaults."""
 
 
 def _leaves(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -75,6 +82,8 @@ def load_settings(
             if (old := values.get(kind.setting)) and new.get(kind.setting, old) != old:
                 values = {k: v for k, v in values.items() if not k.startswith(f"{kind.options}.")}
         values |= new
+    if plain_name(str(values.get("goals.strategy"))) == "discover":
+        values = _discover_defaults(values) | values
     nested: dict[str, Any] = {}
     for key, value in values.items():
         *sections, name = key.split(".")
@@ -91,6 +100,13 @@ def load_settings(
     if problems:
         raise InputError("\n".join(problems))
     return settings
+
+
+def _discover_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The control shares them, but for the judge: it asks no LLM."""
+    method = str(values.get("method", "ellm"))
+    judged = plain_name(method) == "ellm" or ":" in method
+    return DISCOVER | ({"reward.matcher": "judge"} if judged else {})
 
 
 def flat_settings(source: ConfigSource) -> dict[str, Any]:

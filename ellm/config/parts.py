@@ -1,19 +1,21 @@
 """The parts that a run's settings name. Unlike reading the settings, this imports users' code."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from operator import attrgetter
+from typing import Any
 
-from actors.envs.registry import ENVIRONMENT, load_environment
+from actors.envs.registry import ENVIRONMENT, describe_envs, load_environment
+from actors.goals.sources import AllDeeds
 from actors.methods import METHOD
-from ellm.config.loading import PARTS, load_settings
+from ellm.config.loading import PARTS, ConfigSource, load_settings
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
 from learner.settings import BONUS
 from llm_service.errors import LLMError
-from llm_service.settings import GoalSettings
+from llm_service.settings import STRATEGY, GoalSettings
 from llm_service.strategies.base import Strategy, create_strategy
 from llm_service.strategies.templates import Templates, load_templates
 
@@ -43,6 +45,38 @@ def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Sett
         elif values:
             raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these")
     return load_settings(settings, overrides=resolved)
+
+
+def load_run_settings(
+    config: ConfigSource = None,
+    *,
+    preset: str = "default",
+    overrides: Mapping[str, Any] | None = None,
+) -> Settings:
+    """As `load_settings`, with `discover` for an environment that brings nothing else."""
+    settings = load_settings(config, preset=preset, overrides=overrides)
+    if settings.env.name == Settings().env.name:
+        return settings
+    if isinstance(config, Settings):  # what it has by default names nothing
+        config = config.model_dump(exclude_unset=True)
+    named = load_settings(config, preset=preset, overrides=overrides).goals.model_fields_set
+    if "strategy" in named or not _must_discover(settings):
+        return settings
+    overrides = {**(overrides or {}), "goals.strategy": "discover"}
+    return load_settings(config, preset=preset, overrides=overrides)
+
+
+def _must_discover(settings: Settings) -> bool:
+    """A part that cannot be loaded is reported later, with all else that is wrong."""
+    with suppress(InputError), blamed_on("environment"):
+        if METHOD.load(settings.method).goals is AllDeeds:
+            return not describe_envs(settings.env).deeds
+        return settings.asks_llm and offered_strategies(settings) == ["discover"]
+    return False
+
+
+def offered_strategies(settings: Settings) -> list[str]:
+    return [name for name in STRATEGY.built_in if run_strategy(settings, name).suits()]
 
 
 def run_templates(settings: Settings) -> Templates:

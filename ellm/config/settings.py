@@ -171,6 +171,11 @@ class Settings(Options):
         return not task or (shown and TASK.load(task).keeps_llm_goals)
 
     @property
+    def needs_llm(self) -> bool:
+        """For goals, or as the judge."""
+        return self.asks_llm or (self.reward.matcher == "judge" and self.embeds_text)
+
+    @property
     def pays_for_goals(self) -> bool:
         """Downstream, the task pays instead."""
         return bool(self._method.goals) and not self.transfer.task

@@ -49,10 +49,13 @@ def downstream_settings(
         raise InputError("this is a downstream run itself; transfer from the pretrained one")
     inherited = values_of(source, _INHERITED)
     given = source.env.downstream | {"transfer.task": task or "", "transfer.mode": mode or ""}
+    if source.goals.strategy == "discover":  # it shapes the policy's input, and needs no judge now
+        inherited |= {"goals.strategy": "discover", "reward.matcher": "cosine"}
+        inherited |= {"goals.max_goals": source.goals.max_goals, "reward.options": {}}
     base = load_settings(inherited | DEFAULTS, overrides=given)
     with blamed_on("transfer"):
         asks_llm, learns = base.asks_llm, METHOD.load(source.method).learns
-    if asks_llm:
+    if asks_llm or base.reward.matcher == "judge":
         base = load_settings(base, overrides=values_of(source, _ASKING))
     mode = str(base.transfer.mode)
     if not learns and mode != "scratch":

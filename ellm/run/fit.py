@@ -6,9 +6,15 @@ import numpy as np
 
 from actors.envs.batched import FRAME_SIZE
 from actors.envs.registry import TASK, create_envs, load_environment
-from actors.goals.sources import AllDeeds
+from actors.goals.sources import AllDeeds, LLMGoals
 from actors.methods import METHOD
-from ellm.config.parts import blamed_on, resolve_parts, run_strategy, run_templates
+from ellm.config.parts import (
+    blamed_on,
+    offered_strategies,
+    resolve_parts,
+    run_strategy,
+    run_templates,
+)
 from ellm.config.settings import Settings
 from ellm_common.errors import UserCodeError
 from llm_service.settings import STRATEGY
@@ -27,12 +33,20 @@ def check_fit(settings: Settings) -> Settings:
             raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
         if settings.active_policy.goal_pointer and not envs.hidden_symbols:
             raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
-        if settings.learner.epsilon_goals and all(each is None for each in envs.caption_actions):
+        discover = settings.goals.strategy == "discover"
+        unaimed = all(each is None for each in envs.caption_actions)
+        if settings.learner.epsilon_goals and unaimed and not discover:
             raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
         if settings.pays_for_goals and issubclass(method.goals, AllDeeds):
-            if not envs.deeds:
+            if not envs.deeds and not (discover and method.goals is AllDeeds):
                 raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
             method.goals(envs, TextTable()).suggest(np.arange(0))
+        if discover and settings.asks_llm and method.goals is not LLMGoals:
+            raise UserCodeError("discover has a goal source of its own, so it takes no other")
+        if discover and (names := environment.action_names) and len(names) != envs.action_count:
+            raise UserCodeError(
+                f"it has {envs.action_count} actions, but {len(names)} action_names"
+            )
         if method.pays_attempts and not task and environment.attempt_settings is None:
             raise UserCodeError(
                 f"method={settings.method} is for the built-in environments; see "
@@ -51,11 +65,9 @@ def check_fit(settings: Settings) -> Settings:
             other = "".join(
                 f", or set goals.strategy={e}" for e in offered_strategies(settings)[:1]
             )
+            if not other and not discover:
+                other = ", or a `description` for discovered ones"
             raise UserCodeError(
                 f"for {settings.goals.strategy} goals, give it {strategy.needs}{other}"
             )
     return settings
-
-
-def offered_strategies(settings: Settings) -> list[str]:
-    return [name for name in STRATEGY.built_in if run_strategy(settings, name).suits()]

@@ -36,7 +36,7 @@ def pin_models(settings: Settings) -> Settings:
             problems.append(f"{key}: {error}")
 
     with checking("llm.model"):
-        llm = pin_model(llm) if settings.asks_llm else llm
+        llm = pin_model(llm) if settings.needs_llm else llm
     pinned["reward.encoder"] = encoder = settings.reward.encoder
     with checking("reward.encoder"):
         pinned["reward.encoder"] = encoder = (

@@ -35,6 +35,7 @@ from llm_service.cache.base import CacheSource
 from llm_service.cache.relay import relay
 from llm_service.client import GoalClient, LLMAccess, LLMHandle
 from llm_service.identity import model_identity
+from llm_service.judge import LLMJudge
 from llm_service.local import LocalLLM
 from llm_service.ray_actor import RemoteLLM
 from reward_service.ray_actor import RemoteSimilarity
@@ -76,7 +77,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
         raise InputError("serial=true runs in one process, so it takes no address")
     llm: LLMAccess | None = None
     reward: SimilarityService | RemoteSimilarity | None = None
-    asks, embeds = settings.asks_llm, settings.embeds_text
+    asks, embeds = settings.needs_llm, settings.embeds_text
     with ExitStack() as stack:
         cache = stack.enter_context(goal_cache(settings)) if asks else None
         if settings.serial:
@@ -84,7 +85,11 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             if cache:
                 handle = stack.enter_context(closing(LocalLLM.create(settings.llm, cache)))
                 llm = _access(settings, cache, handle)
-            reward = SimilarityService(settings.reward) if embeds else None
+            reward = (
+                SimilarityService(settings.reward, verdicts=llm and LLMJudge(llm))
+                if embeds
+                else None
+            )
         else:
             joined = stack.enter_context(
                 ray_cluster(address, *local_needs(settings), user_modules(settings))
@@ -97,7 +102,8 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
                 actor = stack.enter_context(closing(RemoteLLM(placed.llm, source)))
                 llm = _access(settings, source, actor)
             if embeds:
-                reward = RemoteSimilarity(placed.reward, settings.cluster.patience_seconds)
+                patience = settings.cluster.patience_seconds
+                reward = RemoteSimilarity(placed.reward, patience, llm and LLMJudge(llm))
                 stack.callback(reward.close)
         stack.enter_context(explained_failures())
         captioner = _captioner(settings, stack) if settings.learned_captions else None
@@ -116,7 +122,7 @@ def rollout_spec(
         policy=settings.active_policy,
         threshold=settings.threshold,
         similarity=reward,
-        llm=llm,
+        llm=llm if settings.asks_llm else None,
         goals=settings.goals,
         reward=settings.reward,
         exploration=Exploration(

@@ -117,4 +117,5 @@ def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
         patience=settings.cluster.patience_seconds,
         bonus=settings.active_bonus,
         initial=pretrained if mode == "finetune" else None,
+        catalogue=pretrained.catalogue if pretrained else None,
     )

@@ -26,7 +26,7 @@ Location = Run | str | os.PathLike[str]
 _STORES = ("s3", "gs")
 
 
-_ADDED = ("reward.matcher", "reward.game_weight", "learner.network")
+_ADDED = ("reward.matcher", "reward.game_weight", "learner.network", "goals.budget")
 """Settings that format 1 began without, besides the options of parts."""
 
 

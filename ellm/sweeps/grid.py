@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from actors.envs.registry import TASK, load_environment
 from ellm.config.loading import flat_settings, load_settings
-from ellm.config.parts import BESIDES_ENVIRONMENT, blamed_on, resolve_parts
+from ellm.config.parts import BESIDES_ENVIRONMENT, blamed_on, load_run_settings, resolve_parts
 from ellm.config.settings import Settings, TransferSettings
 from ellm.extensions import yaml_files
 from ellm.run.downstream import downstream_settings
@@ -156,7 +156,7 @@ def _downstream(grid: Grid, pretrained: Mapping[str, Trial], suffix: str) -> Ite
 
 def _checked(name: str, values: Mapping[str, Any], preset: str) -> Settings:
     try:
-        settings = resolve_parts(load_settings(values, preset=preset), BESIDES_ENVIRONMENT)
+        settings = resolve_parts(load_run_settings(values, preset=preset), BESIDES_ENVIRONMENT)
     except InputError as error:
         lines = str(error).splitlines()
         raise InputError("\n".join(f"{name}: {line}" for line in lines)) from None

@@ -150,7 +150,7 @@ def _warm_caches(trials: Sequence[Trial]) -> None:
     askers = [
         trial.settings
         for trial in trials
-        if trial.settings.asks_llm and trial.settings.serial and trial.settings.llm.loads_model
+        if trial.settings.needs_llm and trial.settings.serial and trial.settings.llm.loads_model
         if trial.settings.llm.max_queries is None
         and not run_strategy(trial.settings).asks_per_state
     ]

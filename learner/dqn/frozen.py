@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from actors.goals.book import GoalBook
 from actors.policy.conditioning import NetworkInput
+from ellm_common.settings import given
 from learner.checkpoint import ONLINE, Checkpoint
+from learner.discovery.catalogue import Catalogue
 from learner.dqn.network import Network, NetworkSpec
 
 
@@ -19,17 +22,24 @@ class FrozenPolicy:
     arguments: dict[str, Any]
     """The fields of its `NetworkSpec`."""
     weights: dict[str, np.ndarray]
+    catalogue: dict[str, Any] | None = None
+    """Its discovered goals, as stored."""
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FrozenPolicy":
         arrays = checkpoint.arrays["learner"]
         names = [name for name in arrays if name.startswith(ONLINE)]
         weights = {name.removeprefix(ONLINE): arrays[name] for name in names}
-        return cls(checkpoint.state["network"], weights)
+        return cls(checkpoint.state["network"], weights, checkpoint.state.get("catalogue"))
 
     def to_checkpoint(self) -> Checkpoint:
         arrays = {ONLINE + name: array for name, array in self.weights.items()}
-        return Checkpoint({"network": self.arguments}, {"learner": arrays})
+        state = {"network": self.arguments} | given({"catalogue": self.catalogue})
+        return Checkpoint(state, {"learner": arrays})
+
+    @property
+    def book(self) -> GoalBook:
+        return Catalogue.restore(self.catalogue).book() if self.catalogue else GoalBook()
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         return {name: torch.tensor(array) for name, array in self.weights.items()}

@@ -34,7 +34,7 @@ class GoalRunner(EnvRunner):
     def sample(self, **request: Any) -> Fragment:
         """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run.
 
-        `snapshot` asks for one.
+        `snapshot` asks for one, and `book` has the latest discovered goals.
         """
         self.module.set_state(request["weights"])
         if self._rollout is None:
@@ -43,6 +43,8 @@ class GoalRunner(EnvRunner):
                 [self.config.seed, self.worker_index, request["steps_done"]]
             )
             self._rollout = Rollout(self._spec, self._q_values, self._spec.actors.envs, seed)
+        if self._rollout.discovered and (book := request.get("book")):
+            self._rollout.discovered.read(book)
         self._rollout.snapshots.wanted |= request["snapshot"]
         return self._rollout.fragment(request["epsilon"], request["max_steps"])
 

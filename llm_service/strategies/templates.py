@@ -16,6 +16,10 @@ PLACEHOLDERS: dict[str, tuple[set[str], set[str]]] = {
     "need": ({"need", "answer"}, {"verbs"}),
     "open": ({"caption"}, {"verbs"}),
     "closed": ({"question", "answer"}, set()),
+    "grade": ({"event", "answer"}, {"description"}),
+    "relevant": ({"goal", "fact", "answer"}, {"description"}),
+    "imagine": ({"fact"}, {"description", "actions"}),
+    "judge": ({"goal", "event", "answer"}, set()),
 }
 
 

@@ -8,10 +8,10 @@ from types import MappingProxyType
 from typing import Any
 
 from actors.envs.batched import BatchedEnv
-from actors.envs.crafter.actions import BUILD_VERBS, THING_VERBS, TOOLS
+from actors.envs.crafter.actions import BUILD_VERBS, THING_VERBS, TOOLS, action_names
 from actors.envs.crafter.batched import BatchedCrafter
 from actors.envs.crafter.gymnasium import CrafterEnv
-from actors.envs.crafter.settings import TASKS
+from actors.envs.crafter.settings import TASKS, CrafterSettings
 from actors.envs.environment import Environment
 from actors.envs.episodes import Episode, achievements, means
 from llm_service.strategies.closed import Candidate
@@ -31,10 +31,17 @@ VOCABULARY = Vocabulary(
 
 
 class Crafter(Environment):
+    description = (
+        "You gather resources, craft tools, find food and fight monsters to survive in the wild."
+    )
     prompts = read_prompts(PROMPTS)
     vocabulary = VOCABULARY
     tasks = (*TASKS, "game_score")
     attempt_settings = MappingProxyType({"success": "always"})
+
+    def __init__(self, settings: CrafterSettings) -> None:
+        super().__init__(settings)
+        self.action_names = action_names(settings.rules)
 
     def make(self) -> CrafterEnv:
         return CrafterEnv(self.settings.rules, self.settings.engine, "rgb_array")

@@ -16,6 +16,7 @@ from llm_service.strategies.templates import read_prompts
 
 
 class Housekeep(Environment):
+    description = "You are tidying a home, and put each object where it belongs."
     prompts = read_prompts(Path(__file__).parent / "prompts")
     tasks = tuple(TASKS)
     attempt_settings = MappingProxyType({})  # a grab that misses has no words

@@ -12,7 +12,7 @@ import transformers
 from safetensors.numpy import load_file
 
 import ellm
-from actors.captioners.captioned import CaptionerAccess
+from actors.captioners.captioned import CaptionerAccess, LearnedCaptions
 from actors.captioners.service import Batcher
 from actors.envs.registry import AllEnvSettings, create_envs
 from ellm.captioner.labels import LabelFile
@@ -182,7 +182,7 @@ def test_the_captioner_alone_decides_what_is_paid(success):
 
 def test_a_captioner_is_shown_the_frames_round_each_step_and_nothing_else():
     parrot, plain = Parrot("You see a cow."), create_envs(AllEnvSettings(), 8)
-    envs = CaptionerAccess(parrot, ("transition", "state"), 64).attach(plain)
+    envs = LearnedCaptions(plain, CaptionerAccess(parrot, ("transition", "state"), 64))
     envs.reset(EVERYONE, EVERYONE.astype(np.uint64))
     some = EVERYONE[2:5]
     before = plain.pictures(some, 64)
@@ -225,7 +225,7 @@ def test_an_environment_without_pictures_is_refused(painter, tmp_path):
         "goals.strategy": "open",
         "captioner.model": painter,
     }
-    with pytest.raises(ellm.InputError, match=r"captioner\.model needs an env with render_mode"):
+    with pytest.raises(ellm.InputError, match=r"captioner\.model needs an env that renders"):
         serial(tmp_path, "run", **settings)
 
 

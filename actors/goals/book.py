@@ -1,0 +1,61 @@
+"""What the actors and the learner's catalogue tell each other, with `goals.strategy=discover`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from llm_service.strategies.phrases import MAX_LENGTH
+
+SLOTS = 64
+"""The policy tells goals apart by a flag each. Beyond so many goals, some share one."""
+
+
+class Goal(NamedTuple):
+    text: str
+    actions: tuple[int, ...]
+    """Those that may achieve it."""
+    slot: int
+    facts: frozenset[str]
+    """It is relevant in a state with any of these, folded. If there is none, it always is."""
+
+
+@dataclass(frozen=True)
+class GoalBook:
+    """The catalogue's verdicts. Captions are folded."""
+
+    edition: int = 0
+    goals: tuple[Goal, ...] = ()
+    """Best first."""
+    pays: Mapping[str, str] = field(default_factory=dict)
+    """The goal that each caption achieves, if one."""
+    costs: Mapping[str, float] = field(default_factory=dict)
+    """The share of `reward.penalty` that each other caption costs."""
+
+
+@dataclass
+class Sighting:
+    """What has been seen of one transition caption, and its near-duplicates."""
+
+    text: str
+    count: int = 0
+    paid: int = 0
+    actions: Counter[int] = field(default_factory=Counter)
+    facts: frozenset[str] | None = None
+    """Those, folded, that have held every time. None if it has never happened."""
+
+    def __post_init__(self) -> None:
+        self.text = " ".join(self.text[:MAX_LENGTH].split())
+
+    def add(self, count: int, paid: int, facts: frozenset[str] | None) -> None:
+        self.count, self.paid = self.count + count, self.paid + paid
+        self.facts = facts if self.facts is None else self.facts & (facts or frozenset())
+
+
+@dataclass
+class Sightings:
+    """An actor's, since its last fragment."""
+
+    captions: dict[str, Sighting] = field(default_factory=dict)
+    facts: Counter[str] = field(default_factory=Counter)
+    """In how many distinct states each held."""

@@ -1,0 +1,132 @@
+"""An actor's side of `goals.strategy=discover`: it plays by a `GoalBook`, and notes what it meets."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+from cachetools import FIFOCache
+
+from actors.envs.batched import BatchedEnv
+from actors.goals.book import SLOTS, GoalBook, Sighting, Sightings
+from actors.goals.filter import GoalFilter
+from actors.goals.novelty import ActiveGoals, NoveltyFilter
+from actors.goals.rewards import GoalReward
+from actors.goals.sources import GoalSource
+from llm_service.client import MEMO_LIMIT
+from llm_service.strategies.phrases import facts, fold
+from reward_service.reward import GoalRewards
+from reward_service.settings import RewardSettings
+from reward_service.tables import NO_TEXT, TextTable
+
+SHOWN_FROM = 256
+"""A state's goals are chosen among so many of the best."""
+
+
+def flag_actions(envs: BatchedEnv) -> list[int | None]:
+    """The action behind each flag that describes the goals to the policy."""
+    return (
+        list(envs.caption_actions) if envs.deeds else [*range(envs.action_count), *[None] * SLOTS]
+    )
+
+
+class DiscoveredGoals(GoalSource):
+    """A state has the goals that are relevant in it."""
+
+    def __init__(self, envs: BatchedEnv, texts: TextTable, width: int) -> None:
+        super().__init__(envs, texts)
+        self.width = width
+        self.book = GoalBook()
+        self.states = np.full(envs.count, "", object)
+        """The caption of each environment's latest state."""
+        self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
+        self._flags: dict[str, list[int]] = {}
+        self._sightings = Sightings()
+        self._seen: set[str] = set()
+
+    def read(self, book: GoalBook) -> None:
+        if book.edition == self.book.edition:
+            return
+        if book.goals != self.book.goals:
+            self._rows.clear()
+        self.book, slots = book, self.envs.action_count
+        self._flags |= {goal.text: [*goal.actions, slots + goal.slot] for goal in book.goals}
+
+    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.states[indices] = captions = self.envs.captions_for_llm(indices)
+        self._seen.update(captions)
+        rows = [self._relevant(each) for each in captions]
+        return indices, np.array(rows, np.int32).reshape(len(indices), self.width)
+
+    def flags(self, goals: Sequence[str]) -> np.ndarray:
+        """As `[goals, flag_actions]`."""
+        if self.envs.deeds:
+            return np.array(list(map(fold, goals)))[:, None] == list(map(fold, self.envs.deeds))
+        flags = np.zeros((len(goals), self.envs.action_count + SLOTS), bool)
+        for row, goal in zip(flags, goals, strict=True):
+            row[self._flags.get(goal, [])] = True
+        return flags
+
+    def note(
+        self, indices: np.ndarray, actions: np.ndarray, captions: list[str], achieved: np.ndarray
+    ) -> None:
+        for row, caption in enumerate(captions):
+            if caption and (key := fold(caption)):
+                if (sighting := self._sightings.captions.get(key)) is None:
+                    sighting = self._sightings.captions[key] = Sighting(caption)
+                sighting.add(1, int(achieved[row] != NO_TEXT), _folded(self.states[indices[row]]))
+                sighting.actions[int(actions[row])] += 1
+
+    def take(self) -> Sightings:
+        sightings, seen = self._sightings, sorted(self._seen)
+        self._sightings, self._seen = Sightings(), set()
+        sightings.facts.update(chain.from_iterable(map(facts, seen)))
+        return sightings
+
+    def _relevant(self, state: str) -> np.ndarray:
+        if (row := self._rows.get(state)) is None:
+            holding, goals = _folded(state), self.book.goals[:SHOWN_FROM]
+            if len(goals) > self.width:
+                goals = tuple(e for e in goals if not (e.facts and holding.isdisjoint(e.facts)))
+            row = self._rows[state] = self._row([each.text for each in goals[: self.width]])
+        return row
+
+
+@lru_cache(maxsize=MEMO_LIMIT)
+def _folded(state: str) -> frozenset[str]:
+    return frozenset(map(fold, facts(state)))
+
+
+class GradedReward:
+    """A goal pays wherever it is achieved, shown or not. Other captions cost by their grade."""
+
+    def __init__(
+        self,
+        source: DiscoveredGoals,
+        settings: RewardSettings,
+        novel: NoveltyFilter,
+        wanted: GoalFilter,
+    ) -> None:
+        self._source, self._novel, self._wanted = source, novel, wanted
+        self._penalty = settings.penalty
+        self._reward = GoalReward(
+            _achieve, settings.model_copy(update={"penalty": 0}), novel, wanted
+        )
+        self.end_episodes = self._reward.end_episodes
+
+    def __call__(self, done: list[str], active: ActiveGoals) -> GoalRewards:
+        source, indices = self._source, active.indices
+        keys = [each and fold(each) for each in done]
+        goals = source.texts.intern(source.book.pays.get(key, "") for key in keys)[:, None]
+        if self._wanted:
+            goals = self._wanted.apply(source.texts, source.states[indices].tolist(), goals)
+        paid = self._reward(done, ActiveGoals(indices, goals, self._novel(indices, goals)))
+        costs = np.array([source.book.costs.get(key, 0) for key in keys])
+        return paid._replace(rewards=paid.rewards - self._penalty * costs)
+
+
+def _achieve(captions: Sequence[str], goals: np.ndarray) -> GoalRewards:
+    """Each row of `goals` has only the one that its caption achieves."""
+    achieved = np.where(np.array(captions, bool), goals[:, 0], NO_TEXT)
+    paid = (achieved != NO_TEXT).astype(np.float32)
+    return GoalRewards(paid, achieved, achieved, paid)

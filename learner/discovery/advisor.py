@@ -1,0 +1,166 @@
+"""What there is to ask the LLM about a catalogue, and what its answers come to."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from actors.envs.registry import describe_envs, load_environment
+from actors.rollout import RolloutSpec
+from learner.discovery.catalogue import MAX_FACTS, MAX_UNASKED, Catalogue, Entry, Fact
+from learner.discovery.grading import ANCHORS, rank
+from learner.discovery.stand_in import guess
+from llm_service.client import LLMAccess
+from llm_service.judge import judge_query
+from llm_service.queries import Goals, Query
+from llm_service.strategies.discover import Discover
+from llm_service.strategies.phrases import fold
+from reward_service.matchers import shortlist
+from reward_service.reward import Similarity
+
+CANDIDATE_FACTS, RELEVANT_FACTS = 3, 2
+"""The LLM is asked about the facts that are nearest to a goal, and keeps some."""
+
+
+class Question(NamedTuple):
+    query: Query
+    take: Callable[[Goals], object]
+    """Puts the answer in the catalogue."""
+
+
+class Advisor:
+    def __init__(self, spec: RolloutSpec, llm: LLMAccess, similarity: Similarity) -> None:
+        self._spec, self._llm, self._similarity = spec, llm, similarity
+        self._strategy = Discover(llm.goals, llm.templates, load_environment(spec.env))
+        self._action_names = self._strategy.action_names
+        envs = describe_envs(spec.env)
+        self._deeds = dict(zip_longest(envs.deeds, envs.caption_actions))
+        room = 2 * (MAX_UNASKED + MAX_FACTS + llm.goals.budget)
+        self._vectors: LRUCache[str, np.ndarray] = LRUCache(room)
+
+    def questions(self, catalogue: Catalogue) -> Iterator[Question]:
+        """The most pressing first. Grades, commonest first, get half of what is asked."""
+        for anchor in ANCHORS:
+            if anchor not in catalogue.anchors:
+                yield _margin(self._strategy.grade(anchor), catalogue.anchors, anchor)
+        self._add_listed(catalogue)
+        entries = catalogue.commonest()
+        grades = (
+            _margin(self._strategy.grade(each.text), vars(each), "margin")
+            for each in entries
+            if each.margin is None
+        )
+        others = self._relevance(catalogue, entries), self._imagining(catalogue)
+        yield from _in_turn(grades, _in_turn(*others, self._matching(entries)))
+
+    def conclude(self, catalogue: Catalogue) -> None:
+        """Brings every verdict up to date."""
+        if len(catalogue.anchors) < len(ANCHORS):
+            return
+        entries = catalogue.commonest()
+        rank(graded := [each for each in entries if each.margin is not None], catalogue.anchors)
+        happened = {
+            goal
+            for each in graded
+            for goal in each.achieves
+            if each.achieves[goal] and each.verdict == "goal"
+        }
+        for entry in graded:
+            entry.pays_as = None
+            replaced = not entry.count and entry.text in happened
+            if entry.verdict == "goal" and (replaced or not catalogue.admit(entry)):
+                entry.verdict = "neutral"
+            if entry.verdict == "goal":
+                facts = self._candidate_facts(catalogue, entry)
+                facts.sort(key=lambda each: -entry.relevance.get(each, 0))
+                entry.relevant_to = sorted(facts[:RELEVANT_FACTS])
+        met = [each for each in graded if each.count]
+        guess(met, [each for each in entries if each.margin is None and each.count], self._embed)
+
+    def _add_listed(self, catalogue: Catalogue) -> None:
+        """Actions' names are captions that may yet happen, if others have been."""
+        names = {name: action for action, name in enumerate(self._action_names)}
+        met = (catalogue.entries.get(fold(each)) for each in names)
+        named = any(each and each.count for each in met)
+        for text, action in (self._deeds or (names if named else {})).items():
+            catalogue.imagine(text, action)
+
+    def _relevance(self, catalogue: Catalogue, entries: list[Entry]) -> Iterator[Question]:
+        for entry in entries:
+            if entry.verdict != "goal" or entry.pays_as:
+                continue
+            facts = self._candidate_facts(catalogue, entry)
+            for fact in facts if len(facts) > RELEVANT_FACTS else ():
+                if fact not in entry.relevance:
+                    query = self._strategy.relevance(entry.text, catalogue.facts[fact].text)
+                    yield _margin(query, entry.relevance, fact)
+
+    def _candidate_facts(self, catalogue: Catalogue, entry: Entry) -> list[str]:
+        """Of what has happened, only those that held each time: so it is a goal where it can be."""
+        if entry.facts is None and entry.imagined_from:
+            return [fold(entry.imagined_from)]
+        facts = sorted(
+            catalogue.facts.keys() & (catalogue.facts if entry.facts is None else entry.facts)
+        )
+        if len(facts) <= RELEVANT_FACTS:
+            return facts
+        vectors = self._embed([entry.text, *(catalogue.facts[each].text for each in facts)])
+        nearest = (-vectors[1:] @ vectors[0]).argsort(kind="stable")[:CANDIDATE_FACTS]
+        return [facts[each] for each in nearest]
+
+    def _imagining(self, catalogue: Catalogue) -> Iterator[Question]:
+        if self._deeds:  # nothing else can happen
+            return
+        for fact in sorted(catalogue.facts.values(), key=lambda each: -each.count):
+            if not fact.asked:
+                take = partial(self._take_step, catalogue, fact)
+                yield Question(self._strategy.next_step(fact.text), take)
+
+    def _take_step(self, catalogue: Catalogue, fact: Fact, steps: Goals) -> None:
+        fact.asked = True
+        for step in steps[:1]:
+            starts = [name for name in self._action_names if f"{step} ".startswith(f"{name} ")]
+            action = self._action_names.index(max(starts, key=len)) if starts else None
+            catalogue.imagine(step, action, fact.text)
+
+    def _matching(self, entries: list[Entry]) -> Iterator[Question]:
+        """Whether an imagined goal has happened by now, in other words."""
+        goals = [e.text for e in entries if e.imagined_from and not e.count and e.verdict == "goal"]
+        met = [e for e in entries if e.count and e.margin is not None and (e.grade or 0) > 0]
+        if not goals or not met:
+            return
+        similarities = self._embed([each.text for each in met]) @ self._embed(goals).T
+        for row, column in np.argwhere(shortlist(similarities)).tolist():
+            entry, goal = met[row], goals[column]
+            if goal in entry.achieves:
+                continue
+            if self._spec.reward.matcher == "judge":
+                query = judge_query(self._llm.templates, entry.text, goal)
+                yield Question(query, partial(_take_verdict, entry, goal))
+            else:
+                score = self._similarity.scores([entry.text], [goal]).item()
+                entry.achieves[goal] = score > self._spec.threshold
+
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        found = {text: self._vectors[text] for text in texts if text in self._vectors}
+        if new := [text for text in dict.fromkeys(texts) if text not in found]:
+            found |= (
+                fresh := dict(zip(new, map(np.copy, self._similarity.embed(new)), strict=True))
+            )
+            self._vectors.update(fresh)
+        return np.stack([found[text] for text in texts])
+
+
+def _margin(query: Query, table: dict[str, float], key: str) -> Question:
+    return Question(query, lambda answer: table.update({key: float(answer[0])}))
+
+
+def _take_verdict(entry: Entry, goal: str, answer: Goals) -> None:
+    entry.achieves[goal] = float(answer[0]) > 0
+
+
+def _in_turn(*kinds: Iterator[Question]) -> Iterator[Question]:
+    return filter(None, chain.from_iterable(zip_longest(*kinds)))

@@ -1,0 +1,160 @@
+"""Every transition caption that the actors have met or the LLM has imagined, up to a limit."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from actors.goals.book import SLOTS, Goal, GoalBook, Sighting, Sightings
+from ellm_common.files import check_version
+from llm_service.strategies.phrases import fold
+
+FORMAT_VERSION = 1
+MAX_UNASKED = 2048
+"""Entries that have cost no question, and have never been a goal. The rarest make room."""
+MAX_FACTS = 1024
+MAX_GOALS = 2048
+"""In a whole run. The learner keeps the text of each."""
+NEUTRAL_COST = 0.2
+USUAL_ACTION = 0.1
+"""An action may achieve a goal if it has led to its caption in this share of cases."""
+
+Verdict = Literal["goal", "neutral", "bad"]
+
+
+@dataclass
+class Entry(Sighting):
+    margin: float | None = None
+    """The LLM's log-odds that it is sensible."""
+    grade: float | None = None
+    """That on the scale of `grading`, or else the stand-in's guess."""
+    verdict: Verdict | None = None
+    pays_as: str | None = None
+    """The goal that it achieves, if it is not one itself."""
+    imagined_from: str | None = None
+    """The fact for which the LLM suggested it."""
+    achieves: dict[str, bool] = field(default_factory=dict)
+    """The matcher's verdict on it, for some imagined goals."""
+    relevance: dict[str, float] = field(default_factory=dict)
+    """The LLM's log-odds that it calls for each of some facts."""
+    relevant_to: list[str] = field(default_factory=list)
+    number: int | None = None
+    """In the order in which entries first became goals."""
+    goal_actions: list[int] = field(default_factory=list)
+    """Fixed at that time, since the replay describes a goal by them."""
+
+    @property
+    def is_kept(self) -> bool:
+        return self.margin is not None or self.number is not None or not self.count
+
+
+@dataclass
+class Fact:
+    text: str
+    count: int = 0
+    asked: bool = False
+    """Whether the LLM has imagined a next step for it."""
+
+
+@dataclass
+class Catalogue:
+    """Its keys are folded texts."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    facts: dict[str, Fact] = field(default_factory=dict)
+    anchors: dict[str, float] = field(default_factory=dict)
+    questions: int = 0
+    goal_count: int = 0
+
+    def add(self, sightings: Sightings) -> None:
+        for key, seen in sightings.captions.items():
+            entry = self.entries.get(key) or self.entries.setdefault(key, Entry(seen.text))
+            entry.add(seen.count, seen.paid, seen.facts)
+            entry.actions.update(seen.actions)
+        for text, count in sightings.facts.items():
+            self.facts.setdefault(fold(text), Fact(text)).count += count
+
+    def imagine(self, text: str, action: int | None, fact: str | None = None) -> None:
+        """Adds what may never have happened."""
+        actions = Counter([] if action is None else [action])
+        self.entries.setdefault(fold(text), Entry(text, actions=actions, imagined_from=fact))
+
+    def trim(self) -> None:
+        unasked = [key for key, each in self.entries.items() if not each.is_kept]
+        for key in sorted(unasked, key=lambda e: self.entries[e].count)[:-MAX_UNASKED]:
+            del self.entries[key]
+        for key in sorted(self.facts, key=lambda e: self.facts[e].count)[:-MAX_FACTS]:
+            del self.facts[key]
+
+    def commonest(self) -> list[Entry]:
+        return sorted(self.entries.values(), key=lambda each: -each.count)
+
+    def admit(self, entry: Entry) -> bool:
+        """Lets it be a goal, if there is room."""
+        if entry.number is None and self.goal_count < MAX_GOALS:
+            entry.number, self.goal_count = self.goal_count, self.goal_count + 1
+            least = USUAL_ACTION * entry.actions.total()
+            entry.goal_actions = sorted(e for e, n in entry.actions.items() if n >= least)
+        return entry.number is not None
+
+    def book(self, edition: int = 1) -> GoalBook:
+        chosen = [each for each in self.commonest() if each.verdict == "goal" and not each.pays_as]
+        chosen.sort(key=lambda each: -(each.grade or 0))
+        shares: dict[Verdict | None, float] = {"neutral": NEUTRAL_COST, "bad": 1}
+        entries = self.entries.items()
+        return GoalBook(
+            edition,
+            tuple(
+                Goal(e.text, (*e.goal_actions,), (e.number or 0) % SLOTS, frozenset(e.relevant_to))
+                for e in chosen
+            ),
+            {key: each.pays_as or each.text for key, each in entries if each.verdict == "goal"},
+            {key: shares[each.verdict] for key, each in entries if each.verdict in shares},
+        )
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For people to read, commonest first."""
+        return [
+            {
+                "caption": each.text,
+                "count": each.count,
+                "grade": None if each.grade is None else round(each.grade, 3),
+                "graded_by": None if each.grade is None else _grader(each),
+                "verdict": each.verdict,
+                "paid": each.paid,
+                "pays_as": each.pays_as,
+                "relevant_to": [self.facts[e].text for e in each.relevant_to if e in self.facts],
+                "imagined_from": each.imagined_from,
+            }
+            for each in self.commonest()
+        ]
+
+    def export(self) -> dict[str, Any]:
+        """As JSON."""
+        entries = {
+            key: vars(each)
+            | {"actions": list(each.actions.items())}
+            | {"facts": None if each.facts is None else sorted(each.facts)}
+            | {"achieves": dict(each.achieves), "relevance": dict(each.relevance)}
+            for key, each in self.entries.items()
+        }
+        facts = {key: dict(vars(each)) for key, each in self.facts.items()}
+        tables = {"entries": entries, "facts": facts, "anchors": dict(self.anchors)}
+        return {"version": FORMAT_VERSION} | vars(self) | tables
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Self:
+        check_version(stored, FORMAT_VERSION, "the checkpoint's catalogue")
+        entries = {
+            key: Entry(
+                **each
+                | {"actions": Counter(dict(each["actions"]))}
+                | {"facts": None if each["facts"] is None else frozenset(each["facts"])}
+            )
+            for key, each in stored["entries"].items()
+        }
+        facts = {key: Fact(**each) for key, each in stored["facts"].items()}
+        return cls(entries, facts, stored["anchors"], stored["questions"], stored["goal_count"])
+
+
+def _grader(entry: Entry) -> str:
+    return "stand-in" if entry.margin is None else "llm"

@@ -1,0 +1,39 @@
+"""The LLM as the judge of whether a caption achieves a goal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from llm_service.client import LLMAccess, QueryClient
+from llm_service.queries import YesNo
+from llm_service.strategies.phrases import MAX_LENGTH
+from llm_service.strategies.templates import Templates
+
+PAIRS_AT_ONCE = 256
+
+
+def judge_query(templates: Templates, caption: str, goal: str) -> YesNo:
+    texts = {"event": caption, "goal": goal}
+    asked = {name: " ".join(text[:MAX_LENGTH].split()) for name, text in texts.items()}
+    return YesNo(*templates["judge"].options({}, asked, YesNo.goals))
+
+
+@dataclass
+class LLMJudge:
+    """Its verdicts go through the goal cache. Until it is called, it can be sent elsewhere."""
+
+    access: LLMAccess
+
+    def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+        """For each caption and goal. It waits for the LLM."""
+        queries = [judge_query(self.access.templates, *pair) for pair in pairs]
+        verdicts: dict[YesNo, bool] = {}
+        while left := [each for each in queries if each not in verdicts][:PAIRS_AT_ONCE]:
+            answers, _ = self._client.poll(left)
+            verdicts |= {each: each.margin(answers) > 0 for each in left if each in answers}
+            self._client.wait()
+        return [verdicts[each] for each in queries]
+
+    @cached_property
+    def _client(self) -> QueryClient:
+        return QueryClient(self.access)

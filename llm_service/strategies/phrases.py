@@ -1,0 +1,60 @@
+"""Takes English captions apart by their form alone. It knows no word of any environment."""
+
+import re
+from functools import lru_cache
+
+MAX_LENGTH = 200
+"""Of a caption or a fact, in characters. The rest is cut off."""
+MAX_FACTS = 64
+
+_ARTICLES = ("a", "an", "the", "some", "your", "my", "his", "her", "their", "its")
+_PARTICLES = ("up", "down", "on", "off", "out", "away", "over", "back", "at", "to", "into", "in")
+_PREPOSITIONS = (*_PARTICLES, "onto", "with", "from", "under", "for", "of", "through", "and")
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*(?:st|nd|rd|th)?")
+_ITEM_LETTERS = re.compile(r"(?<!\S)[a-zA-Z$] - |\[[^\]]*\]")
+_LABEL = re.compile(r"\b(named|called|labell?ed) [A-Z][^.,;!?]*")
+_NAME = re.compile(r"\b([a-z]+,?) [A-Z][a-z]+(?: [A-Z][a-z]+)*")
+_PLAIN_WORD = re.compile(r"\b[a-z]+")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
+_SEPARATOR = re.compile(r",\s+(?:and\s+)?|\s+and\s+")
+_LEAD = re.compile(r"[^:]+:|\S+ (?:can |are \w+ing\b ?|are next to |are near )?(?:(?<= )\w+(?= ))?")
+_CLAUSE = re.compile(r"\b(?:is|are|has|have|you|it)\b", re.IGNORECASE)
+
+
+@lru_cache(maxsize=8192)
+def fold(caption: str) -> str:
+    """What near-duplicates have in common: it lacks numbers, item letters and names."""
+    text = " ".join(caption[:MAX_LENGTH].split())
+    text = _NUMBER.sub("#", _LABEL.sub(r"\1 @", _ITEM_LETTERS.sub("", text)))
+    if len(_PLAIN_WORD.findall(text)) > 2:  # in "drink Poison", the capital marks no name
+        text = _NAME.sub(lambda name: name[0] if name[1] in _ARTICLES else f"{name[1]} @", text)
+    return " ".join(text.lower().split()).rstrip(".! ") or text
+
+
+@lru_cache(maxsize=8192)
+def facts(state: str) -> tuple[str, ...]:
+    """A state caption's sentences, with one for each item of a list."""
+    found = (fact for each in _SENTENCE_END.split(state) for fact in _split_list(each))
+    return tuple(dict.fromkeys(found))[:MAX_FACTS]
+
+
+@lru_cache(maxsize=8192)
+def _split_list(sentence: str) -> list[str]:
+    first, *others = _SEPARATOR.split(" ".join(sentence.split()).rstrip(".!?;"))
+    lead = found[0].strip() if (found := _LEAD.match(first)) else ""
+    items = (each if _CLAUSE.search(each) else f"{lead} {each}".strip() for each in others)
+    return [f"{each[:MAX_LENGTH]}." for each in (first, *items) if each]
+
+
+@lru_cache(maxsize=8192)
+def topic(caption: str) -> tuple[str, bool]:
+    """The thing that a caption is about, and whether it goes on to say where or with what."""
+    words = re.findall(r"[\w'#@]+", re.split(r"[.,;!?]", fold(caption))[0])
+    if words[:1] and words[0] in _ARTICLES:  # "the door opens"
+        return " ".join(words[1:2]), False
+    words = words[2:] if words[:1] in (["you"], ["i"]) else words[1:]
+    while words and words[0] in (*_PARTICLES, *_ARTICLES):
+        words.pop(0)
+    end = next((at for at, word in enumerate(words) if word in _PREPOSITIONS), len(words))
+    return " ".join(words[:end]), end < len(words) - 1
