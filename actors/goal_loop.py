@@ -20,7 +20,7 @@ from actors.policy.epsilon_greedy import EpsilonGreedy
 from actors.policy.frames import FrameStack
 from actors.stopwatch import Stopwatch
 from reward_service.reward import GoalRewards
-from reward_service.tables import TextTable
+from reward_service.tables import NO_TEXT, TextTable
 
 
 class Observer(Protocol):
@@ -68,7 +68,7 @@ class GoalLoop:
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self._states(ready, suggested, goals)
-            actions = self.policy(ready, states, goals)
+            actions = self.policy(ready, states, self._aims(ready, goals))
 
         live = ~self._out_of_time[ready]
         acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
@@ -104,6 +104,11 @@ class GoalLoop:
         if self.wanted:
             goals = self.wanted.apply(self.texts, self.envs.captions_for_llm(ready), goals)
         return ready, goals
+
+    def _aims(self, indices: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        if isinstance(self.source, DiscoveredGoals):
+            return np.where(self.source.relevant[indices], goals, NO_TEXT)
+        return goals
 
     def _reward(self, active: ActiveGoals, actions: np.ndarray, done: Transitions) -> GoalRewards:
         paid = self.goal_reward(done.captions, active)

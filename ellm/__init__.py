@@ -20,6 +20,7 @@ from actors.methods import Method, Step
 from ellm.analysis.reports.api import report
 from ellm.api import (
     check_environment,
+    discoveries,
     evaluate,
     goal_quality,
     inspect_threshold,
@@ -62,7 +63,7 @@ _WITH_TORCH = {
 __all__ = [
     *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
     *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),
-    *("suggest_goals", "goal_quality", "inspect_threshold", "score"),
+    *("suggest_goals", "discoveries", "goal_quality", "inspect_threshold", "score"),
     *("cache_stats", "export_cache", "import_cache", "warm_cache"),
     *("collect_labels", "train_captioner", "evaluate_captioner"),
     *("fetch_housekeep", "housekeep_accuracy"),

@@ -153,6 +153,14 @@ def goal_quality(
         return judge_run(folder, settings, states)
 
 
+def discoveries(run: Location) -> dict[str, Any]:
+    """Each caption that a run has met or imagined by its newest checkpoint, commonest first."""
+    with open_folder(run) as folder:
+        from ellm.analysis.discoveries import read_discoveries
+
+        return read_discoveries(folder)
+
+
 def inspect_threshold(
     goals: Sequence[str] = (),
     config: ConfigSource = None,

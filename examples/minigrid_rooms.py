@@ -43,6 +43,8 @@ Answer: $answer
 
 
 class Rooms(ellm.Environment):
+    description = "You are in a building, and look for the way out."
+    action_names = ("turn left", "turn right", "go forward", "pick up", "drop", "open", "wait")
     prompts = MappingProxyType({"closed": PROMPT})
     deeds = MappingProxyType(
         {f"{verb} the {thing}": action for verb, action in VERBS.items() for thing in THINGS}

@@ -1,4 +1,4 @@
-"""An actor's side of `goals.strategy=discover`: it plays by a `GoalBook`, and notes what it meets."""
+"""An actor's side of `goals.strategy=discover`: it plays by a book, and notes what it meets."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -31,7 +31,10 @@ def flag_actions(envs: BatchedEnv) -> list[int | None]:
 
 
 class DiscoveredGoals(GoalSource):
-    """A state has the goals that are relevant in it."""
+    """Every state has all the goals, if they fit its row; else, those that are relevant in it.
+
+    A policy that sees them all can tell from afar which it has yet to achieve.
+    """
 
     def __init__(self, envs: BatchedEnv, texts: TextTable, width: int) -> None:
         super().__init__(envs, texts)
@@ -39,6 +42,8 @@ class DiscoveredGoals(GoalSource):
         self.book = GoalBook()
         self.states = np.full(envs.count, "", object)
         """The caption of each environment's latest state."""
+        self.relevant = np.zeros((envs.count, width), bool)
+        """Which of that state's goals are, and so are worth exploring towards."""
         self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
         self._flags: dict[str, list[int]] = {}
         self._sightings = Sightings()
@@ -55,8 +60,9 @@ class DiscoveredGoals(GoalSource):
     def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self.states[indices] = captions = self.envs.captions_for_llm(indices)
         self._seen.update(captions)
-        rows = [self._relevant(each) for each in captions]
-        return indices, np.array(rows, np.int32).reshape(len(indices), self.width)
+        rows = np.array(list(map(self._goals, captions)), np.int32).reshape(-1, 2, self.width)
+        self.relevant[indices] = rows[:, 1]
+        return indices, rows[:, 0]
 
     def flags(self, goals: Sequence[str]) -> np.ndarray:
         """As `[goals, flag_actions]`."""
@@ -83,13 +89,15 @@ class DiscoveredGoals(GoalSource):
         sightings.facts.update(chain.from_iterable(map(facts, seen)))
         return sightings
 
-    def _relevant(self, state: str) -> np.ndarray:
-        if (row := self._rows.get(state)) is None:
+    def _goals(self, state: str) -> np.ndarray:
+        """A row of goal ids, over a row that says which are relevant."""
+        if (rows := self._rows.get(state)) is None:
             holding, goals = _folded(state), self.book.goals[:SHOWN_FROM]
-            if len(goals) > self.width:
-                goals = tuple(e for e in goals if not (e.facts and holding.isdisjoint(e.facts)))
-            row = self._rows[state] = self._row([each.text for each in goals[: self.width]])
-        return row
+            relevant = {e.text: not e.facts or not holding.isdisjoint(e.facts) for e in goals}
+            shown = [e for e in relevant if relevant[e] or len(goals) <= self.width][: self.width]
+            flags = [*map(relevant.get, shown), *[False] * (self.width - len(shown))]
+            rows = self._rows[state] = np.array([self._row(shown), flags], np.int32)
+        return rows
 
 
 @lru_cache(maxsize=MEMO_LIMIT)

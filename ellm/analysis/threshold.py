@@ -10,6 +10,7 @@ from ellm.cluster.failures import explained_failures
 from ellm.config.loading import as_pretraining
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
+from ellm_common.errors import InputError
 from reward_service.service import SimilarityService
 
 LADDER = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -25,8 +26,11 @@ def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
     captions = list(envs.deeds)
     meant = {text: goal for goal, texts in envs.rewordings.items() for text in texts}
     texts = list(dict.fromkeys([*captions, *meant, *goals]))
+    reward = settings.reward
+    if reward.matcher == "judge":
+        raise InputError("reward.matcher=judge has no threshold to inspect")
     with explained_failures():
-        scores = SimilarityService(settings.reward).scores(captions, texts)
+        scores = SimilarityService(reward).scores(captions, texts)
     cosines = dict(zip(texts, scores.T, strict=True))
 
     def pair(goal: str, caption: int) -> Pair:

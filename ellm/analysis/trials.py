@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from actors.envs.registry import TASK, describe_envs
+from actors.envs.registry import TASK
 from actors.methods import METHOD
 from actors.rollout import Rollout
 from ellm.config.parts import blamed_on, own_parts
@@ -78,10 +78,10 @@ def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]
 def _try_network(settings: Settings) -> None:
     """With zeros for the inputs that a run would get from the encoder."""
     spec, (batch, _) = _replay(settings, BonusSettings())
-    policy, deeds = settings.active_policy, describe_envs(settings.env).caption_actions
+    policy, flags = settings.active_policy, rollout_spec(settings, None, None).flag_actions
     used = {"goals": policy.goal_embeddings, "caption": policy.state_caption}
     sizes = {name: EMBEDDING_SIZE for name in used if used[name]}
-    spec = replace(spec, embedding_inputs=sizes, caption_actions=list(deeds) * policy.goal_matches)
+    spec = replace(spec, embedding_inputs=sizes, caption_actions=flags * policy.goal_matches)
     texts = {name: torch.zeros(BATCH, size) for name, size in spec.text_inputs.items()}
     values = spec.build()(batch["obs"] | texts)
     if values.shape != (shape := (BATCH, spec.action_count)):

@@ -30,6 +30,23 @@ def _goals(json: bool, **given: Any) -> None:
     print_json({"goals": goals}) if json else print("\n".join(goals) or "(no goals)")
 
 
+@command("discoveries", RUN, JSON, calls=api.discoveries)
+def _discoveries(result: dict[str, Any]) -> None:
+    """List the captions that a run has met, with the LLM's grades and the times paid."""
+    print(f"After {result['steps']:,} steps and {result['questions']:,} questions")
+    print(f"\n{'Met':>10} {'Paid':>9}  Grade  Verdict  Caption")
+    for row in sorted(result["captions"], key=lambda each: each["verdict"] != "goal"):
+        grade = "" if row["grade"] is None else f"{row['grade']:+.2f}"
+        mark = "~" if row["graded_by"] == "stand-in" else " "
+        note = f" (as {row['pays_as']!r})" if row["pays_as"] else ""
+        print(
+            f"{row['count']:>10,} {row['paid']:>9,} {mark}{grade:>5}  {row['verdict'] or '':<7}  "
+            f"{row['caption']!r}{note if row['count'] else ' (imagined)'}"
+        )
+    if any(row["graded_by"] == "stand-in" for row in result["captions"]):
+        print("\n~ is a guess by the small model that stands in for the LLM.")
+
+
 @command(
     "quality",
     argument("--episodes", "N", "how many to play (default: the run's)"),

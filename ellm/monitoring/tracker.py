@@ -134,6 +134,7 @@ class Tracker:
             "success_rates": scores.get("success_rates", {}),
             "curve": self._curve,
             "throughput": list(self._history),
+            "discoveries": self._report.discoveries if self._report else None,
             "agent": _agent(self._snapshot) if self._snapshot else None,
         }
 

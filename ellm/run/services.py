@@ -85,11 +85,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
             if cache:
                 handle = stack.enter_context(closing(LocalLLM.create(settings.llm, cache)))
                 llm = _access(settings, cache, handle)
-            reward = (
-                SimilarityService(settings.reward, verdicts=llm and LLMJudge(llm))
-                if embeds
-                else None
-            )
+            reward = SimilarityService(settings.reward, verdicts=_judge(llm)) if embeds else None
         else:
             joined = stack.enter_context(
                 ray_cluster(address, *local_needs(settings), user_modules(settings))
@@ -103,7 +99,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
                 llm = _access(settings, source, actor)
             if embeds:
                 patience = settings.cluster.patience_seconds
-                reward = RemoteSimilarity(placed.reward, patience, llm and LLMJudge(llm))
+                reward = RemoteSimilarity(placed.reward, patience, _judge(llm))
                 stack.callback(reward.close)
         stack.enter_context(explained_failures())
         captioner = _captioner(settings, stack) if settings.learned_captions else None
@@ -133,6 +129,10 @@ def rollout_spec(
         task=settings.transfer.task,
         task_options=settings.transfer.options,
     )
+
+
+def _judge(llm: LLMAccess | None) -> LLMJudge | None:
+    return LLMJudge(llm) if llm else None
 
 
 def _captioner(settings: Settings, stack: ExitStack) -> CaptionerAccess:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ from llm_service.strategies.phrases import fold
 from reward_service.matchers import shortlist
 from reward_service.reward import Similarity
 
+FIRST_GRADES = 144
+"""So many come before any other question: until its rivals are graded, a goal may not stay one."""
 CANDIDATE_FACTS, RELEVANT_FACTS = 3, 2
 """The LLM is asked about the facts that are nearest to a goal, and keeps some."""
 
@@ -42,7 +44,7 @@ class Advisor:
         self._vectors: LRUCache[str, np.ndarray] = LRUCache(room)
 
     def questions(self, catalogue: Catalogue) -> Iterator[Question]:
-        """The most pressing first. Grades, commonest first, get half of what is asked."""
+        """The most pressing first. Grades, commonest first, get at least half of what is asked."""
         for anchor in ANCHORS:
             if anchor not in catalogue.anchors:
                 yield _margin(self._strategy.grade(anchor), catalogue.anchors, anchor)
@@ -53,6 +55,7 @@ class Advisor:
             for each in entries
             if each.margin is None
         )
+        yield from islice(grades, max(0, FIRST_GRADES - sum(e.margin is not None for e in entries)))
         others = self._relevance(catalogue, entries), self._imagining(catalogue)
         yield from _in_turn(grades, _in_turn(*others, self._matching(entries)))
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
 from actors.envs.registry import ENVIRONMENT, TASK, AllEnvSettings, create_envs
 from ellm.analysis.recordings import Recording, is_first_copy, parse_stats, run_or_file
@@ -234,7 +235,8 @@ def _random_baseline(beside: Group) -> Group | None:
     name, task, options = beside.setup.name, beside.task, beside.settings.transfer.options
     fastest = {"observation": "symbols"} | extension(name, "report:FASTEST", {})
     env = beside.setup.model_copy(update=fastest)
-    count = 500 if name in ENVIRONMENT.built_in else 50  # a user's may be slow
+    batched = ENVIRONMENT.load(name).batch is not Environment.batch
+    count = 500 if batched and name in ENVIRONMENT.built_in else 50  # the others may be slow
     try:
         with closing(create_envs(env, count, task, options)) as envs:
             list(random_play(envs, restart=False))

@@ -117,6 +117,18 @@ function drawAgent(agent) {
       element("b", `+${reward.toFixed(2)}`))));
 }
 
+function drawDiscoveries(rows) {
+  byId("catalogue").parentElement.hidden = !rows;
+  byId("discoveries").replaceChildren(...(rows ?? []).map((each) => {
+    const grade = `${each.graded_by === "stand-in" ? "~" : ""}${each.grade?.toFixed(2) ?? "–"}`;
+    const met = each.count ? whole(each.count) : "imagined";
+    const cells = [each.caption, met, grade, each.verdict ?? "waiting", whole(each.paid)];
+    const row = element("tr", ...cells.map((text) => element("td", text)));
+    row.className = each.verdict ?? "";
+    return row;
+  }));
+}
+
 function drawSystem(status) {
   drawBars("learner-time", ranked(status.learner_time), 1, percent);
   drawBars("actor-time", ranked(status.actor_time), 1, percent);
@@ -155,6 +167,7 @@ function draw(status) {
   drawTiles(status);
   drawChart("curve", status.curve, [0, total], steps);
   drawAgent(status.agent);
+  drawDiscoveries(status.discoveries);
   byId("achievements").parentElement.hidden = Boolean(status.measure) && !rates.length;
   drawBars("achievements", rates, 1, percent);
   drawSystem(status);

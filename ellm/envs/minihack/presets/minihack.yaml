@@ -3,6 +3,8 @@ steps: 500k
 env:
   name: minihack
   variant: MiniHack-KeyRoom-S15-v0
+goals:
+  strategy: discover
 learner:
   network: ellm.envs.nethack.network:GlyphNetwork
   lr: 1e-3

@@ -3,6 +3,8 @@ steps: 1M
 env:
   name: nethack
   variant: NetHackScore-v0
+goals:
+  strategy: discover
 learner:
   network: ellm.envs.nethack.network:GlyphNetwork
   lr: 5e-4
