@@ -16,9 +16,8 @@ Embed = Callable[[Sequence[str]], "torch.Tensor"]
 Verdicts = Callable[[Sequence[tuple[str, str]]], Sequence[bool]]
 """Whether each caption achieves its goal."""
 
-SHORTLIST = 3
-"""The most goals that a caption is judged against at once."""
-LEAST_SIMILARITY = 0.4
+SHORTLISTED = 0.4
+"""A pair with less cosine similarity is not worth a question."""
 
 
 class Matcher(Part, ABC):
@@ -50,13 +49,7 @@ class Judge(Cosine):
 
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
         scores = np.array([[each == goal for goal in goals] for each in captions], np.float32)
-        doubtful = shortlist(np.asarray(super().scores(captions, goals))) & (scores == 0)
+        doubtful = (np.asarray(super().scores(captions, goals)) > SHORTLISTED) & (scores == 0)
         pairs = [(captions[row], goals[column]) for row, column in np.argwhere(doubtful)]
         scores[doubtful] = self._verdicts(pairs)
         return scores
-
-
-def shortlist(similarities: np.ndarray) -> np.ndarray:
-    """Which pairs of `[captions, goals]` are worth a question: each caption's nearest goals."""
-    ranks = (-similarities).argsort(1, kind="stable").argsort(1)
-    return (ranks < SHORTLIST) & (similarities > LEAST_SIMILARITY)

@@ -58,4 +58,6 @@ class Sightings:
 
     captions: dict[str, Sighting] = field(default_factory=dict)
     facts: Counter[str] = field(default_factory=Counter)
-    """In how many distinct states each held."""
+    """In how many of the `states` each held."""
+    states: int = 0
+    """Distinct state captions."""

@@ -87,6 +87,7 @@ class DiscoveredGoals(GoalSource):
         sightings, seen = self._sightings, sorted(self._seen)
         self._sightings, self._seen = Sightings(), set()
         sightings.facts.update(chain.from_iterable(map(facts, seen)))
+        sightings.states = len(seen)
         return sightings
 
     def _goals(self, state: str) -> np.ndarray:

@@ -27,8 +27,12 @@ PRESETS = yaml_files("presets")
 DISCOVER = {
     "goals.max_goals": 32,
     "reward.penalty": 0.25,
+    "reward.rarity": 0.5,
     "learner.gap": 0.6,
-    "learner.epsilon_goals": 0.5,
+    "learner.target_every": 100,
+    "learner.epsilon_final": 0.1,
+    "learner.epsilon_fraction": 0.1,
+    "learner.epsilon_goals": 0.75,
 }
 """With `goals.strategy=discover`, these take the place of the defaults."""
 

@@ -18,13 +18,15 @@ from llm_service.judge import judge_query
 from llm_service.queries import Goals, Query
 from llm_service.strategies.discover import Discover
 from llm_service.strategies.phrases import fold
-from reward_service.matchers import shortlist
+from reward_service.matchers import SHORTLISTED
 from reward_service.reward import Similarity
 
 FIRST_GRADES = 144
 """So many come before any other question: until its rivals are graded, a goal may not stay one."""
 CANDIDATE_FACTS, RELEVANT_FACTS = 3, 2
 """The LLM is asked about the facts that are nearest to a goal, and keeps some."""
+CANDIDATE_CAPTIONS = 2
+"""An imagined goal is compared with so many of the captions that are nearest to it."""
 
 
 class Question(NamedTuple):
@@ -102,12 +104,10 @@ class Advisor:
                     yield _margin(query, entry.relevance, fact)
 
     def _candidate_facts(self, catalogue: Catalogue, entry: Entry) -> list[str]:
-        """Of what has happened, only those that held each time: so it is a goal where it can be."""
+        """Of what has happened, its circumstances, if it has any."""
         if entry.facts is None and entry.imagined_from:
             return [fold(entry.imagined_from)]
-        facts = sorted(
-            catalogue.facts.keys() & (catalogue.facts if entry.facts is None else entry.facts)
-        )
+        facts = catalogue.circumstances(entry) or sorted(catalogue.facts)
         if len(facts) <= RELEVANT_FACTS:
             return facts
         vectors = self._embed([entry.text, *(catalogue.facts[each].text for each in facts)])
@@ -136,7 +136,9 @@ class Advisor:
         if not goals or not met:
             return
         similarities = self._embed([each.text for each in met]) @ self._embed(goals).T
-        for row, column in np.argwhere(shortlist(similarities)).tolist():
+        ranks = (-similarities).argsort(0, kind="stable").argsort(0)
+        shortlist = (ranks < CANDIDATE_CAPTIONS) & (similarities > SHORTLISTED)
+        for row, column in np.argwhere(shortlist).tolist():
             entry, goal = met[row], goals[column]
             if goal in entry.achieves:
                 continue

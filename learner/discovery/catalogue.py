@@ -15,6 +15,7 @@ MAX_FACTS = 1024
 MAX_GOALS = 2048
 """In a whole run. The learner keeps the text of each."""
 NEUTRAL_COST = 0.2
+NEARLY_ALWAYS = 0.8
 USUAL_ACTION = 0.1
 """An action may achieve a goal if it has led to its caption in this share of cases."""
 
@@ -64,12 +65,14 @@ class Catalogue:
     anchors: dict[str, float] = field(default_factory=dict)
     questions: int = 0
     goal_count: int = 0
+    states: int = 0
 
     def add(self, sightings: Sightings) -> None:
         for key, seen in sightings.captions.items():
             entry = self.entries.get(key) or self.entries.setdefault(key, Entry(seen.text))
             entry.add(seen.count, seen.paid, seen.facts)
             entry.actions.update(seen.actions)
+        self.states += sightings.states
         for text, count in sightings.facts.items():
             self.facts.setdefault(fold(text), Fact(text)).count += count
 
@@ -88,6 +91,17 @@ class Catalogue:
     def commonest(self) -> list[Entry]:
         return sorted(self.entries.values(), key=lambda each: -each.count)
 
+    def circumstances(self, entry: Entry) -> list[str]:
+        """The facts that have held each time that it happened, and that often do not hold."""
+        known = sorted(self.facts.keys() & (entry.facts or ()))
+        return [each for each in known if self.facts[each].count < NEARLY_ALWAYS * self.states]
+
+    def cost(self, entry: Entry) -> float:
+        """Its share of the penalty. What is harmless and happens anywhere, as walking, is free."""
+        if entry.verdict == "neutral" and (not entry.count or self.circumstances(entry)):
+            return NEUTRAL_COST
+        return float(entry.verdict == "bad")
+
     def admit(self, entry: Entry) -> bool:
         """Lets it be a goal, if there is room."""
         if entry.number is None and self.goal_count < MAX_GOALS:
@@ -99,7 +113,6 @@ class Catalogue:
     def book(self, edition: int = 1) -> GoalBook:
         chosen = [each for each in self.commonest() if each.verdict == "goal" and not each.pays_as]
         chosen.sort(key=lambda each: -(each.grade or 0))
-        shares: dict[Verdict | None, float] = {"neutral": NEUTRAL_COST, "bad": 1}
         entries = self.entries.items()
         return GoalBook(
             edition,
@@ -108,7 +121,7 @@ class Catalogue:
                 for e in chosen
             ),
             {key: each.pays_as or each.text for key, each in entries if each.verdict == "goal"},
-            {key: shares[each.verdict] for key, each in entries if each.verdict in shares},
+            {key: cost for key, each in entries if (cost := self.cost(each))},
         )
 
     def rows(self) -> list[dict[str, Any]]:
@@ -153,7 +166,8 @@ class Catalogue:
             for key, each in stored["entries"].items()
         }
         facts = {key: Fact(**each) for key, each in stored["facts"].items()}
-        return cls(entries, facts, stored["anchors"], stored["questions"], stored["goal_count"])
+        totals = {name: stored[name] for name in ("anchors", "questions", "goal_count", "states")}
+        return cls(entries, facts, **totals)
 
 
 def _grader(entry: Entry) -> str:

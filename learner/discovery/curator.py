@@ -86,7 +86,7 @@ class Curator:
         facts = self.catalogue.facts
         for entry in self.catalogue.commonest():
             if self.catalogue.admit(entry):
-                held = sorted(facts.keys() & (entry.facts or ()), key=lambda e: (facts[e].count, e))
+                held = sorted(self.catalogue.circumstances(entry), key=lambda e: facts[e].count)
                 entry.verdict, entry.relevant_to = "goal", held[:RELEVANT_FACTS]
 
     def _publish(self) -> None:

@@ -12,7 +12,7 @@ _PARTICLES = ("up", "down", "on", "off", "out", "away", "over", "back", "at", "t
 _PREPOSITIONS = (*_PARTICLES, "onto", "with", "from", "under", "for", "of", "through", "and")
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*(?:st|nd|rd|th)?")
-_ITEM_LETTERS = re.compile(r"(?<!\S)[a-zA-Z$] - |\[[^\]]*\]")
+_ITEM_LETTERS = re.compile(r"(?<!\S)[a-zA-Z$] - |(?<=\? )\[[^\]]*\]")
 _LABEL = re.compile(r"\b(named|called|labell?ed) [A-Z][^.,;!?]*")
 _NAME = re.compile(r"\b([a-z]+,?) [A-Z][a-z]+(?: [A-Z][a-z]+)*")
 _PLAIN_WORD = re.compile(r"\b[a-z]+")

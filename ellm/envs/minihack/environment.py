@@ -9,7 +9,6 @@ from ellm.envs.nethack.environment import NetHack
 
 
 class MiniHack(NetHack):
-    description = "The player is in a small level of the game NetHack, and tries to get through it."
     max_steps = ellm.Environment.max_steps  # each game has a shorter limit of its own
     default_variant = "MiniHack-KeyRoom-S15-v0"
     variant_prefix = "MiniHack"

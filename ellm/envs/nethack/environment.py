@@ -13,7 +13,9 @@ import ellm
 
 
 class NetHack(ellm.Environment):
-    description = "The player explores a dungeon in the game NetHack, and tries to stay alive."
+    description = (
+        "You explore a dungeon, fight its monsters, and use the things that you find to get deeper."
+    )
     max_steps = 2000
     default_variant = "NetHackScore-v0"
     variant_prefix = "NetHack"

@@ -31,6 +31,7 @@ _EQUIPMENT = frozenset({"a weapon", "armor", "a stone", "a tool", "gold"})
 """Nearly every character carries some, so naming them would only make more captions."""
 MOST_SEEN = 3
 _QUESTION = re.compile(r"\?( \[.*)?$")
+_PICKED_UP = re.compile(r"^[a-zA-Z$] - ")
 _MISSING_RUMORS = re.compile("'rumors' file|rumors file closed|^Program in disorder| whispers:$")
 """MiniHack lacks the file of sayings for KeyRoom's key to whisper, and NetHack complains."""
 _CANCELLED = "Never mind."
@@ -75,4 +76,5 @@ def new_messages(lines: tuple[bytes, ...], question: bytes, asking: bool) -> str
 def _sentences(line: bytes) -> list[str]:
     """The game puts two spaces between its messages."""
     parts = (each.strip() for each in line.decode("ascii", "replace").split("  "))
-    return [each for each in parts if each and not _MISSING_RUMORS.search(each)]
+    said = (each for each in parts if each and not _MISSING_RUMORS.search(each))
+    return [_PICKED_UP.sub("You pick up ", each) for each in said]

@@ -79,7 +79,9 @@ def test_a_wand_is_seen_picked_up_and_zapped():
     with game("minihack", WAND) as env:
         assert env.reset(seed=0)[1]["caption"] == "You see a wand."
         assert press(env, "move east")[4]["caption"] == "You see a wand."  # it is underfoot
-        assert press(env, "pick up")[4]["caption"] == "You see nothing of note. You have a wand."
+        info = press(env, "pick up")[4]
+        assert info["caption"] == "You see nothing of note. You have a wand."
+        assert info["message"].startswith("You pick up a")
         what, *_, info = press(env, "zap")
         assert info["message"] == "What do you want to zap? [f or ?*]"
         where, *_, info = press(env, "fire")

@@ -1,0 +1,215 @@
+"""Discovered goals, from the actors' sightings to what they are paid."""
+
+import json
+import re
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actors.goals.book import Goal, GoalBook, Sighting, Sightings
+from actors.rollout import Rollout
+from ellm_common.errors import InputError
+from learner.discovery import catalogue as limits
+from learner.discovery.catalogue import Catalogue, Entry
+from learner.discovery.curator import Curator
+from learner.discovery.grading import ANCHORS, rank
+from learner.discovery.stand_in import guess
+from learner.dqn.frozen import FrozenPolicy
+from llm_service.strategies.phrases import fold
+from tests.helpers.households import WordyLLM, discovering
+from tests.helpers.loops import trained
+
+CHORES = {"You wash the dishes.", "You clean the window.", "You take out the rubbish."}
+SCALE = dict(zip(ANCHORS, [2, 2, -2, -2, 0, 0], strict=True))
+
+
+def playing(spec, q=None, count=8):
+    return closing(Rollout(spec, q, count, np.random.SeedSequence(0)))
+
+
+def curate(spec, rounds, curator=None, steps_each=5000):
+    curator = curator or Curator(spec)
+    with playing(spec) as rollout:
+        for number in range(1, rounds + 1):
+            curator.catalogue.add(rollout.fragment(1, 10**6).sightings)
+            curator.advance(number * steps_each)
+            rollout.discovered.read(curator.book)
+    return curator
+
+
+def game_reward(spec, trainer):
+    policy = FrozenPolicy.from_checkpoint(trainer.checkpoint())
+    with playing(replace(spec, book=policy.book), policy, 32) as rollout:
+        return fmean(each["reward"] for each in rollout.play_once(0))
+
+
+def test_an_agent_learns_the_good_deeds_where_the_control_does_harm():
+    specs = discovering(WordyLLM()), discovering(None)
+    ours, control = (
+        game_reward(e, trained(3000, rollout=e, lr=3e-3, target_every=50)) for e in specs
+    )
+    assert ours == 3
+    assert control < 0
+
+
+@pytest.mark.parametrize("shift", [-7, 0, 7])
+def test_verdicts_do_not_depend_on_where_the_models_zero_is(shift):
+    book = curate(discovering(llm := WordyLLM(shift)), 8).book
+    assert {each.text for each in book.goals} == CHORES | {"polish the taps"}
+    assert book.costs[fold("You flood the floor.")] == 1
+    assert max(Counter(llm.asked).values()) == 1
+
+
+def test_an_imagined_goal_has_the_action_that_it_names_and_the_fact_that_raised_it():
+    curator = curate(discovering(WordyLLM()), 8)
+    [goal] = (each for each in curator.book.goals if each.text == "polish the taps")
+    assert (goal.actions, goal.facts) == ((1,), {"you stand by the sink"})
+    [row] = (each for each in curator.rows if each["caption"] == goal.text)
+    assert (row["count"], row["imagined_from"]) == (0, "You stand by the sink.")
+
+
+def test_exploration_aims_at_the_goals_that_are_relevant_and_the_policy_sees_all():
+    spec = discovering(WordyLLM())
+    goals = [
+        Goal("wash", (1,), 0, frozenset({"you stand by the sink"})),
+        Goal("elsewhere", (2,), 5, frozenset({"you stand on the roof"})),
+    ]
+    aimed = replace(spec.exploration, by_goals=1)
+    with playing(replace(spec, book=GoalBook(1, tuple(goals)), exploration=aimed)) as rollout:
+        fragment = rollout.fragment(1, 10**6)
+    at_sink = fragment.rows.observations[:, 0] == 0
+    assert set(fragment.rows.actions[at_sink]) == {1}
+    assert set(fragment.rows.actions[~at_sink]) == {0, 1, 2}
+    assert [np.flatnonzero(each).tolist() for each in fragment.texts.vectors] == [[1, 3], [2, 8]]
+    assert (fragment.rows.goals[:, :2] == [1, 2]).all()
+
+
+def test_a_denied_goal_is_not_paid():
+    rows = curate(discovering(WordyLLM(), deny="*dishes*"), 10).rows
+    assert {each["caption"] for each in rows if each["paid"]} == CHORES - {"You wash the dishes."}
+
+
+def test_rivals_and_the_grade_decide_what_is_a_goal():
+    margins = {
+        "chop tree": 1.0,
+        "mine tree": 0.9,
+        "place tree": 0.8,
+        "eat tree": -3,
+        "drink water": 1.1,
+        "place water": 0.2,
+        "eat gravel": -0.5,
+        "wash cup": 2,
+        "dry cup": 1.9,
+        "stack cup": 1.8,
+        "put cup on shelf": 0.1,
+    }
+    rank(entries := [Entry(text, 1, margin=margins[text]) for text in margins], SCALE)
+    others = {each.text: each.verdict for each in entries if each.verdict != "goal"}
+    neutral = dict.fromkeys(["place tree", "place water", "eat gravel"], "neutral")
+    assert others == neutral | {"eat tree": "bad"}
+
+
+@pytest.mark.parametrize(
+    ("best", "verdicts"), [(-0.2, ["goal", "bad"]), (-1.5, ["neutral", "bad"])]
+)
+def test_lukewarm_grades_are_lifted_but_bad_ones_make_no_goal(best, verdicts):
+    rank(entries := [Entry("open box", 1, margin=best), Entry("eat lid", 1, margin=-3)], SCALE)
+    assert [each.verdict for each in entries] == verdicts
+
+
+def test_a_neutral_caption_is_free_only_if_it_happens_anywhere():
+    catalogue = Catalogue()
+    places = {"walk": frozenset(["day"]), "poke cat": frozenset(["day", "cat"])}
+    seen = {text: Sighting(text, 1, facts=facts) for text, facts in places.items()}
+    catalogue.add(Sightings(seen, Counter(day=10, cat=2), states=10))
+    for entry in catalogue.entries.values():
+        entry.verdict = "neutral"
+    assert catalogue.book().costs == {"poke cat": limits.NEUTRAL_COST}
+
+
+def test_the_stand_in_follows_the_llm_and_pays_under_a_known_goal():
+    def embed(texts):
+        return np.array([[" kill " in each, " miss " in each] for each in texts], np.float32)
+
+    graded = [
+        Entry(f"You {verb} the {letter}.", 1, margin=margin)
+        for verb, margin in (("kill", 2), ("miss", -2))
+        for letter in "bcdefghjklmn"
+    ]
+    rank(graded, SCALE)
+    guess(graded, new := [Entry("You kill the yeti.", 1), Entry("You miss the yeti.", 1)], embed)
+    found = [(each.verdict, each.pays_as) for each in new]
+    assert found == [("goal", "You kill the b."), ("bad", None)]
+
+
+def test_endless_captions_keep_to_the_budget_and_every_table_to_its_limit(monkeypatch):
+    for name in ("MAX_UNASKED", "MAX_FACTS", "MAX_GOALS"):
+        monkeypatch.setattr(limits, name, 50)
+    spec = discovering(llm := WordyLLM(), "Endless", budget=200)
+    early = curate(spec, 5)
+    assert len(llm.asked) == 20
+    catalogue = curate(spec, 40, early, steps_each=10**6).catalogue
+    assert 190 < len(llm.asked) == catalogue.questions <= 200
+    assert len(catalogue.entries) <= 200 + 50
+    assert len(catalogue.facts) <= 50
+    assert {each.text for each in early.book.goals} >= CHORES  # the commonest came first
+    assert "stand-in" in {each["graded_by"] for each in catalogue.rows()}
+    control = curate(discovering(None, "Endless"), 20)
+    assert len(control.book.goals) == 50
+    assert len(control.catalogue.entries) <= 100
+
+
+def test_actors_wait_for_the_first_answers_and_for_no_later_ones():
+    spec = discovering(llm := WordyLLM(paused=True), "Endless", budget=200)
+    curator = curate(spec, 1)
+    assert curator.holds_actors
+    llm.resume()
+    curate(spec, 3, curator)
+    llm.paused = True
+    curate(spec, 3, curator, steps_each=10**6)
+    assert llm.waiting
+    assert not curator.holds_actors
+
+
+def test_a_run_that_finds_nothing_worth_doing_says_so():
+    llm = WordyLLM(good=re.compile("useful|progress"))
+    warning = trained(3000, rollout=discovering(llm), learning_starts=10**6).report().warning
+    assert "none of the 8 captions" in warning
+    assert "`description`" in warning
+
+
+SIGHTINGS = st.builds(
+    Sighting,
+    st.text(min_size=1, max_size=8),
+    st.integers(1, 9),
+    st.integers(0, 9),
+    st.dictionaries(st.integers(0, 5), st.integers(1, 9)).map(Counter),
+    st.frozensets(st.sampled_from("abc")),
+)
+
+
+@given(st.lists(SIGHTINGS, max_size=12))
+def test_a_catalogue_adds_up_all_actors_and_is_stored_whole(sightings):
+    catalogue = Catalogue()
+    for each in sightings:
+        catalogue.add(Sightings({fold(each.text): each}, Counter(each.facts)))
+    assert sum(e.count for e in catalogue.entries.values()) == sum(e.count for e in sightings)
+    assert all(catalogue.entries[fold(each.text)].facts <= each.facts for each in sightings)
+    assert Catalogue.restore(json.loads(json.dumps(catalogue.export()))) == catalogue
+
+
+def test_a_restored_catalogue_asks_nothing_again():
+    stored = curate(discovering(WordyLLM()), 8).catalogue.export()
+    curator = Curator(spec := discovering(llm := WordyLLM()))
+    curator.restore(json.loads(json.dumps(stored)))
+    assert len(curator.book.goals) == 4
+    curate(spec, 3, curator)
+    assert llm.asked == []
+    with pytest.raises(InputError, match="newer"):
+        curator.restore(stored | {"version": 2})
