@@ -4,7 +4,6 @@ ellm check minigrid.yaml
 ellm pretrain minigrid.yaml
 """
 
-from collections.abc import Iterator
 from types import MappingProxyType
 from typing import Any
 
@@ -19,34 +18,13 @@ import ellm
 
 THINGS = ("key", "ball", "box", "door")
 VERBS = {"pick up": Actions.pickup, "open": Actions.toggle}
-QUESTIONS = {"pick up": "Can a person carry a {}?", "open": "Can a {} swing open?"}
 HAND, AHEAD = (3, 6), (3, 5)  # MiniGrid shows what the agent carries in its own cell of the view
-
-PROMPT = """
-Answer with Yes or No.
-
-Question: Can a person carry a staircase?
-Answer: No
-
-Question: Can a window swing open?
-Answer: Yes
-
-Question: Can a coin swing open?
-Answer: No
-
-Question: Can a person carry a coin?
-Answer: Yes
-
-Question: $question
-Answer: $answer
-"""
 
 
 class Rooms(ellm.Environment):
     description = "You are in a building, and look for the way out."
     action_names = ("turn left", "turn right", "go forward", "pick up", "drop", "open", "wait")
-    prompts = MappingProxyType({"closed": PROMPT})
-    deeds = MappingProxyType(
+    deeds = MappingProxyType(  # optional: with it, a run reports how often each is done
         {f"{verb} the {thing}": action for verb, action in VERBS.items() for thing in THINGS}
     )
 
@@ -71,9 +49,3 @@ class Rooms(ellm.Environment):
         if action == Actions.toggle and changed and now[AHEAD][2] == STATE_TO_IDX["open"]:
             return f"open the {faced}"
         return ""
-
-    def candidates(self, caption: str) -> Iterator[ellm.Candidate]:
-        for thing in THINGS:
-            if f"a {thing}" in caption:
-                asked = {f"{verb} the {thing}": QUESTIONS[verb].format(thing) for verb in VERBS}
-                yield from ellm.Candidate.among(asked)

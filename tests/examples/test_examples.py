@@ -39,7 +39,9 @@ def _in_examples(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "path", [EXAMPLES / "picnic.py", *sorted(EXAMPLES.glob("own_*.py"))], ids=lambda e: e.stem
+    "path",
+    [EXAMPLES / "picnic.py", EXAMPLES / "chores.py", *sorted(EXAMPLES.glob("own_*.py"))],
+    ids=lambda e: e.stem,
 )
 def test_an_example_is_short_and_needs_only_the_public_api(path):
     nodes = list(ast.walk(ast.parse(text := path.read_text())))

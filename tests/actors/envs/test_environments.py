@@ -199,7 +199,9 @@ def test_the_example_runs_on_minigrid_with_a_real_model(tmp_path, monkeypatch, c
     assert "Nothing is wrong" in capsys.readouterr().out
     given = {"llm.model": SMALL_MODEL, "serial": True, "cache.dir": tmp_path, "eval.episodes": 8}
     run = ellm.pretrain("minigrid.yaml", overrides=given, steps=6000, out=tmp_path / "run")
-    assert run.summary["llm_queries"] == 4
+    found = ellm.discoveries(run)
+    assert run.summary["llm_queries"] == found["questions"]
+    assert [each["graded_by"] for each in found["captions"]] == 8 * ["llm"]
     assert load_checkpoint(run.path / "checkpoints").arrays["replay"]["rewards"].any()
     assert "pick up the key" in run.summary["success_rates"]
 

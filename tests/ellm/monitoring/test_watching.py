@@ -42,6 +42,8 @@ def tracker():
         learner_seconds=Counter(updates=9, replay=1),
         snapshot=Snapshot(MARKUP, [MARKUP], [RewardEvent("sleep", MARKUP, 1.0)], png.getvalue()),
     )
+    found = {"count": 3, "grade": 0.5, "graded_by": "stand-in", "verdict": "goal", "paid": 2}
+    latest.discoveries = [{"caption": MARKUP} | found]
     episodes = [{"achievement_wake_up": count, "achievement_eat_cow": 1} for count in (0, 2)]
     tracker.add_report(latest, 15, episodes, [(1000, 0.5), (3000, 1.5)])
     tracker.add_llm(LLMStats("first", queries=8, batches=1, latency_seconds=16))
@@ -95,6 +97,8 @@ def test_the_page_follows_a_run_and_shows_text_as_text(tracker, browser):
         for element in ("name", "caption", "goals", "rewards"):
             assert MARKUP in text(browser, element)
         assert text(browser, "achievements").split() == ["eat", "cow", "100%", "wake", "up", "50%"]
+        assert text(browser, "discoveries").startswith(MARKUP[:20])
+        assert text(browser, "discoveries").split()[-4:] == ["3", "~0.50", "goal", "2"]
         assert len(browser.find_elements("css selector", "img, #curve polyline")) == 2
         loaded = browser.execute_script(
             "return performance.getEntriesByType('resource').map(e => e.name)"
