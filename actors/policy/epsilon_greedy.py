@@ -26,6 +26,8 @@ class Exploration:
     """One that has lately had the same observation this often is given a draw that explores."""
     by_goals: float = 0.0
     """The share of exploratory actions drawn from those that could achieve a current goal."""
+    most_for_one: float = 1.0
+    """The largest share that this gives to any one action."""
 
 
 @dataclass
@@ -53,10 +55,9 @@ class EpsilonGreedy:
         draws = self._draw(indices, states.observations)
         self._choose(self.q_function, states, draws > self.epsilon, actions)
         if self.exploration.by_goals and goals.size:
-            aimed = (draws <= self.epsilon) & (
-                self.rng.random(len(indices)) < self.exploration.by_goals
-            )
-            self._aim_at_goals(goals, np.flatnonzero(aimed), actions)
+            shares = self.rng.random(len(indices))
+            aimed = (draws <= self.epsilon) & (shares < self.exploration.by_goals)
+            self._aim_at_goals(goals, np.flatnonzero(aimed), shares, actions)
         if self.guide:
             self._choose(self.guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
@@ -76,10 +77,13 @@ class EpsilonGreedy:
         self._draws[indices[changes]] = fresh[changes]
         return self._draws[indices]
 
-    def _aim_at_goals(self, goals: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> None:
+    def _aim_at_goals(
+        self, goals: np.ndarray, rows: np.ndarray, shares: np.ndarray, actions: np.ndarray
+    ) -> None:
         """A row without any action that could achieve one of its goals keeps its random one."""
         for row, deeds in zip(rows, self.texts.matches(goals[rows]), strict=True):
-            if len(able := np.flatnonzero(self._earns[deeds].any(0))):
+            able = np.flatnonzero(self._earns[deeds].any(0))
+            if shares[row] < len(able) * self.exploration.most_for_one:
                 actions[row] = able[self.rng.integers(len(able))]
 
     def _choose(

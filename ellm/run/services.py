@@ -42,6 +42,9 @@ from reward_service.ray_actor import RemoteSimilarity
 from reward_service.reward import Similarity
 from reward_service.service import SimilarityService
 
+MOST_FOR_ONE_ACTION = 0.15
+"""Of exploration. A discovered goal may be out of reach for good, and must not take it all."""
+
 
 class Services(NamedTuple):
     spec: RolloutSpec
@@ -122,7 +125,10 @@ def rollout_spec(
         goals=settings.goals,
         reward=settings.reward,
         exploration=Exploration(
-            learner.epsilon_stretch, learner.epsilon_rut, learner.epsilon_goals
+            learner.epsilon_stretch,
+            learner.epsilon_rut,
+            learner.epsilon_goals,
+            MOST_FOR_ONE_ACTION if settings.goals.strategy == "discover" else 1,
         ),
         keep_caption=settings.active_bonus.captions,
         trace_every=settings.output.trace_every,

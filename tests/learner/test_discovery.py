@@ -52,7 +52,8 @@ def game_reward(spec, trainer):
 def test_an_agent_learns_the_good_deeds_where_the_control_does_harm():
     specs = discovering(WordyLLM()), discovering(None)
     ours, control = (
-        game_reward(e, trained(3000, rollout=e, lr=3e-3, target_every=50)) for e in specs
+        game_reward(e, trained(8000, rollout=e, samples_per_insert=2, lr=3e-3, target_every=50))
+        for e in specs
     )
     assert ours == 3
     assert control < 0
@@ -88,6 +89,15 @@ def test_exploration_aims_at_the_goals_that_are_relevant_and_the_policy_sees_all
     assert set(fragment.rows.actions[~at_sink]) == {0, 1, 2}
     assert [np.flatnonzero(each).tolist() for each in fragment.texts.vectors] == [[1, 3], [2, 8]]
     assert (fragment.rows.goals[:, :2] == [1, 2]).all()
+
+
+def test_one_goal_does_not_take_all_exploration():
+    spec = discovering(WordyLLM())
+    book = GoalBook(1, (Goal("out of reach", (1,), 0, frozenset()),))
+    capped = replace(spec.exploration, by_goals=1, most_for_one=0.25)
+    with playing(replace(spec, book=book, exploration=capped), count=64) as rollout:
+        actions = rollout.fragment(1, 10**6).rows.actions
+    assert (actions == 1).mean() == pytest.approx(0.25 + 0.75 / 3, abs=0.05)
 
 
 def test_a_denied_goal_is_not_paid():
