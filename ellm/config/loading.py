@@ -4,6 +4,7 @@ import difflib
 import os
 import reprlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from operator import attrgetter
 from pathlib import Path
@@ -110,7 +111,11 @@ def _discover_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """The control shares them, but for the judge: it asks no LLM."""
     method = str(values.get("method", "ellm"))
     judged = plain_name(method) == "ellm" or ":" in method
-    return DISCOVER | ({"reward.matcher": "judge"} if judged else {})
+    defaults: dict[str, Any] = DISCOVER | ({"reward.matcher": "judge"} if judged else {})
+    with suppress(TypeError, ValueError):  # a bad value is reported with all the others
+        if float(values.get("reward.game_weight", 0)):  # a rare goal would outweigh the game
+            del defaults["reward.rarity"]
+    return defaults
 
 
 def flat_settings(source: ConfigSource) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from actors.envs.registry import describe_envs, load_environment
 from actors.rollout import RolloutSpec
 from learner.discovery.catalogue import MAX_FACTS, MAX_UNASKED, Catalogue, Entry, Fact
+from learner.discovery.families import families, settled, unite
 from learner.discovery.grading import ANCHORS, rank
 from learner.discovery.stand_in import guess
 from llm_service.client import LLMAccess
@@ -52,10 +53,11 @@ class Advisor:
                 yield _margin(self._strategy.grade(anchor), catalogue.anchors, anchor)
         self._add_listed(catalogue)
         entries = catalogue.commonest()
+        spared = {each.text for members in filter(settled, families(catalogue)) for each in members}
         grades = (
             _margin(self._strategy.grade(each.text), vars(each), "margin")
             for each in entries
-            if each.margin is None
+            if each.margin is None and each.text not in spared
         )
         yield from islice(grades, max(0, FIRST_GRADES - sum(e.margin is not None for e in entries)))
         others = self._relevance(catalogue, entries), self._imagining(catalogue)
@@ -75,6 +77,9 @@ class Advisor:
         }
         for entry in graded:
             entry.pays_as = None
+        for members in families(catalogue):
+            unite(members)
+        for entry in (each for each in graded if not each.pays_as):
             replaced = not entry.count and entry.text in happened
             if entry.verdict == "goal" and (replaced or not catalogue.admit(entry)):
                 entry.verdict = "neutral"

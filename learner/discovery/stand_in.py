@@ -28,4 +28,4 @@ def guess(
     ):
         pays = value > 0 and graded[nearest].verdict == "goal"
         entry.grade, entry.verdict = value, "goal" if pays else below_goal(value)
-        entry.pays_as = graded[nearest].text if pays else None
+        entry.pays_as = (graded[nearest].pays_as or graded[nearest].text) if pays else None

@@ -15,6 +15,7 @@ _NUMBER = re.compile(r"\d+(?:[.,]\d+)*(?:st|nd|rd|th)?")
 _ITEM_LETTERS = re.compile(r"(?<!\S)[a-zA-Z$] - |(?<=\? )\[[^\]]*\]")
 _LABEL = re.compile(r"\b(named|called|labell?ed) [A-Z][^.,;!?]*")
 _NAME = re.compile(r"\b([a-z]+,?) [A-Z][a-z]+(?: [A-Z][a-z]+)*")
+_MODIFIERS = re.compile(r"(?:\b(?:an?|the)|#) ((?:[a-z-]+ ){1,2})(?=[a-z]+$)")
 _PLAIN_WORD = re.compile(r"\b[a-z]+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 _SEPARATOR = re.compile(r",\s+(?:and\s+)?|\s+and\s+")
@@ -58,3 +59,11 @@ def topic(caption: str) -> tuple[str, bool]:
         words.pop(0)
     end = next((at for at, word in enumerate(words) if word in _PREPOSITIONS), len(words))
     return " ".join(words[:end]), end < len(words) - 1
+
+
+def without_modifiers(caption: str) -> tuple[str, list[str]]:
+    """Folded, and less the words before its last noun, which come second: "you get * wand"."""
+    found = _MODIFIERS.search(text := fold(caption))
+    if not found or {*(words := found[1].split())} & {*_PREPOSITIONS, *_ARTICLES}:
+        return text, []
+    return f"{text[: found.start()]}* {text[found.end() :]}", words

@@ -100,6 +100,18 @@ def test_one_goal_does_not_take_all_exploration():
     assert (actions == 1).mean() == pytest.approx(0.25 + 0.75 / 3, abs=0.05)
 
 
+def test_goals_that_differ_in_an_untold_word_are_one_goal():
+    kinds = ["oak", "tin", "iron", "dark green", "zinc", "red"]
+    texts = [*(f"You wash a {each} cup." for each in kinds), "You drop a tin cup."]
+    curator = Curator(discovering(WordyLLM()))
+    seen = {fold(text): Sighting(text, 9 - at) for at, text in enumerate(texts)}
+    curator.catalogue.add(Sightings(seen, Counter(["You see a red cup."]), 1))
+    for _ in range(4):
+        curator.advance(5000)
+    assert {each.text for each in curator.book.goals} == {texts[0], texts[5]}
+    assert [curator.book.pays[fold(each)] for each in texts[:5]] == 5 * texts[:1]
+
+
 def test_a_denied_goal_is_not_paid():
     rows = curate(discovering(WordyLLM(), deny="*dishes*"), 10).rows
     assert {each["caption"] for each in rows if each["paid"]} == CHORES - {"You wash the dishes."}
