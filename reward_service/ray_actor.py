@@ -16,8 +16,12 @@ from reward_service.settings import RewardSettings
 class RewardActor(SimilarityService):
     """Ray names its process after this class."""
 
-    def __init__(self, settings: RewardSettings, verdicts: Verdicts | None) -> None:
-        super().__init__(settings, verdicts=verdicts)
+    def judged_scores(
+        self, captions: Sequence[str], goals: Sequence[str], verdicts: Verdicts | None
+    ) -> np.ndarray:
+        """The judge comes with each call: Ray may lose a constructor's handles in a restart."""
+        self._verdicts = self._verdicts or verdicts
+        return self.scores(captions, goals)
 
 
 class RemoteSimilarity:
@@ -26,7 +30,8 @@ class RemoteSimilarity:
     def __init__(
         self, settings: RewardSettings, patience: float, verdicts: Verdicts | None = None
     ) -> None:
-        self._actor = start_service(RewardActor, settings, verdicts, num_gpus=settings.gpus)
+        self._actor = start_service(RewardActor, settings, num_gpus=settings.gpus)
+        self._verdicts = verdicts if settings.matcher == "judge" else None
         self._call = partial(call_patiently, patience=patience, name="the reward actor")
         self._actor.embed.remote(["load now, while the other actors start"])
 
@@ -34,7 +39,7 @@ class RemoteSimilarity:
         return self._call(self._actor.embed, texts)
 
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
-        return self._call(self._actor.scores, captions, goals)
+        return self._call(self._actor.judged_scores, captions, goals, self._verdicts)
 
     def stats(self) -> Future[RewardStats]:
         return self._actor.stats.remote().future()

@@ -12,12 +12,15 @@ from ellm_common.errors import UserCodeError
 from ellm_common.parts import import_name
 from llm_service.client import MEMO_LIMIT
 from llm_service.settings import GoalSettings
+from llm_service.strategies.phrases import fold
 from reward_service.tables import NO_TEXT, TextTable
 
 
 class GoalFilter:
     def __init__(self, settings: GoalSettings, aliases: Mapping[str, str]) -> None:
         self._patterns = [re.compile(translate(each), re.IGNORECASE) for each in settings.deny]
+        # A discovered goal is worded as the first of its near-duplicates to be met.
+        self._folded = set(map(fold, settings.deny if settings.strategy == "discover" else ()))
         self._other_names = {**aliases, **{goal: alias for alias, goal in aliases.items()}}
         self._name = settings.filter
         self._hook = load_hook(settings.filter) if settings.filter else None
@@ -29,6 +32,8 @@ class GoalFilter:
     def denies(self, text: str) -> bool:
         """Under any of its names."""
         names = (text, self._other_names.get(text, text))
+        if self._folded and fold(text) in self._folded:
+            return True
         return any(pattern.match(name) for pattern in self._patterns for name in names)
 
     def allows(self, goal: str, caption: str) -> bool:

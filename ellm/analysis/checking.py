@@ -47,7 +47,8 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         with blamed_on(STRATEGY.setting):
             strategy = run_strategy(settings)
             queries, per_state = _try_strategy(strategy, list(states)), strategy.asks_per_state
-            per_state &= not isinstance(strategy, Discover)  # which has a budget
+            if isinstance(strategy, Discover):  # its questions depend on play, and have a budget
+                queries = None
             if isinstance(strategy, Closed) and envs.deeds:
                 goals = (each.goal for state in states for each in strategy.candidates(state))
                 unpayable = [goal for goal in goals if goal not in envs.deeds]
@@ -61,7 +62,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         "an observation was outside its own space, in a way that does no harm": not within,
         "a state's caption was empty": "" in states,
         f"no episode ended; a Gymnasium env has max_steps={environment.max_steps:,}": not episodes,
-        "no state had any candidate": queries == [] and settings.goals.strategy != "discover",
+        "no state had any candidate": queries == [],
         "most states had a caption of their own, and each costs a prompt": (
             per_state and 2 * len(queries or ()) > steps
         ),

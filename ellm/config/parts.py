@@ -69,9 +69,9 @@ def load_run_settings(
 def _must_discover(settings: Settings) -> bool:
     """A part that cannot be loaded is reported later, with all else that is wrong."""
     with suppress(InputError), blamed_on("environment"):
-        if METHOD.load(settings.method).goals is AllDeeds:
-            return not describe_envs(settings.env).deeds
-        return settings.asks_llm and offered_strategies(settings) == ["discover"]
+        if METHOD.load(settings.method).goals is AllDeeds and not describe_envs(settings.env).deeds:
+            return True
+        return offered_strategies(settings) == ["discover"]  # a baseline gets the same learner
     return False
 
 

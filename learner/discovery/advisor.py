@@ -112,6 +112,8 @@ class Advisor:
         """Of what has happened, its circumstances, if it has any."""
         if entry.facts is None and entry.imagined_from:
             return [fold(entry.imagined_from)]
+        if entry.facts == frozenset():  # it happens in states that have nothing in common
+            return []
         facts = catalogue.circumstances(entry) or sorted(catalogue.facts)
         if len(facts) <= RELEVANT_FACTS:
             return facts

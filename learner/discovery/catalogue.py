@@ -44,6 +44,11 @@ class Entry(Sighting):
     """Fixed at that time, since the replay describes a goal by them."""
 
     @property
+    def goal(self) -> str:
+        """What the LLM has made up is another goal once it happens, with its real actions."""
+        return f"{self.text} (imagined)" if self.imagined_from and not self.count else self.text
+
+    @property
     def is_kept(self) -> bool:
         return self.margin is not None or self.number is not None or not self.count
 
@@ -70,6 +75,9 @@ class Catalogue:
     def add(self, sightings: Sightings) -> None:
         for key, seen in sightings.captions.items():
             entry = self.entries.get(key) or self.entries.setdefault(key, Entry(seen.text))
+            if entry.imagined_from and not entry.count:
+                entry.number, entry.actions = None, Counter()
+                entry.verdict = None if entry.verdict == "goal" else entry.verdict
             entry.add(seen.count, seen.paid, seen.facts)
             entry.actions.update(seen.actions)
         self.states += sightings.states
@@ -117,10 +125,10 @@ class Catalogue:
         return GoalBook(
             edition,
             tuple(
-                Goal(e.text, (*e.goal_actions,), (e.number or 0) % SLOTS, frozenset(e.relevant_to))
+                Goal(e.goal, (*e.goal_actions,), (e.number or 0) % SLOTS, frozenset(e.relevant_to))
                 for e in chosen
             ),
-            {key: each.pays_as or each.text for key, each in entries if each.verdict == "goal"},
+            {key: each.pays_as or each.goal for key, each in entries if each.verdict == "goal"},
             {key: cost for key, each in entries if (cost := self.cost(each))},
         )
 

@@ -12,6 +12,8 @@ from llm_service.client import QueryClient
 FIRST_ROUND, ROUND_STEPS = 1024, 4096
 INSTALMENTS, INSTALMENT_STEPS = 10, 750_000
 """The budget comes in so many parts: one at the start, and another over so many steps."""
+LEAST_OPENING = 100
+"""Enough to fit the stand-in."""
 BATCH, LEAST_BATCH = 32, 8
 SHOWN_ROWS = 200
 
@@ -35,7 +37,7 @@ class Curator:
     @property
     def holds_actors(self) -> bool:
         """While the first instalment lasts, since nothing could stand in for the LLM yet."""
-        return bool(self._asking) and self.catalogue.questions < self._budget // INSTALMENTS
+        return bool(self._asking) and self.catalogue.questions + LEAST_BATCH <= self._allowance(0)
 
     def advance(self, steps: int) -> None:
         """It waits for the LLM only while it `holds_actors`, and then briefly."""
@@ -60,6 +62,8 @@ class Curator:
         """Why nothing pays, if captions have been met and none of them is a goal."""
         met = [each for each in self.catalogue.entries.values() if each.count]
         graded = sorted((e for e in met if e.grade is not None), key=lambda e: -(e.grade or 0))
+        if met and not graded and self._advisor:
+            return f"no goal has been reached: none of {len(met):,} captions has been graded yet."
         if not graded or any(each.verdict == "goal" for each in met):
             return None
         best = "; ".join(f"{each.text!r} ({each.grade:.2f})" for each in graded[:3])
@@ -74,13 +78,16 @@ class Curator:
         catalogue.trim()
         if self._advisor:
             self._advisor.conclude(catalogue)
-            share = min(1, (1 + steps / INSTALMENT_STEPS) / INSTALMENTS)
-            left = int(share * self._budget) - catalogue.questions
+            left = self._allowance(steps) - catalogue.questions
             size = min(BATCH, left) if left >= LEAST_BATCH else 0
             self._asking = list(islice(self._advisor.questions(catalogue), size))
         else:
             self._welcome_all()
         self._publish()
+
+    def _allowance(self, steps: int) -> int:
+        share = (1 + steps / INSTALMENT_STEPS) / INSTALMENTS
+        return min(self._budget, max(LEAST_OPENING, int(share * self._budget)))
 
     def _welcome_all(self) -> None:
         facts = self.catalogue.facts

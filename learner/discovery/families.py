@@ -1,5 +1,6 @@
 """Captions that differ in a word which no state caption tells of, as the oak of a wand."""
 
+import re
 from collections import defaultdict
 
 from learner.discovery.catalogue import Catalogue, Entry
@@ -10,7 +11,7 @@ LEAST_MEMBERS = 5
 
 def families(catalogue: Catalogue) -> list[list[Entry]]:
     """Each has its oldest goal first. The agent cannot tell its members apart beforehand."""
-    told = {word for fact in catalogue.facts for word in fact.split()}
+    told = {word for fact in catalogue.facts for word in re.findall(r"[\w'-]+", fact)}
     found: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in catalogue.entries.values():
         shared, words = without_modifiers(entry.text)

@@ -14,9 +14,10 @@ _PREPOSITIONS = (*_PARTICLES, "onto", "with", "from", "under", "for", "of", "thr
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*(?:st|nd|rd|th)?")
 _ITEM_LETTERS = re.compile(r"(?<!\S)[a-zA-Z$] - |(?<=\? )\[[^\]]*\]")
 _LABEL = re.compile(r"\b(named|called|labell?ed) [A-Z][^.,;!?]*")
-_NAME = re.compile(r"\b([a-z]+,?) [A-Z][a-z]+(?: [A-Z][a-z]+)*")
+_CAPITALISED = r"[^\W\d_a-z][\w'-]*"
+_RECIPIENT = re.compile(rf"\b(to|from) {_CAPITALISED}(?: {_CAPITALISED})*")
+_NAME = re.compile(rf"(?<=[a-z,] ){_CAPITALISED}(?: {_CAPITALISED})*")
 _MODIFIERS = re.compile(r"(?:\b(?:an?|the)|#) ((?:[a-z-]+ ){1,2})(?=[a-z]+$)")
-_PLAIN_WORD = re.compile(r"\b[a-z]+")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 _SEPARATOR = re.compile(r",\s+(?:and\s+)?|\s+and\s+")
 _LEAD = re.compile(r"[^:]+:|\S+ (?:can |are \w+ing\b ?|are next to |are near )?(?:(?<= )\w+(?= ))?")
@@ -25,11 +26,10 @@ _CLAUSE = re.compile(r"\b(?:is|are|has|have|you|it)\b", re.IGNORECASE)
 
 @lru_cache(maxsize=8192)
 def fold(caption: str) -> str:
-    """What near-duplicates have in common: it lacks numbers, item letters and names."""
+    """What near-duplicates have in common: no numbers, item letters, labels or recipients."""
     text = " ".join(caption[:MAX_LENGTH].split())
     text = _NUMBER.sub("#", _LABEL.sub(r"\1 @", _ITEM_LETTERS.sub("", text)))
-    if len(_PLAIN_WORD.findall(text)) > 2:  # in "drink Poison", the capital marks no name
-        text = _NAME.sub(lambda name: name[0] if name[1] in _ARTICLES else f"{name[1]} @", text)
+    text = _RECIPIENT.sub(r"\1 @", text)  # elsewhere, a capital may tell poison from water
     return " ".join(text.lower().split()).rstrip(".! ") or text
 
 
@@ -62,7 +62,9 @@ def topic(caption: str) -> tuple[str, bool]:
 
 
 def without_modifiers(caption: str) -> tuple[str, list[str]]:
-    """Folded, and less the words before its last noun, which come second: "you get * wand"."""
+    """Folded, and less its names or the words before its last noun, which come second."""
+    if names := _NAME.findall(caption):
+        return fold(_NAME.sub("*", caption)), " ".join(names).lower().split()
     found = _MODIFIERS.search(text := fold(caption))
     if not found or {*(words := found[1].split())} & {*_PREPOSITIONS, *_ARTICLES}:
         return text, []

@@ -27,7 +27,7 @@ SMALL = CHORES | {
         (CHORES, "discover", "judge"),
         (CHORES | {"method": "everything"}, "discover", "cosine"),
         (CHORES | {"reward.matcher": "cosine"}, "discover", "cosine"),
-        (CHORES | {"method": "rnd"}, "factored", "cosine"),
+        (CHORES | {"method": "rnd"}, "discover", "cosine"),
         (CHORES | {"goals.strategy": "factored"}, "factored", "cosine"),
         ({"env.name": "examples.picnic:Picnic", "method": "everything"}, "factored", "cosine"),
         ({"goals.strategy": " Discover"}, "discover", "judge"),

@@ -62,17 +62,22 @@ def test_an_agent_learns_the_good_deeds_where_the_control_does_harm():
 @pytest.mark.parametrize("shift", [-7, 0, 7])
 def test_verdicts_do_not_depend_on_where_the_models_zero_is(shift):
     book = curate(discovering(llm := WordyLLM(shift)), 8).book
-    assert {each.text for each in book.goals} == CHORES | {"polish the taps"}
+    assert {each.text for each in book.goals} == CHORES | {"polish the taps (imagined)"}
     assert book.costs[fold("You flood the floor.")] == 1
     assert max(Counter(llm.asked).values()) == 1
 
 
 def test_an_imagined_goal_has_the_action_that_it_names_and_the_fact_that_raised_it():
     curator = curate(discovering(WordyLLM()), 8)
-    [goal] = (each for each in curator.book.goals if each.text == "polish the taps")
+    [goal] = (each for each in curator.book.goals if "polish the taps" in each.text)
     assert (goal.actions, goal.facts) == ((1,), {"you stand by the sink"})
-    [row] = (each for each in curator.rows if each["caption"] == goal.text)
+    [row] = (each for each in curator.rows if each["caption"] == "polish the taps")
     assert (row["count"], row["imagined_from"]) == (0, "You stand by the sink.")
+    done = Sighting("polish the taps", 5, actions=Counter({2: 5}), facts=frozenset())
+    curator.catalogue.add(Sightings({done.text: done}))
+    curator.advance(10**6)
+    [goal] = (each for each in curator.book.goals if "polish the taps" in each.text)
+    assert (goal.text, goal.actions, goal.facts) == (done.text, (2,), set())
 
 
 def test_exploration_aims_at_the_goals_that_are_relevant_and_the_policy_sees_all():
@@ -100,9 +105,11 @@ def test_one_goal_does_not_take_all_exploration():
     assert (actions == 1).mean() == pytest.approx(0.25 + 0.75 / 3, abs=0.05)
 
 
-def test_goals_that_differ_in_an_untold_word_are_one_goal():
+@pytest.mark.parametrize("form", ["You wash a {} cup.", "You help {} wash."])
+def test_goals_that_differ_in_an_untold_word_are_one_goal(form):
     kinds = ["oak", "tin", "iron", "dark green", "zinc", "red"]
-    texts = [*(f"You wash a {each} cup." for each in kinds), "You drop a tin cup."]
+    kinds = [each.title() if "help" in form else each for each in kinds]
+    texts = [*map(form.format, kinds), "You drop a tin cup."]
     curator = Curator(discovering(WordyLLM()))
     seen = {fold(text): Sighting(text, 9 - at) for at, text in enumerate(texts)}
     curator.catalogue.add(Sightings(seen, Counter(["You see a red cup."]), 1))
@@ -112,8 +119,9 @@ def test_goals_that_differ_in_an_untold_word_are_one_goal():
     assert [curator.book.pays[fold(each)] for each in texts[:5]] == 5 * texts[:1]
 
 
-def test_a_denied_goal_is_not_paid():
-    rows = curate(discovering(WordyLLM(), deny="*dishes*"), 10).rows
+@pytest.mark.parametrize("deny", ["*dishes*", "You wash the dishes!"])
+def test_a_denied_goal_is_not_paid(deny):
+    rows = curate(discovering(WordyLLM(), deny=deny), 10).rows
     assert {each["caption"] for each in rows if each["paid"]} == CHORES - {"You wash the dishes."}
 
 
@@ -174,8 +182,8 @@ def test_endless_captions_keep_to_the_budget_and_every_table_to_its_limit(monkey
     for name in ("MAX_UNASKED", "MAX_FACTS", "MAX_GOALS"):
         monkeypatch.setattr(limits, name, 50)
     spec = discovering(llm := WordyLLM(), "Endless", budget=200)
-    early = curate(spec, 5)
-    assert len(llm.asked) == 20
+    early = curate(spec, 10)
+    assert 90 < len(llm.asked) <= 100
     catalogue = curate(spec, 40, early, steps_each=10**6).catalogue
     assert 190 < len(llm.asked) == catalogue.questions <= 200
     assert len(catalogue.entries) <= 200 + 50
@@ -192,9 +200,9 @@ def test_actors_wait_for_the_first_answers_and_for_no_later_ones():
     curator = curate(spec, 1)
     assert curator.holds_actors
     llm.resume()
-    curate(spec, 3, curator)
+    curate(spec, 10, curator)
     llm.paused = True
-    curate(spec, 3, curator, steps_each=10**6)
+    curate(spec, 10, curator, steps_each=10**6)
     assert llm.waiting
     assert not curator.holds_actors
 

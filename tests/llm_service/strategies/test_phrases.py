@@ -13,6 +13,7 @@ from llm_service.strategies.phrases import MAX_FACTS, MAX_LENGTH, facts, fold, t
         ("What do you want to eat? [fg or ?*]", "What do you want to eat? [h or ?*]"),
         ("You hand the parcel to Alice.", "You hand the parcel to Bob Smith."),
         ("a scroll labeled ELBIB YLOH.", "a scroll labeled NR 9."),
+        ("You sell a pie to José.", "You sell a pie to McDonald."),
         ("chop  tree", "Chop tree."),
     ],
 )
@@ -25,6 +26,7 @@ def test_near_duplicates_are_folded_together(one, other):
     [
         ("You gain 5 points.", "You lose 5 points."),
         ("score +5", "score -5"),
+        ("You drink a potion of Healing.", "You drink a potion of Deadly Poison."),
         ("drink Poison", "drink Water"),
         ("You quickly drink the Poison.", "You quickly drink the Water."),
         ("[door opens]", "[alarm rings]"),
