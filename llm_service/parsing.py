@@ -7,6 +7,8 @@ MAX_WORDS = 8
 """A longer line is talk, not a goal."""
 
 _MARKER = re.compile(r"\s*(?:[-+•\N{EN DASH}\N{EM DASH}]+\s*|\*\s+|\(?\d{1,3}[.):]\s*)+")
+_BOLD_NUMBER = re.compile(r"^[ \t#]*(?:\*\*|__)(?=\(?\d{1,3}[.):])", re.MULTILINE)
+_THOUGHTS = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL)
 _REMARK = re.compile(r"[(:;!]|\.(?:\s|$)|\s[-\N{EN DASH}\N{EM DASH}]\s")
 _DECORATION = re.compile(r"[*_`\"“”]")
 _CHATTER = re.compile(
@@ -20,12 +22,19 @@ class Reply(NamedTuple):
     """Whether the token limit ended it, perhaps in the middle of a goal."""
 
 
+def without_thoughts(text: str) -> str:
+    """What a thinking model says once it has done. Its template may have opened the tag."""
+    return _THOUGHTS.sub("", text)
+
+
 def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
     """The distinct goals in a reply, in order, in lower case. A bad line costs only itself.
 
     `opening` is the prompt's last line, which may be the first goal's bullet.
     """
-    lines = ((opening if _MARKER.fullmatch(opening) else "") + reply.text).splitlines()
+    text = without_thoughts(reply.text)
+    opening = opening if _MARKER.fullmatch(opening) and text == reply.text else ""
+    lines = _BOLD_NUMBER.sub("", opening + text).splitlines()
     if reply.cut_off and not reply.text.endswith("\n"):
         lines = lines[:-1]
     entries = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]

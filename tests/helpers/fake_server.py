@@ -25,7 +25,7 @@ class FakeServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys = [], set()
         self.script = []
-        """What to do for the next requests: a status, a body, or seconds to stall."""
+        """What to do for the next requests: a status, a body, both, or seconds to stall."""
         self.down = False
 
     def __enter__(self):
@@ -54,6 +54,7 @@ class Handler(BaseHTTPRequestHandler):
             choice = {"index": 0, "text": reply, "message": {"content": f"Sure!\n{reply}"}}
             act = {"choices": [choice | {"finish_reason": "stop"}]}
         status, body = (act, {"error": f"no, {key}"}) if isinstance(act, int) else (200, act)
+        status, body = act if isinstance(act, tuple) else (status, body)
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")

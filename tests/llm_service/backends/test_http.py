@@ -35,6 +35,7 @@ def test_passing_failures_are_retried(llm_server, ask):
         ([500, 502, 503], "answered 503"),
         ([401], "answered 401.*ELLM_API_KEY"),
         ([404], "answered 404"),
+        ([(429, {"error": {"code": "insufficient_quota"}})], "429.*insufficient_quota"),
         ([b"<html>"], "other than a completion"),
         ([{"choices": []}], "other than a completion"),
         ([{"choices": [{"text": None}]}], "other than a completion"),
@@ -78,6 +79,33 @@ def test_a_chat_endpoint_gives_open_goals_and_a_server_that_cannot_score_is_expl
     assert "messages" in llm_server.requests[0]
     with pytest.raises(ellm.RunError, match=r"goals\.strategy=open"):
         ask(**{"goals.strategy": "factored"})
+
+
+@pytest.mark.parametrize("content", [None, "", "<think>\n- eat grass"])
+def test_a_model_that_spends_its_tokens_on_thought_gets_more(llm_server, ask, content):
+    thought = {"choices": [{"message": {"content": content}, "finish_reason": "length"}]}
+    llm_server.script = [thought] * 3
+    with pytest.raises(ellm.RunError, match="thought for 4,296 tokens"):
+        ask(**{"llm.chat": True})
+    assert ask(**{"llm.chat": True}) == goals_for(CAPTION)
+    assert [each["max_tokens"] for each in llm_server.requests] == [200, 4296] * 2
+
+
+def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(llm_server, ask):
+    llm_server.script = [(400, {"error": {"message": "Use 'max_completion_tokens' instead."}})]
+    assert ask(**{"llm.chat": True}) == goals_for(CAPTION)
+    assert llm_server.requests[1].keys() - llm_server.requests[0].keys() == {
+        "max_completion_tokens"
+    }
+    assert "max_tokens" not in llm_server.requests[1]
+
+
+def test_a_first_token_that_is_no_answer_is_not_cached_as_one(llm_server, ask, tmp_path):
+    top = [{"token": "<think>", "logprob": 0.0}]
+    llm_server.script = [{"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]}] * 5
+    with pytest.raises(ellm.RunError, match="began with '<think>'"):
+        ask(**{"llm.chat": True, "goals.strategy": "closed"})
+    assert not ellm.cache_stats(overrides={"cache.dir": tmp_path})["models"]
 
 
 def test_another_services_key_is_not_sent(llm_server, ask, monkeypatch):

@@ -45,6 +45,13 @@ def queries(caption, **settings):
         ("I'm sorry, I cannot help with that.", []),
         ("What would you like to do?", []),
         ("- None", []),
+        ("<think>\n- eat grass is silly\n</think>\n\n- chop tree", ["chop tree"]),
+        ("- eat grass? No.\n</think>\n- chop tree", ["chop tree"]),
+        ("<think>\n- eat grass", []),
+        (
+            "**1.** Chop tree\n**2. Drink water**\n### __3)__ sleep",
+            ["chop tree", "drink water", "sleep"],
+        ),
         ("", []),
     ],
 )
