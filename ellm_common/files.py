@@ -1,9 +1,11 @@
 """Reads text files however an editor saved them, and writes them whole or not at all."""
 
+import io
 import json
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -16,6 +18,9 @@ from ellm_common.errors import InputError, first_line
 MAX_BYTES = 2**32
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 20
+MAX_YAML_VALUES = 100_000
+"""With its aliases expanded."""
+MAX_LINE = 2**20
 
 
 def user_cache() -> Path:
@@ -25,9 +30,15 @@ def user_cache() -> Path:
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
-    try:
+    with _reading(path):
         data = _read_bytes(path, max_bytes)
         return data.decode(json.detect_encoding(data))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError as error:
@@ -100,12 +111,23 @@ def read_json_object(path: Path, newest: int | None = None) -> dict[str, Any]:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    return parse_json_lines(read_text(path), path)
+    """As `parse_json_lines`, with one line in memory at a time."""
+    with _reading(path), path.open("rb") as file:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+        with io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4])) as text:
+            yield from _json_lines(iter(lambda: text.readline(MAX_LINE + 2), ""), path)
 
 
 def parse_json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
     """Each line's number and value. Blank lines are skipped."""
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    return _json_lines(io.StringIO(text, newline=None), path)
+
+
+def _json_lines(lines: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE + 1:
+            raise InputError(f"{path}, line {number}: longer than {MAX_LINE:,} characters")
         if line.strip():
             try:
                 yield number, parse_json(line.lstrip("\N{BYTE ORDER MARK}"))  # files may be joined
@@ -123,8 +145,11 @@ def check_version(data: Mapping[str, Any], newest: int, where: str) -> None:
 
 def read_yaml(path: Path) -> Any:
     """Plain values stay strings, for the setting's own type to read; null is None."""
+    text = read_text(path, MAX_YAML_BYTES)
+    if text.lstrip().startswith("{"):  # JSON may be indented with tabs, and YAML may not
+        text = re.sub(r"(?m)^\s+|(?<=[:,])\t+", lambda blank: blank[0].replace("\t", " "), text)
     try:
-        return yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}") from None
@@ -133,20 +158,27 @@ def read_yaml(path: Path) -> Any:
 
 
 class _Loader(yaml.BaseLoader):
-    _depth = 0
+    _depth = _values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
         if self._depth > MAX_YAML_DEPTH:
             problem = f"nested deeper than {MAX_YAML_DEPTH} levels"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        node = super().compose_node(parent, index)
+        before, node = self._values, super().compose_node(parent, index)
+        # An alias gives a node again, and counts for all that the node holds.
+        self._values = before + vars(node).setdefault("size", self._values - before + 1)
+        if self._values > MAX_YAML_VALUES:
+            problem = f"more than {MAX_YAML_VALUES:,} values, with its aliases expanded"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         self._depth -= 1
         return node
 
     def construct_scalar(self, node: Any) -> Any:
         null = node.style is None and node.value.lower() in ("", "~", "null")
-        return None if null else super().construct_scalar(node)
+        # JSON writes an emoji as two escapes, which YAML reads as two halves of a character.
+        halves = super().construct_scalar(node).encode("utf-16", "surrogatepass")
+        return None if null else halves.decode("utf-16", "replace")
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         mapping = super().construct_mapping(node, deep)

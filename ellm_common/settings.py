@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 from ellm_common.errors import InputError
 
 _NUMBER = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?) ?([kM]?)", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _MULTIPLIERS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6}
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -33,11 +34,15 @@ class Options(BaseModel):
         if not isinstance(value, str):
             return value
         field, value = cls.model_fields[str(info.field_name)], value.strip()
+        if value == "None" and type(None) in get_args(field.annotation):
+            return None
         if known := choices(field):
             return {plain_name(str(each)): each for each in known}.get(plain_name(value), value)
         if get_origin(field.annotation) in (list, tuple, set, frozenset):
             return [e for each in value.strip("[]()").split(",") if (e := each.strip(" '\""))]
         numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
+        if numeric == {int} and _GROUPED.fullmatch(value):
+            raise ValueError(f"is ambiguous; write {value.replace('.', '_')} for thousands")
         return read_number(value) if numeric else value
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import translate
 from functools import lru_cache, partial
 
@@ -18,9 +18,8 @@ from reward_service.tables import NO_TEXT, TextTable
 
 class GoalFilter:
     def __init__(self, settings: GoalSettings, aliases: Mapping[str, str]) -> None:
-        self._patterns = [re.compile(translate(each), re.IGNORECASE) for each in settings.deny]
-        # A discovered goal is worded as the first of its near-duplicates to be met.
-        self._folded = set(map(fold, settings.deny if settings.strategy == "discover" else ()))
+        self._patterns = {e: re.compile(translate(e), re.IGNORECASE) for e in settings.deny}
+        self._folds = settings.strategy == "discover"
         self._other_names = {**aliases, **{goal: alias for alias, goal in aliases.items()}}
         self._name = settings.filter
         self._hook = load_hook(settings.filter) if settings.filter else None
@@ -30,11 +29,17 @@ class GoalFilter:
         return bool(self._patterns or self._hook)
 
     def denies(self, text: str) -> bool:
-        """Under any of its names."""
+        return any(self._covers(entry, text) for entry in self._patterns)
+
+    def idle_entries(self, goals: Collection[str]) -> list[str]:
+        """Those of the deny list that cover none of `goals`."""
+        return [e for e in self._patterns if not any(self._covers(e, goal) for goal in goals)]
+
+    def _covers(self, entry: str, text: str) -> bool:
+        """Under any of its names. A discovered goal may be worded as any near-duplicate."""
         names = (text, self._other_names.get(text, text))
-        if self._folded and fold(text) in self._folded:
-            return True
-        return any(pattern.match(name) for pattern in self._patterns for name in names)
+        alike = self._folds and fold(text) == fold(entry)
+        return alike or any(map(self._patterns[entry].match, names))
 
     def allows(self, goal: str, caption: str) -> bool:
         if self.denies(goal):

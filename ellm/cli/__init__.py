@@ -1,5 +1,6 @@
 """The `ellm` command."""
 
+import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -21,6 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with notices_on_stderr():
             _run(arguments.pop("command"), arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough; Python must not flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (InputError, RunError, OSError) as error:
         for line in str(error).splitlines():
             print(f"error: {line}", file=sys.stderr)

@@ -1,9 +1,13 @@
 """A run, from its start or a checkpoint to its summary."""
 
 import logging
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
 
+from actors.envs.batched import BatchedEnv
+from actors.envs.registry import describe_envs
+from actors.goals.filter import GoalFilter
 from actors.rollout import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.cluster.failures import explained_failures
@@ -13,6 +17,7 @@ from ellm.monitoring.logs import notices_on_stderr
 from ellm.monitoring.monitor import Monitor
 from ellm.monitoring.wandb_log import WandbLog, check_wandb
 from ellm.monitoring.watcher import Watcher
+from ellm.run.memory import check_memory
 from ellm.run.pinning import pin_models
 from ellm.run.resubmission import resume_command
 from ellm.run.services import rollout_services
@@ -43,6 +48,7 @@ def train(
     """
     check_wandb(settings)
     settings, resuming = pin_models(settings), folder.has_run
+    check_memory(settings)
     with ExitStack() as stack:
         if progress:
             stack.enter_context(notices_on_stderr(unless_handled=True))
@@ -63,6 +69,9 @@ def train(
         folder.publish()
         logger.info("Run folder: %s", folder.location)
 
+        if listed := (envs := describe_envs(settings.env)).deeds:
+            _warn_of_idle_denials(settings, envs, listed)
+
         earlier = checkpoint.state["monitor"] if checkpoint else {}
         done = Progress(**checkpoint.state["progress"]) if checkpoint else Progress()
         watcher = stack.enter_context(
@@ -79,6 +88,9 @@ def train(
                 watcher.announce("evaluating")
                 logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
                 final = load_checkpoint(folder.checkpoints, files=["learner"])
+                if not listed:
+                    met = final.state.get("catalogue", {}).get("entries", {})
+                    _warn_of_idle_denials(settings, envs, [*final.state["texts"], *met])
                 agent = Agent(services.spec, final, settings)
                 results = agent.scores(agent.play())
                 folder.write_json("summary.json", summary := monitor.summary(results))
@@ -100,6 +112,13 @@ def train(
                 error.add_note("`ellm check`, with the same settings, tries each of your own parts")
             raise
     return Run(folder.location, summary)
+
+
+def _warn_of_idle_denials(settings: Settings, envs: BatchedEnv, goals: Collection[str]) -> None:
+    if settings.pays_for_goals and settings.goals.deny:
+        denials = settings.goals.model_copy(update={"filter": None})
+        for entry in GoalFilter(denials, envs.aliases).idle_entries(goals):
+            logger.warning("Warning: %r in goals.deny matches no known goal or deed", entry)
 
 
 def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:

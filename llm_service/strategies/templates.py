@@ -1,12 +1,15 @@
 """Prompt templates: text files with `$name` placeholders."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
 
 from ellm_common.errors import InputError
+from ellm_common.files import read_text
 
 BUILT_IN = Path(__file__).parent / "prompts"
+MAX_BYTES = 2**22
 
 # The placeholders that each template must have, and those that it may have.
 PLACEHOLDERS: dict[str, tuple[set[str], set[str]]] = {
@@ -75,15 +78,13 @@ def load_templates(folder: str | None, own: Mapping[str, str] | None = None) -> 
 
 
 def read_prompts(folder: Path) -> dict[str, str]:
-    if not (paths := sorted(folder.glob("*.txt"))):
+    paths = sorted(folder.glob("[!.]*.[tT][xX][tT]"))  # macOS leaves a ._name beside each file
+    if not paths:
         names = ", ".join(f"{name}.txt" for name in PLACEHOLDERS)
         raise InputError(f"{folder} is not a folder with any of {names}")
-    texts = {}
-    for path in paths:
-        try:
-            texts[path.stem] = path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
+    texts = {e.stem.lower(): re.sub(r"\r\n?", "\n", read_text(e, MAX_BYTES)) for e in paths}
+    if len(texts) < len(paths):
+        raise InputError(f"{folder} has two prompts whose names differ only in letter case")
     return texts
 
 

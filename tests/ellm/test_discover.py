@@ -51,10 +51,12 @@ def test_what_an_environment_lacks_is_named(world, message):
 
 
 @pytest.mark.parametrize("serial", [True, pytest.param(False, marks=pytest.mark.extended)])
-def test_a_run_keeps_its_catalogue_through_resume_and_transfer(serial, tmp_path, capsys):
+def test_a_run_keeps_its_catalogue_through_resume_and_transfer(serial, tmp_path, capsys, caplog):
     placed = {"serial": serial, "cache.dir": str(tmp_path / "cache")}
     assert ellm.check_environment(CHORES, steps=200)["strategies"] == ["discover"]
-    run = ellm.pretrain(SMALL | placed, steps=3000, out=tmp_path / "run", progress=False)
+    denied = {"goals.deny": "*fork*, *frok*"}
+    run = ellm.pretrain(SMALL | placed | denied, steps=3000, out=tmp_path / "run", progress=False)
+    assert ["*frok*" in each for each in caplog.messages if "goals.deny" in each] == [True]
     first = ellm.discoveries(run)
     met = [each for each in first["captions"] if each["count"]]
     assert len(met) == 8

@@ -29,12 +29,57 @@ def problems(*arguments, **options):
         b"# mine\nMethod: Oracle\nsteps: 5_000_000\nlearner.lr: 1e-4\nllm:\n",
         b"method: 'oracle'\nsteps: 5e6\nlearner: {lr: 1.0E-4}\ncache: {url: null}",
         b"---\nmethod: oracle \nsteps: 5M\nlearner:\n    LR: .0001\nserial: no",
+        b'{\n\t"method":\t"oracle",\n\t"steps": 5000000,\n\t"learner": {\n\t\t"lr": 1e-4\n\t}\n}',
+        CLEAN.encode() + b"cache.url: None\nllm.max_queries: None",
     ],
 )
 def test_files_as_people_save_them(tmp_path, data):
     (tmp_path / "c.yaml").write_bytes(data)
     settings = ellm.load_settings(tmp_path / "c.yaml")
     assert settings == ellm.Settings(method="oracle", steps=5_000_000, learner={"lr": 1e-4})
+
+
+def test_a_point_that_may_group_thousands_is_refused_in_a_count():
+    assert "write 10_000 for thousands" in problems({"steps": "10.000"})[0]
+    assert ellm.load_settings({"steps": "1.500M", "bonus.weight": "1.500"}).steps == 1_500_000
+
+
+def test_an_emoji_in_json_is_one_character(tmp_path):
+    (path := tmp_path / "c.json").write_text(json.dumps({"output.label": "run 🚀"}))
+    assert ellm.load_settings(path).output.label == "run 🚀"
+
+
+def test_aliases_that_expand_without_bound_are_refused(tmp_path):
+    lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 15)]
+    (path := tmp_path / "sweep.yaml").write_text("\n".join(["a0: &a0 [1]", *lines]))
+    with pytest.raises(ellm.InputError, match="line 6: more than 100,000 values"):
+        ellm.plan_sweep(path)
+    path.write_text("learner.lr: &lr 0.01\nbonus.lr: *lr")
+    assert ellm.load_settings(path).bonus.lr == 0.01
+
+
+def test_an_endless_line_is_refused_unread(tmp_path):
+    with (path := tmp_path / "goals.jsonl").open("wb") as file:
+        file.write(b"[[[[")
+        file.truncate(2**30)
+    with pytest.raises(ellm.InputError, match="line 1: longer than 1,048,576"):
+        ellm.import_cache(path, overrides={"cache.dir": tmp_path})
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("learner.replay_size", "1e13"), ("learner.width", "1e7")]
+)
+def test_a_learner_too_large_for_memory_is_refused_before_it_starts(tmp_path, key, value):
+    with pytest.raises(ellm.InputError, match=rf"{key}: .* at least [\d,]+ GB"):
+        ellm.pretrain({"method": "random", "serial": True, key: value}, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_closed_pipe_ends_a_command_quietly():
+    command = [sys.executable, "-m", "ellm", "config"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
 
 
 @given(st.integers(1, 10**12), st.sampled_from(["{}", "{:_}", " {} ", "{}.0", "{}e0"]))

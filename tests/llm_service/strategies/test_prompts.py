@@ -196,3 +196,12 @@ def test_a_bad_template_is_explained(tmp_path, name, text, problem):
 def test_a_prompt_may_end_in_the_first_goals_bullet(ending):
     assert Completion("", f"Do:{ending}").read(" hit nail\n- rest") == ("hit nail", "rest")
     assert Completion("", "Do:").read("Maybe these\n- rest") == ("rest",)
+
+
+def test_a_prompts_folder_as_people_save_it(tmp_path):
+    (tmp_path / "Thing.TXT").write_bytes("Look.\r\nA $thing: $answer".encode("utf-16"))
+    (tmp_path / "._thing.txt").write_bytes(b"\0\5\26\7\xff")
+    assert load_templates(str(tmp_path))["thing"].text == "Look.\nA $thing: $answer"
+    (tmp_path / "thing.txt").write_text("$thing $answer")
+    with pytest.raises(InputError, match="letter case"):
+        load_templates(str(tmp_path))
