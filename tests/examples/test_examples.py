@@ -102,6 +102,7 @@ def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
     assert "own_task:WoodThenWater" in (tmp_path / "report" / "downstream.csv").read_text()
 
 
+@pytest.mark.extended
 def test_the_picnic_agent_does_as_a_real_llm_says(tmp_path):
     given = {"cache.dir": tmp_path, "llm.model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
     given |= {"learner.epsilon_final": 0, "learner.epsilon_fraction": 0.8, "learner.lr": 3e-3}

@@ -192,6 +192,7 @@ def test_an_envs_own_reward_is_paid_downstream_only(tmp_path, llm_server):
         ellm.transfer(run, task="attack_cow", out=tmp_path / "cow")
 
 
+@pytest.mark.extended
 def test_the_example_runs_on_minigrid_with_a_real_model(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(ROOT / "examples")
     assert len((ROOT / "examples" / "minigrid_rooms.py").read_text().splitlines()) < 100

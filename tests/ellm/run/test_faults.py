@@ -33,6 +33,7 @@ def finish(folder, more=1500):
     check_logs(folder)
 
 
+@pytest.mark.extended
 def test_a_run_outlives_each_part_and_ends_when_the_llm_stays_down(
     tmp_path, llm_server, record_property
 ):
