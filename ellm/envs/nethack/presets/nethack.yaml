@@ -17,3 +17,5 @@ learner:
   epsilon_final: 0.1
 actors:
   envs: 32
+eval:
+  epsilon: 0.1  # as in training: a greedy agent repeats a key that takes no game time
