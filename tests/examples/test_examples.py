@@ -58,6 +58,7 @@ def test_check_tries_every_part(capsys):
     assert found["parts"] == {key: name for key, name in given.items() if ":" in name}
 
 
+@pytest.mark.extended
 def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
     download("google/flan-t5-small")
     given = PARTS | OPTIONS | {"cache.dir": tmp_path, "eval.episodes": 2, "steps": 1500}

@@ -80,6 +80,7 @@ class Job:
         assert f"stopped on request\nerror: step {saved_steps(folder):,} is saved" in log.stdout
 
 
+@pytest.mark.extended
 def test_a_job_is_watched_outlives_redis_and_stops_with_a_checkpoint(cluster, llm_server, browser):
     setup, metrics_port = Job(cluster, llm_server), free_port()
     cluster.enter_context(prometheus_server(metrics_port, cluster))

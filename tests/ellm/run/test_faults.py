@@ -112,6 +112,7 @@ def test_sigterm_checkpoints_and_the_same_command_goes_on(tmp_path):
     check_logs(folder)
 
 
+@pytest.mark.extended
 def test_sigkill_in_the_middle_of_a_checkpoint_loses_only_that_one(tmp_path, monkeypatch):
     folder = tmp_path / "run"
     partial = folder / "checkpoints" / "partial" / "learner.safetensors"
@@ -140,6 +141,7 @@ def test_sigkill_in_the_middle_of_a_checkpoint_loses_only_that_one(tmp_path, mon
     np.testing.assert_equal(restored, [vars(saved)])
 
 
+@pytest.mark.extended
 def test_a_full_disk_costs_one_interval_and_says_so(tmp_path):
     folder = tmp_path / "run"
     with start(tmp_path, method="random", serial=True, **{"output.checkpoint_seconds": 1}) as run:

@@ -67,6 +67,7 @@ def test_a_stored_run_is_resumed_evaluated_and_watched_with_no_local_copy(uri, b
     check_logs(tmp_path)
 
 
+@pytest.mark.extended
 def test_a_stored_run_is_transferred_and_reported(uri, tmp_path):
     pretrained, downstream = (uri.replace("one", f"one/{name}") for name in ("first", "second"))
     pretrain(pretrained, method="rnd", steps=1200)
