@@ -19,6 +19,7 @@ _RECIPIENT = re.compile(rf"\b(to|from) {_CAPITALISED}(?: {_CAPITALISED})*")
 _NAME = re.compile(rf"(?<=[a-z,] ){_CAPITALISED}(?: {_CAPITALISED})*")
 _MODIFIERS = re.compile(r"(?:\b(?:an?|the)|#) ((?:[a-z-]+ ){1,2})(?=[a-z]+$)")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
+_QUESTION = re.compile(r"\?(?: \[[^\]]*\])?(?: \(\w\))?$")
 _SEPARATOR = re.compile(r",\s+(?:and\s+)?|\s+and\s+")
 _LEAD = re.compile(r"[^:]+:|\S+ (?:can |are \w+ing\b ?|are next to |are near )?(?:(?<= )\w+(?= ))?")
 _CLAUSE = re.compile(r"\b(?:is|are|has|have|you|it)\b", re.IGNORECASE)
@@ -69,3 +70,8 @@ def without_modifiers(caption: str) -> tuple[str, list[str]]:
     if not found or {*(words := found[1].split())} & {*_PREPOSITIONS, *_ARTICLES}:
         return text, []
     return f"{text[: found.start()]}* {text[found.end() :]}", words
+
+
+def is_question(caption: str) -> bool:
+    """A game that asks something has not yet done anything."""
+    return _QUESTION.search(caption) is not None

@@ -18,7 +18,7 @@ from ellm_common.errors import InputError
 from learner.discovery import catalogue as limits
 from learner.discovery.catalogue import Catalogue, Entry
 from learner.discovery.curator import Curator
-from learner.discovery.grading import ANCHORS, rank
+from learner.discovery.grading import ANCHORS, BEST_LEADERS, rank
 from learner.discovery.stand_in import guess
 from learner.dqn.frozen import FrozenPolicy
 from llm_service.strategies.phrases import fold
@@ -151,6 +151,28 @@ def test_rivals_and_the_grade_decide_what_is_a_goal():
 def test_lukewarm_grades_are_lifted_but_bad_ones_make_no_goal(best, verdicts):
     rank(entries := [Entry("open box", 1, margin=best), Entry("eat lid", 1, margin=-3)], SCALE)
     assert [each.verdict for each in entries] == verdicts
+
+
+def goals_among(margins):
+    rank(entries := [Entry(text, 1, margin=margins[text]) for text in margins], SCALE)
+    return {each.text for each in entries if each.verdict == "goal"}
+
+
+@pytest.mark.parametrize("asked", ["Eat it?", "Do you want to go on? [ynq] (n)"])
+def test_a_question_is_no_goal(asked):
+    assert goals_among({asked: 2, "Hungry? You eat it.": 2}) == {"Hungry? You eat it."}
+
+
+def test_a_thing_has_one_place():
+    margins = {"put cup on shelf": 1.0, "put cup in sink": 0.9, "wash pan": 1.0, "dry pan": 0.9}
+    assert goals_among(margins) == margins.keys() - {"put cup in sink"}
+
+
+def test_only_the_best_of_many_captions_without_rivals_are_goals():
+    texts = [f"You hear {letter * 3}." for letter in "bcdefghjklmnpqrstvwz"]
+    margins = {text: 1 - at / 100 for at, text in enumerate(texts)}
+    assert goals_among(margins) == {*texts[:BEST_LEADERS]}
+    assert goals_among(dict.fromkeys(texts, 2)) == {*texts}
 
 
 def test_a_neutral_caption_is_free_only_if_it_happens_anywhere():
