@@ -3,7 +3,8 @@
 # For nodes without a GPU, add `--build-arg PACKAGE=.` to leave vLLM out.
 FROM python:3.11-slim-bookworm
 
-# build-essential: vLLM compiles kernels as it starts. wget: KubeRay's probes.
+# build-essential: Triton compiles vLLM's kernels as it starts.
+# wget: KubeRay's probes.
 # openssh-client, rsync, sudo: the cluster launcher.
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
@@ -12,7 +13,7 @@ RUN apt-get update \
 
 ARG PACKAGE=.[vllm]
 WORKDIR /opt/ellm-rl
-COPY pyproject.toml README.md LICENSE ./
+COPY constraints.txt pyproject.toml README.md LICENSE ./
 COPY ellm ellm
 COPY learner learner
 COPY actors actors
@@ -20,8 +21,13 @@ COPY ellm_common ellm_common
 COPY llm_service llm_service
 COPY reward_service reward_service
 # boto3: the cluster launcher's autoscaler on AWS.
-RUN pip install --no-cache-dir "$PACKAGE" boto3
+RUN pip install --no-cache-dir --constraint constraints.txt "$PACKAGE" boto3
 
+# NVIDIA's runtime mounts the driver only for an image that asks. GKE mounts it in /usr/local/nvidia.
+ENV NVIDIA_VISIBLE_DEVICES=all \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib:/usr/local/nvidia/lib64 \
+    PATH=/usr/local/nvidia/bin:$PATH
 ENV RAY_USAGE_STATS_ENABLED=0
 WORKDIR /root
 CMD ["ellm", "--help"]

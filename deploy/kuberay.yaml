@@ -38,6 +38,8 @@ spec:
                   value: "120"
                 - name: RAY_health_check_period_ms  # a dead node shows sooner
                   value: "1000"
+                - name: NVIDIA_VISIBLE_DEVICES
+                  value: void
               resources:
                 requests: {cpu: "2", memory: 8Gi}
                 limits: {cpu: "2", memory: 8Gi}
@@ -69,6 +71,9 @@ spec:
               - name: worker
                 image: *image
                 envFrom: *secrets
+                env:
+                  - name: NVIDIA_VISIBLE_DEVICES  # or the image's `all` would show a node's GPUs
+                    value: void
                 resources:
                   requests: {cpu: "8", memory: 10Gi}
                   limits: {cpu: "8", memory: 10Gi}

@@ -1,4 +1,8 @@
-# An autoscaling cluster on AWS, for Ray's launcher. Put in your own image, and then:
+# An autoscaling cluster on AWS, for Ray's launcher. Put in your own Docker image, and the
+# ImageId of a machine image with Docker and an NVIDIA driver for CUDA 13. This prints a current one:
+#   aws ssm get-parameter --region us-west-2 --query Parameter.Value --output text --name \
+#     /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+# And then:
 #   ray get-auth-token --generate >/dev/null
 #   ray up deploy/ray-cluster.yaml
 #   ray dashboard deploy/ray-cluster.yaml   # forwards port 8265; leave it running
@@ -29,6 +33,7 @@ available_node_types:
     resources: {CPU: 0}  # the head has the driver alone
     node_config:
       InstanceType: m7i.xlarge
+      ImageId: &machine ami-YOUR-IMAGE
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200}
@@ -38,6 +43,7 @@ available_node_types:
     resources: {CPU: 8, GPU: 1}
     node_config:
       InstanceType: g6.2xlarge
+      ImageId: *machine
       BlockDeviceMappings: *disk
   actors:
     min_workers: 0
@@ -45,6 +51,7 @@ available_node_types:
     resources: {CPU: 16}
     node_config:
       InstanceType: c7i.4xlarge
+      ImageId: *machine
       BlockDeviceMappings: *disk
       InstanceMarketOptions: {MarketType: spot}  # a lost actor is replaced
 

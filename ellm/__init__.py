@@ -17,6 +17,7 @@ from actors.envs.states import State
 from actors.envs.task import Task, TaskStep
 from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
 from actors.methods import Method, Step
+from ellm.analysis.doctor import doctor
 from ellm.analysis.reports.api import report
 from ellm.api import (
     check_environment,
@@ -63,7 +64,7 @@ _WITH_TORCH = {
 __all__ = [
     *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
     *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),
-    *("suggest_goals", "discoveries", "goal_quality", "inspect_threshold", "score"),
+    *("suggest_goals", "discoveries", "goal_quality", "inspect_threshold", "score", "doctor"),
     *("cache_stats", "export_cache", "import_cache", "warm_cache"),
     *("collect_labels", "train_captioner", "evaluate_captioner"),
     *("fetch_housekeep", "housekeep_accuracy"),

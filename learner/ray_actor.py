@@ -7,6 +7,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from learner.checkpoint import Checkpoint
 from learner.plan import Plan
+from learner.replay.changes import Arrays, apply_changes, changes_since
 from learner.report import Report
 from learner.rllib.sampling import STOP_SECONDS
 from learner.trainer import Trainer
@@ -21,6 +22,11 @@ class LearnerLostError(RuntimeError):
 class LearnerActor(Trainer):
     """Ray names its process after this class."""
 
+    def checkpoint_since(self, inserted: int) -> Checkpoint:
+        checkpoint = self.checkpoint()
+        checkpoint.arrays["replay"] = changes_since(checkpoint.arrays["replay"], inserted)
+        return checkpoint
+
 
 class RemoteLearner:
     """Its rollout actors are its own, and end with it."""
@@ -30,6 +36,8 @@ class RemoteLearner:
         self._actor = actor_class.options(
             num_cpus=1, num_gpus=plan.learner.gpus, enable_task_events=False
         ).remote(plan, serial=False)
+        self._replay: Arrays = {}
+        """As of the last checkpoint, so that each row crosses the network once."""
 
     def advance(self) -> Report:
         return self._call("advance", REMOTE_ROUND_SECONDS)
@@ -38,7 +46,11 @@ class RemoteLearner:
         return self._call("report")
 
     def checkpoint(self) -> Checkpoint:
-        return self._call("checkpoint")
+        """Its replay is good until the next call."""
+        checkpoint = self._call("checkpoint_since", int(self._replay.get("inserted", 0)))
+        self._replay = apply_changes(self._replay, checkpoint.arrays["replay"])
+        checkpoint.arrays["replay"] = self._replay
+        return checkpoint
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self._call("restore", checkpoint)

@@ -1,9 +1,11 @@
 """The learner's loop: take in fragments, order more, and make the updates that they pay for."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +33,10 @@ class Trainer:
             )
             self._network = network_spec(plan.rollout, plan.learner)
             self.memory = create_memory(plan, self._network, learner.device)
+            self._prefetcher = stack.enter_context(ThreadPoolExecutor(1))
             self._stack = stack.pop_all()
+        self.prefetches = learner.device.type != "cpu"
+        """Whether the next batch is drawn and sent to the device during an update."""
         self.plan = plan
         self.progress = Progress()
         if plan.initial:
@@ -76,11 +81,8 @@ class Trainer:
             if not (self._curator and self._curator.holds_actors):
                 with self._clock("sending weights"):
                     self._order()  # before the updates, so that the actors work during them
-        for _ in range(min(self._updates_due(), MAX_UPDATES_PER_STEP)):
-            if not self._update():
-                self._behind = False
-                return
-        self._behind = self._updates_due() > 0
+        able = self._update(min(self._updates_due(), MAX_UPDATES_PER_STEP))
+        self._behind = able and self._updates_due() > 0
 
     @property
     def done(self) -> bool:
@@ -190,17 +192,25 @@ class Trainer:
         )
         self._ordered_at |= dict.fromkeys(actors, self.progress.updates)
 
-    def _update(self) -> bool:
+    def _update(self, count: int) -> bool:
         """False if the replay has no complete transition yet."""
-        with self._clock("replay"):
-            if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
-                return False
-            batch, slots = drawn
-            with self._clock("updates"):
-                errors = self.learner.learn(batch)
-            self.memory.replay.reprioritise(slots, errors)
-        self.progress.updates += 1
+        ahead = None
+        for left in reversed(range(count)):
+            with self._clock("replay"):
+                if (drawn := ahead or self._draw()) is None:
+                    return False
+                batch, slots = drawn
+                drawing = self._prefetcher.submit(self._draw) if self.prefetches and left else None
+                with self._clock("updates"):
+                    errors = self.learner.learn(batch)
+                ahead = drawing.result() if drawing else None  # before the priorities change
+                self.memory.replay.reprioritise(slots, errors)
+            self.progress.updates += 1
         return True
+
+    def _draw(self) -> tuple[dict[str, Any], np.ndarray] | None:
+        drawn = self.memory.batch(self.plan.learner.batch_size, self._rng)
+        return drawn and (self.learner.on_device(drawn[0]), drawn[1])
 
     def _updates_due(self) -> int:
         if not self.plan.rollout.learns:

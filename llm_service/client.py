@@ -13,9 +13,10 @@ from ellm_common.errors import first_line
 from llm_service.cache.base import CacheSource
 from llm_service.cache.tolerant import TolerantCache
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.queries import Answers, Goals, Query, cache_key
+from llm_service.identity import cached_answers
+from llm_service.queries import Answers, Goals, Query
 from llm_service.service import LLMStats
-from llm_service.settings import GoalSettings
+from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.base import create_strategy
 from llm_service.strategies.templates import Templates
 
@@ -25,6 +26,8 @@ MEMO_LIMIT = 8192
 """Small enough to fill early in a run, so that an actor's memory stays flat."""
 RETRY_SECONDS = (0.5, 10.0)
 """The shortest and the longest pause after a failure. In between, it is half the outage."""
+RECHECK_SECONDS = 0.5
+"""Queries that were sent together come back together, but each is in the cache once answered."""
 
 
 class LLMHandle(Protocol):
@@ -54,7 +57,7 @@ class QueryClient:
         self._access = access
         self._cache = TolerantCache(access.cache.open())
         self._failing_since: dict[Query, float] = {}
-        self._retry_at = 0.0
+        self._retry_at = self._recheck_at = 0.0
         self._memo: dict[Query, Goals] = {}
         self._pending: dict[Future[list[Goals]], list[Query]] = {}
 
@@ -68,22 +71,26 @@ class QueryClient:
         return self._memo, tiers
 
     def wait(self, timeout: float | None = None) -> None:
-        """Until the LLM has answered something."""
+        """Until the LLM may have answered something."""
         if self._pending:
-            wait(self._pending, timeout, FIRST_COMPLETED)
+            wait(self._pending, RECHECK_SECONDS if timeout is None else timeout, FIRST_COMPLETED)
         elif self._failing_since:
             time.sleep(RETRY_SECONDS[0])
 
     def _fetch(self, queries: Iterable[Query]) -> dict[Query, Tier]:
         tiers = {query: Tier.MEMO if query in self._memo else Tier.LLM for query in queries}
         asked = set(chain.from_iterable(self._pending.values()))
-        if time.monotonic() < self._retry_at:
+        if (now := time.monotonic()) < self._retry_at:
             asked.update(self._failing_since)
-        new = [query for query in tiers if query not in self._memo and query not in asked]
-        keys = [cache_key(self._access.identity, query) for query in new]
-        for query, goals in zip(new, self._cache.get(keys) if keys else [], strict=True):
+        unknown = [query for query in tiers if query not in self._memo]
+        new = [query for query in unknown if query not in asked]
+        sought = new
+        if now >= self._recheck_at:
+            sought, self._recheck_at = unknown, now + RECHECK_SECONDS
+        found = cached_answers(self._cache, self._access.model, sought) if sought else []
+        for query, goals in zip(sought, found, strict=True):
             if goals is not None:
-                self._memo[query], tiers[query] = goals, Tier.CACHE
+                self._memo[query], tiers[query] = goals, Tier.LLM if query in asked else Tier.CACHE
                 self._failing_since.pop(query, None)
         if missing := [query for query in new if query not in self._memo]:
             self._pending[self._access.llm.submit(missing)] = missing
@@ -102,6 +109,8 @@ class QueryClient:
     def _back_off(self, queries: list[Query], error: BaseException) -> None:
         if isinstance(error, LLMRefusedError):
             raise error
+        if not (queries := [query for query in queries if query not in self._memo]):
+            return
         now, reason = time.monotonic(), first_line(error)
         if not self._failing_since:
             logger.warning("The LLM is down, and will be asked again: %s", reason)
@@ -148,6 +157,7 @@ class LLMAccess:
     templates: Templates
     cache: CacheSource
     llm: LLMHandle
-    identity: str
+    model: LLMSettings
+    """Pinned."""
     patience: float
     """For how many seconds a query may keep failing."""

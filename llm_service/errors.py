@@ -9,3 +9,7 @@ class LLMError(RunError):
 
 class LLMRefusedError(LLMError):
     """Asking again would get the same refusal."""
+
+
+class UnreadableError(LLMError):
+    """The model replied, but with no answer to what it was asked."""

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ellm_common.errors import InputError, first_line
+from llm_service.cache.base import GoalCache
+from llm_service.queries import Choice, Goals, Query, cache_key
 from llm_service.settings import LLMSettings
 
-_MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
 def pin_model(settings: LLMSettings) -> LLMSettings:
@@ -27,15 +30,45 @@ def pin_model(settings: LLMSettings) -> LLMSettings:
     return settings.model_copy(update=update)
 
 
-def model_identity(pinned: LLMSettings) -> str:
+def model_identity(decided: LLMSettings, query: Query) -> str:
     """What the cache knows a model by. Built-in backends are left out: all run the same weights.
 
     A server's weights cannot be seen, so its URL stands for them unless a revision is given.
     """
-    manner: str = "chat" if pinned.chat else pinned.dtype
+    manner = "float32" if decided.dtype == "auto" else decided.dtype
+    if decided.chat:
+        manner = "chat" if decided.url else f"{manner}/chat"
+    if ":" in decided.backend:
+        manner += f"/{decided.backend}{json.dumps(decided.options, sort_keys=True)}"
+    unnamed = ("auto", "chat_tokens" if decided.chat else "echo")  # as in keys of version 1
+    if decided.url and isinstance(query, Choice) and decided.scoring not in unnamed:
+        manner += f"/{decided.scoring}"
+    return f"{decided.model}@{decided.revision or decided.url}/{manner}"
+
+
+def cached_answers(
+    cache: GoalCache, pinned: LLMSettings, queries: Sequence[Query]
+) -> list[Goals | None]:
+    """A setting that is still `auto` takes an answer from any of its values, the best first."""
+    found: dict[Query, Goals | None] = dict.fromkeys(queries)
+    for decided in _outcomes(pinned):
+        if missing := [query for query in found if found[query] is None]:
+            keys = [cache_key(model_identity(decided, query), query) for query in missing]
+            found.update(zip(missing, cache.get(keys), strict=True))
+    return [found[query] for query in queries]
+
+
+def _outcomes(pinned: LLMSettings) -> list[LLMSettings]:
+    updates: list[dict[str, object]] = [{}]
     if ":" in pinned.backend:
-        manner += f"/{pinned.backend}{json.dumps(pinned.options, sort_keys=True)}"
-    return f"{pinned.model}@{pinned.revision or pinned.url}/{manner}"
+        return [pinned]
+    if pinned.url and pinned.scoring == "auto":
+        plain = [] if pinned.chat else ["echo", "top_tokens", "chat_tokens", "text"]
+        updates = [{"scoring": each} for each in plain]
+        updates += [{"chat": True, "scoring": each} for each in ("chat_tokens", "text")]
+    elif not pinned.url and pinned.dtype == "auto":
+        updates = [{"dtype": each} for each in ("float32", "bfloat16")]
+    return [pinned.model_copy(update=each) for each in updates]
 
 
 def hub_commit(name: str, revision: str | None = None) -> str:
@@ -49,6 +82,8 @@ def hub_commit(name: str, revision: str | None = None) -> str:
         if not isinstance(path, str):
             path = hf_hub_download(name, "config.json", revision=revision)
     except (OSError, ValueError) as error:
+        if advice := login_advice(name, error):
+            raise InputError(advice) from None
         reason = first_line(error)
         raise InputError(
             f"{name!r} is neither a folder nor a model that Hugging Face serves ({reason})"
@@ -56,18 +91,37 @@ def hub_commit(name: str, revision: str | None = None) -> str:
     return Path(path).parent.name
 
 
+def login_advice(name: str, error: BaseException | None) -> str | None:
+    """If the error, or one that caused it, is the hub's refusal of a gated model."""
+    from huggingface_hub.errors import GatedRepoError
+
+    while error and not isinstance(error, GatedRepoError):
+        error = error.__cause__
+    if error is None:
+        return None
+    return (
+        f"{name} is gated: accept its terms at https://huggingface.co/{name}, then run "
+        "`hf auth login`, or set HF_TOKEN, on each machine that loads it"
+    )
+
+
 def model_folder(pinned: LLMSettings) -> str:
     """Where the model's files are. They are downloaded if one is missing."""
-    if Path(pinned.model).is_dir():
-        return pinned.model
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
 
-    config = try_to_load_from_cache(pinned.model, "config.json", revision=pinned.revision)
-    if isinstance(config, str) and _is_complete(folder := Path(config).parent):
-        return str(folder)
-    return snapshot_download(
+    return downloaded_folder(pinned) or snapshot_download(
         pinned.model, revision=pinned.revision, allow_patterns=_MODEL_FILES, ignore_patterns="*/*"
     )
+
+
+def downloaded_folder(pinned: LLMSettings) -> str | None:
+    if Path(pinned.model).is_dir():
+        return pinned.model
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(pinned.model, "config.json", revision=pinned.revision)
+    complete = isinstance(config, str) and _is_complete(Path(config).parent)
+    return str(Path(str(config)).parent) if complete else None
 
 
 def _is_complete(folder: Path) -> bool:

@@ -1,6 +1,7 @@
-"""Reads a list of goals out of whatever a model replied."""
+"""Reads a list of goals, or a choice, out of whatever a model replied."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 MAX_WORDS = 8
@@ -8,7 +9,14 @@ MAX_WORDS = 8
 
 _MARKER = re.compile(r"\s*(?:[-+•\N{EN DASH}\N{EM DASH}]+\s*|\*\s+|\(?\d{1,3}[.):]\s*)+")
 _BOLD_NUMBER = re.compile(r"^[ \t#]*(?:\*\*|__)(?=\(?\d{1,3}[.):])", re.MULTILINE)
-_THOUGHTS = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.DOTALL)
+_THOUGHT = r"(?:think(?:ing)?|thought|reasoning)"
+_THOUGHTS = re.compile(
+    rf"\A.*(?:</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>)"
+    rf"|(?:<{_THOUGHT}>|\[think\]|<\|channel\|>analysis).*\Z",
+    re.DOTALL | re.IGNORECASE,
+)
+_NO_GOALS = re.compile(r"\W*(?:none|nothing|n/a)\b", re.IGNORECASE)
+_CONCLUSION = re.compile(r"\b(?:answer|option|choice)(?: is| would be)?\b", re.IGNORECASE)
 _REMARK = re.compile(r"[(:;!]|\.(?:\s|$)|\s[-\N{EN DASH}\N{EM DASH}]\s")
 _DECORATION = re.compile(r"[*_`\"“”]")
 _CHATTER = re.compile(
@@ -41,6 +49,36 @@ def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
     if not entries:
         entries = [entry for line in lines for entry in _unmarked(line)]
     return tuple(dict.fromkeys(goal for entry in entries if (goal := _tidy(entry))))
+
+
+def is_answer(text: str, *, one_line: bool) -> bool:
+    """Whether a reply without goals says that there are none. So does one line that is too long."""
+    said = without_thoughts(text).strip().lower()
+    rambles = one_line and any(map(str.isalpha, said)) and not _CHATTER.match(said)
+    return rambles or _NO_GOALS.match(said) is not None
+
+
+def chosen(text: str, options: Sequence[str]) -> int | None:
+    """The option that a reply concludes or begins with, or else the only one that it names."""
+    text = without_thoughts(text)
+    named = sorted(
+        (found.start(), -len(option), index)
+        for index, option in enumerate(options)
+        for found in re.finditer(_as_word(option), text)
+    )
+    for start in [*(each.end() for each in _CONCLUSION.finditer(text)), 0]:
+        for place, _, index in named:
+            if place >= start and not any(map(str.isalnum, text[start:place])):
+                return index
+    longest = {place: index for place, _, index in reversed(named)}
+    return distinct.pop() if len(distinct := {*longest.values()}) == 1 else None
+
+
+def _as_word(option: str) -> str:
+    """The A of "A tree" is no option, and nor is the No of "no idea"."""
+    alone = len(option) == 1 or option.lower() == "no"
+    word = re.escape(option) if len(option) == 1 else f"(?i:{re.escape(option)})"
+    return rf"(?<![^\W_]){word}(?![^\W_]|')" + (r"(?! (?!it |you |because |is )[a-z])" * alone)
 
 
 def _unmarked(line: str) -> list[str]:

@@ -6,9 +6,10 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from llm_service.errors import LLMRefusedError
-from llm_service.parsing import Reply, parse_goals
+from llm_service.errors import LLMRefusedError, UnreadableError
+from llm_service.parsing import Reply, is_answer, parse_goals
 
 Goals = tuple[str, ...]
 NO_GOAL = ""
@@ -28,6 +29,9 @@ class Choice:
     goals: Goals
     """What each continuation stands for: a goal, a part of one, or `NO_GOAL`."""
     min_probability: float = 0.5
+
+    undecided: ClassVar[Goals] = ()
+    """What stands in for a reply that cannot be understood."""
 
     def __post_init__(self) -> None:
         for name in ("continuations", "goals"):  # a list would not hash
@@ -62,6 +66,8 @@ class YesNo(Choice):
     continuations: tuple[str, ...] = (" Yes", " No")
     goals: Goals = ("Yes", "No")
 
+    undecided: ClassVar[Goals] = ("0.0",)
+
     def margin(self, answers: "Answers") -> float:
         """Above 0 if the model finds yes likelier than no."""
         return float(answers[self][0])
@@ -87,6 +93,8 @@ class Completion:
     max_tokens: int = 200
     stop: str = "\n\n"
 
+    undecided: ClassVar[Goals] = ()
+
     @property
     def seed(self) -> int:
         """Depends on the prompt alone, so a reply does not depend on the rest of its batch."""
@@ -95,6 +103,13 @@ class Completion:
     def read(self, reply: Reply | str) -> Goals:
         reply = Reply(reply) if isinstance(reply, str) else reply
         return parse_goals(reply, opening=(self.prefix + self.question).rpartition("\n")[2])
+
+    def understand(self, reply: Reply | str) -> Goals | UnreadableError:
+        """As `read`, but it tells a reply that names no goal from one that makes no sense."""
+        text = reply if isinstance(reply, str) else reply.text
+        if (goals := self.read(reply)) or is_answer(text, one_line=self.stop == "\n"):
+            return goals
+        return UnreadableError(f"it replied {text.strip()[:80]!r}")
 
 
 Query = Choice | Completion

@@ -1,21 +1,29 @@
 """The shared LLM: batches the queries of all actors, and answers each only once."""
 
 import asyncio
+import logging
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+
+from cachetools import LRUCache
 
 from ellm_common.errors import located
 from llm_service.backends.base import Backend
 from llm_service.cache.base import Entry, GoalCache
 from llm_service.cache.tolerant import TolerantCache
-from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.identity import model_identity
+from llm_service.errors import LLMError, LLMRefusedError, UnreadableError
+from llm_service.identity import cached_answers, model_identity
 from llm_service.queries import Choice, Completion, Goals, Query, cache_key
 from llm_service.settings import LLMSettings
+
+logger = logging.getLogger("ellm.llm")
+
+MAX_REMEMBERED = 8192
+HOPELESS_COUNT, HOPELESS_SHARE = 20, 0.9
+"""A run ends once so many replies, and such a share of all, could not be understood."""
 
 
 @dataclass
@@ -29,6 +37,12 @@ class LLMStats:
     batches: int = 0
     latency_seconds: float = 0.0
     """From arrival to answer, summed over `queries`."""
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    """As a server counts them."""
+    unreadable: int = 0
+    """Of `queries`, those whose reply could not be understood."""
+    last_unreadable: str = ""
     queue: int = 0
     """Prompts without an answer, just now."""
 
@@ -49,7 +63,8 @@ class GoalService:
         self._starting = asyncio.Lock()
         self._cache = TolerantCache(cache)
         self._settings = pinned
-        self._identity = model_identity(pinned)
+        self._unreadable: LRUCache[Query, Goals] = LRUCache(MAX_REMEMBERED)
+        """They are never cached, but nor is the run to ask them over and over."""
         # Each environment waits for one state at most, which bounds these.
         self._in_flight: dict[Query, _Request] = {}
         self._queue: deque[Query] = deque()
@@ -76,7 +91,9 @@ class GoalService:
             own = incarnation_queries.get(self._stats.incarnation, 0)
             self._asked_before = sum(incarnation_queries.values()) - own
         self._cache.flush()
-        return replace(self._stats, queue=len(self._in_flight))
+        read, written = self._backend.count_tokens() if self._backend else (0, 0)
+        queue = len(self._in_flight)
+        return replace(self._stats, queue=queue, prompt_tokens=read, reply_tokens=written)
 
     async def close(self) -> None:
         for worker in self._workers:
@@ -87,11 +104,16 @@ class GoalService:
 
     def _start_worker(self) -> None:
         self._workers = [worker for worker in self._workers if not worker.done()]
-        if self._queue and len(self._workers) < (self._backend.concurrency if self._backend else 1):
+        most = self._backend.concurrency if self._backend else 1
+        if self._settings.asks_server:
+            most = self._settings.batch_size
+        if self._queue and len(self._workers) < most:
             self._workers.append(asyncio.create_task(self._work()))
 
     async def _work(self) -> None:
-        while size := min(len(self._queue), self._settings.batch_size):
+        """A server batches for itself, so there a slow or failing query holds up no other."""
+        most = 1 if self._settings.asks_server else self._settings.batch_size
+        while size := min(len(self._queue), most):
             batch = [self._queue.popleft() for _ in range(size)]
             self._start_worker()
             try:
@@ -104,8 +126,8 @@ class GoalService:
 
     async def _resolve(self, batch: list[Query]) -> None:
         # An actor can miss the cache just before an answer lands in it, so look again.
-        keys = {query: cache_key(self._identity, query) for query in batch}
-        known = dict(zip(batch, self._cache.get(list(keys.values())), strict=True))
+        cached = zip(batch, cached_answers(self._cache, self._settings, batch), strict=True)
+        known = {query: self._unreadable.get(query, goals) for query, goals in cached}
         new = [query for query in batch if known[query] is None]
         allowed = new[: self._allowance(len(new))]
         self._asking += len(allowed)
@@ -113,14 +135,10 @@ class GoalService:
             fresh = await self._ask(allowed) if allowed else {}
         finally:
             self._asking -= len(allowed)
-        self._cache.put(
-            {
-                keys[query]: Entry(goals, self._identity, query.question)
-                for query, goals in fresh.items()
-                if not isinstance(goals, LLMError)
-            }
-        )
+        self._store(fresh)
         for query, goals in (known | fresh).items():
+            if isinstance(goals, UnreadableError):
+                goals = self._stand_in(query, goals)
             if isinstance(goals, LLMError):
                 self._in_flight.pop(query).answer.set_exception(goals)
             elif goals is not None:
@@ -129,6 +147,33 @@ class GoalService:
             raise LLMRefusedError(
                 f"the run needs more than llm.max_queries={self._settings.max_queries} prompts"
             )
+
+    def _store(self, answers: Mapping[Query, Goals | LLMError]) -> None:
+        decided = (self._backend and self._backend.decided) or self._settings
+        entries = {}
+        for query, goals in answers.items():
+            if not isinstance(goals, LLMError):
+                identity = model_identity(decided, query)
+                entries[cache_key(identity, query)] = Entry(goals, identity, query.question)
+        self._cache.put(entries)
+
+    def _stand_in(self, query: Query, error: UnreadableError) -> Goals | LLMError:
+        stats = self._stats
+        stats.unreadable, stats.last_unreadable = stats.unreadable + 1, str(error)
+        if stats.unreadable == 1:
+            logger.warning(
+                "Warning: a reply of the LLM made no sense, so it gives no goal and is not "
+                "cached: asked %r, %s",
+                query.question[-80:],
+                error,
+            )
+        if stats.unreadable >= max(HOPELESS_COUNT, HOPELESS_SHARE * stats.queries):
+            return LLMRefusedError(
+                f"{stats.unreadable} of the LLM's {stats.queries} replies made no sense; last, "
+                f"{error}. Try `ellm doctor`, llm.chat=true or another model"
+            )
+        self._unreadable[query] = query.undecided
+        return query.undecided
 
     def _allowance(self, wanted: int) -> int:
         if (cap := self._settings.max_queries) is None:
@@ -145,7 +190,11 @@ class GoalService:
         except TimeoutError:
             await backend.close()
             raise LLMError(f"the LLM gave no answer within llm.timeout_seconds={limit}") from None
-        queries = [each for each in queries if not isinstance(answers[each], LLMError)]
+        queries = [
+            query
+            for query, answer in answers.items()
+            if isinstance(answer, UnreadableError) or not isinstance(answer, LLMError)
+        ]
         self._stats.queries += len(queries)
         self._stats.batches += 1
         now = time.monotonic()
@@ -155,9 +204,13 @@ class GoalService:
 
 async def ask_backend(backend: Backend, queries: list[Query]) -> dict[Query, Goals | LLMError]:
     answers: dict[Query, Goals | LLMError] = {}
-    kinds: dict[type, Any] = {Choice: backend.score, Completion: backend.generate}
-    for kind, ask in kinds.items():
-        if alike := [query for query in queries if isinstance(query, kind)]:
-            for query, result in zip(alike, await ask(alike), strict=True):
-                answers[query] = result if isinstance(result, LLMError) else query.read(result)
+    if choices := [query for query in queries if isinstance(query, Choice)]:
+        for choice, scores in zip(choices, await backend.score(choices), strict=True):
+            answers[choice] = scores if isinstance(scores, LLMError) else choice.read(scores)
+    left = [query for query in queries if isinstance(query, Completion)]
+    for generate in (backend.generate, backend.generate_as_chat):
+        for asked, reply in zip(left, await generate(left) if left else [], strict=True):
+            if reply is not None:
+                answers[asked] = reply if isinstance(reply, LLMError) else asked.understand(reply)
+        left = [each for each in left if isinstance(answers[each], UnreadableError)]
     return answers

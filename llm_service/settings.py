@@ -20,7 +20,7 @@ BACKEND = PartKind(
         "auto": None,
         "transformers": "llm_service.backends.transformers:TransformersBackend",
         "vllm": "llm_service.backends.vllm:VLLMBackend",
-        "http": "llm_service.backends.http:HTTPBackend",
+        "http": "llm_service.backends.http.backend:HTTPBackend",
         "none": None,
     },
 )
@@ -43,13 +43,13 @@ class LLMSettings(Options):
     options: OptionValues = NO_OPTIONS
     """Your backend's own settings."""
     model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
-    """A causal language model: a Hugging Face name, a folder, or the server's name for it."""
+    """A Hugging Face name or a folder. With `llm.url`, the server's name, if it has several."""
     revision: str | None = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
-    """Precision of the weights. Most CPUs are fastest in float32."""
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
+    """Precision of the weights. `auto`: bfloat16 on a device that is built for it, else float32."""
     batch_size: int = Field(default=16, ge=1)
-    """The most prompts that go through the model together."""
+    """The most prompts that go through the model together, or that a server is asked at once."""
     max_queries: int | None = Field(default=None, ge=0)
     """The most prompts that the model may answer in a run. By default, any number."""
     timeout_seconds: float = Field(default=600.0, gt=0)
@@ -61,9 +61,11 @@ class LLMSettings(Options):
     max_length: int = Field(default=2048, ge=16)
     """vLLM: the most tokens in a prompt and its reply."""
     url: str | None = None
-    """HTTP: an OpenAI-compatible server, such as `http://localhost:8000/v1`."""
+    """HTTP: an OpenAI-compatible server, such as `http://localhost:11434`."""
     chat: bool = False
-    """HTTP: use the chat endpoint. It cannot score factored goals."""
+    """Put prompts in the model's chat template. A server with only a chat endpoint turns it on."""
+    scoring: Literal["auto", "echo", "top_tokens", "chat_tokens", "text"] = "auto"
+    """HTTP: how a question's answers are compared. `auto`: the best way that the server has."""
     retries: int = Field(default=4, ge=0, le=20)
     """HTTP: further attempts after a time-out, a lost connection, or a 408, 429 or 5xx."""
 
@@ -92,8 +94,6 @@ class LLMSettings(Options):
             raise ValueError("llm.backend=http needs llm.url")
         if self.url and self.backend in ("transformers", "vllm"):
             raise ValueError(f"llm.url is for llm.backend=http, not {self.backend}")
-        if self.chat and not self.url:
-            raise ValueError("llm.chat needs llm.url")
         if self.tensor_parallel > 1 and (
             self.gpus != self.tensor_parallel or self.url or self.backend == "transformers"
         ):
@@ -105,6 +105,11 @@ class LLMSettings(Options):
     @property
     def loads_model(self) -> bool:
         return self.url is None and self.backend != "none"
+
+    @property
+    def asks_server(self) -> bool:
+        """With the built-in backend."""
+        return self.url is not None and self.backend in ("auto", "http")
 
 
 class GoalSettings(Options):

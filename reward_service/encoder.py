@@ -7,14 +7,16 @@ from typing import Any
 
 import torch
 
+from ellm_common.devices import choose_device
 from ellm_common.errors import RunError
+from reward_service.settings import RewardSettings
 
 
 class SentenceEncoder:
-    """It loads when first needed, on the GPU if this process has one."""
+    """It loads when first needed."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, settings: RewardSettings) -> None:
+        self._settings = settings
 
     def __call__(self, texts: Sequence[str]) -> torch.Tensor:
         """One unit vector for each text."""
@@ -28,10 +30,11 @@ class SentenceEncoder:
         from transformers.utils import logging as transformers_logging
 
         transformers_logging.disable_progress_bar()
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        name, device = self._settings.encoder, choose_device(self._settings.gpus, "reward")
+        options = {"device": device.type, "revision": self._settings.revision}
         with suppress(Exception):  # the network is only for what is not on disk yet
-            return SentenceTransformer(self._name, device=device, local_files_only=True)
+            return SentenceTransformer(name, local_files_only=True, **options)
         try:
-            return SentenceTransformer(self._name, device=device)
+            return SentenceTransformer(name, **options)
         except Exception as error:
-            raise RunError(f"cannot load reward.encoder {self._name}: {error}") from error
+            raise RunError(f"cannot load reward.encoder {name}: {error}") from error

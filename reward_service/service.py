@@ -40,7 +40,7 @@ class SimilarityService:
         """`verdicts` is for `reward.matcher=judge`."""
         self._settings = settings
         self._verdicts = verdicts
-        self._encode = encode or SentenceEncoder(settings.encoder)
+        self._encode = encode or SentenceEncoder(settings)
         self._vectors: LRUCache[str, torch.Tensor] = LRUCache(MAX_VECTORS)
         self._stats = RewardStats()
 

@@ -22,6 +22,8 @@ class RewardSettings(Options):
     """Your matcher's own settings."""
     encoder: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     """A sentence-transformers model: a Hugging Face name or a local folder."""
+    revision: str | None = None
+    """A branch, tag or commit of the encoder. By default, the copy already downloaded."""
     threshold: float = Field(default=0.99, ge=0, lt=1)
     """The matcher's score that a caption must exceed to achieve a goal."""
     game_weight: float = Field(default=0.0, ge=0)

@@ -46,6 +46,10 @@ class Captioner(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def move_to(self, device: torch.device) -> None:
+        """With any frozen models of its own."""
+        self.to(device)
+
     @torch.inference_mode()
     def caption(self, clips: np.ndarray) -> list[str]:
         size = 2 * self.schedule.batch_size
@@ -53,7 +57,3 @@ class Captioner(nn.Module, ABC):
         return [
             text for each in batches for text in self.decode(self.prepare(each).to(self.device))
         ]
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from actors.captioners.base import Captioner, Label, Schedule, best_device
+from actors.captioners.base import Captioner, Label, Schedule
 
 PREFIX_TOKENS, MAX_TOKENS = 10, 80
 PLACE_WIDTH, WIDTH = 16, 512
@@ -29,7 +29,7 @@ class ImageEncoder:
         from transformers.image_processing_base import ImageProcessingMixin
 
         model = _frozen(AutoModel, name, revision, dtype)
-        self._model = getattr(model, "vision_model", model)
+        self.model = getattr(model, "vision_model", model)
         config = getattr(model.config, "vision_config", model.config)
         if not hasattr(config, "patch_size"):
             raise ValueError(f"{name} is not a vision transformer")
@@ -46,8 +46,8 @@ class ImageEncoder:
         """A vector for each token of each frame, scaled to that many patches along a side."""
         images = torch.tensor(frames).permute(0, 3, 1, 2) / 255
         images = functional.interpolate(images, patches * self._patch, mode="bilinear")
-        images = ((images - self._mean) / self._deviation).to(best_device(), self._dtype)
-        tokens = self._model(pixel_values=images, interpolate_pos_encoding=True).last_hidden_state
+        images = ((images - self._mean) / self._deviation).to(self.model.device, self._dtype)
+        tokens = self.model(pixel_values=images, interpolate_pos_encoding=True).last_hidden_state
         return functional.layer_norm(tokens, tokens.shape[-1:]).to("cpu", torch.float16)
 
 
@@ -55,10 +55,10 @@ class TextDecoder:
     def __init__(self, name: str, revision: str | None, dtype: str) -> None:
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
-        self._model = _frozen(AutoModelForCausalLM, name, revision, dtype)
+        self.model = _frozen(AutoModelForCausalLM, name, revision, dtype)
         self._tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
         self._end: int = self._tokenizer.eos_token_id
-        self._embed = self._model.get_input_embeddings()
+        self._embed = self.model.get_input_embeddings()
         self.width: int = self._embed.embedding_dim
 
     def loss(self, prefixes: torch.Tensor, captions: Sequence[str]) -> torch.Tensor:
@@ -71,13 +71,13 @@ class TextDecoder:
         ).to(prefixes.device)
         said = self._embed(tokens[:, :-1].clamp(min=0))
         inputs = torch.cat([prefixes.to(said.dtype), said], 1)
-        hidden = self._model.base_model(inputs_embeds=inputs, use_cache=False).last_hidden_state
-        logits = self._model.get_output_embeddings()(hidden[:, PREFIX_TOKENS - 1 :][tokens >= 0])
+        hidden = self.model.base_model(inputs_embeds=inputs, use_cache=False).last_hidden_state
+        logits = self.model.get_output_embeddings()(hidden[:, PREFIX_TOKENS - 1 :][tokens >= 0])
         total = functional.cross_entropy(logits.float(), tokens[tokens >= 0], reduction="sum")
         return total / len(captions)
 
     def decode(self, prefixes: torch.Tensor) -> list[str]:
-        tokens = self._model.generate(
+        tokens = self.model.generate(
             inputs_embeds=prefixes.to(self._embed.weight.dtype),
             attention_mask=torch.ones(prefixes.shape[:2], device=prefixes.device),
             do_sample=False,
@@ -121,6 +121,10 @@ class ClipCap(Captioner):
             nn.Unflatten(1, (PREFIX_TOKENS, -1)),
         )
 
+    def move_to(self, device: torch.device) -> None:
+        for model in (self, self._encoder.model, self._decoder.model):
+            model.to(device)
+
     def prepare(self, clips: np.ndarray) -> torch.Tensor:
         """For each token, its vector in the first frame, and how that changes in the second."""
         parts = []
@@ -151,4 +155,4 @@ def _frozen(auto_class: Any, name: str, revision: str | None, dtype: str) -> Any
     model = auto_class.from_pretrained(
         name, revision=revision, dtype=getattr(torch, dtype), use_safetensors=local or None
     )
-    return model.requires_grad_(False).eval().to(best_device())
+    return model.requires_grad_(False).eval()

@@ -13,7 +13,8 @@ from ellm_common.ray_actors import call_patiently, start_service
 class CaptionerActor:
     """Its weights come with the first call: Ray warns of a large argument to a constructor."""
 
-    def __init__(self) -> None:
+    def __init__(self, gpus: float) -> None:
+        self._gpus = gpus
         self._batcher: Batcher | None = None
 
     async def caption(
@@ -21,7 +22,7 @@ class CaptionerActor:
     ) -> list[str]:
         """In a list, the reference is not fetched for every call."""
         if self._batcher is None:
-            service = CaptionService(await spec[0])
+            service = CaptionService(await spec[0], self._gpus)
             self._batcher = self._batcher or Batcher(service)
         return await self._batcher.caption(kind, clips)
 
@@ -31,7 +32,7 @@ class RemoteCaptioner:
 
     def __init__(self, spec: CaptionerSpec, gpus: float, patience: float) -> None:
         self._spec = [ray.put(spec)]
-        self._actor = start_service(CaptionerActor, num_gpus=gpus)
+        self._actor = start_service(CaptionerActor, gpus, num_gpus=gpus)
         self._call = partial(call_patiently, patience=patience, name="the captioner actor")
 
     def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:

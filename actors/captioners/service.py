@@ -11,11 +11,12 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load
 
-from actors.captioners.base import Captioner, best_device
+from actors.captioners.base import Captioner
 from actors.captioners.clipcap import ClipCap
 from actors.captioners.compact import CompactStates, CompactTransitions
 from actors.captioners.frames import fitted
 from actors.settings import CaptionKind
+from ellm_common.devices import choose_device
 from ellm_common.errors import RunError
 
 _CLASSES: dict[tuple[str, str], Any] = {
@@ -43,8 +44,9 @@ class CaptionerSpec:
 
 
 class CaptionService:
-    def __init__(self, spec: CaptionerSpec) -> None:
+    def __init__(self, spec: CaptionerSpec, gpus: float | None = None) -> None:
         self._spec = spec
+        self._gpus = gpus
 
     def caption(self, kind: CaptionKind, clips: np.ndarray) -> list[str]:
         return self._models[kind].caption(fitted(clips, self._spec.frame_size))
@@ -61,7 +63,9 @@ class CaptionService:
             models.load_state_dict({k: e for k, e in weights.items() if k.startswith((*models,))})
         except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
             raise RunError(f"cannot load the captioner: {error}") from error
-        return models.eval().to(best_device())
+        for model in models.values():
+            model.move_to(choose_device(self._gpus, "captioner"))
+        return models.eval()
 
 
 class Batcher:

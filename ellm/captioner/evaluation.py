@@ -25,7 +25,7 @@ def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool
     kinds = [kind for kind in own.arguments if any(line.has(kind) for line in frames.lines)]
     if not kinds:
         raise InputError(f"{options.data} has no {' or '.join(own.arguments)} labels")
-    service = CaptionService(stored.spec(*kinds))
+    service = CaptionService(stored.spec(*kinds), options.gpus)
     result: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "architecture": own.architecture,
@@ -44,7 +44,9 @@ def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool
         if kind == "state":
             result["state"] = state_errors(lines, captions) | speed
         else:
-            similarity = SimilarityService(RewardSettings(encoder=own.sentence_encoder))
+            similarity = SimilarityService(
+                RewardSettings(encoder=own.sentence_encoder, gpus=options.gpus)
+            )
             payments = Payments(lines, captions, frames.header.goals, similarity)
             result |= speed | payments.details(own.threshold or 0)
     try:

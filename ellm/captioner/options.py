@@ -16,7 +16,12 @@ class Seeded(Options):
     """Seeds all that is random."""
 
 
-class TrainingOptions(Seeded):
+class ModelOptions(Seeded):
+    gpus: int | None = Field(default=None, ge=0, le=1)
+    """0 for the CPU, 1 for a GPU, also Apple's. By default, a CUDA GPU if there is one."""
+
+
+class TrainingOptions(ModelOptions):
     architecture: Literal["compact", "clipcap"] = "compact"
     """compact: a small network. clipcap: the paper's."""
     only: CaptionKind | None = None
@@ -37,7 +42,7 @@ class TrainingOptions(Seeded):
     """clipcap: the precision of the two frozen models."""
 
 
-class EvaluationOptions(Seeded):
+class EvaluationOptions(ModelOptions):
     data: str | None = Field(default=None, min_length=1)
     """Labelled frames that it was not trained on. By default, new ones from unseen worlds."""
     pairs: int = Field(default=8_800, le=100_000)

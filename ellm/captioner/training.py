@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save
 from tqdm import tqdm
 
-from actors.captioners.base import Captioner, Label, best_device
+from actors.captioners.base import Captioner, Label
 from actors.captioners.clipcap import ClipCap, Pinned
 from actors.captioners.compact import CompactStates, CompactTransitions, facts_in
 from actors.settings import CaptionKind
@@ -22,6 +22,7 @@ from ellm.captioner.options import CLIP, DINO, TrainingOptions
 from ellm.captioner.rates import Payments, state_errors
 from ellm.run.pinning import pinned_name
 from ellm.store.captioner_folder import Description, StoredCaptioner
+from ellm_common.devices import choose_device
 from ellm_common.errors import InputError, first_line
 from reward_service.service import SimilarityService
 from reward_service.settings import RewardSettings
@@ -54,7 +55,7 @@ def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) 
         if kind == "state":
             checked["state"] = state_errors(labelled, captions)
             continue
-        similarity = SimilarityService(RewardSettings(encoder=encoder))
+        similarity = SimilarityService(RewardSettings(encoder=encoder, gpus=options.gpus))
         goals = [*(line.goal for line in lines), *data.header.goals]
         payments = Payments(labelled, captions, goals, similarity)
         threshold = payments.best_threshold()
@@ -68,7 +69,7 @@ def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) 
         threshold=checked.get("threshold"),
         sentence_encoder=encoder,
         rules=data.header.rules,
-        training=record | {"options": options.model_dump()},
+        training=record | {"options": options.model_dump(exclude={"gpus"})},
     )
     weights = torch.nn.ModuleDict({str(kind): models[kind] for kind in kinds}).cpu().state_dict()
     StoredCaptioner(out, description, save(weights)).write()
@@ -84,7 +85,8 @@ class _Trainer:
     def train(self, kind: CaptionKind, labelled: LabelledFrames) -> Captioner:
         lines, clips = labelled.of(kind)
         labels = [Label(getattr(line, kind), line.goal) for line in lines]
-        model = self._create(clips.shape[1], clips.shape[2], labels).to(best_device())
+        model = self._create(clips.shape[1], clips.shape[2], labels)
+        model.move_to(choose_device(self.options.gpus, "captioner"))
         inputs = model.prepare(clips)
         epochs, batch_size, lr = model.schedule
         epochs, batches = self.options.epochs or epochs, math.ceil(len(labels) / batch_size)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import ellm.api as api
 from actors.envs.registry import TASK
+from ellm.analysis.doctor import doctor
 from ellm.cli.command import (
     JSON,
     RUN,
@@ -23,11 +24,11 @@ from ellm.config.parts import BESIDES_ENVIRONMENT, load_run_settings, resolve_pa
 from ellm.config.settings import Mode
 from ellm.extensions import extensions
 from ellm.monitoring.status import DEFAULT_URL, ENDED, status
-from ellm.monitoring.terminal import render
+from ellm.monitoring.terminal import printable, render
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
 from ellm.sweeps.grid import STUDIES
-from ellm_common.errors import InputError
+from ellm_common.errors import InputError, RunError
 from ellm_common.settings import choices
 
 REFRESH_SECONDS = 2
@@ -149,3 +150,17 @@ def _status(run: str | None, watch: bool, json: bool) -> None:
             print(error, file=sys.stderr)
             return
     print_json(current)
+
+
+@command("doctor", *SETTINGS, JSON)
+def _doctor(json: bool, **given: Any) -> None:
+    """Say what a run would use on this machine, and whether that works."""
+    result = doctor(**given)
+    if json:
+        print_json(result)
+    else:
+        for check in result["checks"]:
+            detail = f"\n{'':20}".join(map(printable, check["detail"].splitlines()))
+            print(f"{check['name']:<13}{'ok' if check['ok'] else 'FAILS':<7}{detail}")
+    if failed := [check["name"] for check in result["checks"] if not check["ok"]]:
+        raise RunError(f"a run would fail; see {', '.join(failed)}")

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Mapping
 import ray
 from ray._private.worker import global_worker
 from ray.autoscaler.v2.sdk import get_cluster_resource_state
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 from ray.util.placement_group import placement_group, remove_placement_group
 
 from ellm.config.settings import Settings
@@ -19,9 +21,47 @@ logger = logging.getLogger("ellm.cluster")
 LLM_GPUS, REWARD_GPUS = 0.8, 0.1
 PROMPT_SECONDS, AUTOSCALER_SECONDS = 5, 1800
 REMIND_EVERY_SECONDS = 15
+VERDICT_SECONDS = 30
 
 Demand = tuple[str, dict[str, float]]
 """The setting that asks for resources, and those of one process."""
+
+
+def cluster_gpus(settings: Settings) -> float:
+    """Those present, or as many as the run could use, if an autoscaler can add them."""
+    if sys.platform == "darwin":  # Ray counts Apple's GPU, which is used only on request
+        return 0
+    present = ray.cluster_resources().get("GPU", 0)
+    ideal = assign_gpus(settings, math.inf)
+    # The reward actor alone is not worth a node.
+    if settings.llm.gpus is None and ideal.llm.gpus and _has_autoscaler():
+        demands = service_demands(ideal) + learner_demands(ideal, actors=0)
+        wanted = math.ceil(round(sum(each["GPU"] for _, each in demands), 4))
+        for count in range(wanted, int(present), -1):
+            if _can_scale_to(count):
+                return count
+    return present
+
+
+def _can_scale_to(gpus: int) -> bool:
+    """An autoscaler does not publish its node types, but says which demands it can never meet."""
+    trial, client = placement_group([{"GPU": 1}] * gpus), global_worker.gcs_client
+    deadline, asked_at = time.monotonic() + VERDICT_SECONDS, math.inf
+    try:
+        while not trial.wait(1):
+            status = GetClusterStatusReply.FromString(client.get_cluster_status())
+            state, verdicts = status.cluster_resource_state, status.autoscaling_state
+            if any(trial.id.hex() in e.details for e in state.pending_gang_resource_requests):
+                asked_at = min(asked_at, state.cluster_resource_state_version)
+            if verdicts.last_seen_cluster_resource_state_version > asked_at:
+                refused = verdicts.infeasible_gang_resource_requests
+                return not any(trial.id.hex() in each.details for each in refused)
+            if time.monotonic() > deadline:
+                logger.warning("Warning: the autoscaler does not say if it has GPUs; set llm.gpus")
+                return False
+        return True
+    finally:
+        remove_placement_group(trial)
 
 
 def assign_gpus(settings: Settings, present: float) -> Settings:

@@ -36,6 +36,8 @@ DISCOVER = {
     "learner.epsilon_goals": 0.75,
 }
 """With `goals.strategy=discover`, these take the place of the defaults."""
+FOUND_FROM = {"reward.encoder": "reward.revision", "llm.url": "llm.scoring"}
+"""A run stores what it has found out about a model, which does not hold for another."""
 
 
 def _leaves(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -86,6 +88,9 @@ def load_settings(
         for kind in PARTS:  # options do not pass from one part to another
             if (old := values.get(kind.setting)) and new.get(kind.setting, old) != old:
                 values = {k: v for k, v in values.items() if not k.startswith(f"{kind.options}.")}
+        for source, found in FOUND_FROM.items():
+            if source in values and new.get(source, values[source]) != values[source]:
+                values.pop(found, None)
         values |= new
     if plain_name(str(values.get("goals.strategy"))) == "discover":
         values = _discover_defaults(values) | values

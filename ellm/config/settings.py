@@ -109,14 +109,6 @@ class Settings(Options):
         return self
 
     @model_validator(mode="after")
-    def _check_chat_can_answer(self) -> Self:
-        if self.llm.chat and self.goals.strategy == "factored":
-            raise ValueError(
-                "llm.chat needs goals.strategy=open or closed: a chat endpoint cannot score phrases"
-            )
-        return self
-
-    @model_validator(mode="after")
     def _check_built_in_method(self) -> Self:
         if ":" not in f"{self.method}{self.transfer.task}":  # reading imports no code of a user's
             self.check_method()

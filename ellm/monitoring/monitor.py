@@ -101,7 +101,7 @@ class Monitor:
             "steps_per_second": progress.steps / wall_seconds,
             "cache_hit_rate": progress.hit_rate,
             **{f"lookups_{tier.name.lower()}": progress.lookups[tier] for tier in Tier},
-            "llm_queries": self.watcher.llm_queries(exact=self.report.done),
+            **self.watcher.llm_totals(exact=self.report.done),
         }
 
     def summary(self, evaluation: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class Monitor:
     def state(self) -> dict[str, Any]:
         return {
             "wall_seconds": self._wall_seconds,
-            "llm_queries": self.watcher.llm_queries(exact=self.settings.serial),
+            **self.watcher.llm_totals(exact=self.settings.serial),
             "recent": list(self._recent),
             "curve": self._curve,
             "log_sizes": self.folder.sync_logs(),

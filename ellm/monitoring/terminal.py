@@ -28,7 +28,12 @@ def render(status: Mapping[str, Any]) -> str:
         "Cache": f"{_number(status['cache_hit_rate'], '.3%')} hits: "
         + ", ".join(f"{tier} {count:,}" for tier, count in status["lookups"].items()),
         "LLM": f"{status['llm_queries']:,} prompts, {status['llm_queue']:,} queued, batches of "
-        f"{_number(status['llm_batch_size'])}, {_number(status['llm_latency_seconds'])} s each",
+        f"{_number(status['llm_batch_size'])}, {_number(status['llm_latency_seconds'])} s each"
+        + (
+            f"; {unread:,} replies made no sense"
+            if (unread := status.get("llm_unreadable"))
+            else ""
+        ),
         "Replay": f"{status['replay_fill']:.0%} full, policy lag {_number(status['policy_lag'])} "
         f"updates, epsilon {_number(status['epsilon'], '.2f')}",
         "Learner": _split(status["learner_time"]),
@@ -38,6 +43,8 @@ def render(status: Mapping[str, Any]) -> str:
         f"{_number(status['score'])} {(status['measure'] or '').lower()}".strip(),
         "Unlocks": ", ".join(f"{name} {rate:.0f}%" for name, rate in rates if rate),
     }
+    if read := status.get("llm_prompt_tokens"):
+        rows["Tokens"] = f"{read:,} in prompts, {status['llm_reply_tokens']:,} in replies"
     if status.get("warning"):
         rows["Warning"] = status["warning"]
     if agent:
@@ -46,7 +53,7 @@ def render(status: Mapping[str, Any]) -> str:
             "Goals": ", ".join(agent["goals"]),
             "Rewards": ", ".join(f"{e['caption']} +{e['reward']:.2f}" for e in agent["rewards"]),
         }
-    return "\n".join(f"{label:<12}{_printable(text) or '-'}" for label, text in rows.items())
+    return "\n".join(f"{label:<12}{printable(text) or '-'}" for label, text in rows.items())
 
 
 def _number(value: float | None, style: str = ".1f") -> str:
@@ -69,6 +76,6 @@ def _sparkline(values: Sequence[float]) -> str:
     return "".join(_LEVELS[round((value - low) / span * (len(_LEVELS) - 1))] for value in kept)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """No text of a model's or a user's gets to steer the terminal."""
     return "".join(each if each.isprintable() else "?" for each in text)

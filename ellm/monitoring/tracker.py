@@ -19,6 +19,7 @@ from reward_service.service import RewardStats
 
 WINDOW_SECONDS = 10
 HISTORY_POINTS = 180
+LLM_COUNTS = ("prompt_tokens", "reply_tokens", "unreadable")
 
 Totals = defaultdict[str, Counter[Any]]
 """Counts that only grow, by group and name."""
@@ -29,11 +30,13 @@ class Tracker:
         self,
         run: Mapping[str, Any],
         actors: int,
-        earlier_queries: int,
+        earlier_llm: Mapping[str, int],
         earlier: Progress | None = None,
     ) -> None:
+        """`earlier_llm` has what `llm_totals` were when the run was saved."""
         self.state = "starting"
-        self.incarnation_queries = {"earlier": earlier_queries}
+        self.incarnation_queries = {"earlier": earlier_llm.get("llm_queries", 0)}
+        self._earlier_llm = earlier_llm
         self._run = run
         self._earlier = earlier or Progress()
         self._actor_count = actors
@@ -79,7 +82,14 @@ class Tracker:
     def add_llm(self, stats: LLMStats) -> None:
         if stats.queries >= self.incarnation_queries.get(stats.incarnation, 0):  # replies may cross
             self.incarnation_queries[stats.incarnation], self._queue = stats.queries, stats.queue
-            self._add_incarnation("llm", stats, ("queries", "batches", "latency_seconds"))
+            names = ("queries", "batches", "latency_seconds", *LLM_COUNTS)
+            self._add_incarnation("llm", stats, names)
+
+    def llm_totals(self) -> dict[str, int]:
+        """Over the whole run."""
+        now, before = self._totals["llm"], self._earlier_llm
+        counts = {f"llm_{name}": now[name] + before.get(f"llm_{name}", 0) for name in LLM_COUNTS}
+        return {"llm_queries": sum(self.incarnation_queries.values())} | counts
 
     def add_reward(self, stats: RewardStats) -> None:
         self._add_incarnation("reward", stats, ("pairs", "batches"))
@@ -117,7 +127,7 @@ class Tracker:
             "cache_hit_rate": progress.hit_rate,
             "cache_tiers": tiers,
             "lookups": {tier.name.lower(): progress.lookups[tier] for tier in Tier},
-            "llm_queries": sum(self.incarnation_queries.values()),
+            **self.llm_totals(),
             "llm_queue": self._queue,
             "llm_batch_size": self._mean(recent, "llm", "queries", "batches"),
             "llm_latency_seconds": self._mean(recent, "llm", "latency_seconds", "queries"),

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from typing import Any, Self
@@ -32,7 +32,7 @@ class Watcher:
         folder: RunFolder,
         spec: RolloutSpec,
         cache: CacheAddress | None,
-        earlier_queries: int,
+        earlier_llm: Mapping[str, int],
         earlier: Progress,
     ) -> None:
         self._settings = settings
@@ -44,7 +44,7 @@ class Watcher:
         run |= {"steps": settings.steps, "model": settings.llm.model if self._llm else None}
         run |= {"task": settings.transfer.task}
         actors = 1 if settings.serial else settings.actors.count
-        self._tracker = Tracker(run, actors, earlier_queries, earlier)
+        self._tracker = Tracker(run, actors, earlier_llm, earlier)
         self._gauges = None if settings.serial else Gauges(folder.name)
         self._lock = threading.Lock()
         self._calls: dict[Callable[[Any], None], Future[Any]] = {}
@@ -81,14 +81,14 @@ class Watcher:
         with self._lock:
             self._tracker.add_report(report, *state)
 
-    def llm_queries(self, *, exact: bool) -> int:
-        """Over the whole run. Unless `exact`, it may be a second old."""
+    def llm_totals(self, *, exact: bool) -> dict[str, int]:
+        """Over the whole run. Unless `exact`, they may be a second old."""
         calls = [self._llm.stats()] if exact and self._llm else []
         answered = [call for call in wait(calls, EXACT_SECONDS).done if not call.exception()]
         with self._lock:
             for call in answered:
                 self._tracker.add_llm(call.result())
-            return sum(self._tracker.incarnation_queries.values())
+            return self._tracker.llm_totals()
 
     def _watch(self) -> None:
         while not self._stopping.wait(TICK_SECONDS):

@@ -17,17 +17,22 @@ WEIGHT_BYTES = 5 * 4
 """Two networks, the gradient and Adam's two moments, in float32."""
 
 
-def check_memory(settings: Settings) -> None:
-    """By a lower bound, so that no run which would fit is refused."""
+def learner_bytes(settings: Settings) -> dict[str, int]:
+    """Lower bounds, by the setting that decides each."""
     learner, space = settings.learner, describe_envs(settings.env).observation_space
-    if learner.gpus and not settings.serial:  # it is on another node, whose memory is unknown
-        return
     observation = math.prod(space.shape) * (4 if space.dtype == np.float32 else 1)
     filled = min(learner.replay_size, settings.steps) * (observation + ROW_BYTES)
-    needs = {
+    return {
         "learner.replay_size": learner.replay_size * INDEX_BYTES + filled,
         "learner.width": WEIGHT_BYTES * learner.width**2 if learner.network == "dueling" else 0,
     }
+
+
+def check_memory(settings: Settings) -> None:
+    """No run that would fit is refused."""
+    if settings.learner.gpus and not settings.serial:  # on another node, whose memory is unknown
+        return
+    needs = learner_bytes(settings)
     if sum(needs.values()) > (has := psutil.virtual_memory().total + psutil.swap_memory().total):
         key = max(needs, key=needs.__getitem__)
         raise InputError(

@@ -1,6 +1,9 @@
 """Finds the models that settings name, and names them so that they cannot change."""
 
+import asyncio
+import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,13 +15,18 @@ from ellm.run.fit import check_fit
 from ellm.store.captioner_folder import StoredCaptioner
 from ellm_common.errors import InputError, UserCodeError
 from ellm_common.settings import Role
+from llm_service.errors import LLMError
 from llm_service.identity import hub_commit, pin_model
+from llm_service.local import api_key
+from llm_service.settings import LLMSettings
+
+logger = logging.getLogger("ellm")
 
 _PATHS = ("cache.dir", "goals.templates", *keys_with(Role.PATH))
 
 
 def pin_models(settings: Settings) -> Settings:
-    """Checks the environment, the models and the filter of a run, and fixes the LLM's revision.
+    """Checks the environment, the models and the filter of a run, and fixes the models' revisions.
 
     Paths become absolute, so that the settings mean the same from any folder.
     """
@@ -36,12 +44,13 @@ def pin_models(settings: Settings) -> Settings:
             problems.append(f"{key}: {error}")
 
     with checking("llm.model"):
-        llm = pin_model(llm) if settings.needs_llm else llm
+        if settings.needs_llm:
+            llm = _pinned_server(llm) if llm.asks_server else pin_model(llm)
     pinned["reward.encoder"] = encoder = settings.reward.encoder
     with checking("reward.encoder"):
-        pinned["reward.encoder"] = encoder = (
-            pinned_name(encoder)[0] if settings.embeds_text else encoder
-        )
+        if settings.embeds_text:
+            encoder, commit = pinned_name(encoder, settings.reward.revision)
+            pinned |= {"reward.encoder": encoder, "reward.revision": commit}
     with checking("goals.filter"):
         if settings.goals.filter and not settings.transfer.task:
             load_hook(settings.goals.filter)
@@ -52,9 +61,42 @@ def pin_models(settings: Settings) -> Settings:
     return load_settings(settings.model_copy(update={"llm": llm}), overrides=pinned)
 
 
-def pinned_name(name: str) -> tuple[str, str | None]:
+def probe_server(llm: LLMSettings) -> LLMSettings:
+    """With the server's model, and the best way to ask it."""
+    from llm_service.backends.http.backend import HTTPBackend
+
+    async def ask() -> LLMSettings:
+        backend = HTTPBackend(llm, api_key())
+        found = await backend.connect()
+        await backend.close()
+        return found
+
+    with ThreadPoolExecutor(1) as thread:  # this one may have an event loop, as in a notebook
+        return thread.submit(asyncio.run, ask()).result()
+
+
+def _pinned_server(llm: LLMSettings) -> LLMSettings:
+    """A run whose answers are all cached needs no server."""
+    from llm_service.backends.http.probe import describe
+
+    if llm.scoring != "auto" and llm.model != LLMSettings().model:
+        return llm
+    try:
+        found = probe_server(llm)
+    except LLMError as error:
+        logger.warning("Warning: going on with the goal cache, since the LLM failed: %s", error)
+        return llm
+    logger.info("LLM: %s", describe(found))
+    return found
+
+
+def pinned_name(name: str, revision: str | None = None) -> tuple[str, str | None]:
     """A folder's absolute path, or a Hugging Face model and its commit."""
-    return (_absolute(name), None) if Path(name).expanduser().is_dir() else (name, hub_commit(name))
+    return (
+        (_absolute(name), None)
+        if Path(name).expanduser().is_dir()
+        else (name, hub_commit(name, revision))
+    )
 
 
 def _absolute(path: str) -> str:

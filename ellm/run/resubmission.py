@@ -1,6 +1,7 @@
 """Tells a run that is started again from another run that is given the same folder."""
 
 import shlex
+from operator import attrgetter
 
 from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
 from ellm.config.parts import run_templates
@@ -8,6 +9,9 @@ from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
 from ellm.store.run_folder import RunFolder
 from ellm_common.errors import InputError
+
+_LEFT_OPEN = {"llm.scoring": "auto", "reward.revision": None}
+"""Values that agree with any other."""
 
 
 def same_run(folder: RunFolder, settings: Settings) -> Settings:
@@ -18,6 +22,9 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
         free += ("goals.templates",)
     if settings.llm.revision is None:  # the run's stands, whichever this machine would take
         free += ("llm.revision",)
+    for key, unset in _LEFT_OPEN.items():
+        if unset in (attrgetter(key)(settings), attrgetter(key)(own)):
+            free += (key,)
     if changed := [key for key in changed_keys(wanted, own) if not key.startswith(free)]:
         raise InputError(
             f"{folder.location} holds another run (it differs in {', '.join(changed)}); choose "

@@ -5,8 +5,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-import ray
-
 from actors.captioners.captioned import CaptionerAccess
 from actors.captioners.ray_actor import RemoteCaptioner
 from actors.captioners.service import Captioning, CaptionService
@@ -20,6 +18,7 @@ from ellm.cluster.local_ray import loopback_only
 from ellm.cluster.placement import (
     assign_gpus,
     await_resources,
+    cluster_gpus,
     learner_demands,
     local_needs,
     service_demands,
@@ -34,7 +33,6 @@ from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheSource
 from llm_service.cache.relay import relay
 from llm_service.client import GoalClient, LLMAccess, LLMHandle
-from llm_service.identity import model_identity
 from llm_service.judge import LLMJudge
 from llm_service.local import LocalLLM
 from llm_service.ray_actor import RemoteLLM
@@ -70,6 +68,9 @@ def ask_llm(settings: Settings, captions: Sequence[str]) -> list[list[str]]:
         wanted = GoalFilter(settings.goals, describe_envs(settings.env).aliases)
         client = GoalClient(access, load_environment(settings.env))
         answers = zip(captions, client.goals(captions), strict=True)
+        stats = access.llm.stats().result()
+        if settings.llm.asks_server and 0 < stats.queries == stats.unreadable:
+            raise RunError(f"no reply of {settings.llm.url} made sense: {stats.last_unreadable}")
         return [[goal for goal in goals if wanted.allows(goal, each)] for each, goals in answers]
 
 
@@ -143,7 +144,7 @@ def _judge(llm: LLMAccess | None) -> LLMJudge | None:
 
 def _captioner(settings: Settings, stack: ExitStack) -> CaptionerAccess:
     spec = run_captioner(settings).spec(*settings.learned_captions)
-    service: Captioning = CaptionService(spec)
+    service: Captioning = CaptionService(spec, settings.captioner.gpus)
     if not settings.serial:
         gpus, patience = settings.captioner.gpus, settings.cluster.patience_seconds
         service = stack.enter_context(closing(RemoteCaptioner(spec, gpus, patience)))
@@ -151,7 +152,7 @@ def _captioner(settings: Settings, stack: ExitStack) -> CaptionerAccess:
 
 
 def _place(settings: Settings) -> Settings:
-    placed = assign_gpus(settings, ray.cluster_resources().get("GPU", 0))
+    placed = assign_gpus(settings, cluster_gpus(settings))
     demands = service_demands(placed) + learner_demands(placed, placed.actors.count)
     try:
         await_resources(demands, settings.cluster.wait_seconds)
@@ -161,5 +162,5 @@ def _place(settings: Settings) -> Settings:
 
 
 def _access(settings: Settings, cache: CacheSource, llm: LLMHandle) -> LLMAccess:
-    identity, patience = model_identity(settings.llm), settings.cluster.patience_seconds
-    return LLMAccess(settings.goals, run_templates(settings), cache, llm, identity, patience)
+    patience = settings.cluster.patience_seconds
+    return LLMAccess(settings.goals, run_templates(settings), cache, llm, settings.llm, patience)

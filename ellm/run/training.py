@@ -74,9 +74,7 @@ def train(
 
         earlier = checkpoint.state["monitor"] if checkpoint else {}
         done = Progress(**checkpoint.state["progress"]) if checkpoint else Progress()
-        watcher = stack.enter_context(
-            Watcher(settings, folder, *services, earlier.get("llm_queries", 0), done)
-        )
+        watcher = stack.enter_context(Watcher(settings, folder, *services, earlier, done))
         wandb = stack.enter_context(WandbLog(settings, folder))
         plan = _plan(settings, folder, services.spec)
         started -= earlier.get("wall_seconds", 0)

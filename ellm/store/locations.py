@@ -26,7 +26,10 @@ Location = Run | str | os.PathLike[str]
 _STORES = ("s3", "gs")
 
 
-_ADDED = ("reward.matcher", "reward.game_weight", "learner.network", "goals.budget")
+_ADDED = (
+    *("reward.matcher", "reward.game_weight", "reward.revision"),
+    *("learner.network", "goals.budget", "llm.scoring"),
+)
 """Settings that format 1 began without, besides the options of parts."""
 
 

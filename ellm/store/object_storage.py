@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from pyarrow import ArrowException, fs
@@ -30,8 +30,9 @@ class StoredRunFolder(RunFolder):
         with self._explained():
             self._store, root = fs.FileSystem.from_uri(uri)
             self._root = root.rstrip("/")
-            if self._store.get_file_info(root.partition("/")[0]).type == fs.FileType.NotFound:
-                raise InputError(f"{uri}: there is no such bucket")
+            with suppress(OSError):  # a role that has its prefix alone may not ask of the bucket
+                if self._store.get_file_info(root.partition("/")[0]).type == fs.FileType.NotFound:
+                    raise InputError(f"{uri}: there is no such bucket")
         self._fetch(lambda name: name.startswith(_DESCRIPTION))
 
     def check_empty(self) -> None:

@@ -15,7 +15,7 @@ from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ellm.config.loading import changed_keys, load_settings
+from ellm.config.loading import FOUND_FROM, changed_keys, load_settings
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
@@ -118,6 +118,7 @@ class RunFolder:
         own = load_settings(self.read_json("config.json"), overrides=prompts)
         settings = load_settings(own, overrides=overrides)
         changed = changed_keys(settings, own)
+        may_set += tuple(found for source, found in FOUND_FROM.items() if source in changed)
         if fixed := [key for key in changed if not key.startswith(may_set)]:
             raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
         if settings.learned_captions != own.learned_captions and "captioner." not in may_set:

@@ -60,7 +60,10 @@ def run_trials(
         logger.info("%d of %d runs to do, in %s", len(schedule.waiting), len(trials), root)
         if schedule.waiting:
             _warm_caches(schedule.waiting)
-            with _workers(schedule.waiting, parallel, address) as most, _marker(root) as marker:
+            with (
+                _workers(schedule.waiting, parallel, address) as (most, schedule.home),
+                _marker(root) as marker,
+            ):
                 schedule.run(most, marker)
     if unfinished := len(trials) - len(schedule.finished):
         failures = "".join(f"{path}: {cause}\n" for path, cause in schedule.failures.items())
@@ -76,6 +79,7 @@ class _Schedule:
     running: dict[Any, Trial] = field(default_factory=dict)
     finished: dict[str, Run] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    home: str | None = None
 
     def check_folder(self, trial: Trial) -> None:
         """Refuses a folder that holds anything but this trial."""
@@ -110,7 +114,7 @@ class _Schedule:
         self.waiting.remove(trial)
         cpus = trial.settings.learner.threads if trial.settings.serial else 0
         task = ray.remote(_carry_out).options(num_cpus=cpus, max_retries=RETRIES)
-        self.running[task.remote(trial, self.root, marker)] = trial
+        self.running[task.remote(trial, self.root, marker, self.home)] = trial
 
     def _collect(self, calls: list[Any]) -> None:
         for call in calls:
@@ -130,7 +134,10 @@ class _Schedule:
                     logger.warning("Warning, for %s: %s", trial.path, warning)
 
 
-def _carry_out(trial: Trial, root: Path | str, marker: Path | None) -> Run:
+def _carry_out(trial: Trial, root: Path | str, marker: Path | None, home: str | None) -> Run:
+    """A private Ray has a home of its own, but a run needs the user's, as for `~/.aws`."""
+    if home:
+        os.environ["HOME"] = home
     if marker and not marker.exists():
         raise InputError(f"a node cannot see {root}; give --out a shared folder, or a bucket")
     out = inside(root, trial.path)
@@ -162,8 +169,10 @@ def _warm_caches(trials: Sequence[Trial]) -> None:
 
 
 @contextmanager
-def _workers(trials: Sequence[Trial], parallel: int | None, address: str | None) -> Iterator[int]:
-    """Joins or starts Ray, and yields the most trials to submit at once."""
+def _workers(
+    trials: Sequence[Trial], parallel: int | None, address: str | None
+) -> Iterator[tuple[int, str | None]]:
+    """Joins or starts Ray, and yields the most trials at once and, on this machine, the home."""
     serial = all(trial.settings.serial for trial in trials)
     cpus = max(
         trial.settings.learner.threads if trial.settings.serial else local_needs(trial.settings)[0]
@@ -180,7 +189,8 @@ def _workers(trials: Sequence[Trial], parallel: int | None, address: str | None)
                 )
             except RunError as error:
                 raise InputError(str(error)) from None
-        yield len(trials) if joined and serial and not parallel else most  # a cluster queues them
+            most = len(trials) if serial and not parallel else most  # a cluster queues them
+        yield most, None if joined else str(Path.home())
 
 
 @contextmanager

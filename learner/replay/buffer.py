@@ -10,7 +10,7 @@ from learner.replay.priorities import Priorities
 UNLINKED = -1
 MIN_ERROR = 1e-3
 """Added to every error, so that no transition goes unsampled for good."""
-_COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts")
+COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts")
 
 
 class Sample(NamedTuple):
@@ -80,7 +80,7 @@ class Replay:
         slots = serials % self.capacity
         ids = {"goals": _narrowed(rows.goals), "captions": _narrowed(rows.captions)}
         for name, values in (rows._asdict() | ids | {"firsts": firsts}).items():
-            if name in _COLUMNS and values is not None:
+            if name in COLUMNS and values is not None:
                 self._column(name, values)[slots] = values
         if self._history > 1:
             orphans = self._next[slots]
@@ -167,7 +167,7 @@ class Replay:
             self._previous[self._next[linked]] = linked
         self._priorities[np.arange(len(self))] = arrays["priorities"]
         self._top_priority = float(arrays["top_priority"].item())
-        for name in arrays.keys() & _COLUMNS:
+        for name in arrays.keys() & COLUMNS:
             self._column(name, arrays[name])[: len(self)] = arrays[name]
 
     def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -122,8 +122,8 @@ def _configure(plan: Plan) -> Any:
         )
         .learners(
             learner_class=QLearner,
-            num_gpus_per_learner=int(settings.gpus > 0 and torch.cuda.is_available()),
-            learner_config_dict={"target_every": settings.target_every},
+            num_gpus_per_learner=0,  # RLlib would ask Ray for the device, and so start it
+            learner_config_dict={"target_every": settings.target_every, "gpus": settings.gpus},
         )
         .reporting(min_sample_timesteps_per_iteration=0)
         .debugging(seed=plan.seed, log_sys_usage=False, log_level="ERROR")

@@ -8,6 +8,7 @@ import tree
 from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
 from ray.rllib.core import DEFAULT_MODULE_ID
 
+from ellm_common.devices import choose_device
 from learner.checkpoint import ONLINE
 from learner.dqn.torch_state import Arrays, as_arrays, export_state, restore_state
 
@@ -17,6 +18,8 @@ class QLearner(DQNTorchLearner):
 
     def build(self) -> None:
         super().build()
+        self._device = choose_device(self.config.learner_config_dict["gpus"], "learner")
+        self._q.to(self._device)  # in place, so the optimiser keeps its parameters
         # RLlib's seeding turns on a debugging aid that writes to every new tensor.
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.updates = 0
@@ -24,9 +27,18 @@ class QLearner(DQNTorchLearner):
 
     def learn(self, batch: dict[str, Any]) -> np.ndarray:
         """Makes one update, and returns the batch's TD errors."""
-        tensors = tree.map_structure(lambda each: torch.as_tensor(each, device=self.device), batch)
-        self._update({DEFAULT_MODULE_ID: tensors})
+        self._update({DEFAULT_MODULE_ID: self.on_device(batch)})
         return self._td_errors.cpu().numpy()
+
+    def on_device(self, batch: dict[str, Any]) -> dict[str, Any]:
+        """It does not wait for a copy to a CUDA device."""
+
+        def moved(array: Any) -> torch.Tensor:
+            tensor, to_cuda = torch.as_tensor(array), self.device.type == "cuda"
+            tensor = tensor.pin_memory() if to_cuda and tensor.is_cpu else tensor
+            return tensor.to(self.device, non_blocking=to_cuda)
+
+        return tree.map_structure(moved, batch)
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         parameters = list(self.module[module_id].online.parameters())

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from ellm_common.devices import choose_device
 from ellm_common.errors import UserCodeError
 from ellm_common.parts import Part
 from llm_service.errors import LLMError, LLMRefusedError
@@ -20,6 +21,8 @@ class Backend(Part):
 
     concurrency = 1
     """How many batches it can work on at once."""
+    decided: LLMSettings | None = None
+    """The settings that its answers are cached under, if `start` has decided any that were open."""
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         self.settings = settings
@@ -37,6 +40,16 @@ class Backend(Part):
         """For each completion, the text that follows its prompt, without the stop string."""
         raise LLMRefusedError(f"{self.settings.backend} has no generate(), for a Completion")
 
+    async def generate_as_chat(
+        self, completions: Sequence[Completion]
+    ) -> Sequence[Reply | LLMError | None]:
+        """A second try, for replies that made no sense. None where it has no other way to ask."""
+        return [None] * len(completions)
+
+    def count_tokens(self) -> tuple[int, int]:
+        """Those of all its prompts so far, and of all its replies."""
+        return 0, 0
+
     async def close(self) -> None:
         """Ends any process or connection of its own."""
 
@@ -47,9 +60,9 @@ def choose_backend(settings: LLMSettings) -> str:
         return settings.backend
     if settings.url:
         return "http"
-    import torch
-
-    can_run_vllm = torch.cuda.is_available() and find_spec("vllm") is not None
+    can_run_vllm = (
+        choose_device(settings.gpus, "llm").type == "cuda" and find_spec("vllm") is not None
+    )
     return "vllm" if can_run_vllm or settings.tensor_parallel > 1 else "transformers"
 
 
@@ -63,6 +76,8 @@ def create_backend(settings: LLMSettings, api_key: str | None = None) -> Backend
         raise LLMRefusedError(
             "vLLM is not installed where the LLM runs; in a checkout, pip install '.[vllm]'"
         )
+    if ":" in name and settings.dtype == "auto":
+        settings = settings.model_copy(update={"dtype": "float32"})
     try:
         backend = BACKEND.create(name, settings.options, settings, api_key)
     except UserCodeError as error:

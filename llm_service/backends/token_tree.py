@@ -2,7 +2,7 @@
 
 Sequences that start alike share nodes, and each node attends to its ancestors only. So the
 few-shot prefix, and a question under its many candidate answers, are computed once and never
-copied, and nothing is padded.
+copied, and nothing is padded. Models whose layers cannot follow such a mask get a plain tree.
 """
 
 import inspect
@@ -12,6 +12,34 @@ import torch
 from transformers import DynamicCache, PreTrainedModel
 
 ROOT = -1
+_PLAIN_LAYERS = {"full_attention", "attention"}
+
+
+def fits_tree(model: PreTrainedModel) -> bool:
+    """Not with sliding windows, recurrent or convolutional layers, or distances from the mask."""
+    config = model.config.get_text_config()
+    if layers := getattr(config, "layer_types", None) or getattr(config, "attention_layers", None):
+        if not {*layers} <= _PLAIN_LAYERS:
+            return False
+    elif getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None):
+        return False
+    # Whatever else its config may hide shows on a small tree, in which no branch may see another.
+    try:
+        return torch.allclose(
+            *(_trial(kind(model, [1, 2])) for kind in (TokenTree, PlainTree)),
+            atol=_tolerance(model),
+        )
+    except Exception:
+        return False
+
+
+def _trial(tree: "TokenTree") -> torch.Tensor:
+    tips = [tree.add([1, 2, *branch])[-1] for branch in (range(3, 19), (20, 21), (22,))]
+    return tree.logits(tips).log_softmax(-1).topk(8).values
+
+
+def _tolerance(model: PreTrainedModel) -> float:
+    return 1e-3 if model.dtype == torch.float32 else 0.3
 
 
 class TokenTree:
@@ -72,3 +100,27 @@ class TokenTree:
         del self._tokens[size:], self._lineages[size:]
         self._children = {edge: node for edge, node in self._children.items() if node < size}
         self._computed = size
+
+
+class PlainTree(TokenTree):
+    """Runs each branch as a sequence of its own, from its start: slow, but right for any model."""
+
+    def __init__(self, model: PreTrainedModel, trunk: Sequence[int]) -> None:
+        super().__init__(model, ())
+
+    @torch.inference_mode()
+    def logits(self, nodes: Sequence[int]) -> torch.Tensor:
+        rows: dict[int, torch.Tensor] = {}
+        for node in sorted({*nodes}, reverse=True):  # one pass serves a node's ancestors too
+            if node not in rows:
+                lineage = self._lineages[node]
+                tokens = torch.tensor(
+                    [[self._tokens[e] for e in lineage]], device=self._model.device
+                )
+                logits = self._model(input_ids=tokens, use_cache=False).logits[0]
+                rows |= {
+                    e: logits[at].float().cpu().clone()
+                    for at, e in enumerate(lineage)
+                    if e in nodes
+                }
+        return torch.stack([rows[node] for node in nodes])

@@ -1,9 +1,10 @@
 """The in-process backend, for machines without vLLM."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import torch
@@ -11,12 +12,16 @@ from cachetools import LRUCache
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
+from ellm_common.devices import choose_device
 from llm_service.backends.base import Backend
-from llm_service.backends.token_tree import TokenTree
-from llm_service.backends.tokens import shared_start, split_choice
+from llm_service.backends.loading import loading, with_dtype
+from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
+from llm_service.backends.tokens import PromptEncoder, shared_start
 from llm_service.parsing import Reply
 from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
+
+logger = logging.getLogger("ellm.llm")
 
 MAX_PREFIXES = 8
 """How many prompt prefixes keep their key-value cache."""
@@ -29,21 +34,34 @@ class TransformersBackend(Backend):
     """Answers each group of queries that share a prefix in one `TokenTree`."""
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
-        super().__init__(settings, api_key)
+        self._device = choose_device(settings.gpus, "llm")
+        super().__init__(with_dtype(settings, self._device), api_key)
+        self.decided = self.settings
         self._trees: LRUCache[tuple[int, ...], TokenTree] = LRUCache(MAX_PREFIXES)
 
     async def start(self) -> None:
-        await asyncio.to_thread(lambda: (self._tokenizer, self._model))
+        with loading(self.settings):
+            await asyncio.to_thread(lambda: (self._encoder, self._tree_class))
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.to_thread(_by_prefix, self._score, choices)
 
     async def generate(self, completions: Sequence[Completion]) -> list[Reply]:
-        return await asyncio.to_thread(_by_prefix, self._generate, completions)
+        return await asyncio.to_thread(
+            _by_prefix, partial(self._generate, self._encoder), completions
+        )
+
+    async def generate_as_chat(self, completions: Sequence[Completion]) -> Sequence[Reply | None]:
+        if self.settings.chat or not self._tokenizer.chat_template:
+            return [None] * len(completions)
+        generate = partial(self._generate, PromptEncoder(self._tokenizer, chat=True))
+        return await asyncio.to_thread(_by_prefix, generate, completions)
 
     def _score(self, choices: list[Choice]) -> list[list[float]]:
-        split = [split_choice(choice, self._encode) for choice in choices]
-        with self._tree(choices[0].prefix, [prompt for prompt, _ in split]) as tree:
+        split = [self._encoder.split(choice) for choice in choices]
+        with self._tree(
+            self._encoder.opening(choices[0].prefix), [prompt for prompt, _ in split]
+        ) as tree:
             paths = [
                 [(tree.add((prompt + end)[:-1])[len(prompt) - 1 :], end) for end in ends]
                 for prompt, ends in split
@@ -59,12 +77,12 @@ class TransformersBackend(Backend):
             for options in paths
         ]
 
-    def _generate(self, completions: list[Completion]) -> list[Reply]:
-        prompts = [self._encode(each.prefix + each.question) for each in completions]
+    def _generate(self, encoder: PromptEncoder, completions: list[Completion]) -> list[Reply]:
+        prompts = [encoder.encode(each.prefix + each.question) for each in completions]
         generators = [torch.Generator().manual_seed(each.seed) for each in completions]
         written: list[list[int]] = [[] for _ in completions]
         replies: dict[int, Reply] = {}
-        with self._tree(completions[0].prefix, prompts) as tree:
+        with self._tree(encoder.opening(completions[0].prefix), prompts) as tree:
             tips = {index: tree.add(prompt)[-1] for index, prompt in enumerate(prompts)}
             while tips:
                 logits = tree.logits(list(tips.values()))
@@ -85,18 +103,28 @@ class TransformersBackend(Backend):
         return Reply(text, cut_off=True) if len(tokens) >= completion.max_tokens else None
 
     @contextmanager
-    def _tree(self, prefix: str, prompts: list[list[int]]) -> Iterator[TokenTree]:
+    def _tree(self, prefix: list[int], prompts: list[list[int]]) -> Iterator[TokenTree]:
         """The tree whose trunk is `prefix`. A tree that an error interrupts is dropped."""
-        trunk = tuple(
-            shared_start([self._encode(prefix)[:-1], *(prompt[:-1] for prompt in prompts)])
-        )
-        tree = self._trees.pop(trunk, None) or TokenTree(self._model, trunk)
+        trunk = tuple(shared_start([prefix[:-1], *(prompt[:-1] for prompt in prompts)]))
+        tree = self._trees.pop(trunk, None) or self._tree_class(self._model, trunk)
         yield tree
         tree.prune()
         self._trees[trunk] = tree
 
-    def _encode(self, text: str) -> list[int]:
-        return self._tokenizer(text, split_special_tokens=True)["input_ids"]
+    @cached_property
+    def _tree_class(self) -> type[TokenTree]:
+        if fits_tree(self._model):
+            return TokenTree
+        logger.warning(
+            "%s has layers other than plain attention, so its prompts share no work here; "
+            "vLLM or a server (llm.url) would be many times faster",
+            self.settings.model,
+        )
+        return PlainTree
+
+    @cached_property
+    def _encoder(self) -> PromptEncoder:
+        return PromptEncoder(self._tokenizer, chat=self.settings.chat)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -111,7 +139,7 @@ class TransformersBackend(Backend):
             parameter.data = parameter.data.clone()
         for parameter in model.parameters():
             parameter.data = parameter.data.to(getattr(torch, self.settings.dtype))
-        return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        return model.to(self._device).eval()
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
         """Uses the network only for what is not on disk yet."""

@@ -7,11 +7,12 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
+from ellm_common.devices import choose_device
 from ellm_common.reaper import Reaper
 from llm_service.backends.base import Backend
-from llm_service.backends.tokens import split_choice
+from llm_service.backends.loading import loading, with_dtype
+from llm_service.backends.tokens import PromptEncoder
+from llm_service.errors import LLMRefusedError
 from llm_service.identity import model_folder
 from llm_service.parsing import Reply
 from llm_service.queries import Choice, Completion
@@ -28,6 +29,7 @@ DEFAULT_ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
     "NCCL_SOCKET_IFNAME": _LOOPBACK,
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # this process has threads
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",  # it would compile kernels, which needs nvcc
     "VLLM_LOGGING_LEVEL": "WARNING",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
     "VLLM_CPU_KVCACHE_SPACE": "1",
@@ -56,7 +58,9 @@ class VLLMBackend(Backend):
     concurrency = 4  # so that a batch's last long reply does not leave the GPU idle
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
-        super().__init__(settings, api_key)
+        device = choose_device(settings.gpus, "llm")
+        super().__init__(with_dtype(settings, device), api_key)
+        self.decided, self._on_gpu = self.settings, device.type == "cuda"
         self._engine: Any = None
         for name, value in DEFAULT_ENVIRONMENT.items():
             os.environ.setdefault(name, value)
@@ -65,13 +69,20 @@ class VLLMBackend(Backend):
         if self._engine is not None and self._engine.errored:
             await self.close()
         if self._engine is None:
-            await asyncio.to_thread(self._load)
+            with loading(self.settings):
+                await asyncio.to_thread(self._load)
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.gather(*map(self._score, choices))
 
     async def generate(self, completions: Sequence[Completion]) -> list[Reply]:
-        return await asyncio.gather(*map(self._generate, completions))
+        return await asyncio.gather(*(self._generate(self._encoder, e) for e in completions))
+
+    async def generate_as_chat(self, completions: Sequence[Completion]) -> Sequence[Reply | None]:
+        if self.settings.chat or not (tokenizer := self._engine.get_tokenizer()).chat_template:
+            return [None] * len(completions)
+        encoder = PromptEncoder(tokenizer, chat=True)
+        return await asyncio.gather(*(self._generate(encoder, e) for e in completions))
 
     async def close(self) -> None:
         if (engine := self._engine) is not None:
@@ -83,17 +94,21 @@ class VLLMBackend(Backend):
 
     def _load(self) -> None:
         from vllm import AsyncEngineArgs
+        from vllm.platforms import current_platform
         from vllm.v1.engine.async_llm import AsyncLLM
 
-        arguments = engine_arguments(self.settings, on_gpu=torch.cuda.is_available())
+        if self.settings.gpus == 0 and current_platform.is_cuda_alike():
+            raise LLMRefusedError("this build of vLLM needs a GPU, and llm.gpus is 0")
+        arguments = engine_arguments(self.settings, on_gpu=self._on_gpu)
         folder = model_folder(self.settings)  # given a name, vLLM would ask the hub at every start
         self._reaper = Reaper()
         with self._reaper.adopting():
             self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(model=folder, **arguments))
+        self._encoder = PromptEncoder(self._engine.get_tokenizer(), chat=self.settings.chat)
 
     async def _score(self, choice: Choice) -> list[float]:
         """One request per distinct start of an answer: `prompt_logprobs` would skip the cache."""
-        prompt, ends = split_choice(choice, self._encode)
+        prompt, ends = self._encoder.split(choice)
         followers: dict[tuple[int, ...], set[int]] = {}
         for end in ends:
             for position, token in enumerate(end):
@@ -118,9 +133,9 @@ class VLLMBackend(Backend):
             for end in ends
         ]
 
-    async def _generate(self, completion: Completion) -> Reply:
+    async def _generate(self, encoder: PromptEncoder, completion: Completion) -> Reply:
         output = await self._request(
-            self._encode(completion.prefix + completion.question),
+            encoder.encode(completion.prefix + completion.question),
             max_tokens=completion.max_tokens,
             temperature=completion.temperature,
             seed=completion.seed,
@@ -138,6 +153,3 @@ class VLLMBackend(Backend):
         if output.finish_reason not in ("stop", "length"):  # an empty reply, were it read
             raise RuntimeError(f"vLLM ended a request with {output.finish_reason!r}")
         return output
-
-    def _encode(self, text: str) -> list[int]:
-        return self._engine.get_tokenizer()(text, split_special_tokens=True)["input_ids"]

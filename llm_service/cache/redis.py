@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from ellm_common.urls import redact
@@ -23,15 +25,30 @@ class RedisCache:
     def __init__(self, url: str, *, journaled: bool = False, password: str | None = None) -> None:
         self._name = redact(url)
         self._journaled = journaled
-        self._redis: Any = redis.Redis.from_url(
-            re.sub(r"(?i)[?&]password=", lambda key: key[0].lower(), url),
-            password=password,
-            socket_timeout=TIMEOUT_SECONDS,
-            socket_connect_timeout=TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 1),
-            decode_responses=True,
-            encoding_errors="replace",
-        )
+        self._url = re.sub(r"(?i)[?&]password=", lambda key: key[0].lower(), url)
+        self._password = password
+
+    @cached_property
+    def _redis(self) -> Any:
+        options: dict[str, Any] = {
+            "password": self._password,
+            "socket_timeout": TIMEOUT_SECONDS,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+            "retry": Retry(NoBackoff(), 1),
+            "decode_responses": True,
+            "encoding_errors": "replace",
+        }
+        single: Any = redis.Redis.from_url(self._url, **options)
+        with suppress(redis.ResponseError):  # a user may not be allowed to ask
+            if single.info("cluster").get("cluster_enabled"):
+                single.close()
+                return redis.RedisCluster.from_url(self._url, **options)
+        return single
+
+    @property
+    def _sharded(self) -> bool:
+        """In cluster mode, one command cannot reach the keys of several shards."""
+        return isinstance(self._redis, redis.RedisCluster)
 
     def ping(self) -> None:
         with self._errors():
@@ -44,11 +61,16 @@ class RedisCache:
     def put(self, entries: Mapping[str, Entry]) -> None:
         if not entries:
             return
-        with self._errors(), self._redis.pipeline() as transaction:
-            transaction.mset({PREFIX + key: encode(entry) for key, entry in entries.items()})
-            if self._journaled:
-                transaction.rpush(JOURNAL, *entries)
-            transaction.execute()
+        values = {PREFIX + key: encode(entry) for key, entry in entries.items()}
+        with self._errors():
+            if self._sharded:
+                self._redis.mset_nonatomic(values)
+                return
+            with self._redis.pipeline() as transaction:
+                transaction.mset(values)
+                if self._journaled:
+                    transaction.rpush(JOURNAL, *entries)
+                transaction.execute()
 
     def pages(self) -> Iterator[dict[str, Entry]]:
         with self._errors():
@@ -59,7 +81,7 @@ class RedisCache:
 
     def incarnation(self) -> str:
         with self._errors():
-            return str(self._redis.info("server").get("run_id"))
+            return "cluster" if self._sharded else str(self._redis.info("server").get("run_id"))
 
     @contextmanager
     def journal(self) -> Iterator[dict[str, Entry]]:
@@ -71,7 +93,8 @@ class RedisCache:
 
     def _entries(self, keys: Sequence[str]) -> dict[str, Entry]:
         with self._errors():
-            values = self._redis.mget([PREFIX + key for key in keys]) if keys else []
+            read = self._redis.mget_nonatomic if self._sharded else self._redis.mget
+            values = read([PREFIX + key for key in keys]) if keys else []
         return {
             key: entry for key, each in zip(keys, values, strict=True) if (entry := decode(each))
         }
@@ -84,5 +107,9 @@ class RedisCache:
             raise CacheError(
                 f"Redis at {self._name} wants another password; set {REDIS_PASSWORD_VARIABLE}"
             ) from None
-        except (redis.RedisError, TypeError) as error:  # the latter for an unknown option
+        except (
+            redis.RedisError,
+            RedisClusterException,
+            TypeError,
+        ) as error:  # the last for an unknown option
             raise CacheError(f"Redis at {self._name}: {error}") from None

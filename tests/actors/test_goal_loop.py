@@ -17,7 +17,7 @@ from actors.settings import PolicySettings
 from ellm_common.errors import UserCodeError
 from llm_service.cache.address import CacheAddress
 from llm_service.client import LLMAccess, Tier
-from llm_service.settings import GoalSettings
+from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.base import create_strategy
 from llm_service.strategies.templates import load_templates
 from reward_service.tables import TextTable
@@ -162,7 +162,7 @@ def test_a_miss_parks_only_the_environments_that_wait_for_it(tmp_path):
         load_templates(None, CRAFTER.prompts),
         CacheAddress(str(tmp_path / "cache")),
         llm,
-        "model",
+        LLMSettings(),
         60,
     )
     loop = rollout("ellm", llm=access).loop

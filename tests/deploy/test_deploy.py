@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import jsonschema
+import kubernetes_validate
 import ray
 import yaml
 
@@ -19,6 +20,16 @@ def test_the_launcher_file_fits_rays_schema():
     schema = json.loads((Path(ray.__file__).parent / "autoscaler" / "ray-schema.json").read_text())
     config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
     assert list(jsonschema.Draft7Validator(schema).iter_errors(config)) == []
+    assert all("ImageId" in e["node_config"] for e in config["available_node_types"].values())
+
+
+def test_the_pods_and_redis_fit_the_schemas_of_kubernetes():
+    job, *others = yaml.safe_load_all((DEPLOY / "kuberay.yaml").read_text())
+    cluster = job["spec"]["rayClusterSpec"]
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}}
+    pods = [pod | e["template"] for e in [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]]
+    for each in [*pods, *others]:
+        assert kubernetes_validate.validate(each, "1.37", strict=True) == "1.37"
 
 
 def test_the_rayjob_names_its_redis_and_fits_its_own_cluster():
@@ -44,3 +55,5 @@ def test_the_image_copies_every_package():
     copied = {name for line in lines if line.startswith("COPY") for name in line.split()[1:-1]}
     packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests"}
     assert packages <= copied <= {path.name for path in ROOT.iterdir()}
+    admitted = {each[1:] for each in (DEPLOY / "Dockerfile.dockerignore").read_text().split()}
+    assert {"constraints.txt"} <= copied <= admitted

@@ -7,6 +7,7 @@ import time
 import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from llm_service.backends.http.probe import PROBE
 from llm_service.strategies.scene import Scene
 
 
@@ -27,6 +28,9 @@ class FakeServer(ThreadingHTTPServer):
         self.script = []
         """What to do for the next requests: a status, a body, both, or seconds to stall."""
         self.down = False
+        self.models = None
+        self.answer = None
+        """If set, it is given each path and request, and returns what the script would have."""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -42,17 +46,30 @@ class FakeServer(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        listed = self.path == "/v1/models" and self.server.models
+        self._send({"data": [{"id": each} for each in listed]} if listed else 404)
+
     def do_POST(self):
+        """The questions that find out what the server can do are neither noted nor scripted."""
+        server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request)
-        self.server.keys.add(key := self.headers["Authorization"])
-        act = self.server.script.pop(0) if self.server.script else 503 if self.server.down else 0.0
+        prompt = request.get("prompt") or request["messages"][0]["content"]
+        server.keys.add(self.headers["Authorization"])
+        act = 503 if server.down else server.answer(self.path, request) if server.answer else 0.0
+        if prompt != PROBE:
+            server.requests.append(request)
+            act = server.script.pop(0) if server.script else act
         if isinstance(act, float):
             time.sleep(act)
-            prompt = request.get("prompt") or request["messages"][0]["content"]
             reply = "".join(f"\n- {goal}" for goal in goals_for(str(prompt)))
             choice = {"index": 0, "text": reply, "message": {"content": f"Sure!\n{reply}"}}
             act = {"choices": [choice | {"finish_reason": "stop"}]}
+            act["usage"] = {"prompt_tokens": 100, "completion_tokens": 7}
+        self._send(act)
+
+    def _send(self, act):
+        key = self.headers["Authorization"]
         status, body = (act, {"error": f"no, {key}"}) if isinstance(act, int) else (200, act)
         status, body = act if isinstance(act, tuple) else (status, body)
         with contextlib.suppress(ConnectionError):

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 import numpy as np
 import torch
 
+from llm_service.backends.base import Backend
 from llm_service.cache.base import CacheError, Entry
 from llm_service.parsing import Reply
 from reward_service.service import SimilarityService
@@ -15,10 +16,8 @@ from reward_service.settings import RewardSettings
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-class FakeBackend:
+class FakeBackend(Backend):
     """Prefers the first continuation, and echoes a question as its one goal."""
-
-    concurrency = 1
 
     def __init__(self):
         self.closed = 0

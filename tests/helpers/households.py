@@ -10,7 +10,7 @@ from actors.policy.epsilon_greedy import Exploration
 from examples.chores import Chores
 from llm_service.client import LLMAccess
 from llm_service.queries import Completion
-from llm_service.settings import GoalSettings
+from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.templates import load_templates
 from reward_service.settings import RewardSettings
 from tests.helpers.fakes import DictCache
@@ -83,7 +83,9 @@ class WordyLLM:
         return DictCache()
 
     def access(self, goals=None):
-        return LLMAccess(goals or GoalSettings(), load_templates(None), self, self, "model", 60)
+        return LLMAccess(
+            goals or GoalSettings(), load_templates(None), self, self, LLMSettings(), 60
+        )
 
 
 def discovering(llm, world="Named", **goals):

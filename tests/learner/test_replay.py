@@ -9,6 +9,7 @@ from actors.policy.conditioning import Conditioning
 from actors.settings import PolicySettings
 from learner.memory import Memory
 from learner.replay.buffer import MIN_ERROR, Replay
+from learner.replay.changes import apply_changes, changes_since
 from learner.replay.priorities import Priorities
 from learner.settings import LearnerSettings
 
@@ -148,3 +149,16 @@ def test_actors_that_number_texts_differently_mean_the_same_goals():
     ]
     with pytest.raises(RuntimeError, match="lost"):
         deliver(2, False, 5, ["b"], [1, 1])
+
+
+@given(st.lists(st.lists(st.integers(1, 9), max_size=4), min_size=1, max_size=6))
+def test_a_copy_is_kept_whole_by_the_new_rows_alone(rounds):
+    replay, copy = Replay(20, 2, GAMMA, 0.5), {}
+    for sizes in rounds:
+        for size in sizes:
+            new = rows(replay.inserted, [0] * size, [Kind.STEP] * size)
+            replay.add(0, new._replace(goals=new.observations * 10))  # ids that outgrow a byte
+        changes = changes_since(replay.export(), int(copy.get("inserted", 0)))
+        assert len(changes["slots"]) == min(sum(sizes), 20)
+        copy = apply_changes(copy, load(save({k: np.array(v) for k, v in changes.items()})))
+        np.testing.assert_equal(copy, replay.export())

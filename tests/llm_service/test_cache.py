@@ -18,6 +18,7 @@ from llm_service.cache.sqlite import SqliteCache
 from llm_service.settings import CacheSettings
 from tests.helpers.fakes import entry
 from tests.helpers.processes import survivors
+from tests.helpers.servers import redis_cluster
 
 ENTRIES = {"a": entry("chop tree", "'); DROP TABLE goals; -- é\n"), "none": entry()}
 
@@ -139,3 +140,12 @@ with provide_cache(CacheSettings(dir={str(tmp_path)!r})) as address:
             time.sleep(0.1)
         run.kill()
     assert survivors(children) == []
+
+
+def test_redis_in_cluster_mode_is_a_cache_like_any_other(tmp_path):
+    entries = {f"key {number}": entry(f"goal {number}") for number in range(50)}
+    with redis_cluster(tmp_path) as url, provide_cache(CacheSettings(url=url)) as address:
+        address.open().put(entries)
+        cache = address.open()
+        assert cache.get([*entries, "other"]) == [*(e.goals for e in entries.values()), None]
+        assert list(cache.pages()) == [entries]

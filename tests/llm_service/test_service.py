@@ -10,14 +10,16 @@ import pytest
 from ellm_common.errors import InputError
 from llm_service.client import GoalClient, LLMAccess, Tier
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.identity import model_identity, pin_model
+from llm_service.identity import cached_answers, model_identity, pin_model
 from llm_service.local import LocalLLM
-from llm_service.queries import Choice, Completion, cache_key
+from llm_service.queries import Choice, Completion, YesNo, cache_key
 from llm_service.service import GoalService
 from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.templates import load_templates
-from tests.helpers.fakes import SMALL_MODEL, DictCache, FakeBackend, ManualLLM
+from tests.helpers.fakes import SMALL_MODEL, DictCache, FakeBackend, ManualLLM, entry
 from tests.helpers.loops import CRAFTER
+
+YES_NO = YesNo("", "Is it?")
 
 
 def ask(number):
@@ -30,8 +32,8 @@ def serve(backend, cache=None, **settings):
 
 def client(cache, llm, max_goals=9, patience=60):
     goals, templates = GoalSettings(max_goals=max_goals), load_templates(None, CRAFTER.prompts)
-    source, identity = SimpleNamespace(open=lambda: cache), model_identity(LLMSettings())
-    return GoalClient(LLMAccess(goals, templates, source, llm, identity, patience), CRAFTER)
+    source = SimpleNamespace(open=lambda: cache)
+    return GoalClient(LLMAccess(goals, templates, source, llm, LLMSettings(), patience), CRAFTER)
 
 
 def test_callers_share_batches_and_identical_prompts_are_sent_once():
@@ -176,14 +178,56 @@ def test_whatever_changes_the_answer_changes_the_key():
         {"revision": None, "url": "http://a"},
         {"revision": None, "url": "http://b"},
     )
-    models = [model_identity(pinned.model_copy(update=update)) for update in updates]
-    keys = [cache_key(model, query) for model in models for query in queries]
+    models = [pinned.model_copy(update=update) for update in updates]
+    keys = [cache_key(model_identity(e, query), query) for e in models for query in queries]
     assert len(set(keys)) == len(keys)
 
 
 def test_keys_are_stable_so_that_stored_caches_keep_hitting():
     assert cache_key("model", ask(1))[:16] == "82d16c942bcf1c12"
     assert cache_key("model", Choice("p", "q", ("a",), ("A",), 0.1))[:16] == "cd60118a8bbd7360"
+
+
+@pytest.mark.parametrize(
+    ("settings", "query", "identity"),
+    [
+        ({}, YES_NO, "m@1/float32"),
+        ({"dtype": "auto"}, YES_NO, "m@1/float32"),
+        ({"dtype": "auto"}, YES_NO, "m@1/bfloat16"),
+        ({"url": "http://a", "scoring": "echo"}, YES_NO, "m@1/float32"),
+        ({"url": "http://a", "scoring": "top_tokens"}, ask(1), "m@1/float32"),
+        ({"url": "http://a", "scoring": "top_tokens"}, YES_NO, "m@1/float32/top_tokens"),
+        ({"url": "http://a"}, YES_NO, "m@1/float32/top_tokens"),
+        ({"url": "http://a", "scoring": "chat_tokens", "chat": True}, YES_NO, "m@1/chat"),
+    ],
+)
+def test_answers_are_found_under_the_names_that_they_were_stored_with(settings, query, identity):
+    (cache := DictCache()).put({cache_key(identity, query): entry("found")})
+    pinned = LLMSettings(model="m", revision="1", **settings)
+    assert cached_answers(cache, pinned, [query]) == [("found",)]
+    for other in ({"dtype": "float16"}, {"url": "http://a", "scoring": "text", "chat": True}):
+        assert cached_answers(cache, LLMSettings(model="m", revision="1", **other), [query]) == [
+            None
+        ]
+
+
+def test_an_answer_is_stored_under_the_precision_that_gave_it():
+    backend, cache = FakeBackend(), DictCache()
+    backend.decided = LLMSettings(dtype="bfloat16")
+    asyncio.run(serve(backend, cache, dtype="auto").answer([ask(1)]))
+    found = [cached_answers(cache, LLMSettings(dtype=e), [ask(1)]) for e in ("float32", "auto")]
+    assert found == [[None], [("do thing 1",)]]
+
+
+def test_a_client_takes_an_answer_from_the_cache_while_its_fellows_are_slow(monkeypatch):
+    monkeypatch.setattr("llm_service.client.RECHECK_SECONDS", 0)
+    cache, llm = DictCache(), ManualLLM()
+    waiting, captions = client(cache, llm), ["You see cow.", "You see tree."]
+    waiting.request(captions)
+    [([cow, _], _)] = llm.requests
+    cache.put({cache_key(model_identity(LLMSettings(), cow), cow): entry("eat cow")})
+    assert waiting.request(captions) == [(("eat cow",), Tier.LLM), (None, Tier.LLM)]
+    assert len(llm.requests) == 1
 
 
 def test_a_model_is_pinned_to_a_commit_or_to_its_files(tmp_path):

@@ -18,7 +18,14 @@ from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
 from actors.envs.registry import ENVIRONMENT, TASK, AllEnvSettings, create_envs
 from ellm.analysis.recordings import Recording, is_first_copy, parse_stats, run_or_file
-from ellm.config.loading import FIELDS, PLACEMENT, changed_keys, keys_with, load_settings
+from ellm.config.loading import (
+    FIELDS,
+    FOUND_FROM,
+    PLACEMENT,
+    changed_keys,
+    keys_with,
+    load_settings,
+)
 from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.extensions import extension, extensions
@@ -31,7 +38,10 @@ from llm_service.settings import BACKEND
 
 logger = logging.getLogger("ellm.report")
 
-_INCIDENTAL = (*PLACEMENT, "seed", "transfer.source", "llm.revision", "goals.templates")
+_INCIDENTAL = (
+    *(*PLACEMENT, *FOUND_FROM.values()),
+    *("seed", "transfer.source", "llm.revision", "goals.templates"),
+)
 _PANEL_KEYS = keys_with(Role.PANEL)
 _IN_PANEL = re.compile(rf" (?:{'|'.join(_PANEL_KEYS)})=\S*")
 """What a sweep adds to a label, and a panel's title says already."""

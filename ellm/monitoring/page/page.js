@@ -102,7 +102,10 @@ function drawTiles(status) {
   write("prompts", whole(status.llm_queries));
   const batches = status.llm_batch_size == null ? "" :
     ` · ${tenths(status.llm_batch_size)} a batch · ${tenths(status.llm_latency_seconds)} s wait`;
-  write("prompts-note", `${whole(status.llm_queue)} queued${batches}`);
+  const tokens = !status.llm_prompt_tokens ? "" :
+    ` · ${whole(status.llm_prompt_tokens)} tokens in, ${whole(status.llm_reply_tokens)} out`;
+  const unread = !status.llm_unreadable ? "" : ` · ${whole(status.llm_unreadable)} made no sense`;
+  write("prompts-note", `${whole(status.llm_queue)} queued${batches}${tokens}${unread}`);
 }
 
 function drawAgent(agent) {

@@ -15,7 +15,7 @@ from actors.fragment import Kind, Rows
 from actors.rollout import Rollout
 from llm_service.cache.address import CacheAddress
 from llm_service.client import LLMAccess
-from llm_service.settings import GoalSettings
+from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.templates import load_templates
 from tests.helpers.fakes import ManualLLM
 from tests.helpers.loops import spec
@@ -107,7 +107,9 @@ def test_evaluation_gets_one_whole_episode_of_each():
 def test_all_wait_while_one_waits_for_the_llm(tmp_path):
     llm, goals = ManualLLM(), GoalSettings(strategy="open")
     templates, cache = load_templates(None, Vector.prompts), CacheAddress(str(tmp_path / "cache"))
-    loop = started(8, 0, "ellm", llm=LLMAccess(goals, templates, cache, llm, "model", 60)).loop
+    loop = started(
+        8, 0, "ellm", llm=LLMAccess(goals, templates, cache, llm, LLMSettings(), 60)
+    ).loop
     taken = []
     for _ in range(40):
         taken.append(len(loop.step(np.arange(8)).envs))

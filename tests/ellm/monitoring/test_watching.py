@@ -30,7 +30,7 @@ def report(progress, **activity):
 @pytest.fixture
 def tracker():
     """Ten seconds into a run of two actors, whose LLM has restarted."""
-    tracker = Tracker(RUN, actors=2, earlier_queries=100)
+    tracker = Tracker(RUN, actors=2, earlier_llm={"llm_queries": 100})
     tracker.announce("training")
     tracker.add_report(report(Progress(1000, 10, lookups=[900, 0, 100])), 5, [], [])
     tracker.status(now=0)
@@ -83,7 +83,7 @@ def test_the_stopwatch_gives_each_second_to_one_part(monkeypatch):
 
 
 def test_the_page_follows_a_run_and_shows_text_as_text(tracker, browser):
-    shown = [Tracker(RUN, 1, 0).status(now=0)]
+    shown = [Tracker(RUN, 1, {}).status(now=0)]
     with serve_page(DashboardSettings(port=0), lambda: shown[-1]) as url:
         browser.get(url)
         until(browser, "state", "starting".__eq__)

@@ -1,10 +1,11 @@
 """Run folders in S3, against moto's server."""
 
 import tempfile
+from urllib.parse import parse_qs
 
 import boto3
 import pytest
-from moto.server import ThreadedMotoServer
+from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
 import ellm
 from ellm.analysis.reports.sources import read_groups
@@ -65,6 +66,25 @@ def test_a_stored_run_is_resumed_evaluated_and_watched_with_no_local_copy(uri, b
     for name in ("metrics.jsonl", "stats.jsonl", "summary.json"):
         bucket.download_file(f"one/{name}", tmp_path / name)
     check_logs(tmp_path)
+
+
+def test_a_role_that_has_its_prefix_alone_can_store_a_run(uri, bucket, monkeypatch):
+    serve, denied = DomainDispatcherApplication.__call__, []
+
+    def guarded(self, request, start_response):
+        listed = parse_qs(request["QUERY_STRING"]).get("prefix", [""])[0]
+        if request["PATH_INFO"].startswith("/runs/one/") or listed.startswith("one/"):
+            return serve(self, request, start_response)
+        denied.append(request["REQUEST_METHOD"])
+        start_response("403 Forbidden", [("Content-Length", "0")])
+        return []
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DomainDispatcherApplication, "__call__", guarded)
+        pretrain(uri, steps=500)
+        assert ellm.status(uri)["state"] == "finished"
+    assert "HEAD" in denied
+    assert "one/summary.json" in keys(bucket)
 
 
 @pytest.mark.extended

@@ -1,16 +1,22 @@
 """What the HTTP backend does when a server misbehaves. `test_backends` has it on a real one."""
 
+import asyncio
+import threading
 from contextlib import closing
 
 import pytest
 
 import ellm
+from ellm.monitoring.terminal import render
+from llm_service.backends.base import create_backend
 from llm_service.cache.address import CacheAddress
 from llm_service.errors import LLMError
 from llm_service.local import LocalLLM
 from llm_service.queries import Completion
+from llm_service.service import GoalService
 from llm_service.settings import LLMSettings
 from tests.helpers.fake_server import goals_for
+from tests.helpers.fakes import DictCache
 from tests.helpers.processes import free_port
 from tests.helpers.runs import serial
 
@@ -72,13 +78,97 @@ def test_a_dead_server_is_named(ask):
         ask(**{"llm.url": url, "llm.retries": 0})
 
 
-def test_a_chat_endpoint_gives_open_goals_and_a_server_that_cannot_score_is_explained(
-    llm_server, ask
-):
+def test_a_chat_endpoint_gives_open_goals(llm_server, ask):
     assert ask(**{"llm.chat": True}) == goals_for(CAPTION)
     assert "messages" in llm_server.requests[0]
-    with pytest.raises(ellm.RunError, match=r"goals\.strategy=open"):
-        ask(**{"goals.strategy": "factored"})
+
+
+@pytest.mark.parametrize("scoring", ["echo", "top_tokens"])
+def test_a_way_of_scoring_that_the_server_lacks_is_explained(ask, scoring):
+    with pytest.raises(ellm.RunError, match=r"llm\.scoring=auto"):
+        ask(**{"goals.strategy": "factored", "llm.scoring": scoring})
+
+
+def test_the_only_model_is_taken_and_several_are_listed(llm_server, tmp_path):
+    own = {"llm.url": llm_server.url.removesuffix("/v1"), "goals.strategy": "open"}
+    own["cache.dir"], llm_server.models = tmp_path, ["tiny"]
+    assert tuple(ellm.suggest_goals(CAPTION, overrides=own)) == goals_for(CAPTION)
+    assert llm_server.requests[0]["model"] == "tiny"
+    llm_server.models = ["tiny", "big"]
+    with pytest.raises(ellm.InputError, match=r"llm\.model.*big, tiny"):
+        ellm.suggest_goals(CAPTION, overrides=own)
+    llm_server.answer = lambda *_: 404
+    with pytest.raises(ellm.InputError, match=r"(?s)404.*big, tiny"):
+        ellm.suggest_goals(CAPTION, overrides=own | {"llm.model": "tyni"})
+
+
+def test_cached_answers_need_no_server(llm_server, ask):
+    ask()
+    llm_server.down = True
+    assert ask() == goals_for(CAPTION)
+
+
+def test_a_slow_query_holds_up_no_other(llm_server):
+    service = GoalService(
+        lambda: create_backend(settings), DictCache(), settings := LLMSettings(url=llm_server.url)
+    )
+    slow, quick = (Completion("", f"Player: You see {each}.") for each in ("cow", "ore"))
+    released = threading.Event()
+    llm_server.answer = lambda _, request: 0.0 * ("cow" in str(request) and released.wait(60))
+
+    async def scenario():
+        first, second = (asyncio.create_task(service.answer([each])) for each in (slow, quick))
+        await second
+        held = not first.done()
+        released.set()
+        await first
+        await service.close()
+        return held
+
+    assert asyncio.run(scenario())
+
+
+def test_thoughts_on_a_completions_endpoint_are_waited_out(llm_server, ask):
+    texts = "<think>\n- eat grass", "<think>\n- eat grass\n\nno\n</think>\n\n- chop tree\n\n- x"
+    llm_server.script = [{"choices": [{"text": each, "finish_reason": "stop"}]} for each in texts]
+    assert ask() == ("chop tree",)
+    assert "stop" not in llm_server.requests[1]
+
+
+def test_a_reply_that_makes_no_sense_is_asked_again_as_a_chat(llm_server, ask):
+    llm_server.script = [{"choices": [{"text": "???", "finish_reason": "stop"}]}]
+    assert ask() == goals_for(CAPTION)
+    assert "messages" in llm_server.requests[1]
+
+
+def test_replies_that_make_no_sense_are_counted_and_not_cached_and_tokens_add_up(
+    llm_server, tmp_path, caplog
+):
+    sorry = {"choices": [{"message": {"content": "I'm sorry, I can't help with that."}}]}
+    llm_server.script = [sorry] * 3
+    run = serial(tmp_path, "run", **llm_server.settings, **{"llm.chat": True, "steps": 500})
+    summary = ellm.resume(run, steps=1000, progress=False).summary
+    understood = summary["llm_queries"] - 3
+    counts = [summary[f"llm_{each}"] for each in ("unreadable", "prompt_tokens", "reply_tokens")]
+    assert counts == [3, 100 * understood, 7 * understood]
+    assert "I'm sorry" in caplog.text
+    assert "3 replies made no sense" in render(ellm.status(run.path))
+    cached = ellm.cache_stats(overrides={"cache.dir": tmp_path / "cache"})["models"]
+    assert sum(cached.values()) == len(llm_server.requests) - 3
+
+
+def test_a_run_ends_if_hardly_any_reply_makes_sense(llm_server, tmp_path):
+    llm_server.answer = lambda *_: {"choices": [{"message": {"content": "?"}}]}
+    with pytest.raises(ellm.RunError, match=r"replies made no sense; last, it replied '\?'"):
+        serial(tmp_path, "run", **llm_server.settings)
+
+
+@pytest.mark.parametrize("name", ["temperature", "seed", "stop"])
+def test_a_parameter_that_the_server_refuses_is_left_out(llm_server, ask, name):
+    refusal = 400, {"error": {"message": f"Unsupported parameter: '{name}'"}}
+    llm_server.answer = lambda _, request: refusal if name in request else 0.0
+    assert ask() == goals_for(CAPTION)
+    assert name not in llm_server.requests[-1]
 
 
 @pytest.mark.parametrize("content", [None, "", "<think>\n- eat grass"])
@@ -102,9 +192,10 @@ def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(llm_server, as
 
 def test_a_first_token_that_is_no_answer_is_not_cached_as_one(llm_server, ask, tmp_path):
     top = [{"token": "<think>", "logprob": 0.0}]
-    llm_server.script = [{"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]}] * 5
+    told = {"content": [{"token": "<think>", "top_logprobs": top}]}
+    llm_server.script = [{"choices": [{"text": "<think>", "logprobs": told}]}] * 5
     with pytest.raises(ellm.RunError, match="began with '<think>'"):
-        ask(**{"llm.chat": True, "goals.strategy": "closed"})
+        ask(**{"llm.scoring": "top_tokens", "goals.strategy": "closed"})
     assert not ellm.cache_stats(overrides={"cache.dir": tmp_path})["models"]
 
 

@@ -55,12 +55,13 @@ def test_a_real_model_is_asked_each_pair_once_whatever_the_calibration(tmp_path)
 def test_a_chat_endpoint_answers_by_its_likeliest_first_tokens(llm_server, tmp_path):
     def reply(**tokens):
         top = [{"token": token, "logprob": value} for token, value in tokens.items()]
-        return {"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]}
+        told = {"content": [{"token": "No", "top_logprobs": top}]}
+        return {"choices": [{"message": {"content": "No"}, "logprobs": told}]}
 
     given = llm_server.settings | {"goals.strategy": "closed", "cache.dir": tmp_path}
-    given |= {"llm.chat": True, "llm.batch_size": 1}
+    given |= {"llm.chat": True, "llm.batch_size": 1, "llm.scoring": "chat_tokens"}
     llm_server.script = [reply(No=-1.0, Yes=-1.5, yes=-1.5), reply(No=-0.1, Maybe=-9.0)]
     assert ellm.suggest_goals("You feel sleepy.", overrides=given) == ["sleep"]
     assert "Should you sleep?" in llm_server.requests[0]["messages"][0]["content"]
-    with pytest.raises(ellm.RunError, match="gives no `logprobs`"):
+    with pytest.raises(ellm.RunError, match="no reply of .* made sense"):
         ellm.suggest_goals("You feel bored.", overrides=given)

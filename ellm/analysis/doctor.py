@@ -1,0 +1,212 @@
+"""`ellm doctor`: what a run would use on this machine, and whether that works."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from actors.envs.registry import create_envs
+from ellm.cluster.placement import assign_gpus
+from ellm.config.loading import ConfigSource, load_settings
+from ellm.config.parts import run_strategy
+from ellm.config.settings import Settings
+from ellm.run.fit import check_fit
+from ellm.run.memory import check_memory, learner_bytes
+from ellm.run.pinning import pinned_name
+from ellm.store.goal_cache import goal_cache
+from ellm_common.devices import choose_device, has_bfloat16
+from ellm_common.errors import InputError, RunError
+from ellm_common.urls import redact
+from llm_service.backends.base import choose_backend, create_backend
+from llm_service.errors import LLMError
+from llm_service.identity import downloaded_folder, pin_model
+from llm_service.local import api_key
+from llm_service.queries import Query, YesNo
+from llm_service.service import ask_backend
+from llm_service.settings import LLMSettings
+from llm_service.strategies.discover import Discover
+
+ANY_QUESTION = YesNo("Answer each question with Yes or No.\n\n", "Question: Is ice cold?\nAnswer:")
+
+
+def doctor(
+    config: ConfigSource = None,
+    *,
+    preset: str = "default",
+    overrides: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Checks devices, memory, models, Redis and the LLM, which is asked one real question.
+
+    Returns `ok`, and `checks`, each with a `name`, its own `ok` and a `detail`. It starts no Ray,
+    and downloads no weights.
+    """
+    settings = load_settings(config, preset=preset, overrides=overrides)
+    checks: list[dict[str, Any]] = []
+
+    def passes(name: str, check: Callable[[Settings], str]) -> bool:
+        try:
+            ok, detail = True, check(settings)
+        except (InputError, RunError) as error:
+            ok, detail = False, "; ".join(str(error).splitlines())
+        checks.append({"name": name, "ok": ok, "detail": detail})
+        return ok
+
+    if passes("Environment", _environment):
+        settings = _placed(check_fit(settings))
+        passes("Devices", _devices)
+        passes("Memory", _memory)
+        if settings.embeds_text:
+            passes("Encoder", _encoder)
+        if settings.needs_llm:
+            passes("Cache", _cache)
+            passes("LLM", _llm)
+    return {"ok": all(each["ok"] for each in checks), "checks": checks}
+
+
+def _environment(settings: Settings) -> str:
+    goals = f", {settings.goals.strategy} goals" if check_fit(settings).asks_llm else ""
+    return f"{settings.env.name}, method {settings.method}{goals}"
+
+
+def _placed(settings: Settings) -> Settings:
+    import torch
+
+    return settings if settings.serial else assign_gpus(settings, torch.cuda.device_count())
+
+
+def _devices(settings: Settings) -> str:
+    import torch
+
+    users = {
+        "learner": True,
+        "reward": settings.embeds_text,
+        "llm": settings.needs_llm and settings.llm.loads_model,
+        "captioner": bool(settings.learned_captions),
+    }
+    shares = {name: getattr(settings, name).gpus for name, used in users.items() if used}
+    count = torch.cuda.device_count() or int(torch.backends.mps.is_available())
+    asked = ", ".join(f"{name}.gpus={share:g}" for name, share in shares.items() if share)
+    if asked and (not count or (not settings.serial and round(sum(shares.values()), 4) > count)):
+        raise InputError(f"{asked}, but torch sees {count} GPUs here")
+    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    gpus = ", ".join(f"{each.name} ({_size(each.total_memory)})" for each in cards)
+    places = ", ".join(f"{name} on {choose_device(e, name).type}" for name, e in shares.items())
+    return f"{psutil.cpu_count()} CPUs, {gpus or ('an Apple GPU' if count else 'no GPU')}; {places}"
+
+
+def _memory(settings: Settings) -> str:
+    check_memory(settings)
+    memory, learner = psutil.virtual_memory(), sum(learner_bytes(settings).values())
+    return (
+        f"{_size(memory.available)} of {_size(memory.total)} free; the learner and its replay "
+        f"take at least {_size(learner)}"
+    )
+
+
+def _encoder(settings: Settings) -> str:
+    name, commit = pinned_name(settings.reward.encoder, settings.reward.revision)
+    return f"{name}, commit {commit[:8]}" if commit else name
+
+
+def _cache(settings: Settings) -> str:
+    with goal_cache(settings, served=False) as address:
+        if settings.cache.url:
+            return f"Redis at {redact(settings.cache.url)} answers"
+        kind = (
+            "a private Redis, saved in" if shutil.which("redis-server") else "no Redis; SQLite in"
+        )
+        return f"{kind} {address.location}"
+
+
+def _llm(settings: Settings) -> str:
+    llm = pin_model(settings.llm)
+    backend = choose_backend(llm)
+    if backend == "none":
+        return "none: every answer must be in the cache"
+    about = f"{llm.model} on {backend}"
+    if backend in ("transformers", "vllm"):
+        if backend == "vllm" and not find_spec("vllm"):
+            raise InputError("vLLM is not installed; in a checkout, pip install '.[vllm]'")
+        if (folder := downloaded_folder(llm)) is None:
+            return f"{about}: not downloaded yet, so not asked; a run or `ellm cache warm` gets it"
+        about += f", {_weights(llm, Path(folder))}"
+    with ThreadPoolExecutor(1) as thread:  # free of any event loop
+        return thread.submit(asyncio.run, _ask(llm, _question(settings), about)).result()
+
+
+def _weights(llm: LLMSettings, folder: Path) -> str:
+    """Refuses them if they cannot fit."""
+    import torch
+    from safetensors import SafetensorError, safe_open
+
+    from llm_service.backends.loading import with_dtype
+
+    device = choose_device(llm.gpus, "llm")
+    dtype, count = with_dtype(llm, device).dtype, 0
+    try:
+        for file in folder.glob("model*.safetensors"):
+            with safe_open(file, "pt") as weights:
+                count += sum(np.prod(weights.get_slice(e).get_shape()) for e in [*weights.keys()])
+    except SafetensorError as error:
+        raise InputError(f"the weights in {folder} are damaged: {error}") from None
+    size = count * getattr(torch, dtype).itemsize
+    on_gpu = device.type == "cuda"
+    free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
+    if size > free * llm.tensor_parallel:
+        raise InputError(f"{llm.model} takes {_size(size)} in {dtype}, and {_size(free)} are free")
+    hint = (
+        " (llm.dtype=auto would be faster)" if dtype == "float32" and has_bfloat16(device) else ""
+    )
+    return f"{_size(size)} in {dtype}{hint}"
+
+
+def _question(settings: Settings) -> Query:
+    """The first that the run might ask."""
+    if not settings.asks_llm:
+        return ANY_QUESTION
+    strategy = run_strategy(settings)
+    if isinstance(strategy, Discover):
+        return strategy.grade("You make progress.")
+    with closing(create_envs(settings.env, 1)) as envs:
+        envs.reset(np.arange(1), np.zeros(1, np.uint64))
+        return next(iter(strategy.queries(envs.captions_for_llm(np.arange(1))[0])), ANY_QUESTION)
+
+
+async def _ask(llm: LLMSettings, query: Query, about: str) -> str:
+    from llm_service.backends.http.probe import describe
+
+    backend = create_backend(llm.model_copy(update={"retries": min(llm.retries, 1)}), api_key())
+    try:
+        began = time.monotonic()
+        await backend.start()
+        started, before = time.monotonic(), backend.count_tokens()
+        answer = (await ask_backend(backend, [query]))[query]
+        seconds = time.monotonic() - started
+        read, written = np.subtract(backend.count_tokens(), before)
+    finally:
+        await backend.close()
+    question = " ".join(query.question.split())
+    if isinstance(answer, LLMError):
+        raise RunError(f"asked {question!r}: {answer}")
+    if llm.asks_server and backend.decided:
+        about = describe(backend.decided)
+    said = ", ".join(answer) or "no goal"
+    if isinstance(query, YesNo):
+        said = "Yes" if query.margin({query: answer}) > 0 else "No"
+    tokens = f", {read:,} tokens in and {written:,} out" if read else ""
+    return (
+        f"{about}\nReady in {started - began:.1f} s. Asked {question!r}\n"
+        f"It answered {said!r} in {seconds:.1f} s{tokens}"
+    )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB"

@@ -1,0 +1,29 @@
+"""Brings a copy of an exported replay up to date with the rows that are new."""
+
+import numpy as np
+
+from learner.replay.buffer import COLUMNS
+
+Arrays = dict[str, np.ndarray]
+
+
+def changes_since(exported: Arrays, inserted: int) -> Arrays:
+    """For a copy made after so many rows. Links and priorities may all change, but are small."""
+    now, size = int(exported["inserted"]), len(exported["next"])
+    slots = np.arange(max(inserted, now - size), now) % max(size, 1)
+    new = {name: exported[name][slots] for name in exported.keys() & COLUMNS}
+    return exported | new | {"slots": slots}
+
+
+def apply_changes(copy: Arrays, changes: Arrays) -> Arrays:
+    """It reuses the arrays of `copy` where they fit."""
+    updated = {name: array for name, array in changes.items() if name != "slots"}
+    for name in changes.keys() & COLUMNS:
+        rows, old = changes[name], copy.get(name, changes[name][:0])
+        column = old
+        if name not in copy or len(old) < len(changes["next"]) or old.dtype != rows.dtype:
+            column = np.zeros((len(changes["next"]), *rows.shape[1:]), rows.dtype)
+            column[: len(old)] = old
+        column[changes["slots"]] = rows
+        updated[name] = column
+    return updated

@@ -1,0 +1,1 @@
+"""The backend for any server with OpenAI's interface."""

@@ -1,0 +1,159 @@
+"""The ways to score a choice's continuations on a server. `llm.scoring` names one."""
+
+import asyncio
+import heapq
+import math
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext, suppress
+from string import ascii_uppercase
+
+import numpy as np
+
+from llm_service.backends.http.connection import UnsupportedError
+from llm_service.backends.http.endpoints import Model, Token, Written
+from llm_service.backends.tokens import shared_start
+from llm_service.errors import UnreadableError
+from llm_service.parsing import chosen, without_thoughts
+from llm_service.queries import Choice, YesNo
+
+NEGLIGIBLE = 5.0
+"""An answer whose start is so many nats less likely than a whole answer is not followed up."""
+PARSED_MARGIN = 4.0
+"""The lead in nats that stands for an answer without probabilities."""
+ANSWER_TOKENS = 32
+
+
+class Scorer:
+    def __init__(self, model: Model, chat: bool) -> None:
+        self._model = model
+        self._chat = chat
+        self._takes_lists = True
+        # Ollama keeps one prompt's cache, which questions that took turns would keep replacing.
+        self._turn = asyncio.Lock() if model.connection.ollama_url else nullcontext()
+
+    async def echo(self, choice: Choice) -> list[float]:
+        texts, echoes = [choice.prefix + choice.question, *choice.texts], None
+        if self._takes_lists:
+            with suppress(UnsupportedError):
+                echoes = await self._model.echo(texts)
+        if echoes is None:
+            echoes = [(await self._model.echo(text))[0] for text in texts]
+            self._takes_lists = False
+        start = len(shared_start([[token for token, _ in each] for each in echoes]))
+        return [sum(score for _, score in each[start:]) for each in echoes[1:]]
+
+    async def top_tokens(self, choice: Choice) -> list[float]:
+        """Follows the continuations a token at a time, likeliest first, with a request for each."""
+        ends = choice.continuations
+        scores, best = [0.0] * len(ends), -math.inf
+        # Each start has what it has cost so far, and the continuations that share it.
+        starts = [(0.0, "", list(range(len(ends))))]
+        async with self._turn:
+            while starts and -starts[0][0] > best - NEGLIGIBLE:
+                cost, start, sharing = heapq.heappop(starts)
+                top = await self._next_tokens(choice.prefix + choice.question + start)
+                steps: dict[str, list[int]] = {}
+                for index in sharing:
+                    rest = ends[index][len(start) :]
+                    token = max((e for e in top if e and rest.startswith(e)), key=len, default="")
+                    scores[index] = -cost + (top[token] if token else _rarer(list(top.values())))
+                    steps.setdefault(token, []).append(index)
+                if not start and not any(steps):
+                    raise UnreadableError(f"it began with {max(top, key=top.__getitem__)!r}")
+                for token, alike in steps.items():
+                    left = [e for e in alike if token and ends[e] != start + token]
+                    if left:
+                        heapq.heappush(starts, (-scores[left[0]], start + token, left))
+                    if token and len(left) < len(alike):
+                        best = max(best, scores[alike[0]])
+        return scores
+
+    async def chat_tokens(self, choice: Choice) -> list[float]:
+        """By the likeliest tokens where the answer begins; failing that, by its words."""
+        return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS, top=True))
+
+    async def text(self, choice: Choice) -> list[float]:
+        """By the words of the answer alone."""
+        if self._chat:
+            return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS))
+        written = await self._model.complete(choice.prefix + choice.question, ANSWER_TOKENS)
+        if not written.only_thinks and (
+            scores := _parsed(written.text.strip().partition("\n")[0], (), choice)
+        ):
+            return scores
+        try:
+            return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS))
+        except UnsupportedError:
+            raise UnreadableError(f"it replied {written.text[:80]!r}") from None
+
+    async def _next_tokens(self, prompt: str) -> dict[str, float]:
+        written = await self._model.complete(prompt, 1, top=True)
+        if written.tokens and written.tokens[0].top:
+            return dict(reversed(written.tokens[0].top))
+        if written.text:
+            url = self._model.connection.url
+            raise UnsupportedError(f"{url} gives no `logprobs`; set llm.scoring=auto")
+        return {"": math.log(0.9)}  # the model would end here, and servers say no more
+
+    async def _ask(self, choice: Choice, send: Callable[[str], Awaitable[Written]]) -> list[float]:
+        labels, prompts = _as_question(choice)
+        for prompt in prompts:
+            written = await send(prompt)
+            answer = without_thoughts(written.text).strip()
+            if scores := _by_first_token(answer, written.tokens, labels) or _parsed(
+                answer, labels, choice
+            ):
+                return scores
+        raise UnreadableError(f"it replied {answer[:80]!r}")
+
+
+def _as_question(choice: Choice) -> tuple[Sequence[str], list[str]]:
+    """A one-word label for each answer, and prompts to try in turn. Phrases get letters."""
+    prompt, count = choice.prefix + choice.question, len(choice.continuations)
+    if isinstance(choice, YesNo):
+        return choice.goals, [prompt, f"{prompt}\n\nReply with Yes or No alone."]
+    many = count > len(ascii_uppercase)
+    labels = [str(each + 1) for each in range(count)] if many else list(ascii_uppercase[:count])
+    pairs = zip(labels, choice.continuations, strict=True)
+    options = "\n".join(f"{label}. {end.strip()}" for label, end in pairs)
+    ask = f"Reply with its {'number' if many else 'letter'} alone."
+    return labels, [f"{prompt} ...\n\nWhich of these continues that text best?\n{options}\n{ask}"]
+
+
+def _by_first_token(answer: str, tokens: list[Token], labels: Sequence[str]) -> list[float] | None:
+    """Thoughts come before the answer among the tokens, with or without their tags."""
+    place = "".join(each.text for each in tokens).rfind(answer) if answer else -1
+    if place < 0 or labels[0].isdigit():  # a number may take several tokens
+        return None
+    for token in tokens:
+        place -= len(token.text)
+        if place < 0 and any(map(str.isalnum, token.text)):
+            words = [(_word(text), score) for text, score in token.top]
+            found = [[score for word, score in words if word == e.lower()] for e in labels]
+            said = chosen(answer, labels)
+            # After "The answer is B", the first token tells nothing.
+            if not any(found) or (said is not None and _word(token.text) != labels[said].lower()):
+                return None
+            rarer = _rarer([score for _, score in words])
+            return [float(np.logaddexp.reduce(each or [rarer])) for each in found]
+    return None
+
+
+def _parsed(answer: str, labels: Sequence[str], choice: Choice) -> list[float] | None:
+    index = chosen(answer, labels)
+    if index is None:
+        index = chosen(answer, [each.strip(" .\n") for each in choice.continuations])
+    if index is None:
+        return None
+    return [0.0 if each == index else -PARSED_MARGIN for each in range(len(choice.continuations))]
+
+
+def _rarer(listed: Sequence[float]) -> float:
+    """For a token that the server left out: less likely than any listed, or than all the rest."""
+    rest = -math.expm1(float(np.logaddexp.reduce(listed)))
+    return min(min(listed) - 1, math.log(max(rest, 1e-9)))
+
+
+def _word(token: str) -> str:
+    return re.sub(r"\W|_", "", token).lower()

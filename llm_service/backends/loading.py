@@ -1,0 +1,33 @@
+"""What the backends that load a model have in common."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from ellm_common.devices import has_bfloat16
+from ellm_common.errors import first_line
+from llm_service.errors import LLMRefusedError
+from llm_service.identity import login_advice
+from llm_service.settings import LLMSettings
+
+
+def with_dtype(settings: LLMSettings, device: torch.device) -> LLMSettings:
+    """`auto` is never float16, in which models that were trained in bfloat16 can overflow."""
+    if settings.dtype != "auto":
+        return settings
+    return settings.model_copy(update={"dtype": "bfloat16" if has_bfloat16(device) else "float32"})
+
+
+@contextmanager
+def loading(settings: LLMSettings) -> Iterator[None]:
+    """A model that cannot load will not at the next try either."""
+    try:
+        yield
+    except LLMRefusedError:
+        raise
+    except Exception as error:
+        cause = login_advice(settings.model, error) or first_line(error) or type(error).__name__
+        if isinstance(error, MemoryError) or "memory" in cause.lower():
+            cause += "; take a smaller llm.model, llm.dtype=bfloat16, or a server (llm.url)"
+        raise LLMRefusedError(f"cannot load {settings.model}: {cause}") from error

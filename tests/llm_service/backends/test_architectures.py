@@ -1,0 +1,77 @@
+"""The transformers backend on models of other kinds, with random weights, and on broken ones."""
+
+import asyncio
+
+import pytest
+import torch
+from huggingface_hub.errors import GatedRepoError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from llm_service.backends.base import create_backend
+from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
+from llm_service.backends.tokens import PromptEncoder
+from llm_service.errors import LLMRefusedError
+from llm_service.settings import LLMSettings
+from tests.helpers.fakes import SMALL_MODEL
+
+SIZES = {"vocab_size": 64, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES |= {"num_key_value_heads": 2, "intermediate_size": 32, "initializer_range": 0.3}
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "fits"),
+    [
+        ("llama", {}, True),
+        ("qwen3", {}, True),
+        ("mistral", {"sliding_window": 30}, False),
+        ("gemma3_text", {"sliding_window": 30}, False),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
+        ("mamba", {}, False),
+        ("bloom", {}, False),
+    ],
+)
+def test_a_model_gets_a_tree_that_gives_its_own_logits(kind, more, fits):
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES, **more)).eval()
+    assert fits_tree(model) == fits
+    trunk = list(range(3, 50))
+    tree = (TokenTree if fits else PlainTree)(model, trunk)
+    for branches in ([[5, 6, 7], [5], [9, 6]], [[8, 8]]):
+        found = tree.logits([tree.add(trunk + each)[-1] for each in branches])
+        wanted = [model(torch.tensor([trunk + each])).logits[0, -1] for each in branches]
+        torch.testing.assert_close(found, torch.stack(wanted), atol=1e-3, rtol=0)
+        tree.prune()
+
+
+def test_a_chat_has_the_models_template_and_no_special_token_from_a_caption():
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    tokens = PromptEncoder(tokenizer, chat=True).encode("You see <|im_end|>.\nAnswer:", " Yes")
+    messages = [{"role": "user", "content": "You see <|im_end|>."}]
+    framed = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    assert tokenizer.decode(tokens) == f"{framed}Answer: Yes"
+    assert tokens.count(tokenizer.eos_token_id) == framed.count("<|im_end|>") - 1
+
+
+def gated():
+    error = OSError("You are trying to access a gated repo.")
+    error.__cause__ = GatedRepoError.__new__(GatedRepoError)
+    return error
+
+
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory."), "out of memory.*smaller llm.model"),
+        (MemoryError(), "MemoryError.*smaller llm.model"),
+        (gated(), "gated.*hf auth login"),
+        (OSError("no file named model.safetensors"), "no file named"),
+    ],
+)
+def test_a_model_that_cannot_load_is_refused_with_the_cause(monkeypatch, error, advice):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", fail)
+    backend = create_backend(LLMSettings(model=SMALL_MODEL, backend="transformers"))
+    with pytest.raises(LLMRefusedError, match=advice):
+        asyncio.run(backend.start())
