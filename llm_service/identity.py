@@ -35,7 +35,7 @@ def model_identity(decided: LLMSettings, query: Query) -> str:
 
     A server's weights cannot be seen, so its URL stands for them unless a revision is given.
     """
-    manner = "float32" if decided.dtype == "auto" else decided.dtype
+    manner: str = "float32" if decided.dtype == "auto" else decided.dtype
     if decided.chat:
         manner = "chat" if decided.url else f"{manner}/chat"
     if ":" in decided.backend:

@@ -31,10 +31,8 @@ def pin_models(settings: Settings) -> Settings:
     Paths become absolute, so that the settings mean the same from any folder.
     """
     settings, problems = check_fit(settings), []
-    llm, pinned = (
-        settings.llm,
-        {key: _absolute(e) for key, e in values_of(settings, _PATHS).items() if e},
-    )
+    llm, paths = settings.llm, values_of(settings, _PATHS)
+    pinned: dict[str, Any] = {key: _absolute(each) for key, each in paths.items() if each}
 
     @contextmanager
     def checking(key: str) -> Iterator[None]:

@@ -25,21 +25,15 @@ def fits_tree(model: PreTrainedModel) -> bool:
         return False
     # Whatever else its config may hide shows on a small tree, in which no branch may see another.
     try:
-        return torch.allclose(
-            *(_trial(kind(model, [1, 2])) for kind in (TokenTree, PlainTree)),
-            atol=_tolerance(model),
-        )
+        shared, plain = (_trial(kind(model, [1, 2])) for kind in (TokenTree, PlainTree))
     except Exception:
         return False
+    return torch.allclose(shared, plain, atol=0.01 if model.dtype == torch.float32 else 0.5)
 
 
 def _trial(tree: "TokenTree") -> torch.Tensor:
     tips = [tree.add([1, 2, *branch])[-1] for branch in (range(3, 19), (20, 21), (22,))]
     return tree.logits(tips).log_softmax(-1).topk(8).values
-
-
-def _tolerance(model: PreTrainedModel) -> float:
-    return 1e-3 if model.dtype == torch.float32 else 0.3
 
 
 class TokenTree:

@@ -1,5 +1,6 @@
 """A real Ray cluster on loopback, with token authentication, whose nodes do not share a disk."""
 
+import json
 import os
 import shlex
 import shutil
@@ -42,6 +43,56 @@ class Cluster(ExitStack):
         exports = [shlex.split(line)[1] for line in (self.home / "env").read_text().splitlines()]
         self.env = self._node_env | dict(each.split("=", 1) for each in exports)
         self.head.until(lambda: listening(self.dashboard_port))
+
+    def start_autoscaling_head(self, **worker):
+        """Ray's own autoscaler, with the provider that starts its nodes on this machine."""
+        head_id = "f" * 51 + "00000"
+        node_types = {
+            "ray.head.default": {"resources": {"CPU": 0}, "max_workers": 0},
+            "worker": {"resources": worker | {"object_store_memory": 10**8}, "max_workers": 1},
+        }
+        provider = {
+            "type": "external",
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "gcs_address": self.address,
+            "head_node_id": head_id,
+            **dict.fromkeys(
+                ("use_node_id_as_ip", "disable_node_updaters", "launch_multiple"), True
+            ),
+            "disable_launch_config_check": True,
+        }
+        commands = (
+            "initialization",
+            "setup",
+            "head_setup",
+            "worker_setup",
+            "head_start_ray",
+            "worker_start_ray",
+        )
+        config = {
+            "cluster_name": "test",
+            "max_workers": 1,
+            "provider": provider,
+            "head_node_type": "ray.head.default",
+            "available_node_types": {
+                name: each | {"node_config": {}, "min_workers": 0}
+                for name, each in node_types.items()
+            },
+            "file_mounts": {},
+            "cluster_synced_files": [],
+            "auth": {},
+            **{f"{name}_commands": [] for name in commands},
+        }
+        (self.folder / "autoscaler.yaml").write_text(json.dumps(config))
+        self.start_head(
+            f"--autoscaling-config={self.folder / 'autoscaler.yaml'}",
+            RAY_FAKE_CLUSTER="1",
+            RAY_enable_autoscaler_v2="1",
+            RAY_CLOUD_INSTANCE_ID=head_id,
+            RAY_OVERRIDE_NODE_ID_FOR_TESTING=head_id,
+            RAY_NODE_TYPE_NAME="ray.head.default",
+            AUTOSCALER_UPDATE_INTERVAL_S="10",
+        )
 
     def add_worker(self, *arguments):
         """Where mount namespaces are allowed, it sees an empty `folder` of its own."""

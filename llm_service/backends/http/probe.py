@@ -64,7 +64,8 @@ def _listing(connection: Connection) -> str:
 async def _best_way(model: Model, chat: bool) -> tuple[bool, str]:
     """Whether to write through the chat endpoint, and how to score."""
     if not chat:
-        if not model.connection.ollama_url and await _tried(model.echo(PROBE)):
+        echoed = None if model.connection.ollama_url else await _tried(model.echo(PROBE))
+        if echoed:
             return False, "echo"
         plain = await _tried(model.complete(PROBE, 1, top=True))
         if _has_top(plain):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -15,7 +16,9 @@ from learner.checkpoint import load_checkpoint
 from tests.examples.test_examples import OPTIONS, PARTS
 from tests.helpers.browser import text, until
 from tests.helpers.clusters import Cluster
-from tests.helpers.processes import assignments, free_port
+from tests.helpers.fakes import SMALL_MODEL
+from tests.helpers.networks import Network
+from tests.helpers.processes import Command, assignments, free_port
 from tests.helpers.runs import (
     check_logs,
     check_rewards,
@@ -195,55 +198,50 @@ def test_a_run_outlives_the_node_of_its_actors_but_not_for_ever(
 
 @pytest.mark.extended
 def test_an_autoscaler_is_waited_for_visibly(cluster):
-    """Ray's own autoscaler, with the provider that starts its nodes on this machine."""
-    head_id = "f" * 51 + "00000"
-    node_types = {
-        "ray.head.default": {"resources": {"CPU": 0}, "max_workers": 0},
-        "worker": {"resources": {"CPU": 1, "object_store_memory": 10**8}, "max_workers": 1},
-    }
-    provider = {
-        "type": "external",
-        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
-        "gcs_address": cluster.address,
-        "head_node_id": head_id,
-        **dict.fromkeys(("use_node_id_as_ip", "disable_node_updaters", "launch_multiple"), True),
-        "disable_launch_config_check": True,
-    }
-    commands = (
-        "initialization",
-        "setup",
-        "head_setup",
-        "worker_setup",
-        "head_start_ray",
-        "worker_start_ray",
-    )
-    config = {
-        "cluster_name": "test",
-        "max_workers": 1,
-        "provider": provider,
-        "head_node_type": "ray.head.default",
-        "available_node_types": {
-            name: each | {"node_config": {}, "min_workers": 0} for name, each in node_types.items()
-        },
-        "file_mounts": {},
-        "cluster_synced_files": [],
-        "auth": {},
-        **{f"{name}_commands": [] for name in commands},
-    }
-    (cluster.folder / "autoscaler.yaml").write_text(json.dumps(config))
-    cluster.start_head(
-        f"--autoscaling-config={cluster.folder / 'autoscaler.yaml'}",
-        RAY_FAKE_CLUSTER="1",
-        RAY_enable_autoscaler_v2="1",
-        RAY_CLOUD_INSTANCE_ID=head_id,
-        RAY_OVERRIDE_NODE_ID_FOR_TESTING=head_id,
-        RAY_NODE_TYPE_NAME="ray.head.default",
-        AUTOSCALER_UPDATE_INTERVAL_S="10",
-    )
+    cluster.start_autoscaling_head(CPU=1)
     folder = cluster.folder / "run"
     run = cluster.ellm("pretrain", "--preset", "smoke", "--set", "method=random", "--out", folder)
     assert "for the autoscaler: the run needs 1 CPU" in run.finish().stderr
     assert summary(folder)["steps"] == 10_000
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("gpus", "share"), [(1, 0.8), (0, 0)])
+def test_the_llm_gets_a_gpu_that_the_autoscaler_has_yet_to_add(cluster, gpus, share):
+    cluster.start_autoscaling_head(CPU=1, GPU=gpus)
+    script = (
+        f"import ellm, ray; ray.init('{cluster.address}'); import ellm.run.services as services\n"
+        "settings = ellm.load_settings(overrides={'actors.count': 1})\n"
+        "print('share', services._place(settings).llm.gpus)"
+    )
+    with Command("-c", script, program=[sys.executable], env=cluster.env) as run:
+        assert f"share {share}\n" in run.finish().stdout
+        assert "does not say" not in run.stderr
+
+
+@pytest.mark.extended
+@pytest.mark.skipif(not Network.allowed(), reason="needs the right to make network namespaces")
+def test_a_run_on_three_hosts_outlives_one_of_them():
+    download(SMALL_MODEL)
+    with Network() as network:
+        head = network.start_ray(1, "--num-cpus=0")
+        folder = network.folder / "run"
+        workers = [network.start_ray(host, "--num-cpus=1") for host in (2, 3)]
+        settings = QUICK | {"actors.count": 2, "actors.cpus": 0.5, "cache.dir": network.folder}
+        given = ["--preset", "smoke", "--steps", "10M", *assignments(settings), "--out", folder]
+        run = network.ellm("pretrain", *given)
+        run.until(lambda: status(folder)["steps"] > 3000, 600)
+        assert not head.descendants("GoalRunner")
+        max(workers, key=lambda each: len(each.descendants("GoalRunner"))).kill()
+        run.until(lambda: status(folder)["restarts"]["actors"] > 0)
+        run.until(lambda: all(status(folder)["actor_steps_per_second"].values()))
+        steps = status(folder)["steps"]
+        run.until(lambda: status(folder)["steps"] > steps + 1000)
+        run.process.terminate()
+        run.finish(1)
+        assert saved_steps(folder) > steps
+        assert status(folder)["llm_queries"] > 0
+        check_rewards(folder)
 
 
 @pytest.mark.parametrize(

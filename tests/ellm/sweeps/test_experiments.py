@@ -70,6 +70,22 @@ def test_a_sweep_stops_with_checkpoints_and_goes_on_where_it_was(swept, oracle):
         ellm.sweep(GRID, out=root, steps=7000)
 
 
+@pytest.mark.extended
+def test_a_sweeps_runs_have_the_users_home(tmp_path):
+    (tmp_path / "homely.py").write_text(
+        "import os, pathlib\n"
+        "def keep(goal, caption):\n"
+        f"    pathlib.Path({str(tmp_path)!r}, 'seen').write_text(os.environ['HOME'])\n"
+        "    return True\n"
+    )
+    settings = {"steps": 200, "eval.episodes": 1, "goals.filter": "homely:keep"}
+    grid = {"preset": "smoke", "methods": ["oracle"], "settings": settings}
+    (tmp_path / "grid.yaml").write_text(json.dumps(grid))
+    swept = Command("sweep", "grid.yaml", "--out", "runs", cwd=tmp_path).finish()
+    assert (tmp_path / "seen").read_text() == os.environ["HOME"]
+    assert swept.outside_addresses == []
+
+
 def test_a_downstream_run_needs_its_source_no_more(oracle, tmp_path, capsys):
     shutil.copytree(oracle, source := tmp_path / "source")
     arguments = ["--task", "Game-Score", "--steps", "1200", "--set", "serial=true"]

@@ -63,5 +63,5 @@ def test_a_chat_endpoint_answers_by_its_likeliest_first_tokens(llm_server, tmp_p
     llm_server.script = [reply(No=-1.0, Yes=-1.5, yes=-1.5), reply(No=-0.1, Maybe=-9.0)]
     assert ellm.suggest_goals("You feel sleepy.", overrides=given) == ["sleep"]
     assert "Should you sleep?" in llm_server.requests[0]["messages"][0]["content"]
-    with pytest.raises(ellm.RunError, match="no reply of .* made sense"):
+    with pytest.raises(ellm.RunError, match=r"no reply of .* made sense"):
         ellm.suggest_goals("You feel bored.", overrides=given)
