@@ -12,6 +12,8 @@ from llm_service.parsing import without_thoughts
 TOP_TOKENS = 20
 THINKING_TOKENS = 4096
 _NO_THINKING = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
+_ANY_TOKEN = {"temperature": 100, "top_k": 100, "top_p": 1, "min_p": 0}
+"""Ollama tells nothing if it draws the end of the text. What it tells ignores the temperature."""
 
 
 class NoCompletionError(LLMError):
@@ -114,7 +116,7 @@ class Model:
         self, prompt: str, limit: int, top: bool, sampling: Json
     ) -> Written:
         """Its `/v1/completions` puts a prompt in the chat template, and drops log-probabilities."""
-        options = sampling | {"num_predict": limit, "repeat_penalty": 1}
+        options = sampling | {"num_predict": limit, "repeat_penalty": 1} | (_ANY_TOKEN if top else {})
         request = {"prompt": prompt, "raw": True, "stream": False, "options": options}
         request |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if top else {}
         response = await self._post(f"{self.connection.ollama_url}/api/generate", request)

@@ -11,7 +11,8 @@ from llm_service.settings import LLMSettings
 
 T = TypeVar("T")
 
-PROBE = "Is water wet? Reply with Yes or No.\nAnswer:"
+PROBE = "Monday, Tuesday, Wednesday, Thursday and"
+"""No model would end its text here."""
 MOST_LISTED = 30
 
 _WAYS = {

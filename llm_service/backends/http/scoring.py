@@ -22,6 +22,7 @@ NEGLIGIBLE = 5.0
 PARSED_MARGIN = 4.0
 """The lead in nats that stands for an answer without probabilities."""
 ANSWER_TOKENS = 32
+DRAWS = 8
 
 
 class Scorer:
@@ -88,13 +89,16 @@ class Scorer:
             raise UnreadableError(f"it replied {written.text[:80]!r}") from None
 
     async def _next_tokens(self, prompt: str) -> dict[str, float]:
-        written = await self._model.complete(prompt, 1, top=True)
-        if written.tokens and written.tokens[0].top:
-            return dict(reversed(written.tokens[0].top))
-        if written.text:
-            url = self._model.connection.url
-            raise UnsupportedError(f"{url} gives no `logprobs`; set llm.scoring=auto")
-        return {"": math.log(0.9)}  # the model would end here, and servers say no more
+        """A server may tell nothing if it draws the end of the text, so others are drawn."""
+        for draw in range(DRAWS):
+            heat = min(draw, 1)
+            written = await self._model.complete(prompt, 1, top=True, temperature=heat, seed=draw)
+            if written.tokens and written.tokens[0].top:
+                return dict(reversed(written.tokens[0].top))
+            if written.text:
+                url = self._model.connection.url
+                raise UnsupportedError(f"{url} gives no `logprobs`; set llm.scoring=auto")
+        return {"": math.log(0.9)}
 
     async def _ask(self, choice: Choice, send: Callable[[str], Awaitable[Written]]) -> list[float]:
         labels, prompts = _as_question(choice)

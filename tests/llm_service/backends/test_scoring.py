@@ -42,6 +42,8 @@ class Server:
     chat: bool = True
     top: int = 20
     thinks: bool = False
+    ends: bool = False
+    """Whether the likeliest token after "Answer:" ends the text."""
 
     def __call__(self, path, request):
         if not (self.chat if "chat" in path else self.completions):
@@ -65,6 +67,8 @@ class Server:
                 "text": prompt,
                 "logprobs": {"tokens": tokens, "token_logprobs": [None, *scores]},
             }
+        if self.ends and prompt.endswith("Answer:") and not request["temperature"]:
+            return {"text": "", "finish_reason": "stop"}
         [word, *_] = top = following(prompt)
         told = {"tokens": [word], "top_logprobs": [top]} if self.top else None
         return {
@@ -95,7 +99,7 @@ class Server:
         (Server(echo=True), False, "echo", math.log(1 / 4)),
         (Server(echo=True, lists=False), False, "echo", math.log(1 / 4)),
         (Server(), False, "top_tokens", math.log(1 / 4)),
-        (Server(top=5, lists=False), False, "top_tokens", math.log(1 / 4)),
+        (Server(top=5, lists=False, ends=True), False, "top_tokens", math.log(1 / 4)),
         (Server(completions=False), True, "chat_tokens", -1.25),
         (Server(completions=False, thinks=True, top=5), True, "chat_tokens", -1.25),
         (Server(completions=False, thinks=True, top=0), True, "text", -4),
