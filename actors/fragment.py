@@ -8,6 +8,7 @@ import numpy as np
 
 from actors.envs.episodes import Episode
 from actors.goals.book import Sightings
+from actors.observers.goal_counts import GoalCounts
 from actors.observers.silence import Silence
 from actors.observers.snapshots import Snapshot
 from actors.observers.trace import TraceRow
@@ -76,6 +77,7 @@ class Fragment:
     trace: list[TraceRow] = field(default_factory=list)
     silence: Silence | None = None
     sightings: Sightings | None = None
+    goal_counts: GoalCounts | None = None
 
     @property
     def steps(self) -> int:

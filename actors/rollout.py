@@ -20,6 +20,7 @@ from actors.goals.novelty import NoveltyFilter
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, Subgoals
 from actors.methods import METHOD, Method
+from actors.observers.goal_counts import GoalCounter
 from actors.observers.silence import SilenceDetector
 from actors.observers.snapshots import SnapshotRecorder
 from actors.observers.trace import Tracer
@@ -165,6 +166,9 @@ class Rollout:
         self._silence = SilenceDetector(envs, texts, spec.threshold)
         if pays_for_goals and spec.similarity:
             self.loop.observers.append(self._silence)
+        self._counter = GoalCounter(source)
+        if pays_for_goals and not unseen_worlds:
+            self.loop.observers.append(self._counter)
         self._length = spec.actors.fragment_length
         self._texts_sent = 1
         self._first = True
@@ -211,6 +215,7 @@ class Rollout:
             seconds=self.loop.clock.take(),
             snapshot=self.snapshots.take(),
             trace=self._tracer.take(),
+            goal_counts=self._counter.take(),
             silence=self._silence.report(),
             sightings=self.discovered.take() if self.discovered else None,
         )

@@ -236,7 +236,7 @@ def _start(settings: Settings, out: Location | None, started: float, **how: Any)
     """`how` is for `train`."""
     with open_folder(default_location(settings) if out is None else out) as folder:
         if folder.has_run:
-            from ellm.run.resubmission import resume_command, same_run
+            from ellm.run.resubmission import same_run
 
             settings = same_run(folder, settings)
             if folder.finished and in_ray_job():  # a retry, which has nothing left to do
@@ -245,7 +245,7 @@ def _start(settings: Settings, out: Location | None, started: float, **how: Any)
             if folder.finished:
                 raise InputError(
                     f"{folder.location} holds this run, finished; choose another --out, or extend "
-                    f"it: {resume_command(folder)} --steps N"
+                    f"it: {folder.resume_command} --steps N"
                 )
         else:
             folder.check_empty()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from actors.envs.episodes import Episode
+from actors.observers.goal_counts import GoalCounts
 from actors.observers.snapshots import Snapshot
 from actors.observers.trace import TraceRow
 from llm_service.client import Tier
@@ -41,6 +42,7 @@ class Activity:
     actor_restarts: int = 0
     snapshot: Snapshot | None = None
     trace: list[TraceRow] = field(default_factory=list)
+    goals: GoalCounts = field(default_factory=GoalCounts)
 
 
 @dataclass
@@ -56,3 +58,5 @@ class Report:
     """Why no goal is being reached, if none has been for long, or in the whole of a run."""
     discoveries: list[dict[str, Any]] | None = None
     """Some rows of the catalogue, if the run keeps one."""
+    actors_down: list[int] = field(default_factory=list)
+    """Those that have failed, and whose replacements have yet to deliver."""

@@ -115,6 +115,7 @@ class Trainer:
             replay_fill=self.memory.replay.fill,
             latest=self.learner.latest(),
             warning=self._warning(),
+            actors_down=list(self._sampler.down),
             discoveries=self._curator.rows if self._curator else None,
         )
 
@@ -174,6 +175,10 @@ class Trainer:
                 progress.first_reward_at = progress.steps
         activity.trace += [{"steps": progress.steps} | row for row in fragment.trace]
         activity.episodes += fragment.episodes
+        if counts := fragment.goal_counts:
+            activity.goals.add(counts)
+            if self._curator:
+                activity.goals.exchanges |= self._curator.new_exchanges(counts.suggested)
         self._silences[actor] = fragment.silence
         activity.lags.append(progress.updates - self._ordered_at[actor])
         activity.actor_seconds.update(fragment.seconds)

@@ -14,7 +14,7 @@ from llm_service.cache.base import CacheSource
 from llm_service.cache.tolerant import TolerantCache
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.identity import cached_answers
-from llm_service.queries import Answers, Goals, Query
+from llm_service.queries import Answers, Exchange, Goals, Query, exchange
 from llm_service.service import LLMStats
 from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.base import create_strategy
@@ -24,6 +24,7 @@ logger = logging.getLogger("ellm.llm")
 
 MEMO_LIMIT = 8192
 """Small enough to fill early in a run, so that an actor's memory stays flat."""
+MOST_SOURCES = 3
 RETRY_SECONDS = (0.5, 10.0)
 """The shortest and the longest pause after a failure. In between, it is half the outage."""
 RECHECK_SECONDS = 0.5
@@ -141,6 +142,13 @@ class GoalClient(QueryClient):
             if len(found) == len(captions):
                 return found
             self.wait()
+
+    def exchanges(self, caption: str, goal: str) -> list[Exchange] | None:
+        """What the LLM said that made it a goal for the caption. None if that is not at hand."""
+        if not all(query in self._memo for query in self._strategy.queries(caption)):
+            return None
+        sources = self._strategy.sources(caption, goal, self._memo)
+        return [exchange(each, self._memo[each]) for each in sources[:MOST_SOURCES]]
 
     def _goals(self, caption: str, queries: Sequence[Query]) -> Goals | None:
         if not all(query in self._memo for query in queries):

@@ -1,13 +1,16 @@
 """Pins down exactly which model answers, without loading it."""
 
 import hashlib
+import io
 import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ellm_common.errors import InputError, first_line
 from llm_service.cache.base import GoalCache
+from llm_service.progress import Stage
 from llm_service.queries import Choice, Goals, Query, cache_key
 from llm_service.settings import LLMSettings
 
@@ -105,12 +108,27 @@ def login_advice(name: str, error: BaseException | None) -> str | None:
     )
 
 
-def model_folder(pinned: LLMSettings) -> str:
-    """Where the model's files are. They are downloaded if one is missing."""
+def model_folder(pinned: LLMSettings, stage: Stage | None = None) -> str:
+    """Where the model's files are. They are downloaded if one is missing, which `stage` follows."""
     from huggingface_hub import snapshot_download
+    from tqdm import tqdm
+
+    class Bytes(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            self._counted = stage if options.get("unit") == "B" else None
+            super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False})
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            if self._counted and self.n >= self._counted.done:
+                self._counted.done, self._counted.total = self.n, self.total or 0
 
     return downloaded_folder(pinned) or snapshot_download(
-        pinned.model, revision=pinned.revision, allow_patterns=_MODEL_FILES, ignore_patterns="*/*"
+        pinned.model,
+        revision=pinned.revision,
+        tqdm_class=Bytes,
+        allow_patterns=_MODEL_FILES,
+        ignore_patterns="*/*",
     )
 
 

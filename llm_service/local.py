@@ -1,17 +1,22 @@
 """The `GoalService` in this process, behind the interface that it has as an actor."""
 
 import asyncio
+import logging
 import os
 import threading
+import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from functools import partial
 
 from llm_service.backends.base import create_backend
 from llm_service.cache.base import CacheSource
+from llm_service.progress import TELL_EVERY_SECONDS
 from llm_service.queries import Goals, Query
 from llm_service.service import GoalService, LLMStats
 from llm_service.settings import API_KEY_VARIABLE, LLMSettings
+
+logger = logging.getLogger("ellm.llm")
 
 CLOSE_SECONDS = 10
 
@@ -21,6 +26,7 @@ class LocalLLM:
 
     def __init__(self, service: GoalService) -> None:
         self._service = service
+        self._tell_at = 0.0
         self._loop = asyncio.new_event_loop()  # the caller may have its own, as a notebook does
         self._thread = threading.Thread(target=self._loop.run_forever, name="ellm-llm", daemon=True)
         self._thread.start()
@@ -30,7 +36,12 @@ class LocalLLM:
         return cls(GoalService(partial(create_backend, pinned, api_key()), cache.open(), pinned))
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
+        self._tell_at = max(self._tell_at, time.monotonic() + 2)
         future = asyncio.run_coroutine_threadsafe(self._service.answer(queries), self._loop)
+        while not wait([future], max(0, self._tell_at - time.monotonic())).done:
+            self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
+            if activity := self.stats().result().activity:
+                logger.info(activity)
         future.result()
         return future
 

@@ -6,13 +6,14 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from llm_service.errors import LLMRefusedError, UnreadableError
 from llm_service.parsing import Reply, is_answer, parse_goals
 
 Goals = tuple[str, ...]
 NO_GOAL = ""
+MOST_SHOWN = 2000
 
 # Part of every cache key. Raise it when the same reply would be read as other goals.
 READING_VERSION = 1
@@ -114,6 +115,22 @@ class Completion:
 
 Query = Choice | Completion
 Answers = Mapping[Query, Goals]
+
+
+class Exchange(NamedTuple):
+    """A query and its answer, for people to read."""
+
+    examples: str
+    question: str
+    answer: str
+
+
+def exchange(query: Query, goals: Goals) -> Exchange:
+    answer = ", ".join(goals) or "no goal"
+    if isinstance(query, YesNo):
+        margin = query.margin({query: goals})
+        answer = f"{'Yes' if margin > 0 else 'No'} (log-odds of yes: {margin:+.1f})"
+    return Exchange(query.prefix[-MOST_SHOWN:], query.question[-MOST_SHOWN:], answer)
 
 
 def cache_key(model_identity: str, query: Query) -> str:

@@ -21,6 +21,8 @@ from llm_service.settings import LLMSettings
 
 logger = logging.getLogger("ellm.llm")
 
+IDLE_SECONDS = 20
+"""Until the backend is told to free its memory. That doubles each time, in case it was too soon."""
 MAX_REMEMBERED = 8192
 HOPELESS_COUNT, HOPELESS_SHARE = 20, 0.9
 """A run ends once so many replies, and such a share of all, could not be understood."""
@@ -45,6 +47,8 @@ class LLMStats:
     last_unreadable: str = ""
     queue: int = 0
     """Prompts without an answer, just now."""
+    activity: str = ""
+    """What those wait for, and how long that may take."""
 
 
 @dataclass
@@ -72,6 +76,11 @@ class GoalService:
         self._stats = LLMStats()
         self._asked_before = 0
         self._asking = 0
+        self._idle_seconds = IDLE_SECONDS
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._seconds_each = 0.0
+        """What a prompt has lately taken, while the model was busy."""
+        self._answered_at = 0.0
 
     async def answer(self, queries: Sequence[Query]) -> list[Goals]:
         for query in queries:
@@ -93,7 +102,13 @@ class GoalService:
         self._cache.flush()
         read, written = self._backend.count_tokens() if self._backend else (0, 0)
         queue = len(self._in_flight)
-        return replace(self._stats, queue=queue, prompt_tokens=read, reply_tokens=written)
+        return replace(
+            self._stats,
+            queue=queue,
+            activity=self._activity(),
+            prompt_tokens=read,
+            reply_tokens=written,
+        )
 
     async def close(self) -> None:
         for worker in self._workers:
@@ -101,6 +116,20 @@ class GoalService:
         self._cache.flush()
         if self._backend:
             await self._backend.close()
+
+    def _activity(self) -> str:
+        if not (waiting := len(self._in_flight)):
+            return ""
+        if self._backend is None or self._backend.stage or self._starting.locked():
+            return str((self._backend and self._backend.stage) or "Starting the LLM")
+        left = waiting * self._seconds_each - (time.monotonic() - self._answered_at)
+        counts = f"The LLM has answered {self._stats.queries:,} prompts, with {waiting:,} to go"
+        return counts + (f", about {left:.0f} s left" if left >= 1 else "")
+
+    def _release(self) -> None:
+        if self._backend and not self._in_flight:
+            self._backend.release()
+            self._idle_seconds *= 2
 
     def _start_worker(self) -> None:
         self._workers = [worker for worker in self._workers if not worker.done()]
@@ -184,6 +213,8 @@ class GoalService:
         async with self._starting:
             backend = self._backend = self._backend or await asyncio.to_thread(self._create_backend)
             await backend.start()
+        if self._asking == len(queries):  # no other batch is under way
+            self._answered_at = time.monotonic()
         limit = None if self._settings.url else self._settings.timeout_seconds
         try:
             answers = await asyncio.wait_for(ask_backend(backend, queries), limit)
@@ -198,7 +229,12 @@ class GoalService:
         self._stats.queries += len(queries)
         self._stats.batches += 1
         now = time.monotonic()
-        self._stats.latency_seconds += sum(now - self._in_flight[each].arrived for each in queries)
+        each, self._answered_at = (now - self._answered_at) / len(answers), now
+        self._seconds_each = (2 * (self._seconds_each or each) + each) / 3
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = asyncio.get_running_loop().call_later(self._idle_seconds, self._release)
+        self._stats.latency_seconds += sum(now - self._in_flight[e].arrived for e in queries)
         return answers
 
 

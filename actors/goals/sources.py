@@ -9,6 +9,7 @@ from cachetools import FIFOCache
 from actors.envs.batched import BatchedEnv
 from ellm_common.errors import UserCodeError
 from llm_service.client import MEMO_LIMIT, GoalClient, Tier
+from llm_service.queries import Exchange
 from reward_service.tables import NO_TEXT, TextTable
 
 
@@ -73,6 +74,9 @@ class LLMGoals(GoalSource):
 
     def wait(self, timeout: float) -> None:
         self._client.wait(timeout)
+
+    def exchanges(self, caption: str, goal: str) -> list[Exchange] | None:
+        return self._client.exchanges(caption, goal)
 
 
 class AllDeeds(GoalSource):

@@ -157,8 +157,9 @@ def _weights(llm: LLMSettings, folder: Path) -> str:
                 count += sum(np.prod(weights.get_slice(e).get_shape()) for e in [*weights.keys()])
     except SafetensorError as error:
         raise InputError(f"the weights in {folder} are damaged: {error}") from None
-    size = count * getattr(torch, dtype).itemsize
-    on_gpu = device.type == "cuda"
+    size, on_gpu = count * getattr(torch, dtype).itemsize, device.type == "cuda"
+    if device.type == "cpu":  # there, weights stay as narrow as in their files
+        size = min(size, sum(each.stat().st_size for each in folder.glob("model*.safetensors")))
     free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
     if size > free * llm.tensor_parallel:
         raise InputError(f"{llm.model} takes {_size(size)} in {dtype}, and {_size(free)} are free")

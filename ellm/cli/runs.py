@@ -1,8 +1,11 @@
 """The commands that carry out runs, and follow them."""
 
+import shlex
 import sys
+import threading
 import time
 from collections import ChainMap
+from contextlib import suppress
 from typing import Any, get_args
 
 import ellm.api as api
@@ -21,15 +24,16 @@ from ellm.cli.command import (
 )
 from ellm.config.loading import FIELDS, PRESETS
 from ellm.config.parts import BESIDES_ENVIRONMENT, load_run_settings, resolve_parts
-from ellm.config.settings import Mode
+from ellm.config.settings import DashboardSettings, Mode
 from ellm.extensions import extensions
+from ellm.monitoring.server import serve_page
 from ellm.monitoring.status import DEFAULT_URL, ENDED, status
 from ellm.monitoring.terminal import printable, render
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
 from ellm.sweeps.grid import STUDIES
 from ellm_common.errors import InputError, RunError
-from ellm_common.settings import choices
+from ellm_common.settings import choices, validated
 
 REFRESH_SECONDS = 2
 _CLEAR = "\x1b[H\x1b[2J"
@@ -60,6 +64,8 @@ def _show_run(run: Run) -> None:
     if "game_weight" in summary:
         print(f"Pretraining was also paid the game's reward, times {summary['game_weight']:g}")
     print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
+    folder = shlex.quote(str(run.path))
+    print(f"To watch it play: ellm eval {folder} --episodes 1 --video agent.mp4")
 
 
 @command("pretrain", *SETTINGS, *_NEW_RUN)
@@ -131,7 +137,7 @@ def _sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any)
 
 @command(
     "status",
-    argument("run", "DIR", f"a run folder or a live page (default: {DEFAULT_URL})", nargs="?"),
+    argument("run", "DIR", f"a run, a sweep or a live page (default: {DEFAULT_URL})", nargs="?"),
     *(flag("--watch", "redraw until the run ends"), JSON),
 )
 def _status(run: str | None, watch: bool, json: bool) -> None:
@@ -150,6 +156,24 @@ def _status(run: str | None, watch: bool, json: bool) -> None:
             print(error, file=sys.stderr)
             return
     print_json(current)
+
+
+@command(
+    "watch",
+    RUN,
+    argument("--host", "HOST", "the address to serve it on", default=DashboardSettings().host),
+    argument("--port", "N", "if it is taken, any free one", default=DashboardSettings().port),
+)
+def _watch(run: str, **where: Any) -> None:
+    """Serve the live page of a run in any state, until Ctrl-C."""
+    if "runs" in (first := status(run)):
+        raise InputError(f"{run} holds {len(first['runs'])} runs; name one, or use `ellm status`")
+    with serve_page(validated(DashboardSettings, where, "watch"), lambda: status(run)) as url:
+        if not url:
+            raise RunError("the page cannot be served")
+        print(f"Live page: {url} (Ctrl-C ends it)", flush=True)
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
 
 
 @command("doctor", *SETTINGS, JSON)

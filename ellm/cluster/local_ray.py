@@ -30,6 +30,7 @@ def quiet_environment(home: Path) -> dict[str, str]:
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")  # with this, no metadata look-ups
     cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
     kept = {"XDG_CACHE_HOME": cache, "PYTHONUSERBASE": site.getuserbase()}
+    kept["RAY_worker_niceness"] = str(os.nice(0))  # not 15, at which any busy program starves them
     return _QUIET | kept | {"HOME": str(home)}
 
 

@@ -1,14 +1,26 @@
 """Shows the run's notices, such as where its folder and its live page are."""
 
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from tqdm import tqdm
+
+
+class _AboveBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError, ValueError):  # stderr is closed
+            tqdm.write(self.format(record), sys.stderr)
 
 
 @contextmanager
 def notices_on_stderr(*, unless_handled: bool = False) -> Iterator[None]:
     """`unless_handled` leaves it to a program that has set up logging."""
-    logger, handler = logging.getLogger("ellm"), logging.StreamHandler()
+    logger, handler = (
+        logging.getLogger("ellm"),
+        _AboveBars() if sys.stderr.isatty() else logging.StreamHandler(),
+    )
     if unless_handled and logger.hasHandlers():
         yield
         return

@@ -118,6 +118,7 @@ class Monitor:
             **self.watcher.llm_totals(exact=self.settings.serial),
             "recent": list(self._recent),
             "curve": self._curve,
+            "goals": self.watcher.goal_history(),
             "log_sizes": self.folder.sync_logs(),
         }
 

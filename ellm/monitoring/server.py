@@ -4,8 +4,10 @@ import errno
 import ipaddress
 import json
 import logging
+import math
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -17,9 +19,12 @@ from urllib.parse import urlsplit
 
 from ellm.config.settings import DashboardSettings
 from ellm.store.run_folder import STATUS_FILE
+from ellm_common.errors import InputError
 
 logger = logging.getLogger("ellm")
 
+OPEN_SECONDS = 3
+"""A page that asked for the status so lately is taken to be open."""
 _PAGE = Path(__file__).parent / "page"
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -48,6 +53,9 @@ def serve_page(
         try:
             yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
         finally:
+            if time.monotonic() - server.polled_at < OPEN_SECONDS:  # so that it learns of the end
+                server.polled.clear()
+                server.polled.wait(OPEN_SECONDS)
             server.shutdown()
 
 
@@ -60,6 +68,8 @@ class _Server(ThreadingTCPServer):
     def __init__(self, host: str, port: int, status: Callable[[], Mapping[str, Any]]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.status = status
+        self.polled, self.polled_at = threading.Event(), -math.inf
+        """By a page in a browser."""
         super().__init__((host, port), _Handler)
 
 
@@ -86,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         if _is_loopback(str(self.server.server_address[0])) and not _is_loopback(self._host()):
             self.send_error(HTTPStatus.FORBIDDEN, "Open this page as localhost or 127.0.0.1")
         elif path == f"/{STATUS_FILE}":
-            self._send(json.dumps(self.server.status()).encode(), "application/json")
+            self._send_status()
         elif path in _FILES:
             self._send((_PAGE / _FILES[path][0]).read_bytes(), _FILES[path][1])
         else:
@@ -94,6 +104,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any, **__: Any) -> None:
         """The terminal belongs to the progress bar."""
+
+    def _send_status(self) -> None:
+        try:
+            status = self.server.status()
+        except InputError:  # the run's folder is gone
+            self.send_error(HTTPStatus.SERVICE_UNAVAILABLE)
+            return
+        self._send(json.dumps(status).encode(), "application/json")
+        if self.path.endswith("?page"):
+            self.server.polled_at = time.monotonic()
+            self.server.polled.set()
 
     def _host(self) -> str:
         try:

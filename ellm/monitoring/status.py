@@ -5,32 +5,56 @@ import time
 from typing import Any
 
 from ellm.config.settings import DashboardSettings
-from ellm.store.locations import Location, open_folder
-from ellm.store.run_folder import STATUS_FILE
+from ellm.monitoring.tracker import FORMAT_VERSION, Tracker, describe_run
+from ellm.store.locations import Location, inside, open_folder
+from ellm.store.run_folder import STATUS_FILE, RunFolder
 from ellm_common.errors import InputError
 from ellm_common.files import check_version
 from ellm_common.urls import redact
 
-FORMAT_VERSION = 1
 DEFAULT_URL = f"http://{DashboardSettings().host}:{DashboardSettings().port}"
 SILENT_AFTER_SECONDS = 30
 ENDED = ("finished", "stopped", "silent")
 
 
 def status(run: Location | None = None) -> dict[str, Any]:
-    """What the live page shows, from a run folder or a page's URL, by default the usual one."""
+    """What the live page shows, from a run folder or a page's URL, by default the usual one.
+
+    For a folder of runs, such as a sweep's, it gives `state`, and each one's status in `runs`.
+    """
     run = DEFAULT_URL if run is None else run
     if isinstance(run, str) and run.startswith(("http://", "https://")):
         return _checked(_from_page(run), run)
     with open_folder(run) as folder:
-        if not (folder.path / STATUS_FILE).is_file():
+        if folder.has_run or (folder.path / STATUS_FILE).is_file():
+            return _of_run(folder)
+        if not (paths := folder.inner_runs()):
             raise InputError(f"{folder.location} is not a started run: it has no {STATUS_FILE}")
+        runs = {path: _of_inner_run(inside(folder.location, path)) for path in paths}
+    states = {each["state"] for each in runs.values()}
+    state = "training" if states - {*ENDED} else "finished" if states == {"finished"} else "stopped"
+    return {"version": FORMAT_VERSION, "state": state, "runs": runs}
+
+
+def _of_run(folder: RunFolder) -> dict[str, Any]:
+    if (folder.path / STATUS_FILE).is_file():
         data = _checked(folder.read_json(STATUS_FILE), str(folder.location))
-        if folder.finished:  # even if it was killed before it could say so
-            data["state"] = "finished"
+    else:  # it has only just begun, or was killed then
+        data = Tracker(describe_run(folder.settings(), folder), 1, {}).status(0)
+        data["updated"] = (folder.path / "run.json").stat().st_mtime
+    if folder.finished:  # even if it was killed before it could say so
+        data["state"] = "finished"
     if data["state"] not in ENDED and time.time() - data["updated"] > SILENT_AFTER_SECONDS:
         data["state"] = "silent"
-    return data
+    return data | {"resume": folder.resume_command}
+
+
+def _of_inner_run(location: Location) -> dict[str, Any]:
+    """One that is damaged does not hide the others."""
+    try:
+        return status(location)
+    except InputError as error:
+        return {"state": "silent", "warning": str(error)}
 
 
 def _from_page(url: str) -> Any:

@@ -11,6 +11,8 @@ _STATES = {"silent": "silent: it has died, or its machine is out of reach"}
 
 
 def render(status: Mapping[str, Any]) -> str:
+    if "runs" in status:
+        return _render_runs(status["runs"])
     run, agent = status["run"], status["agent"]
     left = status["seconds_left"] if status["state"] == "training" else None
     actors = sorted(status["actor_steps_per_second"].values())
@@ -45,6 +47,10 @@ def render(status: Mapping[str, Any]) -> str:
     }
     if read := status.get("llm_prompt_tokens"):
         rows["Tokens"] = f"{read:,} in prompts, {status['llm_reply_tokens']:,} in replies"
+    stopped = status["state"] in ("stopped", "silent")
+    notes = {"Down": ", ".join(status.get("down", ())), "Resume": stopped and status.get("resume")}
+    notes["Waiting"] = status["state"] == "training" and status.get("llm_activity")
+    rows |= {label: note for label, note in notes.items() if note}
     if status.get("warning"):
         rows["Warning"] = status["warning"]
     if agent:
@@ -54,6 +60,27 @@ def render(status: Mapping[str, Any]) -> str:
             "Rewards": ", ".join(f"{e['caption']} +{e['reward']:.2f}" for e in agent["rewards"]),
         }
     return "\n".join(f"{label:<12}{printable(text) or '-'}" for label, text in rows.items())
+
+
+def _render_runs(runs: Mapping[str, Mapping[str, Any]]) -> str:
+    width, lines = max(map(len, runs)), []
+    for path, each in runs.items():
+        if "run" not in each:
+            lines.append(f"{path:<{width}}  unreadable: {each['warning']}")
+            continue
+        share, left = each["steps"] / each["run"]["steps"], each["seconds_left"]
+        line = (
+            f"{path:<{width}}  {each['state']:<10}  {share:>4.0%} of {each['run']['steps']:,} steps"
+        )
+        if each["measure"]:
+            line += f", {_number(each['score'])} {each['measure'].lower()}"
+        lines.append(
+            line + (f", {_duration(left)} left" if left and each["state"] == "training" else "")
+        )
+    finished = sum(each["state"] == "finished" for each in runs.values())
+    return "\n".join(
+        [*map(printable, lines), f"{finished} of {len(runs)} started runs have finished"]
+    )
 
 
 def _number(value: float | None, style: str = ".1f") -> str:

@@ -10,13 +10,16 @@ from typing import Any
 from actors.envs.environment import Environment
 from actors.envs.episodes import Episode, achievements
 from actors.observers.snapshots import Snapshot
+from ellm.config.settings import Settings
+from ellm.monitoring.goal_history import GoalHistory
 from ellm.monitoring.measures import headline
-from ellm.monitoring.status import FORMAT_VERSION
+from ellm.store.run_folder import RunFolder
 from learner.report import Progress, Report
 from llm_service.client import Tier
 from llm_service.service import LLMStats
 from reward_service.service import RewardStats
 
+FORMAT_VERSION = 1
 WINDOW_SECONDS = 10
 HISTORY_POINTS = 180
 LLM_COUNTS = ("prompt_tokens", "reply_tokens", "unreadable")
@@ -25,18 +28,27 @@ Totals = defaultdict[str, Counter[Any]]
 """Counts that only grow, by group and name."""
 
 
+def describe_run(settings: Settings, folder: RunFolder) -> dict[str, Any]:
+    run = {"name": folder.name, "method": settings.method, "seed": settings.seed}
+    run |= {"steps": settings.steps, "model": settings.llm.model if settings.asks_llm else None}
+    return run | {"task": settings.transfer.task}
+
+
 class Tracker:
     def __init__(
         self,
         run: Mapping[str, Any],
         actors: int,
-        earlier_llm: Mapping[str, int],
+        carried: Mapping[str, Any],
         earlier: Progress | None = None,
     ) -> None:
-        """`earlier_llm` has what `llm_totals` were when the run was saved."""
+        """`carried` is the monitor's state at the checkpoint that the run goes on from."""
         self.state = "starting"
-        self.incarnation_queries = {"earlier": earlier_llm.get("llm_queries", 0)}
-        self._earlier_llm = earlier_llm
+        self.incarnation_queries = {"earlier": carried.get("llm_queries", 0)}
+        self.goals = GoalHistory(carried.get("goals"))
+        self.services_down: set[str] = set()
+        self.llm_activity = ""
+        self._carried = carried
         self._run = run
         self._earlier = earlier or Progress()
         self._actor_count = actors
@@ -49,9 +61,9 @@ class Tracker:
         self._queue = 0
         self._report: Report | None = None
         self._snapshot: Snapshot | None = None
-        self._recent: list[Episode] = []
-        self._curve: list[tuple[int, float]] = []
-        self._wall_seconds = 0.0
+        self._recent: list[Episode] = carried.get("recent", [])
+        self._curve: list[tuple[int, float]] = carried.get("curve", [])
+        self._wall_seconds = carried.get("wall_seconds", 0.0)
 
     def announce(self, state: str) -> None:
         self.state = state
@@ -75,6 +87,7 @@ class Tracker:
         totals["steps"].update(activity.actor_steps)
         totals["actor time"].update(activity.actor_seconds)
         totals["learner time"].update(activity.learner_seconds)
+        self.goals.add(now.steps, activity.goals)
         totals["restarts"]["actors"] += activity.actor_restarts
         self._report, self._snapshot = report, activity.snapshot or self._snapshot
         self._wall_seconds, self._recent, self._curve = wall_seconds, recent, curve
@@ -82,12 +95,13 @@ class Tracker:
     def add_llm(self, stats: LLMStats) -> None:
         if stats.queries >= self.incarnation_queries.get(stats.incarnation, 0):  # replies may cross
             self.incarnation_queries[stats.incarnation], self._queue = stats.queries, stats.queue
+            self.llm_activity = stats.activity
             names = ("queries", "batches", "latency_seconds", *LLM_COUNTS)
             self._add_incarnation("llm", stats, names)
 
     def llm_totals(self) -> dict[str, int]:
         """Over the whole run."""
-        now, before = self._totals["llm"], self._earlier_llm
+        now, before = self._totals["llm"], self._carried
         counts = {f"llm_{name}": now[name] + before.get(f"llm_{name}", 0) for name in LLM_COUNTS}
         return {"llm_queries": sum(self.incarnation_queries.values())} | counts
 
@@ -109,10 +123,13 @@ class Tracker:
         task = self._run.get("task")
         measure = headline(Environment.summarise(self._recent[-1:], task), task) if scores else None
         restarts = {name: self._totals["restarts"][name] for name in ("actors", "learner")}
+        down = [f"actor {each}" for each in self._report.actors_down] if self._report else []
+        down = [*down, *sorted(self.services_down)] if self.state == "training" else []
         return {
             "version": FORMAT_VERSION,
             "run": self._run,
-            "state": self.state,
+            "state": "recovering" if down else self.state,
+            "down": down,
             "warning": self._report.warning if self._report else None,
             "updated": time.time(),
             "steps": progress.steps,
@@ -128,6 +145,7 @@ class Tracker:
             "cache_tiers": tiers,
             "lookups": {tier.name.lower(): progress.lookups[tier] for tier in Tier},
             **self.llm_totals(),
+            "llm_activity": self.llm_activity,
             "llm_queue": self._queue,
             "llm_batch_size": self._mean(recent, "llm", "queries", "batches"),
             "llm_latency_seconds": self._mean(recent, "llm", "latency_seconds", "queries"),
@@ -144,6 +162,7 @@ class Tracker:
             "success_rates": scores.get("success_rates", {}),
             "curve": self._curve,
             "throughput": list(self._history),
+            "goals": self.goals.rows(),
             "discoveries": self._report.discoveries if self._report else None,
             "agent": _agent(self._snapshot) if self._snapshot else None,
         }

@@ -12,11 +12,12 @@ from actors.rollout import RolloutSpec
 from ellm.config.settings import Settings
 from ellm.monitoring.prometheus import Gauges
 from ellm.monitoring.server import serve_page
-from ellm.monitoring.tracker import Tracker
+from ellm.monitoring.tracker import Tracker, describe_run
 from ellm.store.run_folder import STATUS_FILE, RunFolder
 from learner.report import Progress, Report
 from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheError
+from llm_service.progress import TELL_EVERY_SECONDS
 from reward_service.ray_actor import RemoteSimilarity
 
 logger = logging.getLogger("ellm")
@@ -32,7 +33,7 @@ class Watcher:
         folder: RunFolder,
         spec: RolloutSpec,
         cache: CacheAddress | None,
-        earlier_llm: Mapping[str, int],
+        carried: Mapping[str, Any],
         earlier: Progress,
     ) -> None:
         self._settings = settings
@@ -40,11 +41,8 @@ class Watcher:
         self._llm = spec.llm.llm if spec.llm else None
         self._reward: Any = spec.similarity
         self._cache = cache.open() if cache else None
-        run = {"name": folder.name, "method": settings.method, "seed": settings.seed}
-        run |= {"steps": settings.steps, "model": settings.llm.model if self._llm else None}
-        run |= {"task": settings.transfer.task}
         actors = 1 if settings.serial else settings.actors.count
-        self._tracker = Tracker(run, actors, earlier_llm, earlier)
+        self._tracker = Tracker(describe_run(settings, folder), actors, carried, earlier)
         self._gauges = None if settings.serial else Gauges(folder.name)
         self._lock = threading.Lock()
         self._calls: dict[Callable[[Any], None], Future[Any]] = {}
@@ -52,13 +50,14 @@ class Watcher:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="ellm-watcher", daemon=True)
         self._stack = ExitStack()
+        self._tell_at = 0.0
         self._finished_at = earlier.steps if folder.finished else None
         """Until a finished run takes another step, it keeps the status that it ended with."""
         self._status = self._tracker.status(time.monotonic())
 
     def __enter__(self) -> Self:
         if self._settings.dashboard.enabled:
-            page = serve_page(self._settings.dashboard, lambda: self._status)
+            page = serve_page(self._settings.dashboard, self._page_status)
             if url := self._stack.enter_context(page):
                 logger.info("Live page: %s", url)
         self._ask_services()  # before any actor starts, so that the LLM knows of earlier queries
@@ -71,6 +70,13 @@ class Watcher:
         self.announce("finished" if self._folder.finished else "stopped")
         self._publish()
         self._stack.close()
+
+    def _page_status(self) -> dict[str, Any]:
+        return self._status | {"resume": self._folder.resume_command}
+
+    def goal_history(self) -> dict[str, Any]:
+        with self._lock:
+            return self._tracker.goals.export()
 
     def announce(self, state: str) -> None:
         with self._lock:
@@ -96,12 +102,24 @@ class Watcher:
             wait(self._calls.values(), TICK_SECONDS / 5)
             with self._lock:
                 for take in [take for take, call in self._calls.items() if call.done()]:
-                    if not (call := self._calls.pop(take)).exception():
+                    name = "the LLM" if take == self._tracker.add_llm else "the reward actor"
+                    if (call := self._calls.pop(take)).exception():
+                        self._tracker.services_down.add(name)
+                    else:
+                        self._tracker.services_down.discard(name)
                         take(call.result())
+            self._tell_of_llm()
             with suppress(CacheError):
                 if self._cache:
                     self._tracker.add_cache(self._cache.incarnation())
             self._publish()
+
+    def _tell_of_llm(self) -> None:
+        """While it holds the run up. A serial run's LLM speaks for itself."""
+        stalled = self._status["steps_per_second"] == 0 and not self._settings.serial
+        if stalled and self._tracker.llm_activity and time.monotonic() > self._tell_at:
+            self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
+            logger.info(self._tracker.llm_activity)
 
     def _ask_services(self) -> None:
         tracker = self._tracker

@@ -1,6 +1,5 @@
 """Tells a run that is started again from another run that is given the same folder."""
 
-import shlex
 from operator import attrgetter
 
 from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
@@ -28,13 +27,9 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
     if changed := [key for key in changed_keys(wanted, own) if not key.startswith(free)]:
         raise InputError(
             f"{folder.location} holds another run (it differs in {', '.join(changed)}); choose "
-            f"another --out, or go on with that one: {resume_command(folder)}"
+            f"another --out, or go on with that one: {folder.resume_command}"
         )
     return load_settings(own, overrides=values_of(wanted, PLACEMENT))
-
-
-def resume_command(folder: RunFolder) -> str:
-    return f"ellm resume {shlex.quote(str(folder.location))}"
 
 
 def _prompts(settings: Settings) -> dict[str, str]:

@@ -19,7 +19,6 @@ from ellm.monitoring.wandb_log import WandbLog, check_wandb
 from ellm.monitoring.watcher import Watcher
 from ellm.run.memory import check_memory
 from ellm.run.pinning import pin_models
-from ellm.run.resubmission import resume_command
 from ellm.run.services import rollout_services
 from ellm.run.signals import stop_requests
 from ellm.run.supervisor import Supervisor, starting_point
@@ -95,7 +94,7 @@ def train(
                 wandb.conclude(summary)
         except (RunError, OSError, KeyboardInterrupt) as error:
             saved = f"step {training.saved:,} is saved" if training.saved else "no step is saved"
-            advice = f"{saved}; go on with: {resume_command(folder)}"
+            advice = f"{saved}; go on with: {folder.resume_command}"
             if folder.finished:  # it was to be extended
                 advice += f" --steps {settings.steps}"
             if type(error) is KeyboardInterrupt:

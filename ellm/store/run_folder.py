@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import platform
+import shlex
 import shutil
 import time
 import uuid
@@ -161,6 +162,10 @@ class RunFolder:
 
     def fetch(self, *starts: str, without: str = "") -> None:
         """Brings the files whose names so start within reach, if the folder is kept elsewhere."""
+
+    @property
+    def resume_command(self) -> str:
+        return f"ellm resume {shlex.quote(str(self.location))}"
 
     def inner_runs(self) -> list[str]:
         """The path from here to each run folder in this one, which may be itself."""

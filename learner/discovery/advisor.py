@@ -16,7 +16,7 @@ from learner.discovery.grading import ANCHORS, rank
 from learner.discovery.stand_in import guess
 from llm_service.client import LLMAccess
 from llm_service.judge import judge_query
-from llm_service.queries import Goals, Query
+from llm_service.queries import Exchange, Goals, Query, exchange
 from llm_service.strategies.discover import Discover
 from llm_service.strategies.phrases import fold
 from reward_service.matchers import SHORTLISTED
@@ -62,6 +62,9 @@ class Advisor:
         yield from islice(grades, max(0, FIRST_GRADES - sum(e.margin is not None for e in entries)))
         others = self._relevance(catalogue, entries), self._imagining(catalogue)
         yield from _in_turn(grades, _in_turn(*others, self._matching(entries)))
+
+    def exchange(self, graded: Entry) -> Exchange:
+        return exchange(self._strategy.grade(graded.text), (str(graded.margin),))
 
     def conclude(self, catalogue: Catalogue) -> None:
         """Brings every verdict up to date."""

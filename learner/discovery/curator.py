@@ -1,5 +1,6 @@
 """Keeps a run's catalogue, spends the LLM's budget on it, and issues the actors' `GoalBook`."""
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -8,6 +9,7 @@ from actors.rollout import WAIT_SECONDS, RolloutSpec
 from learner.discovery.advisor import RELEVANT_FACTS, Advisor, Question
 from learner.discovery.catalogue import Catalogue
 from llm_service.client import QueryClient
+from llm_service.queries import Exchange
 
 FIRST_ROUND, ROUND_STEPS = 1024, 4096
 INSTALMENTS, INSTALMENT_STEPS = 10, 750_000
@@ -33,6 +35,7 @@ class Curator:
             self._client = QueryClient(spec.llm)
         self._asking: list[Question] = []
         self._due = FIRST_ROUND
+        self._explained: set[str] = set()
 
     @property
     def holds_actors(self) -> bool:
@@ -57,6 +60,14 @@ class Curator:
     def restore(self, stored: dict[str, Any]) -> None:
         self.catalogue = Catalogue.restore(stored)
         self._publish()
+
+    def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
+        """How the LLM graded those of `goals` that this has not been asked about before."""
+        if not self._advisor or not (new := {*goals} - self._explained):
+            return {}
+        self._explained |= new
+        graded = (e for e in self.catalogue.entries.values() if e.margin is not None)
+        return {each.goal: [self._advisor.exchange(each)] for each in graded if each.goal in new}
 
     def explanation(self) -> str | None:
         """Why nothing pays, if captions have been met and none of them is a goal."""

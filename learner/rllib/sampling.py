@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ray
@@ -22,6 +22,7 @@ class LocalSampler:
     """As `RemoteSampler`, with one actor in this process."""
 
     restarts = 0
+    down: Sequence[int] = ()
 
     def __init__(self, runner: GoalRunner) -> None:
         self._runner = runner
@@ -66,6 +67,10 @@ class RemoteSampler:
         self._failed_at: dict[int, float] = {}
         """For each actor that has not delivered since."""
         self._last_failure = ""
+
+    @property
+    def down(self) -> Sequence[int]:
+        return sorted(self._failed_at)
 
     def order(self, steps_left: int, snapshot: bool, **request: Any) -> list[int]:
         """Sets each idle actor to work on a fragment, and names those. See `GoalRunner.sample`."""

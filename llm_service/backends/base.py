@@ -9,6 +9,7 @@ from ellm_common.errors import UserCodeError
 from ellm_common.parts import Part
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.parsing import Reply
+from llm_service.progress import Stage
 from llm_service.queries import Choice, Completion
 from llm_service.settings import BACKEND, LLMSettings
 
@@ -23,6 +24,8 @@ class Backend(Part):
     """How many batches it can work on at once."""
     decided: LLMSettings | None = None
     """The settings that its answers are cached under, if `start` has decided any that were open."""
+    stage: Stage | None = None
+    """How far `start` has got, for people who wait."""
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         self.settings = settings
@@ -45,6 +48,9 @@ class Backend(Part):
     ) -> Sequence[Reply | LLMError | None]:
         """A second try, for replies that made no sense. None where it has no other way to ask."""
         return [None] * len(completions)
+
+    def release(self) -> None:
+        """It has been idle for a while, and may free what `start` can soon load again."""
 
     def count_tokens(self) -> tuple[int, int]:
         """Those of all its prompts so far, and of all its replies."""

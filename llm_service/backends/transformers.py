@@ -1,7 +1,10 @@
 """The in-process backend, for machines without vLLM."""
 
 import asyncio
+import ctypes
+import gc
 import logging
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -15,9 +18,12 @@ from transformers.utils import logging as transformers_logging
 from ellm_common.devices import choose_device
 from llm_service.backends.base import Backend
 from llm_service.backends.loading import loading, with_dtype
+from llm_service.backends.narrow import keep_narrow
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder, shared_start
+from llm_service.identity import model_folder
 from llm_service.parsing import Reply
+from llm_service.progress import Stage
 from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
 
@@ -40,8 +46,20 @@ class TransformersBackend(Backend):
         self._trees: LRUCache[tuple[int, ...], TokenTree] = LRUCache(MAX_PREFIXES)
 
     async def start(self) -> None:
-        with loading(self.settings):
-            await asyncio.to_thread(lambda: (self._encoder, self._tree_class))
+        self.stage = Stage(f"Loading {self.settings.model}")
+        try:
+            with loading(self.settings):
+                await asyncio.to_thread(lambda: (self._encoder, self._model, self._tree_class))
+        finally:
+            self.stage = None
+
+    def release(self) -> None:
+        self._trees.clear()
+        if vars(self).pop("_model", None) is not None:
+            gc.collect()
+            torch.cuda.empty_cache()
+            if sys.platform == "linux":  # or the C library would keep what torch has freed
+                getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.to_thread(_by_prefix, self._score, choices)
@@ -133,12 +151,15 @@ class TransformersBackend(Backend):
     @cached_property
     def _model(self) -> Any:
         model = self._load(AutoModelForCausalLM, dtype="auto", use_safetensors=True)
-        # The file stays mapped while any weight points into it. So copy them all out first, and
-        # widen them after: both at once would need half as much memory again as the model.
-        for parameter in model.parameters():
-            parameter.data = parameter.data.clone()
-        for parameter in model.parameters():
-            parameter.data = parameter.data.to(getattr(torch, self.settings.dtype))
+        dtype = getattr(torch, self.settings.dtype)
+        if self._device.type == "cpu" and dtype == torch.float32:
+            keep_narrow(model)
+        parameters = list(model.parameters())
+        self.stage = stage = Stage(f"Loading {self.settings.model}", len(parameters))
+        for parameter in parameters:
+            parameter.data = parameter.data.to(self._device, dtype)
+            stage.done += 1
+        self.stage = Stage(stage.doing, began=stage.began)  # the first pass reads the file
         return model.to(self._device).eval()
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
@@ -148,7 +169,8 @@ class TransformersBackend(Backend):
             transformers_logging.disable_progress_bar()
             return auto_class.from_pretrained(name, local_files_only=True, **options)
         except (OSError, ValueError):
-            transformers_logging.enable_progress_bar()
+            self.stage = Stage(f"Downloading {name}")
+            model_folder(self.settings, self.stage)
             return auto_class.from_pretrained(name, **options)
 
 

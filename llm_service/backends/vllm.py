@@ -15,6 +15,7 @@ from llm_service.backends.tokens import PromptEncoder
 from llm_service.errors import LLMRefusedError
 from llm_service.identity import model_folder
 from llm_service.parsing import Reply
+from llm_service.progress import Stage
 from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
 
@@ -69,8 +70,11 @@ class VLLMBackend(Backend):
         if self._engine is not None and self._engine.errored:
             await self.close()
         if self._engine is None:
-            with loading(self.settings):
-                await asyncio.to_thread(self._load)
+            try:
+                with loading(self.settings):
+                    await asyncio.to_thread(self._load)
+            finally:
+                self.stage = None
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.gather(*map(self._score, choices))
@@ -100,7 +104,10 @@ class VLLMBackend(Backend):
         if self.settings.gpus == 0 and current_platform.is_cuda_alike():
             raise LLMRefusedError("this build of vLLM needs a GPU, and llm.gpus is 0")
         arguments = engine_arguments(self.settings, on_gpu=self._on_gpu)
-        folder = model_folder(self.settings)  # given a name, vLLM would ask the hub at every start
+        self.stage = Stage(f"Downloading {self.settings.model}")
+        # Given a name, vLLM would ask the hub at every start.
+        folder = model_folder(self.settings, self.stage)
+        self.stage = Stage(f"Starting vLLM with {self.settings.model}")
         self._reaper = Reaper()
         with self._reaper.adopting():
             self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(model=folder, **arguments))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ellm_common.errors import UserCodeError
@@ -9,6 +10,8 @@ from ellm_common.parts import Part
 from llm_service.queries import Answers, Query, YesNo
 from llm_service.settings import STRATEGY, GoalSettings
 from llm_service.strategies.templates import Templates
+
+MOST_TRIED = 64
 
 
 class Strategy(Part, ABC):
@@ -44,6 +47,18 @@ class Strategy(Part, ABC):
         if any(isinstance(query, YesNo) for query in queries):
             raise UserCodeError("a YesNo names no goal: write goals(), and read its margin() there")
         return (goal for query in queries for goal in answers[query])
+
+    def sources(self, caption: str, goal: str, answers: Answers) -> list[Query]:
+        """For the live page: the queries whose answers name the goal, or else that it needs."""
+        queries = list(self.queries(caption))
+        if naming := [query for query in queries if goal in answers[query]]:
+            return naming
+        own, needed = {query: answers[query] for query in queries}, []
+        for query in queries[:MOST_TRIED]:
+            with suppress(Exception):  # a strategy need not expect an answer that it never gets
+                if goal not in self.goals(caption, own | {query: query.undecided}):
+                    needed.append(query)
+        return needed
 
 
 def create_strategy(settings: GoalSettings, templates: Templates, environment: Any) -> Strategy:

@@ -57,6 +57,9 @@ class Closed(Strategy):
             if (margin > bars[self._rivals(each)]) == each.answer:
                 yield each.goal
 
+    def sources(self, caption: str, goal: str, answers: Answers) -> list[Query]:
+        return [self._query(e.question) for e in self.candidates(caption) if e.goal == goal]
+
     def _rivals(self, candidate: Candidate) -> tuple[str, ...]:
         return () if self._deviations is None else tuple(candidate.rivals)
 

@@ -83,7 +83,7 @@ def test_the_doctor_asks_a_real_model_one_question(tmp_path, capsys):
     download(SMALL_MODEL)
     assert main(["doctor", *assignments({"llm.model": SMALL_MODEL, "cache.dir": tmp_path})]) == 0
     shown = capsys.readouterr().out
-    assert "on transformers, 0.5 GB in float32" in shown
+    assert "on transformers, 0.3 GB in float32" in shown
     assert "It answered" in shown
 
 

@@ -58,7 +58,6 @@ class Command:
             stdin=subprocess.DEVNULL,
             **options,
         )
-        self.process.nice(max(15, self.process.nice()))  # as Ray's workers, which would starve
         self.family, self.names, self.addresses = {self.process}, set(), set()
 
     def __enter__(self):

@@ -1,6 +1,7 @@
 """The shared LLM service and an actor's client of it."""
 
 import asyncio
+import time
 from dataclasses import replace
 from itertools import chain
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from llm_service.client import GoalClient, LLMAccess, Tier
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.identity import cached_answers, model_identity, pin_model
 from llm_service.local import LocalLLM
+from llm_service.progress import Stage
 from llm_service.queries import Choice, Completion, YesNo, cache_key
 from llm_service.service import GoalService
 from llm_service.settings import GoalSettings, LLMSettings
@@ -228,6 +230,44 @@ def test_a_client_takes_an_answer_from_the_cache_while_its_fellows_are_slow(monk
     cache.put({cache_key(model_identity(LLMSettings(), cow), cow): entry("eat cow")})
     assert waiting.request(captions) == [(("eat cow",), Tier.LLM), (None, Tier.LLM)]
     assert len(llm.requests) == 1
+
+
+def test_a_goal_is_traced_to_the_answers_that_gave_it():
+    cache = DictCache()
+    asking, caption = (
+        client(cache, LocalLLM(serve(FakeBackend(), cache))),
+        "You see cow. You have plant.",
+    )
+    assert asking.exchanges(caption, "mine cow") is None
+    assert "mine cow" in asking.goals([caption])[0]
+    [named] = asking.exchanges(caption, "mine cow")
+    assert ("cow" in named.question, named.answer) == (True, "mine cow")
+    [built] = (goal for goal in asking.goals([caption])[0] if "crafting table" in goal)
+    assert [each.answer for each in asking.exchanges(caption, built)] == [
+        "plant",
+        f"{built.split()[0]} it at a workstation",
+    ]
+
+
+def test_waiting_is_explained_and_an_idle_model_is_released(monkeypatch):
+    monkeypatch.setattr("llm_service.service.IDLE_SECONDS", 0)
+    backend, released, loaded = FakeBackend(), asyncio.Event(), asyncio.Event()
+    backend.release, backend.start = released.set, loaded.wait
+    backend.stage = Stage("Loading it", total=4, done=1, began=time.monotonic() - 10)
+    service = serve(backend)
+
+    async def scenario():
+        answer = asyncio.create_task(service.answer([ask(1)]))
+        while "Loading" not in (told := (await service.stats()).activity):
+            await asyncio.sleep(0)
+        assert not released.is_set()
+        loaded.set()
+        await answer
+        await asyncio.wait_for(released.wait(), 60)
+        return told, (await service.stats()).activity
+
+    told, afterwards = asyncio.run(scenario())
+    assert (told.startswith("Loading it: 25%, about 3"), afterwards) == (True, "")
 
 
 def test_a_model_is_pinned_to_a_commit_or_to_its_files(tmp_path):

@@ -27,6 +27,7 @@ WIDTH = 7.0
 TITLE_CHARACTERS = 72
 """Across the page."""
 MAX_LABEL = 32
+"""Characters in a line of it."""
 _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
     *("#56b4e9", "#000000", "#882255", "#999933", "#332288"),
@@ -53,7 +54,15 @@ def learning_curves(
 ) -> Figure:
     """Each panel has a title, a measure, and for each label a curve or a level."""
     single = len(panels) == 1
-    figure, grid = _grid(len(panels), height=3.2 if single else 1.75, extra=0 if single else 0.5)
+    labels = {label: None for _, curves in panels.values() for label in curves}
+    columns = (
+        1
+        if single
+        else max(2, min(5, 90 // (6 + min(MAX_LABEL, max(map(len, labels), default=0)))))
+    )
+    legend = math.ceil(len(labels) / columns) * (0.06 + 0.14 * _lines(labels))
+    height, extra = (max(3.2, legend + 0.2), 0) if single else (1.75, legend + 0.2)
+    figure, grid = _grid(len(panels), height, extra)
     for axes, (title, (measure, curves)) in zip(grid, panels.items(), strict=True):
         for label, curve in curves.items():
             if not isinstance(curve, Curve):
@@ -70,17 +79,15 @@ def learning_curves(
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
     lines = {line.get_label(): line for axes in grid for line in axes.lines}
-    place = (
-        {"loc": "outside right upper"} if single else {"loc": "outside lower center", "ncols": 5}
-    )
-    figure.legend(list(lines.values()), _fitted(lines), **place)
+    place = "outside right upper" if single else "outside lower center"
+    figure.legend(list(lines.values()), _fitted(lines), loc=place, ncols=columns)
     return figure
 
 
 def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Styles) -> Figure:
     """Each panel has a title, a measure, and a bar for each label."""
     labels = list(dict.fromkeys(label for _, values in panels.values() for label in values))
-    figure, grid = _grid(len(panels), height=0.75 + 0.2 * len(labels))
+    figure, grid = _grid(len(panels), height=0.75 + (0.06 + 0.14 * _lines(labels)) * len(labels))
     for axes, (title, (measure, values)) in zip(grid, panels.items(), strict=True):
         for label, (mean, low, high) in values.items():
             row = labels.index(label)
@@ -100,7 +107,7 @@ def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Styles
 
 def heat_map(rows: Mapping[str, Sequence[float]], columns: Sequence[str]) -> Figure:
     """Of percentages."""
-    figure, [axes] = _grid(1, height=1.4 + 0.24 * len(rows))
+    figure, [axes] = _grid(1, height=1.4 + (0.1 + 0.14 * _lines(rows)) * len(rows))
     values = np.array(list(rows.values()))
     axes.imshow(values, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for (row, column), value in np.ndenumerate(values):
@@ -115,9 +122,12 @@ def heat_map(rows: Mapping[str, Sequence[float]], columns: Sequence[str]) -> Fig
 
 
 def _fitted(labels: Iterable[str]) -> list[str]:
-    """The tables have them whole."""
-    half = MAX_LABEL // 2
-    return [e if len(e) <= MAX_LABEL else f"{e[: half - 1]}…{e[-half:]}" for e in labels]
+    return [textwrap.fill(each, MAX_LABEL) for each in labels]
+
+
+def _lines(labels: Iterable[str]) -> int:
+    """That the longest takes."""
+    return 1 + max((each.count("\n") for each in _fitted(labels)), default=0)
 
 
 def _wrapped(title: str, axes: Any) -> str:

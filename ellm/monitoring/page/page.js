@@ -120,6 +120,48 @@ function drawAgent(agent) {
       element("b", `+${reward.toFixed(2)}`))));
 }
 
+function drawCounts(counts) {
+  const svg = shape("svg", { viewBox: `0 0 ${counts.length} 1`, preserveAspectRatio: "none" });
+  const top = Math.max(1, ...counts);
+  svg.append(...counts.map((count, at) =>
+    shape("rect", { x: at, width: 0.8, y: 1 - count / top, height: count / top })));
+  return element("span", svg, element("span", compact(counts.reduce((a, b) => a + b, 0))));
+}
+
+function drawExchange({ examples, question, answer }) {
+  return element("pre", element("span", examples), question, " ", element("b", answer));
+}
+
+/** Rows are kept from one status to the next, so that an open one stays open and in place. */
+const goalRows = new Map();
+
+function drawGoals(goals = []) {
+  const list = byId("history"), names = new Set(goals.map(({ goal }) => goal));
+  list.parentElement.hidden = !goals.length;
+  for (const [name, row] of goalRows) {
+    if (!names.has(name) && !row.open) { row.remove(); goalRows.delete(name); }
+  }
+  const reading = list.matches(":hover, :focus-within") || list.querySelector("[open]");
+  for (const { goal, suggested, reached, exchanges } of goals) {
+    if (!goalRows.has(goal)) goalRows.set(goal, element("details", element("summary"), element("div")));
+    const row = goalRows.get(goal), [summary, body] = row.children;
+    summary.className = "goal-row";
+    summary.replaceChildren(element("span", goal), drawCounts(suggested), drawCounts(reached));
+    if (!body.querySelector("pre")) {
+      body.replaceChildren(...exchanges.length ? exchanges.map(drawExchange) : ["No prompt is noted for it."]);
+    }
+    if (!reading || !row.isConnected) list.append(row);
+  }
+}
+
+function notice({ state, resume, down, llm_activity, steps_per_second }) {
+  if (state === "finished") return `The run has finished. To train it further: ${resume} --steps N`;
+  if (state === "stopped") return `The run has stopped. To go on: ${resume}`;
+  if (state === "silent") return `The run has died, or is out of reach. If it has died: ${resume}`;
+  if (down?.length) return `Down, and being replaced: ${down.join(", ")}`;
+  return steps_per_second ? "" : llm_activity;
+}
+
 function drawDiscoveries(rows) {
   byId("catalogue").parentElement.hidden = !rows;
   byId("discoveries").replaceChildren(...(rows ?? []).map((each) => {
@@ -167,7 +209,10 @@ function draw(status) {
   drawHeader(status);
   write("warning", status.warning ?? "");
   byId("warning").hidden = !status.warning;
+  write("notice", notice(status) ?? "");
+  byId("notice").hidden = !notice(status);
   drawTiles(status);
+  drawGoals(status.goals);
   drawChart("curve", status.curve, [0, total], steps);
   drawAgent(status.agent);
   drawDiscoveries(status.discoveries);
@@ -177,15 +222,18 @@ function draw(status) {
   drawSpeeds(status);
 }
 
+let ended = false;
+
 async function refresh() {
-  const status = await fetch("status.json", { signal: AbortSignal.timeout(5000) })
+  const status = await fetch("status.json?page", { signal: AbortSignal.timeout(5000) })
     .then((response) => response.json())
     .catch(() => null);
   setTimeout(refresh, REFRESH_MS);
-  document.body.classList.toggle("stale", !status);
+  if (status) ended = ["finished", "stopped"].includes(status.state);
+  document.body.classList.toggle("stale", !status && !ended);
   if (status) {
     draw(status);
-  } else {
+  } else if (!ended) {
     write("state", "ended, or out of reach");
     byId("state").classList.remove("well");
   }

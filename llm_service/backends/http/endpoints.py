@@ -116,7 +116,9 @@ class Model:
         self, prompt: str, limit: int, top: bool, sampling: Json
     ) -> Written:
         """Its `/v1/completions` puts a prompt in the chat template, and drops log-probabilities."""
-        options = sampling | {"num_predict": limit, "repeat_penalty": 1} | (_ANY_TOKEN if top else {})
+        options = (
+            sampling | {"num_predict": limit, "repeat_penalty": 1} | (_ANY_TOKEN if top else {})
+        )
         request = {"prompt": prompt, "raw": True, "stream": False, "options": options}
         request |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if top else {}
         response = await self._post(f"{self.connection.ollama_url}/api/generate", request)

@@ -3,21 +3,30 @@
 import http.client
 import io
 import json
+import shutil
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from selenium.webdriver.support.wait import WebDriverWait
 
 import ellm
+from actors.observers.goal_counts import GoalCounts
 from actors.observers.snapshots import RewardEvent, Snapshot
 from actors.stopwatch import Stopwatch
 from ellm.cli import main
 from ellm.config.settings import DashboardSettings
+from ellm.monitoring.goal_history import PERIODS, GoalHistory
 from ellm.monitoring.server import serve_page
 from ellm.monitoring.tracker import Tracker
 from learner.report import Activity, Progress, Report
+from llm_service.queries import Exchange
 from llm_service.service import LLMStats
 from tests.helpers.browser import text, until
+from tests.helpers.processes import Command
+from tests.helpers.runs import serial
 
 MARKUP = "<img src=x onerror=alert(1)>\x1b[2J"
 RUN = {"name": MARKUP, "method": "ellm", "seed": 0, "steps": 10_000, "model": "model"}
@@ -30,7 +39,7 @@ def report(progress, **activity):
 @pytest.fixture
 def tracker():
     """Ten seconds into a run of two actors, whose LLM has restarted."""
-    tracker = Tracker(RUN, actors=2, earlier_llm={"llm_queries": 100})
+    tracker = Tracker(RUN, actors=2, carried={"llm_queries": 100})
     tracker.announce("training")
     tracker.add_report(report(Progress(1000, 10, lookups=[900, 0, 100])), 5, [], [])
     tracker.status(now=0)
@@ -106,6 +115,63 @@ def test_the_page_follows_a_run_and_shows_text_as_text(tracker, browser):
         assert all(each.startswith(url) for each in loaded)
         assert browser.get_log("browser") == []
     until(browser, "state", lambda state: state.startswith("ended"))
+
+
+def test_the_page_shows_goals_an_outage_and_the_end(tracker, browser):
+    said = Exchange("Examples.", MARKUP, "chop tree")
+    counts = GoalCounts(
+        Counter({"chop tree": 70}), Counter({"chop tree": 3}), {"chop tree": [said]}
+    )
+    latest = report(Progress(4000), goals=counts)
+    latest.actors_down = [2]
+    tracker.add_report(latest, 20, [], [])
+    with serve_page(DashboardSettings(port=0), lambda: tracker.status(20) | {"resume": "R"}) as url:
+        browser.get(url)
+        until(browser, "state", "recovering".__eq__)
+        assert "actor 2" in text(browser, "notice")
+        assert not browser.find_elements("css selector", "#state.well")
+        assert text(browser, "history").split() == ["chop", "tree", "70", "3"]
+        browser.find_element("css selector", "#history summary").click()
+        assert f"Examples.{MARKUP} chop tree" in text(browser, "history")
+        tracker.announce("stopped")
+    WebDriverWait(browser, 60).until(lambda _: browser.get_log("browser"))  # the server has gone
+    assert (text(browser, "state"), text(browser, "notice")[-11:]) == ("stopped", "To go on: R")
+    assert "Examples." in text(browser, "history")
+
+
+@given(st.lists(st.tuples(st.integers(1, 9000), st.sampled_from("ab")), min_size=1, max_size=30))
+def test_a_goals_history_loses_no_count_and_stays_small(events):
+    history, steps = GoalHistory(None), 0
+    for more, goal in events:
+        history = GoalHistory(json.loads(json.dumps(history.export())))
+        history.add(steps := steps + more, GoalCounts(Counter({goal: more}), Counter(goal)))
+    assert sum(sum(row["suggested"]) for row in history.rows()) == steps
+    assert sum(sum(row["reached"]) for row in history.rows()) == len(events)
+    assert all(len(row["reached"]) <= PERIODS for row in history.rows())
+
+
+def test_a_stopped_run_has_a_page_with_its_whole_past_and_a_folder_lists_its_runs(
+    llm_server, tmp_path, capsys
+):
+    own = llm_server.settings | {"steps": 2000, "actors.envs": 2, "eval.episodes": 1}
+    run = serial(tmp_path, "sweep/a", **own)
+    before = ellm.status(run)
+    shutil.copytree(run.path, other := tmp_path / "sweep" / "b")
+    for name in ("summary.json", "status.json"):
+        (other / name).unlink()
+    ellm.resume(run, steps=3000, progress=False)
+    with Command("watch", run.path, "--port", 0) as page:
+        page.until(lambda: "http" in page.stdout)
+        after = ellm.status(page.stdout.split()[2])
+    assert (after["state"], after["curve"][:-1]) == ("finished", before["curve"])
+    [sleep] = (row for row in after["goals"] if row["goal"] == "sleep")
+    assert sum(sleep["suggested"]) == 3000
+    assert sleep["exchanges"][0]["question"].endswith("Coach:")
+    assert "sleep" in sleep["exchanges"][0]["answer"]
+    assert main(["status", str(tmp_path / "sweep")]) == 0
+    first, second, total = capsys.readouterr().out.splitlines()
+    assert (first.split()[:3], second[0]) == (["a", "finished", "100%"], "b")
+    assert total.startswith("1 of 2")
 
 
 def test_the_server_answers_for_its_own_name_and_files_alone(tracker):

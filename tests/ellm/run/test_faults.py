@@ -51,6 +51,9 @@ def test_a_run_outlives_each_part_and_ends_when_the_llm_stays_down(
         }.items():
             [process], killed = run.descendants(title), time.monotonic()
             process.kill()
+            if part == "actors":
+                run.until(lambda: status(folder)["down"] == ["actor 1"])
+                record_property("seconds to show a killed actor", round(time.monotonic() - killed))
             run.until(lambda part=part: status(folder)["restarts"][part] == 1)
             steps, asked = status(folder)["steps"], len(llm_server.requests)
             run.until(
@@ -76,6 +79,7 @@ def test_ctrl_c_checkpoints_and_leaves_no_process(tmp_path):
     folder = tmp_path / "café 🌲"
     with start(tmp_path, folder.name, method="random") as run:
         run.until(lambda: status(folder)["steps"])
+        assert [each.nice() for each in run.descendants("ray::GoalRunner")] == [os.nice(0)]
         for second_writer in (
             ellm.resume,
             lambda out: serial(tmp_path, out, method="random", steps="9M"),

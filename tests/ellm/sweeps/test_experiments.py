@@ -141,6 +141,22 @@ def test_a_video_has_a_frame_for_each_step(oracle, tmp_path):
             ellm.evaluate(oracle, video=tmp_path / bad)
 
 
+def test_the_report_fits_a_phone_and_follows_dark_mode(oracle, tmp_path, browser):
+    shutil.copytree(oracle, run := tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    config["output"]["label"] = "a_label_without_any_space" * 4
+    (run / "config.json").write_text(json.dumps(config))
+    size = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    dark = {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", dark)
+    browser.get(ellm.report(run, out=tmp_path / "report").as_uri())
+    edges = "return [...document.querySelectorAll('*')].map(e => e.getBoundingClientRect().right)"
+    assert max(browser.execute_script(edges)) <= 360
+    body = browser.find_element("tag name", "body")
+    assert body.value_of_css_property("background-color") == "rgba(17, 20, 23, 1)"
+
+
 def test_the_report_has_every_figure_and_the_runs_own_results(swept, oracle, tmp_path):
     page = ellm.report(swept[0], oracle, out=tmp_path)
     for name in ("learning-curves", "scores", "achievements", "downstream", "downstream-curves"):

@@ -1,6 +1,7 @@
 """The transformers backend on models of other kinds, with random weights, and on broken ones."""
 
 import asyncio
+import copy
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from huggingface_hub.errors import GatedRepoError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from llm_service.backends.base import create_backend
+from llm_service.backends.narrow import keep_narrow
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder
 from llm_service.errors import LLMRefusedError
@@ -41,6 +43,16 @@ def test_a_model_gets_a_tree_that_gives_its_own_logits(kind, more, fits):
         wanted = [model(torch.tensor([trunk + each])).logits[0, -1] for each in branches]
         torch.testing.assert_close(found, torch.stack(wanted), atol=1e-3, rtol=0)
         tree.prune()
+
+
+@pytest.mark.parametrize("kind", ["qwen2", "mamba"])
+def test_narrow_weights_give_the_logits_of_float32(kind, monkeypatch):
+    monkeypatch.setattr("llm_service.backends.narrow.BLOCK_WEIGHTS", 100)
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES)).bfloat16().eval()
+    tokens, wide = torch.arange(9)[None], copy.deepcopy(model).float()
+    keep_narrow(model)
+    assert model.float().num_parameters() < wide.num_parameters() / 2
+    torch.testing.assert_close(model(tokens).logits, wide(tokens).logits, atol=1e-4, rtol=0)
 
 
 def test_a_chat_has_the_models_template_and_no_special_token_from_a_caption():

@@ -67,6 +67,9 @@ def test_scores_are_the_models_log_probabilities(backend, run, plain):
     for _ in range(2):  # the second time, on the cached prefix
         scores = run(backend.score(CHOICES))
         assert scores == [pytest.approx(row, abs=0.01) for row in wanted]
+    backend.release()
+    run(backend.start())
+    assert run(backend.score(CHOICES)) == [pytest.approx(row, abs=0.01) for row in wanted]
     assert CHOICES[2].read(scores[2])[0] == " Buenos Aires."
 
 

@@ -1,0 +1,21 @@
+# A first agent that does something, in a few minutes: the default LLM, and a short, eager run.
+steps: 120k
+serial: true  # Ray would take a good part of that time to start
+reward:
+  rarity: 0.5
+actors:
+  envs: 32
+learner:
+  lr: 1e-3
+  gap: 0.6
+  width: 128
+  batch_size: 128
+  target_every: 100
+  learning_starts: 2000
+  epsilon_final: 0.1
+  epsilon_fraction: 0.1
+  epsilon_goals: 0.75
+eval:
+  episodes: 30
+output:
+  log_every: 5000

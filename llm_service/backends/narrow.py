@@ -1,0 +1,41 @@
+"""Computes in float32 with weights that stay in the 16 bits of their file.
+
+The results are those of a float32 model, in half the memory.
+"""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+BLOCK_WEIGHTS = 2**20
+"""Widened at a time, so that they stay in the CPU's cache."""
+
+
+class NarrowLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.in_features, self.out_features = linear.in_features, linear.out_features
+        self.bias = linear.bias
+        self._narrow = linear.weight.data
+
+    @property
+    def weight(self) -> torch.Tensor:
+        """For the few models that read it themselves."""
+        return self._narrow.float()
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        blocks = self._narrow.split(max(1, BLOCK_WEIGHTS // self.in_features))
+        wide = torch.empty(blocks[0].shape)
+        parts = [functional.linear(inputs, wide[: len(each)].copy_(each)) for each in blocks]
+        return torch.cat(parts, -1) if self.bias is None else torch.cat(parts, -1) + self.bias
+
+
+def keep_narrow(model: nn.Module) -> None:
+    """Replaces the linear layers, so that `model.float()` leaves their weights alone."""
+    tied = {id(each.weight) for each in model.modules() if isinstance(each, nn.Embedding)}
+    for parent in list(model.modules()):
+        for name, layer in list(parent.named_children()):
+            if type(layer) is not nn.Linear or id(layer.weight) in tied:
+                continue
+            if layer.weight.element_size() < 4:
+                setattr(parent, name, NarrowLinear(layer))
