@@ -59,7 +59,7 @@ class GoalLoop:
         shape = self.envs.observation_space.shape
         self._frames = FrameStack(self.envs.count, self.envs.history, shape)
         self._out_of_time = np.zeros(self.envs.count, bool)
-        self._restart(np.arange(self.envs.count))
+        self.restart(np.arange(self.envs.count))
 
     def step(self, indices: np.ndarray) -> Rows:
         """Advances those of `indices` that are not waiting for the LLM."""
@@ -67,8 +67,8 @@ class GoalLoop:
             ready, suggested = self.suggest(indices)
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
-            states = self._states(ready, suggested, goals)
-            actions = self.policy(ready, states, self._aims(ready, goals))
+            states = self.states(ready, suggested, goals)
+            actions = self.policy(ready, states, self.aims(ready, goals))
 
         live = ~self._out_of_time[ready]
         acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
@@ -92,7 +92,7 @@ class GoalLoop:
         if len(ended := acting[transitions.terminated | transitions.truncated]):
             self.finished += zip(ended.tolist(), self.envs.episodes(ended), strict=True)
         self.goal_reward.end_episodes(over := ready[kinds != Kind.STEP])
-        self._restart(over)
+        self.restart(over)
         stored = states._replace(observations=self._frames.newest(states.observations))
         return Rows(ready, *stored, actions, rewards, kinds)
 
@@ -105,7 +105,7 @@ class GoalLoop:
             goals = self.wanted.apply(self.texts, self.envs.captions_for_llm(ready), goals)
         return ready, goals
 
-    def _aims(self, indices: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    def aims(self, indices: np.ndarray, goals: np.ndarray) -> np.ndarray:
         if isinstance(self.source, DiscoveredGoals):
             return np.where(self.source.relevant[indices], goals, NO_TEXT)
         return goals
@@ -120,7 +120,8 @@ class GoalLoop:
         step = Step(active.indices, actions, done.captions, paid.rewards, ended)
         return paid._replace(rewards=one_each(self.method.reward(step), actions, "reward"))
 
-    def _states(self, indices: np.ndarray, suggested: np.ndarray, goals: np.ndarray) -> States:
+    def states(self, indices: np.ndarray, suggested: np.ndarray, goals: np.ndarray) -> States:
+        """What the policy sees. Call it once for each step, since it stacks frames."""
         unused = np.zeros((len(indices), 0), np.int32)
         captions = unused
         if self.conditioning.keeps_caption:
@@ -132,7 +133,7 @@ class GoalLoop:
             self.envs.point_out(indices, seen, self.matches(suggested))
         return States(self._frames.push(indices, seen), shown, captions)
 
-    def _restart(self, indices: np.ndarray) -> None:
+    def restart(self, indices: np.ndarray) -> None:
         if len(indices):
             self.envs.reset(indices, self.world_seeds(len(indices)))
             self._frames.reset(indices)

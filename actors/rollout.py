@@ -27,6 +27,7 @@ from actors.observers.trace import Tracer
 from actors.policy.conditioning import ActorTexts, Conditioning
 from actors.policy.epsilon_greedy import EpsilonGreedy, Exploration, QFunction
 from actors.settings import ActorSettings, PolicySettings
+from ellm_common.parts import Definitions
 from llm_service.client import GoalClient, LLMAccess
 from llm_service.settings import GoalSettings
 from reward_service.reward import Similarity, SimilarityReward
@@ -66,6 +67,14 @@ class RolloutSpec:
     """None if all captions are the environment's own."""
     book: GoalBook | None = None
     """Discovered goals to play by, in evaluation. In training, they come from the learner."""
+    definitions: Definitions = field(default_factory=Definitions)
+
+    def create_envs(self, count: int, *, pays: bool) -> BatchedEnv:
+        env = self.env
+        if METHOD.load(self.method).pays_attempts and not self.task:
+            env = env.model_copy(update=load_environment(env).attempt_settings)
+        envs = create_envs(env, count, self.task, self.task_options, pays=pays)
+        return cast(BatchedEnv, LearnedCaptions(envs, self.captioner)) if self.captioner else envs
 
     @cached_property
     def discovers(self) -> bool:
@@ -107,14 +116,11 @@ class Rollout:
         seed: np.random.SeedSequence,
         *,
         unseen_worlds: bool = False,
+        envs: BatchedEnv | None = None,
     ) -> None:
-        kind, env = METHOD.load(spec.method), spec.env
-        if kind.pays_attempts and not spec.task:
-            env = env.model_copy(update=load_environment(env).attempt_settings)
-        game_weight = 0 if spec.task else spec.reward.game_weight
-        envs = create_envs(env, env_count, spec.task, spec.task_options, pays=game_weight > 0)
-        if spec.captioner:
-            envs = cast(BatchedEnv, LearnedCaptions(envs, spec.captioner))
+        """It makes its `envs`, unless it is given them."""
+        kind, game_weight = METHOD.load(spec.method), 0 if spec.task else spec.reward.game_weight
+        envs = envs or spec.create_envs(env_count, pays=game_weight > 0)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         texts = TextTable()
         method = None if spec.task else METHOD.create(spec.method, spec.method_options, envs)

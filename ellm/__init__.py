@@ -17,14 +17,15 @@ from actors.envs.states import State
 from actors.envs.task import Task, TaskStep
 from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
 from actors.methods import Method, Step
-from ellm.analysis.doctor import doctor
 from ellm.analysis.reports.api import report
 from ellm.api import (
     check_environment,
     discoveries,
+    doctor,
     evaluate,
     goal_quality,
     inspect_threshold,
+    metrics,
     pretrain,
     resume,
     suggest_goals,
@@ -38,6 +39,7 @@ from ellm.envs.crafter.labels import collect_labels
 from ellm.envs.crafter.scoring import score
 from ellm.envs.housekeep.api import fetch_housekeep, housekeep_accuracy
 from ellm.monitoring.status import status
+from ellm.play.api import export_agent, load_agent, play_agent, record_dataset
 from ellm.store.goal_cache import cache_stats, export_cache, import_cache
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
@@ -54,10 +56,12 @@ from llm_service.strategies.factored import Vocabulary
 from reward_service.matchers import Matcher
 
 if TYPE_CHECKING:
+    from ellm.play.agent import Agent
     from learner.bonuses.base import Bonus, Trajectories
     from learner.dqn.network import Network, NetworkSpec
 
 _WITH_TORCH = {
+    "Agent": "ellm.play.agent",
     **dict.fromkeys(["Bonus", "Trajectories"], "learner.bonuses.base"),
     **dict.fromkeys(["Network", "NetworkSpec"], "learner.dqn.network"),
 }
@@ -65,6 +69,7 @@ __all__ = [
     *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
     *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),
     *("suggest_goals", "discoveries", "goal_quality", "inspect_threshold", "score", "doctor"),
+    *("load_agent", "Agent", "play_agent", "export_agent", "record_dataset", "metrics"),
     *("cache_stats", "export_cache", "import_cache", "warm_cache"),
     *("collect_labels", "train_captioner", "evaluate_captioner"),
     *("fetch_housekeep", "housekeep_accuracy"),

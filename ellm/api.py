@@ -1,12 +1,14 @@
 """The Python API. Each function checks its input first, and only then imports torch or Ray."""
 
+import json
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from actors.envs.environment import Environment
 from actors.envs.registry import load_environment
 from ellm.cluster.jobs import in_ray_job
 from ellm.config.loading import PLACEMENT, ConfigSource, keys_with
@@ -16,7 +18,14 @@ from ellm.run.downstream import downstream_settings, with_agent
 from ellm.store.locations import Location, default_location, open_folder
 from ellm.store.run_folder import Run
 from ellm_common.errors import InputError
+from ellm_common.files import read_text
+from ellm_common.parts import define
 from ellm_common.settings import Role, given
+
+if TYPE_CHECKING:
+    import pandas
+
+Callback = Callable[[dict[str, Any]], object]
 
 logger = logging.getLogger("ellm")
 
@@ -49,19 +58,26 @@ def pretrain(
     out: Location | None = None,
     address: str | None = None,
     progress: bool = True,
+    env: type[Environment] | str | None = None,
+    callback: Callback | None = None,
 ) -> Run:
     """Trains an agent, evaluates it, and returns its run folder and summary.
 
     The settings are those of `load_settings`; `steps` and `seed` override them all. `out` is a
     new or empty folder, by default one under `runs/`; if it holds this same run, unfinished,
     that goes on. `address` is a Ray cluster's.
+
+    `env` is an `Environment` class, also one from a script or a notebook, or else an `env.name`.
+    `callback` is given each row of metrics. If it returns False, the run finishes there.
     """
     started = time.monotonic()
-    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed})}
+    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed}), **env_setting(env)}
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     if settings.transfer != TransferSettings():
         raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
-    return _start(settings, out, started, address=address, progress=progress)
+    return _start(
+        settings, out, started, address=address, progress=progress, callback=_checked(callback)
+    )
 
 
 def transfer(
@@ -75,6 +91,8 @@ def transfer(
     out: Location | None = None,
     address: str | None = None,
     progress: bool = True,
+    env: type[Environment] | str | None = None,
+    callback: Callback | None = None,
 ) -> Run:
     """Trains an agent on a downstream task, with the settings of the pretrained `run`.
 
@@ -82,11 +100,20 @@ def transfer(
     `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
     """
     started = time.monotonic()
+    overrides = {**(overrides or {}), **env_setting(env)}
     overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed})}
     with open_folder(run) as source:  # kept open, since the new run may take its prompts
         settings = downstream_settings(source.settings(), task, mode, overrides)
         settings, agent = with_agent(settings, source)
-        return _start(settings, out, started, address=address, progress=progress, pretrained=agent)
+        return _start(
+            settings,
+            out,
+            started,
+            address=address,
+            progress=progress,
+            callback=_checked(callback),
+            pretrained=agent,
+        )
 
 
 def resume(
@@ -96,6 +123,8 @@ def resume(
     overrides: Mapping[str, Any] | None = None,
     address: str | None = None,
     progress: bool = True,
+    env: type[Environment] | str | None = None,
+    callback: Callback | None = None,
 ) -> Run:
     """Goes on from a run's newest checkpoint, up to a total of `steps`.
 
@@ -103,11 +132,18 @@ def resume(
     """
     started = time.monotonic()
     with open_folder(run) as folder:
-        overrides = {**(overrides or {}), **given({"steps": steps})}
+        overrides = {**(overrides or {}), **given({"steps": steps}), **env_setting(env)}
         settings = folder.settings(overrides, RESUME_MAY_SET)
         from ellm.run.training import train
 
-        return train(settings, folder, started, address=address, progress=progress)
+        return train(
+            settings,
+            folder,
+            started,
+            address=address,
+            progress=progress,
+            callback=_checked(callback),
+        )
 
 
 def evaluate(
@@ -117,17 +153,36 @@ def evaluate(
     engine: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     video: str | os.PathLike[str] | None = None,
+    checkpoint: str = "newest",
+    env: type[Environment] | str | None = None,
 ) -> dict[str, Any]:
-    """Plays a run's newest checkpoint on unseen worlds, in this process.
+    """Plays a run's `newest` or `best` checkpoint on unseen worlds, in this process.
 
     `video` is an .mp4, .webm or .gif file for the first episode.
     """
-    chosen = given({"eval.episodes": episodes, "env.engine": engine})
+    chosen = given({"eval.episodes": episodes, "env.engine": engine}) | env_setting(env)
     with open_folder(run) as folder:
         settings = folder.settings({**(overrides or {}), **chosen, "serial": True}, EVAL_MAY_SET)
         from ellm.run.evaluation import evaluate_run
 
-        return evaluate_run(folder, settings, None if video is None else Path(video).expanduser())
+        return evaluate_run(
+            folder, settings, None if video is None else Path(video).expanduser(), checkpoint
+        )
+
+
+def metrics(run: Location) -> "pandas.DataFrame":
+    """The rows of a run's `metrics.jsonl` so far."""
+    import pandas
+
+    with open_folder(run) as folder:
+        if not folder.has_run:
+            raise InputError(f"{folder.location} is not a run folder: it has no run.json")
+        folder.fetch("metrics.jsonl")
+        text = read_text(path) if (path := folder.path / "metrics.jsonl").exists() else ""
+    try:  # the last line may be in mid-write
+        return pandas.DataFrame(map(json.loads, text.split("\n")[:-1]))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def goal_quality(
@@ -194,6 +249,23 @@ def check_environment(
     return check(settings, settings.steps)
 
 
+def doctor(
+    config: ConfigSource = None,
+    *,
+    preset: str = "default",
+    overrides: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Checks devices, memory, models, Redis and the LLM, which is asked one real question.
+
+    Returns `ok`, and `checks`, each with a `name`, its own `ok` and a `detail`. It starts no Ray,
+    and downloads no weights.
+    """
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    from ellm.analysis.doctor import examine
+
+    return examine(settings)
+
+
 def suggest_goals(
     caption: str,
     config: ConfigSource = None,
@@ -230,6 +302,20 @@ def warm_cache(
     from ellm.run.warming import warm
 
     return warm(settings, captions, None if steps is None else settings.steps, progress)
+
+
+def env_setting(env: type[Environment] | str | None) -> dict[str, str]:
+    if env is None or isinstance(env, str):
+        return given({"env.name": env})
+    if not (isinstance(env, type) and issubclass(env, Environment)):
+        raise InputError(f"env must be a subclass of ellm.Environment, or a name, not {env!r:.80}")
+    return {"env.name": define(env)}
+
+
+def _checked(callback: Callback | None) -> Callback | None:
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of a row of metrics, not {callback!r:.80}")
+    return callback
 
 
 def _start(settings: Settings, out: Location | None, started: float, **how: Any) -> Run:

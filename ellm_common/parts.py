@@ -20,6 +20,28 @@ from ellm_common.settings import Options, plain_name, validated
 NAME = re.compile(r"\w[\w.]*:\w[\w.]*")
 """`module:name`."""
 
+DEFINED: dict[str, type] = {}
+"""By name, the classes that no other process could import, such as those of a script."""
+
+
+def define(part: type) -> str:
+    """The name by which a setting finds the class."""
+    name = f"{part.__module__}:{part.__qualname__}"
+    if part.__module__ == "__main__" or not NAME.fullmatch(name):
+        DEFINED[name := f"{part.__module__}:{part.__name__}"] = part
+    return name
+
+
+class Definitions:
+    """Takes classes of `DEFINED` along to the process that it is sent to."""
+
+    def __init__(self, classes: Mapping[str, type] | None = None) -> None:
+        self._classes = dict(classes or {})
+        DEFINED.update(self._classes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Definitions, (self._classes,)
+
 
 class Part:
     """A class that a setting can name. A nested `class Options(ellm.Options)` gives it settings."""
@@ -103,9 +125,14 @@ def _options_class(part: type) -> type[Options]:
 
 def import_name(name: str) -> Any:
     """From an installed module, or else one in the working folder."""
+    if name in DEFINED:
+        return DEFINED[name]
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
         return pkgutil.resolve_name(name)
     except Exception as error:
-        raise UserCodeError(f"cannot import {name}: {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {error}"
+        if name.startswith("__main__:"):
+            cause = "it was defined in a script or a notebook; use the run from Python, with `env=`"
+        raise UserCodeError(f"cannot import {name}: {cause}") from error

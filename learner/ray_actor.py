@@ -45,6 +45,9 @@ class RemoteLearner:
     def report(self) -> Report:
         return self._call("report")
 
+    def weights(self) -> Checkpoint:
+        return self._call("weights")
+
     def checkpoint(self) -> Checkpoint:
         """Its replay is good until the next call."""
         checkpoint = self._call("checkpoint_since", int(self._replay.get("inserted", 0)))

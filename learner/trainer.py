@@ -128,17 +128,21 @@ class Trainer:
             return None
         return (self._curator and self._curator.explanation()) or known[0].explanation
 
+    def weights(self) -> Checkpoint:
+        """Enough of a checkpoint to act by."""
+        state = {
+            "network": asdict(self._network),
+            "progress": asdict(self.progress),
+            "texts": self.memory.texts.texts[1:],
+            **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
+        }
+        return Checkpoint(state, {"learner": self.learner.policy_weights()})
+
     def checkpoint(self) -> Checkpoint:
         bonus = self.memory.bonus
+        schedule = {"schedule_steps": self._schedule_steps, "rng": self._rng.bit_generator.state}
         return Checkpoint(
-            state={
-                "network": asdict(self._network),
-                "progress": asdict(self.progress),
-                "schedule_steps": self._schedule_steps,
-                "rng": self._rng.bit_generator.state,
-                "texts": self.memory.texts.texts[1:],
-                **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
-            },
+            state=self.weights().state | schedule,
             arrays={
                 "learner": self.learner.export(),
                 "replay": self.memory.replay.export(),

@@ -50,6 +50,7 @@ class GymnasiumEnvs(BatchedEnv):
         self.action_count, self._first_action = int(actions.n), int(actions.start)
         pixels = environment.settings.observation == "pixels"
         self.observation_space, self._convert = learner_inputs(self._own_space, pixels)
+        self.adopts = not pixels
         deeds = _checked_deeds(environment.deeds, actions)
         self.deeds = list(deeds)
         self.caption_actions = [
@@ -85,6 +86,14 @@ class GymnasiumEnvs(BatchedEnv):
                 cut_off or episode.length >= self._environment.max_steps
             )
         return Transitions(captions, terminated, truncated, rewards if self._pays else None)
+
+    def adopt(self, state: State, action: int | None) -> str:
+        before, self._episodes[0] = self._episodes.get(0), EpisodeSoFar(kept_state(*state))
+        check_usable(self._own_space, state.observation)
+        if before is None or action is None:
+            return ""
+        states = before.state, action + self._first_action, self._episodes[0].state
+        return _text(self._environment.caption_transition(*states), "caption_transition")
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         if self._convert:

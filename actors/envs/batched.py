@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 
 from actors.envs.episodes import Episode
-from actors.envs.states import check_usable
+from actors.envs.states import State, check_usable
 from ellm_common.errors import UserCodeError, in_brief
 
 FRAME_SIZE, FRAME_STACK = 84, 4
@@ -77,6 +77,8 @@ class BatchedEnv(ABC):
     action_count: int
     lockstep = False
     """Whether all that are `available` must step together."""
+    adopts = False
+    """Whether `adopt` works."""
     deeds: Sequence[str] = ()
     """Every transition caption, if they can be listed."""
     caption_actions: Sequence[int | None] = ()
@@ -114,6 +116,13 @@ class BatchedEnv(ABC):
     def available(self, indices: np.ndarray) -> np.ndarray:
         """Those of `indices` that have a state to act on. It is called before every step."""
         return indices
+
+    def adopt(self, state: State, action: int | None) -> str:
+        """Takes the first world's state from an env that someone else steps.
+
+        Returns the caption of the `action` that led there, which is None at an episode's start.
+        """
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """Frees what the worlds hold. Their description stays readable."""

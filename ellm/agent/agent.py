@@ -13,11 +13,13 @@ from actors.goal_loop import GoalLoop, Observer
 from actors.rollout import Rollout, RolloutSpec
 from ellm.config.settings import Settings
 from ellm.store.run_folder import RunFolder
+from ellm_common.errors import InputError
 from ellm_common.settings import given
 from learner.checkpoint import Checkpoint, load_checkpoint
 from learner.dqn.frozen import FrozenPolicy
 
 WORLDS_AT_ONCE = 256
+CHECKPOINTS = ("newest", "best")
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,11 @@ class Agent:
     spec: RolloutSpec
     checkpoint: Checkpoint
     settings: Settings
+    series: tuple[int, ...] = ()
+    """Another gives other worlds."""
 
     def rollout(self, count: int, first: int = 0) -> Rollout:
-        seed = np.random.SeedSequence(self.settings.seed, spawn_key=(first,))
+        seed = np.random.SeedSequence(self.settings.seed, spawn_key=(first, *self.series))
         policy = FrozenPolicy.from_checkpoint(self.checkpoint)
         spec = replace(self.spec, book=policy.book) if policy.catalogue else self.spec
         return Rollout(spec, policy, count, seed, unseen_worlds=True)
@@ -51,6 +55,13 @@ class Agent:
         return own | given({"game_reward": (means(episodes) | own).get("game_reward")})
 
 
-def newest_weights(folder: RunFolder) -> Checkpoint:
-    folder.fetch("checkpoints/", without="replay.safetensors")
-    return load_checkpoint(folder.checkpoints, files=["learner"])
+def stored_weights(folder: RunFolder, checkpoint: str = "newest") -> Checkpoint:
+    if checkpoint not in CHECKPOINTS:
+        raise InputError(f"checkpoint: should be {' or '.join(CHECKPOINTS)}, not {checkpoint!r}")
+    path = folder.best if checkpoint == "best" else folder.checkpoints
+    folder.fetch(f"{path.name}/", without="replay.safetensors")
+    if checkpoint == "best" and not path.exists():
+        raise InputError(
+            f"{folder.location} has no best checkpoint: a run keeps one with eval.every"
+        )
+    return load_checkpoint(path, files=["learner"])

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.util import find_spec
@@ -15,7 +15,6 @@ import psutil
 
 from actors.envs.registry import create_envs
 from ellm.cluster.placement import assign_gpus
-from ellm.config.loading import ConfigSource, load_settings
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
 from ellm.run.fit import check_fit
@@ -37,18 +36,7 @@ from llm_service.strategies.discover import Discover
 ANY_QUESTION = YesNo("Answer each question with Yes or No.\n\n", "Question: Is ice cold?\nAnswer:")
 
 
-def doctor(
-    config: ConfigSource = None,
-    *,
-    preset: str = "default",
-    overrides: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
-    """Checks devices, memory, models, Redis and the LLM, which is asked one real question.
-
-    Returns `ok`, and `checks`, each with a `name`, its own `ok` and a `detail`. It starts no Ray,
-    and downloads no weights.
-    """
-    settings = load_settings(config, preset=preset, overrides=overrides)
+def examine(settings: Settings) -> dict[str, Any]:
     checks: list[dict[str, Any]] = []
 
     def passes(name: str, check: Callable[[Settings], str]) -> bool:

@@ -14,7 +14,7 @@ from actors.goals.novelty import ActiveGoals
 from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
-from ellm.run.evaluation import load_agent
+from ellm.run.evaluation import playing_agent
 from ellm.run.services import ask_llm
 from ellm.store.run_folder import QUALITY_FILE, QUALITY_VERSION, RunFolder
 from ellm_common.errors import InputError
@@ -71,7 +71,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
         playing = load_settings(settings, overrides=values_of(own, tuple(asking)))
 
     steps: list[Step] = []
-    with load_agent(folder, playing) as agent:
+    with playing_agent(folder, playing) as agent:
         episodes = agent.play(lambda loop, _: _StepRecorder(loop, steps))
         assert agent.spec.similarity is not None
         judge = _Judge(settings, agent.spec.similarity)

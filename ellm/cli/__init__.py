@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import Any
 
-from ellm.cli import analysis, captioner, goals, runs
+from ellm.cli import agents, analysis, captioner, goals, runs
 from ellm.cli.command import Command
 from ellm.extensions import extensions
 from ellm.monitoring.logs import notices_on_stderr
@@ -40,7 +40,7 @@ def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="ellm", description=ABOUT)
     parser.add_argument("--version", action="version", version=f"ellm-rl {__version__}")
     groups = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
-    modules = runs, goals, analysis, captioner, *extensions("cli")
+    modules = runs, agents, goals, analysis, captioner, *extensions("cli")
     for command in (e for each in modules for e in vars(each).values() if isinstance(e, Command)):
         group, _, name = command.name.rpartition(" ")
         own = groups[group].add_parser(

@@ -85,3 +85,4 @@ SET = assignments("--set", "KEY=VALUE", "one setting, such as learner.lr=1e-4", 
 SETTINGS = (CONFIG, PRESET, SET)
 JSON = flag("--json", "print JSON, and nothing else, on stdout")
 NEW_FOLDER = argument("--out", "DIR", "a new or empty folder", required=True)
+CHECKPOINT = argument("--checkpoint", "newest|best", "`best` needs eval.every", default="newest")

@@ -10,8 +10,8 @@ from typing import Any, get_args
 
 import ellm.api as api
 from actors.envs.registry import TASK
-from ellm.analysis.doctor import doctor
 from ellm.cli.command import (
+    CHECKPOINT,
     JSON,
     RUN,
     SET,
@@ -65,7 +65,7 @@ def _show_run(run: Run) -> None:
         print(f"Pretraining was also paid the game's reward, times {summary['game_weight']:g}")
     print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
     folder = shlex.quote(str(run.path))
-    print(f"To watch it play: ellm eval {folder} --episodes 1 --video agent.mp4")
+    print(f"To watch it play: ellm play {folder} --video agent.mp4")
 
 
 @command("pretrain", *SETTINGS, *_NEW_RUN)
@@ -85,7 +85,7 @@ def _resume(**given: Any) -> None:
     argument("--episodes", "N", "how many worlds (default: the run's)"),
     argument("--engine", None, "(default: the run's)", choices=choices(FIELDS["env.engine"])),
     argument("--video", "FILE", "film the first episode, as .mp4, .webm or .gif"),
-    *(RUN, SET, JSON),
+    *(RUN, CHECKPOINT, SET, JSON),
     calls=api.evaluate,
 )
 def _eval(scores: dict[str, Any]) -> None:
@@ -179,7 +179,7 @@ def _watch(run: str, **where: Any) -> None:
 @command("doctor", *SETTINGS, JSON)
 def _doctor(json: bool, **given: Any) -> None:
     """Say what a run would use on this machine, and whether that works."""
-    result = doctor(**given)
+    result = api.doctor(**given)
     if json:
         print_json(result)
     else:

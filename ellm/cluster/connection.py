@@ -20,6 +20,7 @@ from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.shadowing import PACKAGES, check_working_folder
 from ellm_common.errors import InputError
+from ellm_common.parts import DEFINED
 
 ACTOR_BYTES = 400 * 10**6
 """About what a rollout actor takes before it has any environments."""
@@ -60,7 +61,7 @@ def user_modules(settings: Settings) -> list[str]:
 
     Installed packages are left out.
     """
-    own = own_parts(settings)
+    own = {kind: name for kind, name in own_parts(settings).items() if name not in DEFINED}
     names = [kind.load(name).__module__ for kind, name in own.items()]
     names += [each for each in [*own.values(), settings.goals.filter] if each and ":" in each]
     tops = [re.split(r"[.:]", name)[0] for name in names]

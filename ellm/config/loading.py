@@ -61,7 +61,8 @@ def keys_with(role: Role) -> tuple[str, ...]:
 
 
 PLACEMENT = (
-    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors.", "eval.episodes"),
+    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors."),
+    *("eval.episodes", "eval.every"),
     *(*keys_with(Role.PLACEMENT), "captioner.model", "captioner.gpus"),
     *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
     *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus", "learner.threads"),

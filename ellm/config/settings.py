@@ -35,6 +35,8 @@ class EvalSettings(Options):
     """Unseen worlds in the final evaluation, one episode each."""
     epsilon: float = Field(default=0.001, ge=0, le=1)
     """The share of random actions in evaluation."""
+    every: int = Field(default=0, ge=0)
+    """Steps between two evaluations during training, which keep the best weights. 0 makes none."""
 
 
 class OutputSettings(Options):

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,8 @@ from learner.report import Report
 from llm_service.client import Tier
 
 logger = logging.getLogger("ellm")
+
+Row = dict[str, Any]
 
 RECENT_EPISODES = 100
 MAX_CURVE_POINTS = 400
@@ -73,7 +75,8 @@ class Monitor:
             self.update(self.report)
             yield
 
-    def update(self, report: Report) -> None:
+    def update(self, report: Report, more: Mapping[str, Any] | None = None) -> Row | None:
+        """Returns the row of metrics that it logs, if one is due or there is `more` for one."""
         if report.warning and not self.report.warning:
             self._bar.clear()
             logger.warning("Warning: %s", report.warning)
@@ -83,12 +86,13 @@ class Monitor:
         self._recent += report.activity.episodes
         self._take_measure(report.activity.episodes)
         every, logged = self.settings.output.log_every, self._last_row["steps"]
-        if steps // every > logged // every or (report.done and steps > logged):
-            self._log()
+        due = steps // every > logged // every or ((more or report.done) and steps > logged)
+        row = self._log(more or {}) if due else None
         self.watcher.show(report, self._wall_seconds, list(self._recent), list(self._curve))
         if not self._bar.disable:
             self._bar.set_postfix_str(self._postfix(), refresh=False)
             self._bar.update(steps - self._bar.n)
+        return row
 
     def totals(self) -> dict[str, Any]:
         """The figures of the whole run so far."""
@@ -109,6 +113,7 @@ class Monitor:
             "success_rate": 0.0 if self.measure is SUCCESS else None,  # unless there was one
             "game_weight": self.settings.reward.game_weight or None,
             "warning": self.report.warning,
+            "stopped_early": not self.report.done or None,
         }
         return self.totals() | given(notes) | evaluation
 
@@ -126,7 +131,7 @@ class Monitor:
     def _wall_seconds(self) -> float:
         return time.monotonic() - self.started
 
-    def _log(self) -> None:
+    def _log(self, more: Mapping[str, Any]) -> Row:
         before, now = self._last_row, self._mark()
         self._last_row = now
         steps, seconds = now["steps"] - before["steps"], now["time"] - before["time"]
@@ -138,6 +143,7 @@ class Monitor:
             "epsilon": self.report.epsilon,
             "replay_fill": self.report.replay_fill,
             **self.report.latest,
+            **more,
         }
         self.folder.append("metrics.jsonl", [row])
         self._events.add(row["steps"], {name: row[name] for name in row if name != "steps"})
@@ -145,6 +151,7 @@ class Monitor:
         spacing = self.settings.steps / MAX_CURVE_POINTS
         if self._recent and (not self._curve or row["steps"] - self._curve[-1][0] >= spacing):
             self._curve.append((row["steps"], round(fmean(self._values), 2)))
+        return row
 
     def _mark(self) -> dict[str, float]:
         progress = self.report.progress

@@ -5,9 +5,8 @@ import time
 from typing import Any
 
 from ellm.config.settings import DashboardSettings
-from ellm.monitoring.tracker import FORMAT_VERSION, Tracker, describe_run
 from ellm.store.locations import Location, inside, open_folder
-from ellm.store.run_folder import STATUS_FILE, RunFolder
+from ellm.store.run_folder import STATUS_FILE, STATUS_VERSION, RunFolder
 from ellm_common.errors import InputError
 from ellm_common.files import check_version
 from ellm_common.urls import redact
@@ -33,13 +32,15 @@ def status(run: Location | None = None) -> dict[str, Any]:
         runs = {path: _of_inner_run(inside(folder.location, path)) for path in paths}
     states = {each["state"] for each in runs.values()}
     state = "training" if states - {*ENDED} else "finished" if states == {"finished"} else "stopped"
-    return {"version": FORMAT_VERSION, "state": state, "runs": runs}
+    return {"version": STATUS_VERSION, "state": state, "runs": runs}
 
 
 def _of_run(folder: RunFolder) -> dict[str, Any]:
     if (folder.path / STATUS_FILE).is_file():
         data = _checked(folder.read_json(STATUS_FILE), str(folder.location))
     else:  # it has only just begun, or was killed then
+        from ellm.monitoring.tracker import Tracker, describe_run
+
         data = Tracker(describe_run(folder.settings(), folder), 1, {}).status(0)
         data["updated"] = (folder.path / "run.json").stat().st_mtime
     if folder.finished:  # even if it was killed before it could say so
@@ -74,6 +75,6 @@ def _from_page(url: str) -> Any:
 def _checked(data: Any, source: str) -> dict[str, Any]:
     match data:
         case {"version": _, "state": str(), "updated": float(), "run": dict()}:
-            check_version(data, FORMAT_VERSION, source)
+            check_version(data, STATUS_VERSION, source)
             return data
     raise InputError(f"{source} has no status of a run")

@@ -13,13 +13,12 @@ from actors.observers.snapshots import Snapshot
 from ellm.config.settings import Settings
 from ellm.monitoring.goal_history import GoalHistory
 from ellm.monitoring.measures import headline
-from ellm.store.run_folder import RunFolder
+from ellm.store.run_folder import STATUS_VERSION, RunFolder
 from learner.report import Progress, Report
 from llm_service.client import Tier
 from llm_service.service import LLMStats
 from reward_service.service import RewardStats
 
-FORMAT_VERSION = 1
 WINDOW_SECONDS = 10
 HISTORY_POINTS = 180
 LLM_COUNTS = ("prompt_tokens", "reply_tokens", "unreadable")
@@ -126,7 +125,7 @@ class Tracker:
         down = [f"actor {each}" for each in self._report.actors_down] if self._report else []
         down = [*down, *sorted(self.services_down)] if self.state == "training" else []
         return {
-            "version": FORMAT_VERSION,
+            "version": STATUS_VERSION,
             "run": self._run,
             "state": "recovering" if down else self.state,
             "down": down,

@@ -75,10 +75,10 @@ def with_agent(settings: Settings, source: RunFolder) -> "tuple[Settings, Frozen
     """The pretrained agent, if the mode uses it, and settings that name it."""
     if settings.transfer.mode == "scratch":
         return settings, None
-    from ellm.agent.agent import newest_weights
+    from ellm.agent.agent import stored_weights
     from learner.dqn.frozen import FrozenPolicy
 
-    agent = FrozenPolicy.from_checkpoint(newest_weights(source))
+    agent = FrozenPolicy.from_checkpoint(stored_weights(source))
     weights = b"".join(agent.weights[name].tobytes() for name in sorted(agent.weights))
     digest = hashlib.sha256(weights).hexdigest()[:16]
     return load_settings(settings, overrides={"transfer.source": digest}), agent

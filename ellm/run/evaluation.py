@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ellm.agent.agent import Agent, newest_weights
+from ellm.agent.agent import Agent, stored_weights
 from ellm.agent.video import VideoRecorder, check_video
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
@@ -14,16 +14,18 @@ from ellm.store.run_folder import RunFolder
 
 
 @contextmanager
-def load_agent(folder: RunFolder, settings: Settings) -> Iterator[Agent]:
-    checkpoint, settings = newest_weights(folder), pin_models(settings)
+def playing_agent(folder: RunFolder, settings: Settings, which: str = "newest") -> Iterator[Agent]:
+    checkpoint, settings = stored_weights(folder, which), pin_models(settings)
     with rollout_services(settings) as services:
         yield Agent(services.spec, checkpoint, settings)
 
 
-def evaluate_run(folder: RunFolder, settings: Settings, video: Path | None) -> dict[str, Any]:
+def evaluate_run(
+    folder: RunFolder, settings: Settings, video: Path | None, which: str
+) -> dict[str, Any]:
     if video:
         check_video(video)
-    with load_agent(folder, settings) as agent:
+    with playing_agent(folder, settings, which) as agent:
         film = VideoRecorder()
         episodes = agent.play(lambda loop, done: film.follow(loop) if video and not done else None)
     if video:

@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+import ray.cloudpickle
+
 from actors.captioners.captioned import CaptionerAccess
 from actors.captioners.ray_actor import RemoteCaptioner
 from actors.captioners.service import Captioning, CaptionService
@@ -24,11 +26,12 @@ from ellm.cluster.placement import (
     service_demands,
 )
 from ellm.config.loading import as_pretraining
-from ellm.config.parts import run_templates
+from ellm.config.parts import own_parts, run_templates
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models, run_captioner
 from ellm.store.goal_cache import goal_cache
 from ellm_common.errors import InputError, RunError
+from ellm_common.parts import DEFINED, Definitions
 from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheSource
 from llm_service.cache.relay import relay
@@ -51,11 +54,11 @@ class Services(NamedTuple):
 
 
 @contextmanager
-def local_llm(settings: Settings) -> Iterator[LLMAccess]:
+def local_llm(settings: Settings, *, served: bool = True) -> Iterator[LLMAccess]:
     """The LLM alone, in this process."""
     settings = pin_models(as_pretraining(settings, "ellm"))
     with (
-        goal_cache(settings) as cache,
+        goal_cache(settings, served=served) as cache,
         explained_failures(),
         closing(LocalLLM.create(settings.llm, cache)) as llm,
     ):
@@ -75,15 +78,20 @@ def ask_llm(settings: Settings, captions: Sequence[str]) -> list[list[str]]:
 
 
 @contextmanager
-def rollout_services(settings: Settings, address: str | None = None) -> Iterator[Services]:
-    """As Ray actors, or in this process if `settings.serial`. The models must be pinned."""
+def rollout_services(
+    settings: Settings, address: str | None = None, *, served: bool = True
+) -> Iterator[Services]:
+    """As Ray actors, or in this process if `settings.serial`. The models must be pinned.
+
+    `served` is as for `goal_cache`.
+    """
     if settings.serial and address:
         raise InputError("serial=true runs in one process, so it takes no address")
     llm: LLMAccess | None = None
     reward: SimilarityService | RemoteSimilarity | None = None
     asks, embeds = settings.needs_llm, settings.embeds_text
     with ExitStack() as stack:
-        cache = stack.enter_context(goal_cache(settings)) if asks else None
+        cache = stack.enter_context(goal_cache(settings, served=served)) if asks else None
         if settings.serial:
             stack.enter_context(loopback_only())
             if cache:
@@ -135,7 +143,20 @@ def rollout_spec(
         trace_every=settings.output.trace_every,
         task=settings.transfer.task,
         task_options=settings.transfer.options,
+        definitions=_definitions(settings),
     )
+
+
+def _definitions(settings: Settings) -> Definitions:
+    classes = {name: DEFINED[name] for name in own_parts(settings).values() if name in DEFINED}
+    try:
+        ray.cloudpickle.dumps({} if settings.serial else classes)
+    except Exception as error:
+        raise InputError(
+            f"{', '.join(classes)} cannot be sent to Ray's actors ({error}); move it to a module "
+            "of its own, or set serial=true"
+        ) from None
+    return Definitions(classes)
 
 
 def _judge(llm: LLMAccess | None) -> LLMJudge | None:

@@ -2,14 +2,18 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+
+import numpy as np
 
 from ellm.cluster.failures import explained_failures
 from ellm.cluster.placement import await_resources, learner_demands
 from ellm.config.settings import Settings
-from ellm.monitoring.monitor import Monitor
+from ellm.monitoring.monitor import Monitor, Row
 from ellm.run.signals import stop_requests
+from ellm.run.validation import Validator
 from ellm.store.run_folder import LOGS, RunFolder
 from ellm_common.errors import InputError, RunError
 from learner.checkpoint import Checkpoint, find_checkpoint, list_checkpoints, save_checkpoint
@@ -18,6 +22,8 @@ from learner.ray_actor import Learner, LearnerLostError, RemoteLearner
 from learner.trainer import Trainer
 
 logger = logging.getLogger("ellm")
+
+Callback = Callable[[Row], object]
 
 MAX_LOSSES = 3
 """How often the learner may die between one checkpoint and the next."""
@@ -31,6 +37,7 @@ class Supervisor:
     monitor: Monitor
     saved: int
     """The step of the newest checkpoint."""
+    callback: Callback | None = None
 
     def run(self, checkpoint: Checkpoint | None) -> None:
         """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
@@ -66,6 +73,7 @@ class Supervisor:
     def _learn(self, learner: Learner, monitor: Monitor) -> None:
         interval = self.settings.output.checkpoint_seconds
         due = time.monotonic() + interval
+        validate = Validator(self.settings, self.folder, self.plan.rollout, self.saved)
         with stop_requests() as stop:
             while not monitor.report.done:
                 try:
@@ -75,14 +83,32 @@ class Supervisor:
                         report = learner.advance()
                     if report.progress.steps > self.saved and self.folder.finished:
                         self.folder.reopen(self.settings.steps)
-                    monitor.update(report)
+                    scores = {}
+                    try:
+                        with explained_failures():
+                            scores = validate(learner, report)
+                    finally:  # the report's episodes come only once
+                        row = monitor.update(report, scores)
                 except RunError:
                     self._save(learner, monitor)
                     raise
+                if row and not self._goes_on(row, learner):
+                    return
                 has_news = monitor.report.progress.steps > self.saved
                 if monitor.report.done or (has_news and time.monotonic() > due):
                     self._save(learner, monitor)
                     due = time.monotonic() + interval
+
+    def _goes_on(self, row: Row, learner: Learner) -> bool:
+        """It saves the run if the callback stops it, or fails."""
+        goes_on = False
+        try:
+            answer = self.callback(dict(row)) if self.callback else None
+            goes_on = not (isinstance(answer, bool | np.bool_) and not answer)
+        finally:
+            if not goes_on:
+                self._save(learner, self.monitor)
+        return goes_on
 
     def _save(self, learner: Learner, monitor: Monitor) -> None:
         monitor.update(learner.report())

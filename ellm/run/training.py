@@ -21,7 +21,7 @@ from ellm.run.memory import check_memory
 from ellm.run.pinning import pin_models
 from ellm.run.services import rollout_services
 from ellm.run.signals import stop_requests
-from ellm.run.supervisor import Supervisor, starting_point
+from ellm.run.supervisor import Callback, Supervisor, starting_point
 from ellm.store.run_folder import Run, RunFolder
 from ellm_common.errors import InputError, RunError
 from learner.checkpoint import load_checkpoint, save_checkpoint
@@ -39,6 +39,7 @@ def train(
     *,
     address: str | None,
     progress: bool,
+    callback: Callback | None = None,
     pretrained: FrozenPolicy | None = None,
 ) -> Run:
     """Resumes the folder's run, if it has one. `started` is when the caller began.
@@ -78,7 +79,7 @@ def train(
         plan = _plan(settings, folder, services.spec)
         started -= earlier.get("wall_seconds", 0)
         monitor = Monitor(settings, folder, watcher, wandb, started, progress)
-        training = Supervisor(settings, folder, plan, monitor, done.steps)
+        training = Supervisor(settings, folder, plan, monitor, done.steps, callback)
         try:
             with explained_failures():
                 training.run(checkpoint)

@@ -28,7 +28,7 @@ _STORES = ("s3", "gs")
 
 _ADDED = (
     *("reward.matcher", "reward.game_weight", "reward.revision"),
-    *("learner.network", "goals.budget", "llm.scoring"),
+    *("learner.network", "goals.budget", "llm.scoring", "eval.every"),
 )
 """Settings that format 1 began without, besides the options of parts."""
 

@@ -26,7 +26,7 @@ logger = logging.getLogger("ellm")
 
 FORMAT_VERSION = 1
 LOGS = ("metrics.jsonl", "stats.jsonl", "trace.jsonl")
-STATUS_FILE = "status.json"
+STATUS_FILE, STATUS_VERSION = "status.json", 1
 QUALITY_FILE, QUALITY_VERSION = "quality.json", 1
 _LOCK = ".lock"
 _FIRST_FILES = ("pretrained", "prompts", "config.json", "run.json")
@@ -162,6 +162,11 @@ class RunFolder:
 
     def fetch(self, *starts: str, without: str = "") -> None:
         """Brings the files whose names so start within reach, if the folder is kept elsewhere."""
+
+    @property
+    def best(self) -> Path:
+        """The weights that did best in the evaluations during training, as a checkpoint."""
+        return self.path / "best"
 
     @property
     def resume_command(self) -> str:

@@ -46,6 +46,8 @@ class OneHotLinear(nn.Module):
 
     def forward(self, symbols: torch.Tensor) -> torch.Tensor:
         rows = (symbols + self.offsets)[:, self._seen]
+        if torch.compiler.is_exporting():  # ONNX has no bags, and would loop over the batch
+            return self.weight[rows].sum(1)
         if self.weight.is_cpu and torch.is_grad_enabled():
             return _RowSum.apply(rows, self.weight)
         return embedding_bag(rows, self.weight, mode="sum")

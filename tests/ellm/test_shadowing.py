@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 
@@ -33,3 +34,8 @@ def test_the_checkout_and_plain_folders_hide_nothing(tmp_path, monkeypatch):
         monkeypatch.chdir(folder)
         check_working_folder()
     assert '"method": "ellm"' in Command("config", cwd=tmp_path).finish().stdout
+
+
+def test_importing_the_package_or_its_command_line_loads_neither_torch_nor_ray():
+    script = "import sys, ellm.cli; assert not {'torch', 'ray'} & {*sys.modules}"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -6,12 +6,13 @@ from actors.envs.batched import FRAME_SIZE, BatchedEnv, Transitions, frame_space
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import COVERING_CAPTIONS, TransitionCaptioner, caption_states
 from actors.envs.crafter.engine import create_engine
-from actors.envs.crafter.names import ACHIEVEMENTS
+from actors.envs.crafter.names import ACHIEVEMENTS, Outcome
 from actors.envs.crafter.observation import observation_space
 from actors.envs.crafter.oracle import Oracle
 from actors.envs.crafter.settings import CrafterSettings
 from actors.envs.crafter.wordings import ACHIEVEMENT_GOALS, REWORDINGS
 from actors.envs.episodes import ACHIEVEMENT, Episode
+from actors.envs.states import State, check_usable
 
 PICTURE_SIZE = 9 * 24
 
@@ -28,6 +29,7 @@ class BatchedCrafter(BatchedEnv):
         self._pays = pays
         self.engine = create_engine(settings.engine, count, settings.rules)
         self._pixels = settings.observation == "pixels"
+        self.adopts = not self._pixels
         self.observation_space = frame_space() if self._pixels else observation_space()
         self.action_count = len(self.engine.action_names)
         self._captioner = TransitionCaptioner(settings.rules, settings.success)
@@ -47,6 +49,12 @@ class BatchedCrafter(BatchedEnv):
         captions = self._captioner(self.before, actions, status["outcome"])
         rewards = status["reward"] if self._pays else None
         return Transitions(captions, status["terminated"], status["truncated"], rewards)
+
+    def adopt(self, state: State, action: int | None) -> str:
+        check_usable(self.observation_space, state.observation)
+        before, self.engine.observations[0] = self._symbols(np.arange(1)), state.observation
+        outcome = np.array([state.info.get("outcome", Outcome.NOTHING)])
+        return "" if action is None else self._captioner(before, np.array([action]), outcome)[0]
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         return self.engine.frames(indices, FRAME_SIZE) if self._pixels else self._symbols(indices)

@@ -42,6 +42,13 @@ def test_a_run_goes_on_from_its_checkpoint_and_its_cache():
     check_logs(run.path)
 
 
+def test_a_runs_agent_loads_and_acts():
+    with ellm.load_agent("run", overrides=CACHED_ONLY) as agent, agent.make_env() as env:
+        assert agent.act(*env.reset(seed=0)) in env.action_space
+        assert {*agent.goals} & {*agent.known_goals}
+    assert ellm.metrics("run").steps.iloc[-1] == 600
+
+
 def test_a_cache_and_its_export_hold_the_same():
     assert ellm.cache_stats(overrides={"cache.dir": "cache"})["entries"] == 36
     assert ellm.import_cache("goals.jsonl", overrides={"cache.dir": "cache"})["added"] == 0

@@ -1,0 +1,110 @@
+"""The Python API for using a trained agent. Like the rest, it imports torch only when called."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from actors.envs.environment import Environment
+from ellm.api import EVAL_MAY_SET, env_setting
+from ellm.store.locations import Location, open_folder
+from ellm_common.errors import InputError
+from ellm_common.settings import read_number
+
+if TYPE_CHECKING:
+    from ellm.play.agent import Agent
+
+
+def load_agent(
+    run: Location,
+    *,
+    checkpoint: str = "newest",
+    overrides: Mapping[str, Any] | None = None,
+    env: type[Environment] | str | None = None,
+) -> "Agent":
+    """A run's `newest` or `best` agent, to step in a loop of your own.
+
+    It starts no Ray, and loads a model only when it needs one. `overrides` are as for `evaluate`.
+    `env` is the run's environment class, if that came from a script or a notebook.
+    """
+    with ExitStack() as stack:
+        folder = stack.enter_context(open_folder(run))
+        chosen = {**(overrides or {}), **env_setting(env), "serial": True}
+        settings = folder.settings(chosen, EVAL_MAY_SET)
+        from ellm.agent.agent import stored_weights
+        from ellm.play.agent import Agent
+
+        return Agent(settings, stored_weights(folder, checkpoint), stack)
+
+
+def play_agent(
+    run: Location,
+    *,
+    goals: Sequence[str] | str = (),
+    episodes: int | str = 1,
+    max_steps: int | str | None = None,
+    video: str | os.PathLike[str] | None = None,
+    **loading: Any,
+) -> dict[str, Any]:
+    """Plays unseen worlds under orders in free words, or else under the goals of training.
+
+    Returns how each order was understood, and when each goal was achieved. `loading` is for
+    `load_agent`.
+    """
+    count, limit = (
+        _count(episodes, "episodes"),
+        None if max_steps is None else _count(max_steps, "max_steps"),
+    )
+    with load_agent(run, **loading) as agent:
+        from ellm.play.episodes import play
+
+        return play(
+            agent, _listed(goals), count, limit, None if video is None else Path(video).expanduser()
+        )
+
+
+def export_agent(run: Location, out: str | os.PathLike[str], **loading: Any) -> dict[str, Any]:
+    """Writes the Q-network as ONNX, and returns the description of its inputs that the file has."""
+    _need("onnx", "onnxscript")
+    if (path := Path(out).expanduser()).is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path} is not a file name in a folder that can be written to")
+    with load_agent(run, **loading) as agent:
+        from ellm.play.onnx_file import export_onnx
+
+        return export_onnx(agent, path)
+
+
+def record_dataset(
+    run: Location,
+    out: str | os.PathLike[str],
+    *,
+    episodes: int | str = 10,
+    goals: Sequence[str] | str = (),
+    **loading: Any,
+) -> dict[str, Any]:
+    """Adds a Minari dataset of the agent's play to the folder `out`, and returns its id."""
+    _need("minari", "h5py")
+    count = _count(episodes, "episodes")
+    with load_agent(run, **loading) as agent:
+        from ellm.play.dataset import record
+
+        return record(agent, Path(out).expanduser().absolute(), count, _listed(goals))
+
+
+def _listed(goals: Sequence[str] | str) -> list[str]:
+    return [goals] if isinstance(goals, str) else list(goals or ())
+
+
+def _count(value: int | str, name: str) -> int:
+    if not isinstance(count := read_number(str(value).strip()), int) or count < 1:
+        raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
+    return count
+
+
+def _need(*packages: str) -> None:
+    if missing := [each for each in packages if not find_spec(each)]:
+        raise InputError(
+            f"this needs {' and '.join(missing)}; in a checkout, pip install '.[export]'"
+        )

@@ -1,0 +1,92 @@
+"""Runs the goal loop for one env that someone else steps."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from actors.envs.batched import BatchedEnv, Wrapper
+from actors.envs.registry import describe_envs
+from actors.envs.states import State
+from actors.goals.novelty import ActiveGoals
+from actors.policy.conditioning import NetworkInput
+from actors.policy.epsilon_greedy import QFunction
+from actors.rollout import WAIT_SECONDS, Rollout, RolloutSpec
+from ellm.play.world import ONLY, World
+from ellm_common.errors import InputError
+from reward_service.tables import NO_TEXT
+
+
+class _Mirror(Wrapper):
+    """It looks at a world, and never moves it."""
+
+    def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
+        pass
+
+    def available(self, indices: np.ndarray) -> np.ndarray:
+        return indices
+
+
+class Follower:
+    def __init__(self, spec: RolloutSpec, policy: QFunction, seed: np.random.SeedSequence) -> None:
+        self._own = describe_envs(spec.env)
+        self._adopts = self._own.adopts and not (spec.task or spec.captioner)
+        self._mirror, self._policy = _Mirror(self._own), policy
+        self.loop = Rollout(spec, policy, 1, seed, envs=cast(BatchedEnv, self._mirror)).loop
+        self.loop.observers.clear()
+        self.reset()
+
+    def reset(self) -> None:
+        self.loop.goal_reward.end_episodes(ONLY)
+        self.loop.restart(ONLY)
+        self.goals: list[str] = []
+        """Those that the policy was last shown."""
+        self.achieved: list[str] = []
+        self._acted: tuple[ActiveGoals, int] | None = None
+
+    def see(self, observation: Any, info: dict[str, Any]) -> None:
+        """Takes in the state that the last action has led to."""
+        active, action = self._acted or (None, None)
+        if isinstance(world := info.get("world"), World):
+            self._mirror.envs, caption = world.envs, info["transition"]
+        elif self._adopts:
+            self._mirror.envs = self._own
+            caption = self._own.adopt(State(observation, info), action)
+        else:
+            raise InputError("this agent needs the `info` of an env from its make_env()")
+        self._acted = None
+        if active is not None:
+            rewarded = self.loop.goal_reward([caption], active)
+            self.achieved += self.loop.texts.names(rewarded.achieved)
+            for observer in self.loop.observers:
+                observer.after_step(active, [caption], rewarded)
+
+    def choose(self, orders: Sequence[str] | None, epsilon: float) -> int:
+        """Under `orders` that it knows, or with None, under the goals of its training."""
+        loop = self.loop
+        if orders is None:
+            while not len(suggested := loop.suggest(ONLY)[1]):
+                loop.source.wait(WAIT_SECONDS)
+            goals = loop.novel(ONLY, suggested)
+            aims = loop.aims(ONLY, goals)
+        else:
+            aims = goals = suggested = (
+                loop.texts.intern(orders)[None] if orders else np.full((1, 1), NO_TEXT)
+            )
+            loop.novel(ONLY, goals)  # so that it has room for them
+        self.states = loop.states(ONLY, suggested, goals)
+        self.goals, active = loop.texts.names(goals[0]), ActiveGoals(ONLY, suggested, goals)
+        for observer in loop.observers:
+            observer.before_step(active)
+        loop.policy.epsilon = epsilon
+        self._acted = active, int(loop.policy(ONLY, self.states, aims)[0])
+        return self._acted[1]
+
+    def inputs(self) -> NetworkInput:
+        """The network's, for the last choice."""
+        return self.loop.policy.texts.inputs(self.states)
+
+    @torch.inference_mode()
+    def q_values(self) -> np.ndarray:
+        return self._policy(self.inputs())[0].numpy()

@@ -1,0 +1,90 @@
+"""`ellm export`: an agent's Q-network as an ONNX file that describes its own inputs."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from actors.envs.registry import load_environment
+from ellm.play.agent import Agent
+from ellm_common.errors import RunError, first_line
+from ellm_common.files import draft_of
+from learner.dqn.network import NetworkSpec
+
+FORMAT_VERSION = 1
+_MEANINGS = {
+    "observations": "What the policy sees; for pixels, the last four frames, oldest first",
+    "matches": "The sum of the current goals' `matches` vectors, clipped at 1",
+    "goals": "The sum of the current goals' `goals` vectors",
+    "caption": "The state caption's unit embedding, by the run's reward.encoder",
+}
+
+
+class _Positional(nn.Module):
+    def __init__(self, network: nn.Module, names: list[str]) -> None:
+        super().__init__()
+        self.network, self._names = network, names
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.network(dict(zip(self._names, inputs, strict=True)))
+
+
+def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
+    [follower], vectors = agent.followers(1), {}
+    with agent.make_world() as world:
+        state = world.reset(seed=0)
+        for orders in [*([goal] for goal in agent.known_goals), []]:
+            follower.see(*state)
+            follower.reset()
+            follower.choose(orders, 0)
+            inputs = follower.inputs()
+            own = {
+                name: inputs[name][0].tolist() for name in ("matches", "goals") if name in inputs
+            }
+            vectors |= dict.fromkeys(orders if own else (), own)
+    if not agent.settings.active_policy.state_caption:  # a bonus may have wanted it
+        inputs.pop("caption", None)
+    network = NetworkSpec(**agent.policy.arguments).build()
+    network.load_state_dict(agent.policy.state_dict())
+    description = {
+        "version": FORMAT_VERSION,
+        "environment": agent.settings.env.name,
+        "steps": agent.steps,
+        "inputs": {
+            name: {"shape": ["batch", *each.shape[1:]], "dtype": each.numpy().dtype.name}
+            | {"meaning": _MEANINGS[name]}
+            for name, each in inputs.items()
+        },
+        "output": "q_values: the value of each action; take the largest",
+        "action_names": list(load_environment(agent.settings.env).action_names or ()),
+        "goal_vectors": vectors,
+    }
+    program = _traced(_Positional(network, list(inputs)).eval().requires_grad_(False), inputs)
+    program.model.metadata_props["ellm"] = json.dumps(description)
+    with draft_of(out) as draft:
+        draft.write_bytes(program.model_proto.SerializeToString())
+    return description
+
+
+@torch.no_grad()
+def _traced(module: nn.Module, inputs: dict[str, torch.Tensor]) -> Any:
+    examples = tuple(torch.cat([each, each]) for each in inputs.values())
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.onnx.export(
+                module,
+                examples,
+                input_names=list(inputs),
+                output_names=["q_values"],
+                dynamic_shapes=(tuple({0: "batch"} for _ in examples),),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise RunError(
+            f"the network has no ONNX form: {first_line(error.__cause__ or error)}"
+        ) from error

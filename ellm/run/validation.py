@@ -1,0 +1,46 @@
+"""`eval.every`: evaluates the agent during training, and keeps the weights that do best."""
+
+import math
+import shutil
+from typing import Any
+
+from actors.rollout import RolloutSpec
+from ellm.agent.agent import Agent
+from ellm.config.settings import Settings
+from ellm.monitoring.measures import headline
+from ellm.store.run_folder import RunFolder
+from learner.checkpoint import list_checkpoints, load_checkpoint, save_checkpoint
+from learner.ray_actor import Learner
+from learner.report import Report
+
+
+class Validator:
+    """Its worlds are not those of the final evaluation, which choosing on them would flatter."""
+
+    def __init__(
+        self, settings: Settings, folder: RunFolder, spec: RolloutSpec, steps: int
+    ) -> None:
+        self._settings, self._folder, self._spec = settings, folder, spec
+        self._steps = steps
+        self._best = -math.inf
+        if settings.eval.every and list_checkpoints(folder.best):
+            self._best = load_checkpoint(folder.best, files=[]).state["score"]
+
+    def __call__(self, learner: Learner, report: Report) -> dict[str, Any]:
+        """Figures for the row of metrics, or none if no evaluation is due."""
+        every, steps = self._settings.eval.every, report.progress.steps
+        if not every or steps == self._steps:
+            return {}
+        if steps // every == self._steps // every and steps < self._settings.steps:
+            return {}
+        self._steps, weights = steps, learner.weights()
+        agent = Agent(self._spec, weights, self._settings, series=(1,))
+        scores = agent.scores(agent.play())
+        score = scores.get(headline(scores, self._settings.transfer.task).key, 0)
+        if score > self._best:
+            self._best = weights.state["score"] = score
+            save_checkpoint(self._folder.best, steps, weights)
+            for path in list_checkpoints(self._folder.best):
+                if int(path.stem.removeprefix("step-")) != steps:
+                    shutil.rmtree(path)
+        return {f"eval_{key}": each for key, each in scores.items() if isinstance(each, float)}

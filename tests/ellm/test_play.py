@@ -1,0 +1,210 @@
+"""A trained agent in a user's loop, under orders, in other formats, and watched from code."""
+
+import json
+import sys
+import textwrap
+
+import gymnasium
+import minari
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import ellm
+from actors.rollout import Rollout
+from ellm.cli import main
+from learner.checkpoint import list_checkpoints, load_checkpoint
+from llm_service.queries import NO_GOAL
+from tests.helpers.fakes import FakeBackend
+from tests.helpers.flats import write_scene
+from tests.helpers.processes import Command
+from tests.helpers.runs import check_logs, serial
+from tests.helpers.servers import ROOT
+
+pytestmark = pytest.mark.xdist_group("play")
+
+SHORT = {"method": "oracle", "eval.episodes": 2, "learner.width": 32}
+
+
+class Literal(FakeBackend):
+    """Takes an order to mean the skill whose last word it has."""
+
+    def __init__(self, *_):
+        super().__init__()
+
+    async def score(self, choices):
+        def score(goal, order):
+            return -5 if goal == NO_GOAL else 0 if goal.split()[-1] in order else -20
+
+        return [[score(goal, each.question) for goal in each.goals] for each in choices]
+
+
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    rows, folder = [], tmp_path_factory.mktemp("play")
+    own = SHORT | {"serial": True, "cache.dir": folder, "eval.every": 1200}
+    own["llm.backend"] = f"{__name__}:Literal"
+    given = {"preset": "smoke", "steps": 3000, "progress": False}
+    return ellm.pretrain(overrides=own, out=folder / "run", callback=rows.append, **given), rows
+
+
+@pytest.fixture(scope="module")
+def agent(watched):
+    with ellm.load_agent(watched[0]) as agent:
+        yield agent
+
+
+def walk(agent, steps, **options):
+    """What `act` gives in each state."""
+    with agent.make_env() as env:
+        state, _ = env.reset(seed=0), agent.reset()
+        for _ in range(steps):
+            yield (result := agent.act(*state, q_values=True, **options))
+            observation, _, *ends, info = env.step(result[0])
+            state = observation, info
+            if any(ends):
+                state, _ = env.reset(), agent.reset()
+
+
+def test_it_has_the_goals_and_values_of_the_goal_loop(agent):
+    """Through Gymnasium it must infer what the world tells the loop directly."""
+    loop = Rollout(agent.spec, agent.policy, 1, np.random.SeedSequence(0)).loop
+    engine, achieved = loop.envs.engine, 0
+    agent.reset()
+    [follower] = agent.followers(1)
+    while not loop.finished:
+        info = {"outcome": int(engine.status["outcome"][0])}
+        agent.act(engine.observations[0].copy(), info)
+        rows = loop.step(np.arange(1))
+        assert agent.goals == loop.texts.names(rows.goals[0])
+        follower._acted = follower._acted[0], int(rows.actions[0])  # the loop explores
+        achieved += rows.rewards[0] > 0
+    assert achieved > 0
+
+
+def test_a_batch_acts_as_its_envs_would_alone(agent):
+    envs = gymnasium.make_vec("ellm/Crafter-v0", num_envs=3)
+    observations, infos = envs.reset(seed=0)
+    agent.reset()
+    together = []
+    for _ in range(40):
+        actions, values = agent.act(observations, infos, epsilon=0, q_values=True)
+        assert (actions == values.argmax(1)).all()
+        together.append(values[0])
+        observations, *_, infos = envs.step(actions)
+    np.testing.assert_array_equal(together, [each for _, each in walk(agent, 40, epsilon=0)])
+
+
+def test_an_order_is_grounded_or_refused(agent, watched, capsys):
+    assert "place plant" in agent.known_goals
+    assert [agent.understand(e) for e in ("Place  plant!", "grow a plant", "fly")] == [
+        *["place plant"] * 2,
+        None,
+    ]
+    next(walk(agent, 1, goals=["grow a plant"]))
+    assert agent.goals == ["place plant"]
+    with pytest.raises(ellm.InputError, match=r"'fly' is not understood.*place plant"):
+        next(walk(agent, 1, goals="fly"))
+    assert main(["play", str(watched[0].path), "--goal", "grow a plant", "--max-steps", "5"]) == 0
+    assert "'grow a plant' was understood as 'place plant'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("observation", [np.zeros(5), np.full(83, 99), "tree"])
+def test_what_is_no_observation_is_refused(agent, observation):
+    with pytest.raises(ellm.InputError, match="observation"):
+        agent.act(observation, {})
+
+
+def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):
+    described = ellm.export_agent(watched[0], tmp_path / "agent.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "agent.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["ellm"]) == described
+    [follower] = agent.followers(1)
+    seen = [(values, follower.inputs()) for _, values in walk(agent, 1000, epsilon=0.5)]
+    inputs = {name: torch.cat([e[name] for _, e in seen]).numpy() for name in described["inputs"]}
+    [found] = session.run(None, inputs)
+    assert found.argmax(1).tolist() == [values.argmax() for values, _ in seen]
+    next(walk(agent, 1, goals="place plant"))
+    assert (
+        described["goal_vectors"]["place plant"]["matches"]
+        == follower.inputs()["matches"][0].tolist()
+    )
+
+
+def test_minari_opens_a_recording(watched, tmp_path, monkeypatch):
+    ids = [ellm.record_dataset(watched[0], tmp_path, episodes=n)["dataset_id"] for n in (1, 2)]
+    assert ids == ["ellm/crafter-v0", "ellm/crafter-v1"]
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    first, _ = minari.load_dataset(ids[1])
+    assert first.observations.shape == (len(first.actions) + 1, 83)
+    assert first.terminations[-1] or first.truncations[-1]
+    assert first.infos["caption"][0].startswith(b"You see")
+    assert any(map(json.loads, first.infos["goals"]))
+
+
+def test_evaluations_change_nothing_and_keep_the_best(watched, tmp_path):
+    run, rows = watched
+    plain = serial(tmp_path, "plain", **SHORT)
+    weights = [
+        load_checkpoint(each.path / "checkpoints").arrays["learner"] for each in (run, plain)
+    ]
+    np.testing.assert_equal(*weights)
+    table = ellm.metrics(run)
+    assert table.steps.tolist() == [each["steps"] for each in rows]
+    scores = table.set_index("steps").eval_achievements_per_episode.dropna()
+    assert (len(scores), len(list_checkpoints(run.path / "best"))) == (3, 1)
+    assert ellm.load_agent(run, checkpoint="best").steps == scores.idxmax()
+    with pytest.raises(ellm.InputError, match=r"eval\.every"):
+        ellm.evaluate(plain, checkpoint="best")
+
+
+def test_a_callback_stops_a_run_and_its_error_loses_nothing(tmp_path):
+    given = {
+        "preset": "smoke",
+        "overrides": {"method": "random", "serial": True},
+        "progress": False,
+    }
+    run = ellm.pretrain(out=tmp_path, callback=lambda row: row["steps"] < 2000, **given)
+    assert (run.summary["steps"] // 1000, run.summary["stopped_early"]) == (2, True)
+    check_logs(tmp_path)
+    with pytest.raises(ZeroDivisionError):
+        ellm.resume(run, callback=lambda _: 1 / 0, progress=False)
+    assert ellm.load_agent(run).steps // 1000 == 3
+    assert "stopped_early" not in ellm.resume(run, steps=4000, progress=False).summary
+    check_logs(tmp_path)
+
+
+@pytest.mark.parametrize("in_one_process", [True, pytest.param(False, marks=pytest.mark.extended)])
+def test_an_environment_from_a_script(tmp_path, in_one_process):
+    script = (ROOT / "examples" / "chores.py").read_text() + textwrap.dedent(f"""
+        own = {{"method": "rnd", "serial": {in_one_process}, "eval.episodes": 1}}
+        run = ellm.pretrain(env=Chores, steps=500, overrides=own, out="run")
+        agent = ellm.load_agent(run)
+        env = agent.make_env()
+        print("acts", agent.act(*env.reset(seed=0)) in env.action_space, env.unwrapped)
+    """)
+    (tmp_path / "train.py").write_text(script)
+    ran = Command("train.py", program=[sys.executable], cwd=tmp_path).finish()
+    assert "acts True <Flat" in ran.stdout
+    with pytest.raises(ellm.InputError, match="defined in a script"):
+        ellm.load_agent(tmp_path / "run")
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("kind", ["pixels", "housekeep", "task"])
+def test_an_agent_that_needs_its_world_gets_it_through_info(watched, tmp_path, kind):
+    if kind == "task":
+        run = ellm.transfer(watched[0], task="attack_cow", steps=100, out=tmp_path / "run")
+    elif kind == "pixels":
+        run = serial(tmp_path, "run", **SHORT, **{"env.observation": "pixels", "steps": 100})
+    else:
+        own = SHORT | {"env": write_scene(tmp_path), "serial": True}
+        run = ellm.pretrain(preset="housekeep", overrides=own, steps=100, out=tmp_path / "run")
+    with ellm.load_agent(run) as agent, agent.make_env() as env:
+        assert all(action in env.action_space for action, _ in walk(agent, 10))
+        with pytest.raises(ellm.InputError, match="make_env"):
+            agent.act(env.reset()[0], {})
+    described = ellm.export_agent(run, tmp_path / "agent.onnx")
+    inputs = onnxruntime.InferenceSession(tmp_path / "agent.onnx").get_inputs()
+    assert [each.name for each in inputs] == [*described["inputs"]]
