@@ -81,8 +81,11 @@ class GoalService:
         self._seconds_each = 0.0
         """What a prompt has lately taken, while the model was busy."""
         self._answered_at = 0.0
+        """The last answer, or else the start of this spell of work; 0 until that starts."""
 
     async def answer(self, queries: Sequence[Query]) -> list[Goals]:
+        if not self._in_flight:
+            self._answered_at = 0.0
         for query in queries:
             if query not in self._in_flight:
                 future = asyncio.get_running_loop().create_future()
@@ -213,8 +216,7 @@ class GoalService:
         async with self._starting:
             backend = self._backend = self._backend or await asyncio.to_thread(self._create_backend)
             await backend.start()
-        if self._asking == len(queries):  # no other batch is under way
-            self._answered_at = time.monotonic()
+        self._answered_at = self._answered_at or time.monotonic()
         limit = None if self._settings.url else self._settings.timeout_seconds
         try:
             answers = await asyncio.wait_for(ask_backend(backend, queries), limit)

@@ -112,10 +112,7 @@ class Agent:
         if not (self.settings.active_policy.sees_goals and (similarity := self.spec.similarity)):
             raise InputError("this agent was trained without seeing goals, so it takes no orders")
         if order not in self._understood:
-            about = str(self._environment.description)
-            self._understood[order] = ground(
-                order, self.known_goals, about, similarity, lambda: self._llm
-            )
+            self._understood[order] = ground(order, self.known_goals, similarity, lambda: self._llm)
         return self._understood[order]
 
     def orders(self, goals: Sequence[str] | str) -> list[str]:

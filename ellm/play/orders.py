@@ -7,13 +7,16 @@ from actors.envs.batched import BatchedEnv
 from learner.checkpoint import Checkpoint
 from learner.dqn.frozen import FrozenPolicy
 from llm_service.client import LLMAccess, QueryClient
-from llm_service.queries import NO_GOAL, Choice
+from llm_service.queries import Answers, Choice, Query, YesNo
 from llm_service.strategies.templates import PromptTemplate
 from reward_service.reward import Similarity
 
-MOST_SKILLS = 32
-"""The LLM chooses among so many: those nearest to the order."""
-_PROMPT = Path(__file__).with_name("order.txt")
+SHORTLIST = 6
+"""The LLM is asked about so many goals: those nearest to the order."""
+NEARNESS_WEIGHT, FITS = 5, 1.0
+"""A goal fits if the log-odds of the LLM's yes and its weighted cosine add up to more than this."""
+CLOSE = 1.0
+"""The LLM chooses among those that fit within so much of the best."""
 
 
 def known_goals(checkpoint: Checkpoint, envs: BatchedEnv) -> list[str]:
@@ -29,7 +32,6 @@ def known_goals(checkpoint: Checkpoint, envs: BatchedEnv) -> list[str]:
 def ground(
     order: str,
     known: Sequence[str],
-    description: str,
     similarity: Similarity,
     llm: Callable[[], LLMAccess],
 ) -> str | None:
@@ -37,19 +39,38 @@ def ground(
     plain = {_plain(goal): goal for goal in known}
     if (order := _plain(order)) in plain or not plain:
         return plain.get(order)
-    skills = list(plain)
-    if len(skills) > MOST_SKILLS:
-        nearness = similarity.embed(skills) @ similarity.embed([order])[0]
-        skills = [skills[each] for each in sorted((-nearness).argsort()[:MOST_SKILLS])]
-    fixed = {"description": " ".join(description.split()), "skills": ", ".join(skills)}
-    asked = PromptTemplate(_PROMPT.read_text()).options(fixed, {"order": order}, [*skills, "none"])
-    query, client = (
-        Choice(*asked, (*map(plain.__getitem__, skills), NO_GOAL), 1),
-        QueryClient(llm()),
-    )
-    while query not in (answers := client.poll([query])[0]):
+    skills, client = list(plain), QueryClient(llm())
+    nearness = similarity.embed(skills) @ similarity.embed([order])[0]
+    checks = {
+        at: YesNo(*_prompt("fits", {"order": order, "skill": skills[at]}, YesNo.goals))
+        for at in (-nearness).argsort()[:SHORTLIST]
+    }
+    answers = _answers(client, list(checks.values()))
+    scores = {
+        skills[at]: checks[at].margin(answers) + NEARNESS_WEIGHT * nearness[at] for at in checks
+    }
+    least = max(FITS, max(scores.values()) - CLOSE)
+    fitting = sorted(skill for skill in scores if scores[skill] > least)
+    if len(fitting) > 1:
+        asked = _prompt(
+            "choose", {"skills": ", ".join(fitting), "order": order}, [f"{e}\n" for e in fitting]
+        )
+        choice = Choice(*asked, tuple(fitting), 1)
+        fitting = list(_answers(client, [choice])[choice])
+    return plain[fitting[0]] if fitting else None
+
+
+def _prompt(
+    name: str, asked: dict[str, str], answers: Sequence[str]
+) -> tuple[str, str, tuple[str, ...]]:
+    text = Path(__file__).with_name(f"{name}.txt").read_text().strip()
+    return PromptTemplate(text).options({}, asked, answers)
+
+
+def _answers(client: QueryClient, queries: Sequence[Query]) -> Answers:
+    while not {*queries} <= (answers := client.poll(queries)[0]).keys():
         client.wait()
-    return next(iter(answers[query]), None)
+    return answers
 
 
 def _plain(text: str) -> str:

@@ -3,6 +3,8 @@
 The results are those of a float32 model, in half the memory.
 """
 
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -30,12 +32,23 @@ class NarrowLinear(nn.Module):
         return torch.cat(parts, -1) if self.bias is None else torch.cat(parts, -1) + self.bias
 
 
+class NarrowEmbedding(nn.Module):
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        self._narrow = embedding.weight.data
+
+    @property
+    def weight(self) -> torch.Tensor:
+        return self._narrow.float()
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self._narrow[tokens].float()
+
+
 def keep_narrow(model: nn.Module) -> None:
-    """Replaces the linear layers, so that `model.float()` leaves their weights alone."""
-    tied = {id(each.weight) for each in model.modules() if isinstance(each, nn.Embedding)}
+    """Replaces the large layers, so that `model.float()` leaves their weights alone."""
+    kinds: dict[type, Any] = {nn.Linear: NarrowLinear, nn.Embedding: NarrowEmbedding}
     for parent in list(model.modules()):
         for name, layer in list(parent.named_children()):
-            if type(layer) is not nn.Linear or id(layer.weight) in tied:
-                continue
-            if layer.weight.element_size() < 4:
-                setattr(parent, name, NarrowLinear(layer))
+            if type(layer) in kinds and layer.get_parameter("weight").element_size() < 4:
+                setattr(parent, name, kinds[type(layer)](layer))

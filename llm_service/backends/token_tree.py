@@ -12,6 +12,7 @@ import torch
 from transformers import DynamicCache, PreTrainedModel
 
 ROOT = -1
+_KNOWN_PLAIN = ("llama", "qwen2", "smollm3")
 _PLAIN_LAYERS = {"full_attention", "attention"}
 
 
@@ -23,6 +24,8 @@ def fits_tree(model: PreTrainedModel) -> bool:
             return False
     elif getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None):
         return False
+    if config.model_type in _KNOWN_PLAIN:
+        return True
     # Whatever else its config may hide shows on a small tree, in which no branch may see another.
     try:
         shared, plain = (_trial(kind(model, [1, 2])) for kind in (TokenTree, PlainTree))
@@ -86,11 +89,14 @@ class TokenTree:
         self._computed = len(self._tokens)
         return output.logits[0].float().cpu()
 
+    @torch.inference_mode()
     def prune(self) -> None:
         """Cuts everything but the trunk."""
         size = self._trunk_size
         if self._computed > size:
             self._cache.crop(size - self._computed)
+            for layer in self._cache.layers:  # a view would keep all that was cut
+                layer.keys, layer.values = layer.keys.clone(), layer.values.clone()
         del self._tokens[size:], self._lineages[size:]
         self._children = {edge: node for edge, node in self._children.items() if node < size}
         self._computed = size

@@ -4,7 +4,7 @@ import asyncio
 import ctypes
 import gc
 import logging
-import sys
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -58,8 +58,7 @@ class TransformersBackend(Backend):
         if vars(self).pop("_model", None) is not None:
             gc.collect()
             torch.cuda.empty_cache()
-            if sys.platform == "linux":  # or the C library would keep what torch has freed
-                getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+            _trim_heap()
 
     async def score(self, choices: Sequence[Choice]) -> list[list[float]]:
         return await asyncio.to_thread(_by_prefix, self._score, choices)
@@ -176,10 +175,27 @@ class TransformersBackend(Backend):
 
 def _by_prefix(answer: Callable[[list[Q]], list[A]], queries: Sequence[Q]) -> list[A]:
     answers: dict[Q, A] = {}
-    for prefix in dict.fromkeys(query.prefix for query in queries):
-        group = [query for query in queries if query.prefix == prefix]
-        answers.update(zip(group, answer(group), strict=True))
+    before = torch.get_num_threads()  # a serial run's learner has set its own
+    torch.set_num_threads(_threads())
+    try:
+        for prefix in dict.fromkeys(query.prefix for query in queries):
+            group = [query for query in queries if query.prefix == prefix]
+            answers.update(zip(group, answer(group), strict=True))
+            _trim_heap()
+    finally:
+        torch.set_num_threads(before)
     return [answers[query] for query in queries]
+
+
+def _threads() -> int:
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(given) if given.isdigit() else os.cpu_count()) or 1
+
+
+def _trim_heap() -> None:
+    """Or glibc would keep what torch has freed."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _sample(logits: torch.Tensor, temperature: float, generator: torch.Generator) -> int:

@@ -15,7 +15,6 @@ import ellm
 from actors.rollout import Rollout
 from ellm.cli import main
 from learner.checkpoint import list_checkpoints, load_checkpoint
-from llm_service.queries import NO_GOAL
 from tests.helpers.fakes import FakeBackend
 from tests.helpers.flats import write_scene
 from tests.helpers.processes import Command
@@ -34,10 +33,11 @@ class Literal(FakeBackend):
         super().__init__()
 
     async def score(self, choices):
-        def score(goal, order):
-            return -5 if goal == NO_GOAL else 0 if goal.split()[-1] in order else -20
+        def fits(question):
+            order, skill, _ = question.splitlines()
+            return skill.split()[-1] in order
 
-        return [[score(goal, each.question) for goal in each.goals] for each in choices]
+        return [[0, -9] if fits(each.question) else [-9, 0] for each in choices]
 
 
 @pytest.fixture(scope="module")

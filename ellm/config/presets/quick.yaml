@@ -1,5 +1,5 @@
 # A first agent that does something, in a few minutes: the default LLM, and a short, eager run.
-steps: 120k
+steps: 100k
 serial: true  # Ray would take a good part of that time to start
 reward:
   rarity: 0.5

@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from string import ascii_uppercase
 
@@ -54,20 +54,19 @@ class Scorer:
             while starts and -starts[0][0] > best - NEGLIGIBLE:
                 cost, start, sharing = heapq.heappop(starts)
                 top = await self._next_tokens(choice.prefix + choice.question + start)
+                if not start and not any(end.startswith((*filter(None, top),)) for end in ends):
+                    raise UnreadableError(f"it began with {max(top, key=top.__getitem__)!r}")
                 steps: dict[str, list[int]] = {}
                 for index in sharing:
-                    rest = ends[index][len(start) :]
-                    token = max((e for e in top if e and rest.startswith(e)), key=len, default="")
-                    scores[index] = -cost + (top[token] if token else _rarer(list(top.values())))
-                    steps.setdefault(token, []).append(index)
-                if not start and not any(steps):
-                    raise UnreadableError(f"it began with {max(top, key=top.__getitem__)!r}")
+                    steps.setdefault(_first_token(ends[index][len(start) :], top), []).append(index)
                 for token, alike in steps.items():
-                    left = [e for e in alike if token and ends[e] != start + token]
-                    if left:
-                        heapq.heappush(starts, (-scores[left[0]], start + token, left))
-                    if token and len(left) < len(alike):
-                        best = max(best, scores[alike[0]])
+                    score = -cost + top.get(token, _rarer(list(top.values())))
+                    for index in alike:
+                        scores[index] = score
+                    if left := [index for index in alike if ends[index] != start + token]:
+                        heapq.heappush(starts, (-score, start + token, left))
+                    if len(left) < len(alike):
+                        best = max(best, score)
         return scores
 
     async def chat_tokens(self, choice: Choice) -> list[float]:
@@ -110,6 +109,13 @@ class Scorer:
             ):
                 return scores
         raise UnreadableError(f"it replied {answer[:80]!r}")
+
+
+def _first_token(text: str, listed: Iterable[str]) -> str:
+    """The longest listed token that it starts with, or else its first word or sign."""
+    starts = [token for token in listed if token.strip(" ") and text.startswith(token)]
+    word = re.match(r"(?s) ?\w+|.?", text)
+    return max(starts, key=len, default=word[0] if word else "")
 
 
 def _as_question(choice: Choice) -> tuple[Sequence[str], list[str]]:

@@ -123,6 +123,17 @@ def test_the_best_way_is_found_and_gives_the_models_answers(
         assert tree[3] < -8
 
 
+def test_an_answer_that_starts_with_an_unlisted_token_still_pays_for_the_rest(llm_server):
+    llm_server.answer = Server()
+    ends = (" chop it now", " sing it now")
+    backend = create_backend(LLMSettings(url=llm_server.url))
+    with asyncio.Runner() as runner:
+        runner.run(backend.start())
+        [[chop, sing]] = runner.run(backend.score([Choice("", "you should", ends, ends)]))
+        runner.run(backend.close())
+    assert chop > sing
+
+
 @pytest.mark.parametrize(
     ("reply", "options", "expected"),
     [
