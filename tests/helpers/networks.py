@@ -1,6 +1,7 @@
 """A Ray cluster on hosts with addresses of their own: network namespaces, with no way out."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import tempfile
@@ -34,6 +35,7 @@ class Network(ExitStack):
         self._env = os.environ | quiet_environment(home) | {"TMPDIR": str(self.folder)}
         self._env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1", "HF_HUB_OFFLINE": "1"}
         self._env |= {"RAY_TMPDIR": str(self.folder), "RAY_health_check_period_ms": "1000"}
+        self._env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         self._switch = self._add_namespace(0)
         ip("-n", self._switch, "link", "add", "switch", "up", "type", "bridge")
 
