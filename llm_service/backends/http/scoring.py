@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import math
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from string import ascii_uppercase
 
@@ -45,28 +45,35 @@ class Scorer:
         return [sum(score for _, score in each[start:]) for each in echoes[1:]]
 
     async def top_tokens(self, choice: Choice) -> list[float]:
-        """Follows the continuations a token at a time, likeliest first, with a request for each."""
-        ends = choice.continuations
-        scores, best = [0.0] * len(ends), -math.inf
-        # Each start has what it has cost so far, and the continuations that share it.
-        starts = [(0.0, "", list(range(len(ends))))]
+        """Follows the continuations a token at a time, likeliest first, with a request for each.
+
+        The server does not tell how it would split them, so each takes its likeliest split.
+        """
+        ends, prompt = choice.continuations, choice.prefix + choice.question
+        scores = [-math.inf] * len(ends)
+        starts, followed = [(0.0, "")], set()
         async with self._turn:
-            while starts and -starts[0][0] > best - NEGLIGIBLE:
-                cost, start, sharing = heapq.heappop(starts)
-                top = await self._next_tokens(choice.prefix + choice.question + start)
-                if not start and not any(end.startswith((*filter(None, top),)) for end in ends):
-                    raise UnreadableError(f"it began with {max(top, key=top.__getitem__)!r}")
-                steps: dict[str, list[int]] = {}
-                for index in sharing:
-                    steps.setdefault(_first_token(ends[index][len(start) :], top), []).append(index)
-                for token, alike in steps.items():
-                    score = -cost + top.get(token, _rarer(list(top.values())))
-                    for index in alike:
-                        scores[index] = score
-                    if left := [index for index in alike if ends[index] != start + token]:
-                        heapq.heappush(starts, (-score, start + token, left))
-                    if len(left) < len(alike):
-                        best = max(best, score)
+            while starts:
+                cost, start = heapq.heappop(starts)
+                better = [
+                    index
+                    for index, end in enumerate(ends)
+                    if end.startswith(start) and scores[index] < -cost
+                ]
+                if start in followed or not better:
+                    continue
+                followed.add(start)
+                given_up = -cost < max(scores) - NEGLIGIBLE
+                for index in better:
+                    if given_up or ends[index] == start:
+                        scores[index] = -cost
+                if rests := [ends[e][len(start) :] for e in better if scores[e] < -cost]:
+                    top = await self._next_tokens(prompt + start)
+                    steps = _first_tokens(rests, top)
+                    if not start and steps.keys().isdisjoint(top):
+                        raise UnreadableError(f"it began with {max(top, key=top.__getitem__)!r}")
+                    for token, score in steps.items():
+                        heapq.heappush(starts, (cost - score, start + token))
         return scores
 
     async def chat_tokens(self, choice: Choice) -> list[float]:
@@ -111,11 +118,11 @@ class Scorer:
         raise UnreadableError(f"it replied {answer[:80]!r}")
 
 
-def _first_token(text: str, listed: Iterable[str]) -> str:
-    """The longest listed token that it starts with, or else its first word or sign."""
-    starts = [token for token in listed if token.strip(" ") and text.startswith(token)]
-    word = re.match(r"(?s) ?\w+|.?", text)
-    return max(starts, key=len, default=word[0] if word else "")
+def _first_tokens(texts: Sequence[str], top: Mapping[str, float]) -> dict[str, float]:
+    """The listed tokens that a text starts with, and each text's first word or sign."""
+    words = [word for text in texts for word in re.findall(r"(?s)\A(?: ?\w+|.)", text)]
+    listed = {e: top[e] for e in top if e and any(text.startswith(e) for text in texts)}
+    return dict.fromkeys(words, _rarer(list(top.values()))) | listed
 
 
 def _as_question(choice: Choice) -> tuple[Sequence[str], list[str]]:

@@ -22,6 +22,8 @@ WET = YesNo("", "Is ice dry? Answer:")
 NEXT = {
     "should": {" chop": 0.7, " eat": 0.2, " cho": 0.05, " go": 0.05},
     "chop": {" it": 0.9, " them": 0.1},
+    "a": {" work": 0.9, " works": 0.001, " tree": 0.099},
+    "work": {"station": 1.0},
     "them": {" down": 1.0},
     "Answer:": {" No": 0.8, " Yes": 0.2},
 }
@@ -123,15 +125,17 @@ def test_the_best_way_is_found_and_gives_the_models_answers(
         assert tree[3] < -8
 
 
-def test_an_answer_that_starts_with_an_unlisted_token_still_pays_for_the_rest(llm_server):
+def test_top_tokens_follow_the_likeliest_split_and_go_on_past_an_unlisted_token(llm_server):
     llm_server.answer = Server()
-    ends = (" chop it now", " sing it now")
+    asked = {"you should": (" chop it now", " sing it now"), "at a": (" workstation", " tree")}
     backend = create_backend(LLMSettings(url=llm_server.url))
     with asyncio.Runner() as runner:
         runner.run(backend.start())
-        [[chop, sing]] = runner.run(backend.score([Choice("", "you should", ends, ends)]))
+        choices = [Choice("", question, ends, ends) for question, ends in asked.items()]
+        (chop, sing), places = runner.run(backend.score(choices))
         runner.run(backend.close())
     assert chop > sing
+    assert places == pytest.approx([math.log(0.9), math.log(0.099)])
 
 
 @pytest.mark.parametrize(
