@@ -15,7 +15,12 @@ _THOUGHTS = re.compile(
     rf"|(?:<{_THOUGHT}>|\[think\]|<\|channel\|>analysis).*\Z",
     re.DOTALL | re.IGNORECASE,
 )
-_NO_GOALS = re.compile(r"\W*(?:none|nothing|n/a)\b", re.IGNORECASE)
+_NO_GOALS = re.compile(r"\W*(?:none|nothing|n/a|(?:there (?:are|is) )?no goals?)\b", re.IGNORECASE)
+_NO_LIST = re.compile(
+    r"^\s*(?:#|```)|\b(?:unfortunately|as an ai|based on|cannot|can't|unable|error|no goals?)\b",
+    re.IGNORECASE,
+)
+"""In a line without a bullet, these mark a heading, a refusal or a server's complaint."""
 _CONCLUSION = re.compile(r"\b(?:answer|option|choice)(?: is| would be)?\b", re.IGNORECASE)
 _REMARK = re.compile(r"[(:;!]|\.(?:\s|$)|\s[-\N{EN DASH}\N{EM DASH}]\s")
 _DECORATION = re.compile(r"[*_`\"“”]")
@@ -45,7 +50,15 @@ def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
     lines = _BOLD_NUMBER.sub("", opening + text).splitlines()
     if reply.cut_off and not reply.text.endswith("\n"):
         lines = lines[:-1]
-    entries = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]
+    marked = [(line, marker) for line in lines if (marker := _MARKER.match(line))]
+    depths = [len(line) - len(line.lstrip()) for line, _ in marked]
+    # What is indented under a numbered goal explains it.
+    numbered = marked and any(map(str.isdigit, marked[0][1][0]))
+    entries = [
+        line[marker.end() :]
+        for (line, marker), depth in zip(marked, depths, strict=True)
+        if not (numbered and depth > depths[0] + 1)
+    ]
     if not entries:
         entries = [entry for line in lines for entry in _unmarked(line)]
     return tuple(dict.fromkeys(goal for entry in entries if (goal := _tidy(entry))))
@@ -54,13 +67,18 @@ def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
 def is_answer(text: str, *, one_line: bool) -> bool:
     """Whether a reply without goals says that there are none. So does one line that is too long."""
     said = without_thoughts(text).strip().lower()
-    rambles = one_line and any(map(str.isalpha, said)) and not _CHATTER.match(said)
+    rambles = (
+        one_line
+        and any(map(str.isalpha, said))
+        and not (_CHATTER.match(said) or _NO_LIST.search(said))
+    )
     return rambles or _NO_GOALS.match(said) is not None
 
 
 def chosen(text: str, options: Sequence[str]) -> int | None:
     """The option that a reply concludes or begins with, or else the only one that it names."""
-    text = without_thoughts(text)
+    text = re.sub(r"(?i)\byes(?: or |/)no\b", "", without_thoughts(text))
+    text = text.upper() if len(text.strip(" \n.*()")) == 1 else text
     named = sorted(
         (found.start(), -len(option), index)
         for index, option in enumerate(options)
@@ -83,8 +101,10 @@ def _as_word(option: str) -> str:
 
 def _unmarked(line: str) -> list[str]:
     """The entries of a line without a bullet or number, after any introduction."""
-    listing = line.rpartition(":")[2].strip()
-    return [] if _CHATTER.match(listing.lower()) else re.split(r",\s*(?:and\s+|or\s+)?", listing)
+    listing = line.rpartition(":")[2].strip(" \t[]{}")
+    if _CHATTER.match(listing.lower()) or _NO_LIST.search(listing):
+        return []
+    return re.split(r",\s*(?:and\s+|or\s+)?", listing)
 
 
 def _tidy(entry: str) -> str:

@@ -66,11 +66,23 @@ class Agent:
     def make_world(self) -> World:
         return World(self.spec.create_envs(1, pays=True))
 
-    def reset(self, indices: Sequence[int] | None = None) -> None:
-        """Begins a new episode: in every env, or in those places of a batch."""
-        for place, follower in enumerate(self._followers):
-            if indices is None or place in indices:
-                follower.reset()
+    def reset(self, indices: Any = None) -> None:
+        """Begins a new episode: in every env, or in places of a batch, by number or by a mask."""
+        places = np.arange(len(self._followers))
+        if indices is not None and (chosen := np.atleast_1d(indices)).dtype == bool:
+            indices = np.flatnonzero(chosen)
+        try:  # before the first action, there is nothing to forget
+            places = (
+                places[np.array(indices, int, ndmin=1)]
+                if indices is not None and len(places)
+                else places
+            )
+        except (IndexError, TypeError, ValueError):
+            raise InputError(
+                f"{indices!r:.80} are not places in a batch of {len(places)}"
+            ) from None
+        for place in places:
+            self._followers[place].reset()
 
     def act(
         self,

@@ -82,7 +82,12 @@ def _pinned_server(llm: LLMSettings) -> LLMSettings:
     try:
         found = probe_server(llm)
     except LLMError as error:
-        logger.warning("Warning: going on with the goal cache, since the LLM failed: %s", error)
+        unnamed = llm.model == LLMSettings().model
+        logger.warning(
+            "Warning: the LLM failed, so this goes only as far as the cache has its answers%s: %s",
+            " (which it finds by llm.model)" * unnamed,
+            error,
+        )
         return llm
     logger.info("LLM: %s", describe(found))
     return found

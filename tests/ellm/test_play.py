@@ -96,6 +96,15 @@ def test_a_batch_acts_as_its_envs_would_alone(agent):
     np.testing.assert_array_equal(together, [each for _, each in walk(agent, 40, epsilon=0)])
 
 
+@pytest.mark.parametrize("chosen", [2, [2], np.array([False, False, True])])
+def test_places_of_a_batch_are_reset_by_number_or_by_mask(agent, chosen):
+    agent.act(*gymnasium.make_vec("ellm/Crafter-v0", num_envs=3).reset(seed=0), goals="place plant")
+    agent.reset(chosen)
+    assert [bool(each.goals) for each in agent.followers(3)] == [True, True, False]
+    with pytest.raises(ellm.InputError, match="batch of 3"):
+        agent.reset([9])
+
+
 def test_an_order_is_grounded_or_refused(agent, watched, capsys):
     assert "place plant" in agent.known_goals
     assert [agent.understand(e) for e in ("Place  plant!", "grow a plant", "fly")] == [

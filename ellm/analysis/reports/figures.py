@@ -88,6 +88,8 @@ def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Styles
     """Each panel has a title, a measure, and a bar for each label."""
     labels = list(dict.fromkeys(label for _, values in panels.values() for label in values))
     figure, grid = _grid(len(panels), height=0.75 + (0.06 + 0.14 * _lines(labels)) * len(labels))
+    beside = min(MAX_LABEL, max(map(len, labels), default=0))
+    room = (100 - beside) // grid[0].get_gridspec().ncols - 4
     for axes, (title, (measure, values)) in zip(grid, panels.items(), strict=True):
         for label, (mean, low, high) in values.items():
             row = labels.index(label)
@@ -96,7 +98,11 @@ def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Styles
             text = f"{mean:.0f}" if measure.endswith("%") and mean >= 10 else f"{mean:.1f}"
             where = np.nanmax([mean, high, 0]), row
             axes.annotate(text, where, (3, 0), textcoords="offset points", va="center", size=7.5)
-        axes.set(title=_wrapped(title, axes), xlabel=measure, ylim=(len(labels) - 0.4, -0.6))
+        axes.set(
+            title=_wrapped(title, axes),
+            xlabel=textwrap.fill(measure, room),
+            ylim=(len(labels) - 0.4, -0.6),
+        )
         axes.set_yticks(range(len(labels)), _fitted(labels))
         axes.tick_params(left=False, labelleft=axes.get_subplotspec().is_first_col())
         lowest = min(0, *(each.mean for each in values.values()))

@@ -95,7 +95,7 @@ function drawTiles(status) {
   write("speed", whole(status.steps_per_second));
   write("speed-note", `${tenths(status.updates_per_second)} updates per second`);
   write("hits", finePercent(status.cache_hit_rate));
-  write("hits-note", `memo ${compact(memo)} · Redis ${compact(cache)} · LLM ${compact(llm)}`);
+  write("hits-note", `memo ${compact(memo)} · cache ${compact(cache)} · LLM ${compact(llm)}`);
   write("measure", status.measure ?? "Score");
   write("curve-note", `${status.measure?.toLowerCase() ?? "score"}, by step`);
   write("score", tenths(status.score));
@@ -210,6 +210,7 @@ function draw(status) {
   write("warning", status.warning ?? "");
   byId("warning").hidden = !status.warning;
   write("notice", notice(status) ?? "");
+  byId("notice").classList.toggle("well", status.state === "finished");
   byId("notice").hidden = !notice(status);
   drawTiles(status);
   drawGoals(status.goals);
@@ -222,14 +223,16 @@ function draw(status) {
   drawSpeeds(status);
 }
 
-let ended = false;
+let latest = null;
+addEventListener("resize", () => latest && draw(latest));
 
 async function refresh() {
   const status = await fetch("status.json?page", { signal: AbortSignal.timeout(5000) })
     .then((response) => response.json())
     .catch(() => null);
   setTimeout(refresh, REFRESH_MS);
-  if (status) ended = ["finished", "stopped"].includes(status.state);
+  const ended = ["finished", "stopped"].includes((status ?? latest)?.state);
+  latest = status ?? (ended ? latest : null);
   document.body.classList.toggle("stale", !status && !ended);
   if (status) {
     draw(status);

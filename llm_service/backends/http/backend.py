@@ -18,6 +18,8 @@ from llm_service.settings import LLMSettings
 Q = TypeVar("Q")
 A = TypeVar("A")
 
+BRIEF_TOKENS = 22
+
 
 class HTTPBackend(Backend):
     _connection: Connection | None = None
@@ -83,6 +85,8 @@ class HTTPBackend(Backend):
     async def _talk(self, asked: Completion) -> Reply:
         """Without the stop: a blank line may follow a word of introduction."""
         prompt, limit = asked.prefix + asked.question, asked.max_tokens
+        if asked.stop == "\n":  # a chat model would begin with a sentence
+            prompt, limit = f"{prompt} ...\n\nReply with a few words alone.", limit + BRIEF_TOKENS
         written = await self._model.chat(
             prompt, limit, temperature=asked.temperature, seed=asked.seed
         )

@@ -37,6 +37,8 @@ class Connection:
         self.url = re.sub(r"(/chat)?/completions$", "", str(settings.url))
         self.models: list[str] = []
         """Empty if the server does not list them."""
+        self._other_url: str | None = None
+        """Where else the interface may start, until a request has shown where it does."""
         self.ollama_url: str | None = None
         self.prompt_tokens = self.reply_tokens = 0
         self._key = api_key
@@ -64,6 +66,8 @@ class Connection:
                     continue
             self.url = url
             break
+        else:
+            self._other_url = None if urlsplit(self.url).path else f"{self.url}/v1"
         root = self.url.removesuffix("/v1")
         if self.models and root != self.url:
             match await self._get(f"{root}/api/version"):
@@ -72,20 +76,32 @@ class Connection:
 
     async def post(self, endpoint: str, request: Json) -> Json:
         """A parameter that the server objects to is adapted, for this and every later request."""
-        url = endpoint if "://" in endpoint else f"{self.url}/{endpoint}"
+        bases = [self.url, *filter(None, [self._other_url])]
         while True:
+            url = endpoint if "://" in endpoint else f"{bases[0]}/{endpoint}"
             sent = self._adapted(endpoint, request)
             try:
                 response = await self._client.post(url, body=sent, cast_to=object)
             except openai.APIStatusError as error:
-                if error.status_code not in (400, 422) or not (names := _blamed(sent, str(error))):
+                if error.status_code in (404, 405) and len(bases) > 1:
+                    bases.pop(0)
+                    continue
+                if error.status_code not in (400, 422) or not (
+                    names := _blamed(sent, error.response.text)
+                ):
                     raise self._explain(error) from None
                 self._refused.update((endpoint, name) for name in names)
             except (openai.APIError, ValueError) as error:
                 raise self._explain(error) from None
             else:
+                self.url, self._other_url = bases[0], None
                 self._count(response)
                 return response
+
+    def quoted(self, said: object) -> str:
+        """What the server said: in brief, and without the key."""
+        text = " ".join(str(said).split())
+        return (text.replace(self._key, "[key]") if self._key else text)[:300]
 
     async def close(self) -> None:
         await self._client.close()
@@ -122,15 +138,16 @@ class Connection:
 
     def _explain(self, error: Exception) -> LLMError:
         """A new error, since the client library's may quote the key."""
-        detail = " ".join(str(error).split())
-        detail = (detail.replace(self._key, "[key]") if self._key else detail)[:300]
+        detail = self.quoted(
+            error.response.text if isinstance(error, openai.APIStatusError) else error
+        )
         if isinstance(error, openai.APIConnectionError):
             return LLMError(f"{self.url}: {detail}")
         if not isinstance(error, openai.APIStatusError):
             return LLMError(f"{self.url} sent something other than a completion ({detail})")
         status = error.status_code
         message = f"{self.url} answered {status} ({detail})"
-        if status in (401, 403):
+        if status == 401 or (status == 403 and "logprobs" not in detail):
             return LLMRefusedError(f"{message}; check {API_KEY_VARIABLE}")
         if status == 402 or error.response.extensions.get(_NO_QUOTA):
             return LLMRefusedError(f"{message}; the key's quota is spent ({_NO_QUOTA})")

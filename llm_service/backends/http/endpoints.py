@@ -1,7 +1,9 @@
 """A model on a server: its completions and chat endpoints, in each dialect, behind one form."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from ellm_common.settings import given
@@ -10,7 +12,7 @@ from llm_service.errors import LLMError, LLMRefusedError, UnreadableError
 from llm_service.parsing import without_thoughts
 
 TOP_TOKENS = 20
-THINKING_TOKENS = 4096
+THINKING_TOKENS, FEWEST_THINKING_TOKENS = 4096, 512
 _NO_THINKING = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
 _ANY_TOKEN = {"temperature": 100, "top_k": 100, "top_p": 1, "min_p": 0}
 """Ollama tells nothing if it draws the end of the text. What it tells ignores the temperature."""
@@ -42,17 +44,21 @@ class Model:
         self.connection = connection
         self._name = name
         self._thinks = False
+        self._thinking_tokens = THINKING_TOKENS
 
     async def echo(self, texts: Sequence[str] | str) -> list[list[tuple[str, float]]]:
         """Each text's tokens, with their log-probabilities."""
         request = {"prompt": texts, "echo": True, "logprobs": 1, "max_tokens": 0}
         response = await self._post("completions", request)
-        wanted = 1 if isinstance(texts, str) else len(texts)
+        sent = [texts] if isinstance(texts, str) else texts
         with self._reading():
             choices = sorted(response["choices"], key=lambda each: each.get("index", 0))
             echoes = [each.get("logprobs") or {} for each in choices]
-            # A server that ignores `echo` may still tell of a token that it wrote.
-            if len(echoes) != wanted or any(len(e.get("tokens") or ()) < 2 for e in echoes):
+            # A server that ignores `echo` may tell of tokens that it wrote instead.
+            if len(choices) != len(sent) or not all(
+                told.get("tokens") and each["text"].rstrip().endswith(text.rstrip()[-16:])
+                for each, told, text in zip(choices, echoes, sent, strict=True)
+            ):
                 raise UnsupportedError(
                     f"{self.connection.url} does not score prompts; set llm.scoring=auto"
                 )
@@ -94,9 +100,19 @@ class Model:
         request: Json = {"messages": [{"role": "user", "content": prompt}], "max_tokens": limit}
         request |= given({"temperature": temperature, "seed": seed})
         request |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if top else {}
-        if thinks := self._thinks:
-            request |= _NO_THINKING | {"max_tokens": limit + THINKING_TOKENS}
-        response = await self._post("chat/completions", request)
+        again = partial(self.chat, prompt, limit, top=top, temperature=temperature, seed=seed)
+        if thinks := self._thinks and self._thinking_tokens:
+            request |= _NO_THINKING | {"max_tokens": limit + thinks}
+        try:
+            response = await self._post("chat/completions", request)
+        except UnsupportedError as error:
+            if not thinks and "limit was reached" in str(error):  # OpenAI's, for a cut-off thought
+                self._thinks = True
+            elif thinks > FEWEST_THINKING_TOKENS and re.search("context|length|tokens", str(error)):
+                self._thinking_tokens = thinks // 2
+            else:
+                raise
+            return await again()
         with self._reading():
             choice = response["choices"][0]
             text = choice["message"].get("content") or ""
@@ -110,7 +126,7 @@ class Model:
                 f"it thought for {request['max_tokens']:,} tokens, without a reply"
             )
         self._thinks = True
-        return await self.chat(prompt, limit, top=top, temperature=temperature, seed=seed)
+        return await again()
 
     async def _complete_on_ollama(
         self, prompt: str, limit: int, top: bool, sampling: Json
@@ -127,7 +143,13 @@ class Model:
             return self._written(response["response"], response.get("done_reason"), tokens)
 
     async def _post(self, endpoint: str, request: Json) -> Json:
-        return await self.connection.post(endpoint, {"model": self._name} | request)
+        response = await self.connection.post(endpoint, {"model": self._name} | request)
+        if not isinstance(response, dict) or response.get("error"):
+            raise NoCompletionError(
+                f"{self.connection.url} sent something other than a completion "
+                f"({self.connection.quoted(response)})"
+            )
+        return response
 
     def _written(self, text: Any, reason: str | None, told: Json | None) -> Written:
         if reason == "content_filter":

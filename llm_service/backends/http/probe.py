@@ -1,6 +1,6 @@
 """Finds out which model a server has, and the best way to ask it."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from ellm_common.errors import InputError
@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 PROBE = "Monday, Tuesday, Wednesday, Thursday and"
 """No model would end its text here."""
+CHAT_TOKENS = 16
+"""Some hosts refuse a lower limit."""
 MOST_LISTED = 30
 
 _WAYS = {
@@ -65,28 +67,34 @@ def _listing(connection: Connection) -> str:
 async def _best_way(model: Model, chat: bool) -> tuple[bool, str]:
     """Whether to write through the chat endpoint, and how to score."""
     if not chat:
-        echoed = None if model.connection.ollama_url else await _tried(model.echo(PROBE))
+        echoed = None if model.connection.ollama_url else await _tried(lambda: model.echo(PROBE))
         if echoed:
             return False, "echo"
-        plain = await _tried(model.complete(PROBE, 1, top=True))
+        plain = await _tried(lambda: model.complete(PROBE, 1, top=True))
         if _has_top(plain):
             return False, "top_tokens"
-        chat = not (plain or await _tried(model.complete(PROBE, 1)))
+        chat = not (plain or await _tried(lambda: model.complete(PROBE, 1)))
     try:
-        talked = await _tried(model.chat(PROBE, 1, top=True))
+        talked = await _tried(lambda: model.chat(PROBE, CHAT_TOKENS, top=True))
         if chat and not talked:
-            await model.chat(PROBE, 1)  # the last way left, so its refusal is the one to report
+            await model.chat(
+                PROBE, CHAT_TOKENS
+            )  # the last way left, so its refusal is the one to report
     except UnreadableError:
         talked = None
     return chat, "chat_tokens" if _has_top(talked) else "text"
 
 
-async def _tried(request: Awaitable[T]) -> T | None:
-    """None if the server cannot do it. Some answer what they do not know with a 500."""
-    try:
-        return await request
-    except (UnsupportedError, NoCompletionError, ServerFaultError):
-        return None
+async def _tried(request: Callable[[], Awaitable[T]]) -> T | None:
+    """None if the server cannot do it. Some answer what they do not know with a 500, each time."""
+    for _ in range(2):
+        try:
+            return await request()
+        except (UnsupportedError, NoCompletionError):
+            break
+        except ServerFaultError:
+            continue
+    return None
 
 
 def _has_top(written: Written | None) -> bool:

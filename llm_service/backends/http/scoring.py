@@ -10,7 +10,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from llm_service.backends.http.connection import UnsupportedError
+from llm_service.backends.http.connection import ServerFaultError, UnsupportedError
 from llm_service.backends.http.endpoints import Model, Token, Written
 from llm_service.backends.tokens import shared_start
 from llm_service.errors import UnreadableError
@@ -36,7 +36,7 @@ class Scorer:
     async def echo(self, choice: Choice) -> list[float]:
         texts, echoes = [choice.prefix + choice.question, *choice.texts], None
         if self._takes_lists:
-            with suppress(UnsupportedError):
+            with suppress(UnsupportedError, ServerFaultError):
                 echoes = await self._model.echo(texts)
         if echoes is None:
             echoes = [(await self._model.echo(text))[0] for text in texts]

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -100,6 +100,39 @@ def test_the_only_model_is_taken_and_several_are_listed(llm_server, tmp_path):
     llm_server.answer = lambda *_: 404
     with pytest.raises(ellm.InputError, match=r"(?s)404.*big, tiny"):
         ellm.suggest_goals(CAPTION, overrides=own | {"llm.model": "tyni"})
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_url_without_a_path_needs_no_list_of_models(llm_server, ask, keyed):
+    llm_server.answer = lambda path, _: 404 if "/v1/" not in path else 401 if keyed else 0.0
+    with pytest.raises(ellm.RunError, match="ELLM_API_KEY") if keyed else nullcontext():
+        assert ask(**{"llm.url": llm_server.url.removesuffix("/v1")}) == goals_for(CAPTION)
+
+
+@pytest.mark.parametrize(
+    ("reply", "goals"),
+    [
+        ("**1. Chop tree**\n   - This gives wood\n**2. Eat cow**", ("chop tree", "eat cow")),
+        ('```json\n["chop tree", "eat cow"]\n```', ("chop tree", "eat cow")),
+        ("### Goals\nchop tree", ("chop tree",)),
+        ("There are no goals.", ()),
+        ("Unfortunately, I can't help with that.", None),
+        ("As an AI language model, I cannot play games.", None),
+        ("Internal Server Error", None),
+    ],
+)
+def test_a_chat_models_habits_give_no_false_goal(reply, goals):
+    found = Completion("", "Coach:").understand(reply)
+    assert (None if isinstance(found, LLMError) else found) == goals
+
+
+def test_the_room_for_thought_shrinks_to_fit_the_context(llm_server, ask):
+    thought = {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}
+    too_long = 400, {"error": "maximum context length is 4096"}
+    llm_server.answer = lambda _, e: (
+        thought if e["max_tokens"] < 1000 else too_long if e["max_tokens"] > 4000 else 0.0
+    )
+    assert ask(**{"llm.chat": True}) == goals_for(CAPTION)
 
 
 def test_cached_answers_need_no_server(llm_server, ask):

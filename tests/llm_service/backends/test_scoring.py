@@ -44,6 +44,8 @@ class Server:
     chat: bool = True
     top: int = 20
     thinks: bool = False
+    rambles: bool = False
+    """Whether it takes `max_tokens: 0` for no limit."""
     ends: bool = False
     """Whether the likeliest token after "Answer:" ends the text."""
 
@@ -68,6 +70,11 @@ class Server:
             return {
                 "text": prompt,
                 "logprobs": {"tokens": tokens, "token_logprobs": [None, *scores]},
+            }
+        if self.rambles and not request["max_tokens"]:
+            return {
+                "text": " so on",
+                "logprobs": {"tokens": [" so", " on"], "token_logprobs": [-1, -1]},
             }
         if self.ends and prompt.endswith("Answer:") and not request["temperature"]:
             return {"text": "", "finish_reason": "stop"}
@@ -100,6 +107,7 @@ class Server:
     [
         (Server(echo=True), False, "echo", math.log(1 / 4)),
         (Server(echo=True, lists=False), False, "echo", math.log(1 / 4)),
+        (Server(rambles=True), False, "top_tokens", math.log(1 / 4)),
         (Server(), False, "top_tokens", math.log(1 / 4)),
         (Server(top=5, lists=False, ends=True), False, "top_tokens", math.log(1 / 4)),
         (Server(completions=False), True, "chat_tokens", -1.25),
@@ -150,6 +158,8 @@ def test_top_tokens_follow_the_likeliest_split_and_go_on_past_an_unlisted_token(
         ("It could be yes, or else no.", ("Yes", "No"), None),
         ("<think>Yes", ("Yes", "No"), None),
         ("A tree is for chopping, so B.", "ABC", 1),
+        ("I cannot answer yes or no.", ("Yes", "No"), None),
+        ("c.", "ABC", 2),
         ("(C) chop", "ABC", 2),
         ("12", ("1", "12"), 1),
         ("you chop them down", ("chop", "chop them down"), 1),
