@@ -62,7 +62,8 @@ def play(
 ) -> dict[str, Any]:
     if video:
         check_video(video)
-    orders, film, results = agent.orders(goals) or None, VideoRecorder(), []
+    orders, film = agent.orders(goals) or None, VideoRecorder()
+    results: list[dict[str, Any]] = []
     loop = agent.followers(1)[0].loop
     loop.observers += [film.follow(loop)] if video else []
     for played in episodes(agent, count, orders, max_steps):

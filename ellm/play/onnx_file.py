@@ -34,7 +34,8 @@ class _Positional(nn.Module):
 
 
 def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
-    [follower], vectors = agent.followers(1), {}
+    [follower] = agent.followers(1)
+    vectors: dict[str, dict[str, list[float]]] = {}
     with agent.make_world() as world:
         state = world.reset(seed=0)
         for orders in [*([goal] for goal in agent.known_goals), []]:
