@@ -43,7 +43,7 @@ def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
             follower.reset()
             follower.choose(orders, 0)
             inputs = follower.inputs()
-            own = {
+            own: dict[str, list[float]] = {
                 name: inputs[name][0].tolist() for name in ("matches", "goals") if name in inputs
             }
             vectors |= dict.fromkeys(orders if own else (), own)
