@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import torch
 
 from ellm_common.devices import has_bfloat16
-from ellm_common.errors import first_line
 from llm_service.errors import LLMRefusedError
 from llm_service.identity import login_advice
 from llm_service.settings import LLMSettings
@@ -27,7 +26,8 @@ def loading(settings: LLMSettings) -> Iterator[None]:
     except LLMRefusedError:
         raise
     except Exception as error:
-        cause = login_advice(settings.model, error) or first_line(error) or type(error).__name__
+        said = " ".join(str(error).split())[:400]
+        cause = login_advice(settings.model, error) or said or type(error).__name__
         if isinstance(error, MemoryError) or "memory" in cause.lower():
             cause += "; take a smaller llm.model, llm.dtype=bfloat16, or a server (llm.url)"
         raise LLMRefusedError(f"cannot load {settings.model}: {cause}") from error

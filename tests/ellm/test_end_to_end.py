@@ -152,7 +152,7 @@ def test_goals_for_things_that_crafter_lacks(tmp_path, capsys):
 def test_a_model_that_cannot_load_ends_the_run_with_its_cause(tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "config.json").write_text("{}")
-    with pytest.raises(ellm.RunError, match=r"(?s)the LLM failed.*ellm resume"):
+    with pytest.raises(ellm.RunError, match=r"(?s)cannot load .*model.*ellm resume"):
         serial(tmp_path, "run", **{"llm.model": tmp_path / "model"})
 
 

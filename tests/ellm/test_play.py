@@ -184,7 +184,8 @@ def test_a_callback_stops_a_run_and_its_error_loses_nothing(tmp_path):
     check_logs(tmp_path)
 
 
-@pytest.mark.parametrize("in_one_process", [True, pytest.param(False, marks=pytest.mark.extended)])
+@pytest.mark.parametrize("in_one_process", [True, False])
+@pytest.mark.extended
 def test_an_environment_from_a_script(tmp_path, in_one_process):
     script = (ROOT / "examples" / "chores.py").read_text() + textwrap.dedent(f"""
         own = {{"method": "rnd", "serial": {in_one_process}, "eval.episodes": 1}}

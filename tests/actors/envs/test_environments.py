@@ -208,6 +208,7 @@ def test_the_example_runs_on_minigrid_with_a_real_model(tmp_path, monkeypatch, c
 
 
 @pytest.mark.xdist_group("housekeep")
+@pytest.mark.extended
 def test_housekeep_is_pretrained_transferred_filmed_and_reported(tmp_path):
     shared = {"serial": True, "eval.episodes": 2, "learner.learning_starts": 1000, "steps": 2000}
     given = shared | {"env": write_scene(tmp_path / "data"), "actors.envs": 2}

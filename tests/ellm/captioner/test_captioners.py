@@ -98,6 +98,7 @@ def test_free_text_states_are_left_to_clipcap(tmp_path):
         ellm.train_captioner(write_labels(tmp_path, lines), tmp_path / "model")
 
 
+@pytest.mark.extended
 def test_clipcap_learns_between_real_frozen_models(paintings, tmp_path):
     options = {"encoder": DINO, "decoder": DECODER, "patches": 2, "only": "transition"}
     ellm.train_captioner(

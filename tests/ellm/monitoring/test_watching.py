@@ -150,6 +150,7 @@ def test_a_goals_history_loses_no_count_and_stays_small(events):
     assert all(len(row["reached"]) <= PERIODS for row in history.rows())
 
 
+@pytest.mark.extended
 def test_a_stopped_run_has_a_page_with_its_whole_past_and_a_folder_lists_its_runs(
     llm_server, tmp_path, capsys
 ):

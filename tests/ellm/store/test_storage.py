@@ -101,6 +101,7 @@ def test_a_stored_run_is_transferred_and_reported(uri, tmp_path):
     ]
 
 
+@pytest.mark.extended
 def test_a_stored_runs_prompts_go_with_it_downstream(uri, tmp_path):
     given = {"serial": True, "steps": 200, "eval.episodes": 1}
     asking = {"llm.model": SMALL_MODEL, "cache.dir": tmp_path, "env": write_scene(tmp_path)}

@@ -131,6 +131,7 @@ def test_the_oracles_goals_are_good_and_another_llms_are_judged_on_the_same_play
     assert any(row["reward"] for row in rows(oracle / "trace.jsonl"))
 
 
+@pytest.mark.extended
 def test_a_video_has_a_frame_for_each_step(oracle, tmp_path):
     for name in ("play.mp4", "play.gif"):
         ellm.evaluate(oracle, episodes=1, video=tmp_path / name)
@@ -141,6 +142,7 @@ def test_a_video_has_a_frame_for_each_step(oracle, tmp_path):
             ellm.evaluate(oracle, video=tmp_path / bad)
 
 
+@pytest.mark.extended
 def test_the_report_fits_a_phone_and_follows_dark_mode(oracle, tmp_path, browser):
     shutil.copytree(oracle, run := tmp_path / "run")
     config = json.loads((run / "config.json").read_text())

@@ -101,6 +101,7 @@ def test_one_turn_of_a_creature(creature, offset):
     assert chi2_contingency(table).pvalue > 1e-4
 
 
+@pytest.mark.extended
 def test_populations_through_a_day_and_a_night():
     fast = create_engine("fast", 60, "stock")
     worlds = np.arange(fast.count)
@@ -134,7 +135,7 @@ def random_episodes(name, rules, count):
     return np.column_stack([engine.status["length"], unlocked.sum(1), common, seen[:, 13:18]])
 
 
-@pytest.mark.parametrize("rules", ["paper", "stock"])
+@pytest.mark.parametrize("rules", ["paper", pytest.param("stock", marks=pytest.mark.extended)])
 def test_random_play(rules):
     labels = [
         "length",
