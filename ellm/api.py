@@ -100,8 +100,7 @@ def transfer(
     `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
     """
     started = time.monotonic()
-    overrides = {**(overrides or {}), **env_setting(env)}
-    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed})}
+    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed}), **env_setting(env)}
     with open_folder(run) as source:  # kept open, since the new run may take its prompts
         settings = downstream_settings(source.settings(), task, mode, overrides)
         settings, agent = with_agent(settings, source)

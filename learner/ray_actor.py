@@ -6,8 +6,9 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from learner.checkpoint import Checkpoint
+from learner.dqn.torch_state import Arrays
 from learner.plan import Plan
-from learner.replay.changes import Arrays, apply_changes, changes_since
+from learner.replay.changes import apply_changes, changes_since
 from learner.report import Report
 from learner.rllib.sampling import STOP_SECONDS
 from learner.trainer import Trainer

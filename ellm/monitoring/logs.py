@@ -17,10 +17,8 @@ class _AboveBars(logging.Handler):
 @contextmanager
 def notices_on_stderr(*, unless_handled: bool = False) -> Iterator[None]:
     """`unless_handled` leaves it to a program that has set up logging."""
-    logger, handler = (
-        logging.getLogger("ellm"),
-        _AboveBars() if sys.stderr.isatty() else logging.StreamHandler(),
-    )
+    logger = logging.getLogger("ellm")
+    handler = _AboveBars() if sys.stderr.isatty() else logging.StreamHandler()
     if unless_handled and logger.hasHandlers():
         yield
         return

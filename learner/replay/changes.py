@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from learner.dqn.torch_state import Arrays
 from learner.replay.buffer import COLUMNS
-
-Arrays = dict[str, np.ndarray]
 
 
 def changes_since(exported: Arrays, inserted: int) -> Arrays:

@@ -145,10 +145,7 @@ class Model:
     async def _post(self, endpoint: str, request: Json) -> Json:
         response = await self.connection.post(endpoint, {"model": self._name} | request)
         if not isinstance(response, dict) or response.get("error"):
-            raise NoCompletionError(
-                f"{self.connection.url} sent something other than a completion "
-                f"({self.connection.quoted(response)})"
-            )
+            raise self._no_completion(response)
         return response
 
     def _written(self, text: Any, reason: str | None, told: Json | None) -> Written:
@@ -165,9 +162,11 @@ class Model:
         try:
             yield
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise NoCompletionError(
-                f"{self.connection.url} sent something other than a completion ({error})"
-            ) from None
+            raise self._no_completion(error) from None
+
+    def _no_completion(self, detail: object) -> NoCompletionError:
+        url, quoted = self.connection.url, self.connection.quoted(detail)
+        return NoCompletionError(f"{url} sent something other than a completion ({quoted})")
 
 
 def _tokens(told: Json) -> list[Token]:
