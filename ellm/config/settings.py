@@ -66,6 +66,8 @@ class DashboardSettings(Options):
     """The address to serve it on. The page has no password."""
     port: int = Field(default=8270, ge=0, le=65_535)
     """Its port. If that is taken, or 0, any free one."""
+    orders: bool | None = None
+    """Whether the page takes orders for the agent. By default, only on a loopback address."""
 
 
 class Settings(Options):

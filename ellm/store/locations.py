@@ -29,6 +29,7 @@ _STORES = ("s3", "gs")
 _ADDED = (
     *("reward.matcher", "reward.game_weight", "reward.revision"),
     *("learner.network", "goals.budget", "llm.scoring", "eval.every"),
+    "dashboard.orders",
 )
 """Settings that format 1 began without, besides the options of parts."""
 
