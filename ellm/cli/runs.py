@@ -4,6 +4,7 @@ import shlex
 import sys
 import threading
 import time
+from argparse import BooleanOptionalAction
 from collections import ChainMap
 from contextlib import suppress
 from typing import Any, get_args
@@ -27,6 +28,7 @@ from ellm.config.parts import BESIDES_ENVIRONMENT, load_run_settings, resolve_pa
 from ellm.config.settings import DashboardSettings, Mode
 from ellm.extensions import extensions
 from ellm.monitoring.server import serve_page
+from ellm.monitoring.side_process import AgentSource
 from ellm.monitoring.status import DEFAULT_URL, ENDED, status
 from ellm.monitoring.terminal import printable, render
 from ellm.store.run_folder import Run
@@ -163,12 +165,18 @@ def _status(run: str | None, watch: bool, json: bool) -> None:
     RUN,
     argument("--host", "HOST", "the address to serve it on", default=DashboardSettings().host),
     argument("--port", "N", "if it is taken, any free one", default=DashboardSettings().port),
+    argument(
+        "--orders",
+        help="whether the page takes orders for the agent (default: only on a loopback address)",
+        action=BooleanOptionalAction,
+    ),
 )
 def _watch(run: str, **where: Any) -> None:
     """Serve the live page of a run in any state, until Ctrl-C."""
     if "runs" in (first := status(run)):
         raise InputError(f"{run} holds {len(first['runs'])} runs; name one, or use `ellm status`")
-    with serve_page(validated(DashboardSettings, where, "watch"), lambda: status(run)) as url:
+    settings = validated(DashboardSettings, where, "watch")
+    with serve_page(settings, lambda: status(run), AgentSource(run)) as url:
         if not url:
             raise RunError("the page cannot be served")
         print(f"Live page: {url} (Ctrl-C ends it)", flush=True)

@@ -1,7 +1,6 @@
-"""Serves the live page, and the status that it draws."""
+"""Serves the live page, the status that it draws, and its orders."""
 
 import errno
-import ipaddress
 import json
 import logging
 import math
@@ -9,15 +8,18 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl
 
 from ellm.config.settings import DashboardSettings
+from ellm.monitoring.order_guard import OrderGuard, RefusedError, host_name, is_loopback
+from ellm.monitoring.side_episodes import SideEpisodes
+from ellm.monitoring.side_process import AgentSource
 from ellm.store.run_folder import STATUS_FILE
 from ellm_common.errors import InputError
 
@@ -30,13 +32,18 @@ _FILES = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
     "/page.js": ("page.js", "text/javascript"),
+    "/orders.js": ("orders.js", "text/javascript"),
 }
+_ORDERS = "/orders"
+_NO_AGENT = "This page has no agent to give orders to."
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 
 
 @contextmanager
 def serve_page(
-    settings: DashboardSettings, status: Callable[[], Mapping[str, Any]]
+    settings: DashboardSettings,
+    status: Callable[[], Mapping[str, Any]],
+    agent: AgentSource | None = None,
 ) -> Iterator[str | None]:
     """Its URL. A page that cannot be served is no reason to end a run."""
     try:
@@ -45,7 +52,9 @@ def serve_page(
         logger.warning("No live page: cannot listen on dashboard.host=%s: %s", settings.host, error)
         yield None
         return
-    with server:
+    with server, ExitStack() as stack:
+        server.guard = OrderGuard(settings, str(server.server_address[0]))
+        server.episodes = stack.enter_context(closing(SideEpisodes(agent))) if agent else None
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
         host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(
             settings.host, settings.host
@@ -64,6 +73,8 @@ class _Server(ThreadingTCPServer):
 
     daemon_threads = True
     allow_reuse_address = True
+    guard: OrderGuard
+    episodes: SideEpisodes | None
 
     def __init__(self, host: str, port: int, status: Callable[[], Mapping[str, Any]]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -91,16 +102,31 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
+        path, _, query = self.path.partition("?")
         # A web site can point its own name at 127.0.0.1, but cannot hide that name.
-        if _is_loopback(str(self.server.server_address[0])) and not _is_loopback(self._host()):
+        if is_loopback(str(self.server.server_address[0])) and not is_loopback(
+            host_name(self.headers)
+        ):
             self.send_error(HTTPStatus.FORBIDDEN, "Open this page as localhost or 127.0.0.1")
         elif path == f"/{STATUS_FILE}":
             self._send_status()
+        elif path == _ORDERS:
+            self._send_episode(dict(parse_qsl(query)))
         elif path in _FILES:
             self._send((_PAGE / _FILES[path][0]).read_bytes(), _FILES[path][1])
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
+
+    def do_POST(self) -> None:
+        if self.path != _ORDERS or not self.server.episodes:
+            self.send_error(HTTPStatus.NOT_FOUND)
+            return
+        try:
+            self.server.episodes.start(self.server.guard.admit(self.headers, self.rfile.read))
+        except RefusedError as error:
+            self._send_json({"error": str(error)}, error.status)
+        else:
+            self._send_json({}, HTTPStatus.ACCEPTED)
 
     def log_message(self, *_: Any, **__: Any) -> None:
         """The terminal belongs to the progress bar."""
@@ -111,19 +137,26 @@ class _Handler(BaseHTTPRequestHandler):
         except InputError:  # the run's folder is gone
             self.send_error(HTTPStatus.SERVICE_UNAVAILABLE)
             return
-        self._send(json.dumps(status).encode(), "application/json")
+        self._send_json(status)
         if self.path.endswith("?page"):
             self.server.polled_at = time.monotonic()
             self.server.polled.set()
 
-    def _host(self) -> str:
-        try:
-            return urlsplit(f"//{self.headers.get('Host', '')}").hostname or ""
-        except ValueError:
-            return ""
+    def _send_episode(self, asked: Mapping[str, str]) -> None:
+        """The page names the episode that it has, and how many of its frames."""
+        episodes, frames = self.server.episodes, asked.get("frames", "0")
+        if not (frames.isdecimal() and len(frames) < 10):
+            self.send_error(HTTPStatus.BAD_REQUEST, "frames is a count")
+        elif (off := self.server.guard.why_off(self.headers)) or not episodes:
+            self._send_json({"off": off or _NO_AGENT})
+        else:
+            self._send_json({"episode": episodes.latest(asked.get("id", ""), int(frames))})
 
-    def _send(self, body: bytes, kind: str) -> None:
-        self.send_response(HTTPStatus.OK)
+    def _send_json(self, data: Mapping[str, Any], status: HTTPStatus = HTTPStatus.OK) -> None:
+        self._send(json.dumps(data).encode(), "application/json", status)
+
+    def _send(self, body: bytes, kind: str, status: HTTPStatus = HTTPStatus.OK) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Security-Policy", _POLICY)
@@ -131,10 +164,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
         self.wfile.write(body)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

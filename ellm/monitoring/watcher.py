@@ -9,9 +9,11 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 from actors.rollout import RolloutSpec
+from ellm.config.loading import PLACEMENT, values_of
 from ellm.config.settings import Settings
 from ellm.monitoring.prometheus import Gauges
 from ellm.monitoring.server import serve_page
+from ellm.monitoring.side_process import AgentSource
 from ellm.monitoring.tracker import Tracker, describe_run
 from ellm.store.run_folder import STATUS_FILE, RunFolder
 from learner.report import Progress, Report
@@ -38,6 +40,9 @@ class Watcher:
     ) -> None:
         self._settings = settings
         self._folder = folder
+        self._agent = AgentSource(
+            folder.path.absolute(), values_of(settings, ("llm.", *PLACEMENT)), spec.definitions
+        )
         self._llm = spec.llm.llm if spec.llm else None
         self._reward: Any = spec.similarity
         self._cache = cache.open() if cache else None
@@ -57,7 +62,7 @@ class Watcher:
 
     def __enter__(self) -> Self:
         if self._settings.dashboard.enabled:
-            page = serve_page(self._settings.dashboard, self._page_status)
+            page = serve_page(self._settings.dashboard, self._page_status, self._agent)
             if url := self._stack.enter_context(page):
                 logger.info("Live page: %s", url)
         self._ask_services()  # before any actor starts, so that the LLM knows of earlier queries

@@ -108,7 +108,7 @@ def test_the_page_follows_a_run_and_shows_text_as_text(tracker, browser):
         assert text(browser, "achievements").split() == ["eat", "cow", "100%", "wake", "up", "50%"]
         assert text(browser, "discoveries").startswith(MARKUP[:20])
         assert text(browser, "discoveries").split()[-4:] == ["3", "~0.50", "goal", "2"]
-        assert len(browser.find_elements("css selector", "img, #curve polyline")) == 2
+        assert len(browser.find_elements("css selector", "img[src], #curve polyline")) == 2
         loaded = browser.execute_script(
             "return performance.getEntriesByType('resource').map(e => e.name)"
         )

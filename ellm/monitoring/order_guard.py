@@ -1,0 +1,105 @@
+"""Decides which requests may give an order. The page has no password, so few may."""
+
+import ipaddress
+import json
+import math
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from email.message import Message
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+from ellm.config.settings import DashboardSettings
+
+MAX_BYTES = 4096
+MAX_PER_MINUTE = 20
+
+
+class RefusedError(Exception):
+    def __init__(self, status: HTTPStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class OrderGuard:
+    def __init__(self, settings: DashboardSettings, address: str) -> None:
+        """`address` is the one that the page is bound to."""
+        self._allowed, self._address = settings.orders, address
+        self._names = {"localhost", settings.host.lower(), socket.gethostname().lower()}
+        self._times: deque[float] = deque(maxlen=MAX_PER_MINUTE)
+        self._lock = threading.Lock()
+
+    def why_off(self, headers: Message) -> str | None:
+        """For the page that sent these headers."""
+        if self._allowed is False:
+            return "Orders are turned off, by dashboard.orders=false or --no-orders."
+        if not (self._allowed or is_loopback(self._address)):
+            return (
+                f"Orders are off, since this page listens on {self._address} and has no password. "
+                "To let anyone who reaches it give them, set dashboard.orders=true, or use "
+                "ellm watch --orders."
+            )
+        # A web site can point its own name at this machine, and then has the page's origin.
+        if (host := host_name(headers)) not in self._names and not _as_address(host):
+            return "To give orders, open this page by its IP address, or its machine's host name."
+        return None
+
+    def admit(self, headers: Message, read: Callable[[int], bytes]) -> str:
+        """The order in a request. `read` gives so many bytes of its body."""
+        length = headers.get("Content-Length", "")
+        if not (length.isdecimal() and len(length) < 20):
+            raise RefusedError(HTTPStatus.LENGTH_REQUIRED, "An order needs a Content-Length.")
+        if int(length) > MAX_BYTES:
+            raise RefusedError(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"An order has at most {MAX_BYTES} bytes."
+            )
+        body = read(int(length))  # left unread, it could cost the sender the refusal's text
+        if reason := self.why_off(headers):
+            raise RefusedError(HTTPStatus.FORBIDDEN, reason)
+        if headers["Origin"] not in (f"http://{headers['Host']}", f"https://{headers['Host']}"):
+            raise RefusedError(HTTPStatus.FORBIDDEN, "Orders are taken only from this page itself.")
+        if headers.get_content_type() != "application/json":
+            raise RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "An order is application/json.")
+        self._count()  # so late that another site cannot use up the user's share
+        return _order_in(body)
+
+    def _count(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if len(self._times) == MAX_PER_MINUTE and (wait := self._times[0] + 60 - now) > 0:
+                raise RefusedError(
+                    HTTPStatus.TOO_MANY_REQUESTS,
+                    f"The limit is {MAX_PER_MINUTE} orders a minute. Wait {math.ceil(wait)} s.",
+                )
+            self._times.append(now)
+
+
+def host_name(headers: Message) -> str:
+    try:
+        return urlsplit(f"//{headers.get('Host', '')}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def is_loopback(host: str) -> bool:
+    return address.is_loopback if (address := _as_address(host)) else host == "localhost"
+
+
+def _as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def _order_in(body: bytes) -> str:
+    try:
+        match json.loads(body):
+            case {"order": str(order)} if order.strip().encode():  # no half of a surrogate pair
+                return " ".join(order.split())
+    except (ValueError, RecursionError):
+        pass
+    raise RefusedError(HTTPStatus.BAD_REQUEST, 'An order is some text, sent as {"order": TEXT}.')
