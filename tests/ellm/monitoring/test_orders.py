@@ -243,6 +243,7 @@ def test_a_process_that_is_a_burden_is_ended(stored, monkeypatch, limit, why):
     assert not side_processes()
 
 
+@pytest.mark.extended
 def test_a_lost_process_is_replaced_and_an_idle_one_ends(stored, monkeypatch):
     shutil.rmtree(stored / "checkpoints")
     with closing(SideEpisodes(AgentSource(stored))) as episodes:
