@@ -24,6 +24,7 @@ logger = logging.getLogger("ellm.llm")
 
 MEMO_LIMIT = 8192
 """Small enough to fill early in a run, so that an actor's memory stays flat."""
+ASKED_AT_ONCE = 256
 MOST_SOURCES = 3
 RETRY_SECONDS = (0.5, 10.0)
 """The shortest and the longest pause after a failure. In between, it is half the outage."""
@@ -70,6 +71,15 @@ class QueryClient:
         tiers = self._fetch(dict.fromkeys(queries))
         self._collect()
         return self._memo, tiers
+
+    def answers(self, queries: Sequence[Query]) -> Answers:
+        """Waits for the LLM if it has to."""
+        found: dict[Query, Goals] = {}
+        while left := [each for each in queries if each not in found][:ASKED_AT_ONCE]:
+            at_hand, _ = self.poll(left)
+            found |= {each: at_hand[each] for each in left if each in at_hand}
+            self.wait()
+        return found
 
     def wait(self, timeout: float | None = None) -> None:
         """Until the LLM may have answered something."""

@@ -9,8 +9,6 @@ from llm_service.queries import YesNo
 from llm_service.strategies.phrases import MAX_LENGTH
 from llm_service.strategies.templates import Templates
 
-PAIRS_AT_ONCE = 256
-
 
 def judge_query(templates: Templates, caption: str, goal: str) -> YesNo:
     texts = {"event": caption, "goal": goal}
@@ -27,12 +25,8 @@ class LLMJudge:
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         """For each caption and goal. It waits for the LLM."""
         queries = [judge_query(self.access.templates, *pair) for pair in pairs]
-        verdicts: dict[YesNo, bool] = {}
-        while left := [each for each in queries if each not in verdicts][:PAIRS_AT_ONCE]:
-            answers, _ = self._client.poll(left)
-            verdicts |= {each: each.margin(answers) > 0 for each in left if each in answers}
-            self._client.wait()
-        return [verdicts[each] for each in queries]
+        answers = self._client.answers(queries)
+        return [each.margin(answers) > 0 for each in queries]
 
     @cached_property
     def _client(self) -> QueryClient:

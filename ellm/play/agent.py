@@ -69,18 +69,14 @@ class Agent:
     def reset(self, indices: Any = None) -> None:
         """Begins a new episode: in every env, or in places of a batch, by number or by a mask."""
         places = np.arange(len(self._followers))
-        if indices is not None and (chosen := np.atleast_1d(indices)).dtype == bool:
-            indices = np.flatnonzero(chosen)
-        try:  # before the first action, there is nothing to forget
-            places = (
-                places[np.array(indices, int, ndmin=1)]
-                if indices is not None and len(places)
-                else places
-            )
-        except (IndexError, TypeError, ValueError):
-            raise InputError(
-                f"{indices!r:.80} are not places in a batch of {len(places)}"
-            ) from None
+        if indices is not None and len(places):  # before the first action, nothing is to forget
+            try:
+                chosen = np.atleast_1d(indices)
+                places = places[chosen if chosen.dtype == bool else chosen.astype(int)]
+            except (IndexError, TypeError, ValueError):
+                raise InputError(
+                    f"{indices!r:.80} are not places in a batch of {len(places)}"
+                ) from None
         for place in places:
             self._followers[place].reset()
 

@@ -7,7 +7,7 @@ from actors.envs.batched import BatchedEnv
 from learner.checkpoint import Checkpoint
 from learner.dqn.frozen import FrozenPolicy
 from llm_service.client import LLMAccess, QueryClient
-from llm_service.queries import Answers, Choice, Query, YesNo
+from llm_service.queries import Choice, YesNo
 from llm_service.strategies.templates import PromptTemplate
 from reward_service.reward import Similarity
 
@@ -45,7 +45,7 @@ def ground(
         at: YesNo(*_prompt("fits", {"order": order, "skill": skills[at]}, YesNo.goals))
         for at in (-nearness).argsort()[:SHORTLIST]
     }
-    answers = _answers(client, list(checks.values()))
+    answers = client.answers(list(checks.values()))
     scores = {
         skills[at]: checks[at].margin(answers) + NEARNESS_WEIGHT * nearness[at] for at in checks
     }
@@ -56,7 +56,7 @@ def ground(
             "choose", {"skills": ", ".join(fitting), "order": order}, [f"{e}\n" for e in fitting]
         )
         choice = Choice(*asked, tuple(fitting), 1)
-        fitting = list(_answers(client, [choice])[choice])
+        fitting = list(client.answers([choice])[choice])
     return plain[fitting[0]] if fitting else None
 
 
@@ -65,12 +65,6 @@ def _prompt(
 ) -> tuple[str, str, tuple[str, ...]]:
     text = Path(__file__).with_name(f"{name}.txt").read_text().strip()
     return PromptTemplate(text).options({}, asked, answers)
-
-
-def _answers(client: QueryClient, queries: Sequence[Query]) -> Answers:
-    while not {*queries} <= (answers := client.poll(queries)[0]).keys():
-        client.wait()
-    return answers
 
 
 def _plain(text: str) -> str:
