@@ -1,5 +1,6 @@
 """What an actor delivers to the learner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -47,6 +48,13 @@ class Rows(NamedTuple):
     actions: np.ndarray
     rewards: np.ndarray
     kinds: np.ndarray
+    deeds: np.ndarray | None = None
+    """With `learner.orders`, the flag of the goal that each step achieved, asked for or not."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        columns = zip(*parts, strict=True)
+        return cls(*(np.concatenate(each) for each in columns if each[0] is not None))
 
     @property
     def steps(self) -> int:

@@ -12,6 +12,7 @@ from actors.fragment import Kind, Rows, States
 from actors.goals.discovered import DiscoveredGoals, GradedReward
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import ActiveGoals, NoveltyFilter
+from actors.goals.practice import NO_DEED, Practice
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from actors.methods import Method, Step
@@ -50,6 +51,7 @@ class GoalLoop:
     world_seeds: Callable[[int], np.ndarray]
     """Seeds for that many new episodes."""
     game_weight: float = 0.0
+    practice: Practice | None = None
 
     def __post_init__(self) -> None:
         self.finished: list[tuple[int, Episode]] = []
@@ -68,7 +70,8 @@ class GoalLoop:
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self.states(ready, suggested, goals)
-            actions = self.policy(ready, states, self.aims(ready, goals))
+            orders = self.practice and self.practice.orders(ready)
+            actions = self.policy(ready, states, self.aims(ready, goals), orders)
 
         live = ~self._out_of_time[ready]
         acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
@@ -85,6 +88,11 @@ class GoalLoop:
         if self.game_weight:
             rewards[live] += self.game_weight * one_each(transitions.rewards, acting, "step")
         kinds[live] = np.where(transitions.terminated, Kind.TERMINAL, Kind.STEP)
+        deeds = None
+        if self.practice:
+            deeds = np.full(len(ready), NO_DEED, np.int32)
+            deeds[live] = self.practice.note(acting, transitions.captions, rewarded.achieved)
+            self.practice.end_episodes(ready[kinds != Kind.STEP])
 
         # After the time limit, an environment stays for one more turn: the learner bootstraps
         # from its last state, which needs goals like any other.
@@ -94,7 +102,7 @@ class GoalLoop:
         self.goal_reward.end_episodes(over := ready[kinds != Kind.STEP])
         self.restart(over)
         stored = states._replace(observations=self._frames.newest(states.observations))
-        return Rows(ready, *stored, actions, rewards, kinds)
+        return Rows(ready, *stored, actions, rewards, kinds, deeds)
 
     def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `indices` that can take a turn, and the goals of each."""

@@ -17,6 +17,7 @@ from actors.goals.book import GoalBook
 from actors.goals.discovered import DiscoveredGoals, GradedReward, flag_actions
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import NoveltyFilter
+from actors.goals.practice import NO_DEED, Practice
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, Subgoals
 from actors.methods import METHOD, Method
@@ -63,6 +64,8 @@ class RolloutSpec:
     method_options: Mapping[str, Any] = field(default_factory=dict)
     task_options: Mapping[str, Any] = field(default_factory=dict)
     guide: QFunction | None = None
+    instructed: bool = False
+    """Whether the network holds the pretrained one, as in `--mode instructed`."""
     captioner: CaptionerAccess | None = None
     """None if all captions are the environment's own."""
     book: GoalBook | None = None
@@ -101,6 +104,11 @@ class RolloutSpec:
             keep_caption=self.keep_caption,
             keep_matches=self.exploration.by_goals > 0,
         )
+
+    @cached_property
+    def takes_orders(self) -> bool:
+        """Whether the network has heads for orders, which it tells apart by their flags."""
+        return self.exploration.by_orders is not None and self.conditioning.settings.goal_matches
 
     @cached_property
     def learns(self) -> bool:
@@ -165,6 +173,8 @@ class Rollout:
             world_seeds=partial(world_seeds, worlds, unseen=unseen_worlds),
             game_weight=game_weight,
         )
+        if spec.takes_orders and pays_for_goals and not unseen_worlds:
+            self.loop.practice = _practice(spec, source, exploration)
         self.snapshots = SnapshotRecorder(envs, texts)
         self._tracer = Tracer(envs, texts, spec.trace_every)
         traced = spec.trace_every and pays_for_goals
@@ -214,7 +224,7 @@ class Rollout:
     def _deliver(self, parts: list[Rows]) -> Fragment:
         fragment = Fragment(
             first=self._first,
-            rows=Rows(*map(np.concatenate, zip(*parts, strict=True))) if parts else None,
+            rows=Rows.joined(parts) if parts else None,
             texts=self._table.since(self._texts_sent),
             episodes=[episode for _, episode in self.loop.finished],
             lookups=self.loop.source.lookups.copy(),
@@ -247,6 +257,16 @@ def _goal_source(
     if isinstance(source, LLMGoals) and spec.llm:
         source.connect(GoalClient(spec.llm, load_environment(spec.env)), spec.goals.max_goals)
     return source
+
+
+def _practice(spec: RolloutSpec, source: GoalSource, rng: np.random.Generator) -> Practice:
+    flags = {deed: flag for flag, deed in enumerate(source.envs.deeds)}
+    return Practice(
+        source.flag_of if isinstance(source, DiscoveredGoals) else lambda e: flags.get(e, NO_DEED),
+        (source.envs.count, len(spec.flag_actions)),
+        spec.exploration.by_orders or 0,
+        rng,
+    )
 
 
 def _flags(spec: RolloutSpec, source: GoalSource) -> Callable[[Sequence[str]], np.ndarray]:

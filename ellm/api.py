@@ -97,6 +97,7 @@ def transfer(
     """Trains an agent on a downstream task, with the settings of the pretrained `run`.
 
     `guided`: a new agent explores with that run's help. `finetune`: that agent goes on learning.
+    `instructed`: it is told the task's subgoals, and learns only where to depart from its own way.
     `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
     """
     started = time.monotonic()

@@ -80,4 +80,6 @@ class Memory:
             "discounts": sample.discounts,
             "weights": (weights / weights.mean()).astype(np.float32),
         }
+        if self.replay.has_deeds:
+            columns["orders"] = self.replay.outcomes(sample.slots)
         return columns, sample.slots

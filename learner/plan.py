@@ -1,6 +1,6 @@
 """What a learner is to do. It can be sent to another process."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -25,7 +25,7 @@ class Plan:
     """For how many seconds all actors may be down."""
     bonus: BonusSettings = field(default_factory=BonusSettings)
     initial: FrozenPolicy | None = None
-    """What fine-tuning starts from."""
+    """The pretrained agent, if the network starts from it."""
     catalogue: dict[str, Any] | None = None
     """Downstream, the pretrained agent's discovered goals. They no longer change."""
 
@@ -36,13 +36,16 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
     return NetworkSpec(
         levels=[] if isinstance(space, Box) else space.nvec.tolist(),
         frames=[envs.history, *space.shape] if envs.history > 1 else [],
-        numbers=space.shape[0] if isinstance(space, Box) and envs.history == 1 else 0,
+        numbers=space.shape[0] if isinstance(space, Box) and len(space.shape) == 1 else 0,
+        colour=list(space.shape) if len(space.shape) == 3 else [],
+        orders=settings.orders if spec.takes_orders else 0,
         action_count=envs.action_count,
         embedding_inputs=spec.conditioning.embedding_inputs,
         caption_actions=spec.flag_actions if policy.goal_matches else [],
         ignored=list(envs.hidden_symbols) if policy.goal_pointer and not spec.task else [],
+        instructed=("goals" if spec.llm else "orders") if spec.instructed else None,
         name=settings.network,
-        **settings.model_dump(include={"width", "text_width", "cnn_dtype", "options"}),
+        **settings.model_dump(include={"width", "text_width", "cnn_dtype", "tile", "options"}),
     )
 
 
@@ -53,5 +56,6 @@ def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Mem
         sizes = {"caption": conditioning.embedding_size} if plan.bonus.captions else {}
         shapes = network.action_count, network.levels, network.frames, network.numbers
         spec = NetworkSpec(*shapes, embedding_inputs=sizes, width=plan.bonus.width)
+        spec = replace(spec, colour=network.colour, tile=network.tile)
         bonus = ScaledBonus(plan.bonus, spec, plan.learner.gamma, device)
     return Memory(plan.learner, conditioning, network.frames[0] if network.frames else 1, bonus)

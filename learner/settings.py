@@ -66,10 +66,16 @@ class LearnerSettings(Options):
     """An agent that has lately had one observation this often explores; in evaluation too."""
     epsilon_goals: float = Field(default=0.0, ge=0, le=1)
     """The share of exploratory actions drawn from those that could achieve a current goal."""
+    orders: int = Field(default=0, ge=0, le=256)
+    """How many goals the `dueling` network also learns to follow one at a time, as orders."""
+    epsilon_orders: float = Field(default=0.25, ge=0, le=1)
+    """With `orders`, the share of its time for which an environment follows one, to explore."""
     width: int = Field(default=256, ge=1)
     """Units in each of the Q-network's two hidden layers."""
     text_width: int = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""
+    tile: int = Field(default=0, ge=0, le=32)
+    """Colour frames: the side of their tiles, which then share one small layer. 0 takes a CNN."""
     cnn_dtype: Literal["float32", "bfloat16"] = "float32"
     """Pixels: precision of the CNN's arithmetic. bfloat16 is faster only where hardware has it."""
     threads: int = Field(default=1, ge=1)

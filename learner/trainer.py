@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from actors.fragment import Fragment, NewTexts
+from actors.goals.practice import NO_DEED
 from actors.observers.silence import Silence
 from actors.stopwatch import Stopwatch
 from learner.checkpoint import Checkpoint
@@ -172,6 +173,8 @@ class Trainer:
         progress.episodes += len(fragment.episodes)
         progress.lookups = (fragment.lookups + progress.lookups).tolist()
         if fragment.rows:
+            if (deeds := fragment.rows.deeds) is not None:
+                self.learner.add_orders(np.unique(deeds[deeds != NO_DEED]).tolist())
             progress.steps += fragment.rows.steps
             progress.reward += float(fragment.rows.rewards.sum())
             activity.actor_steps[actor] += fragment.rows.steps

@@ -17,7 +17,7 @@ from PIL import Image
 
 from actors.envs.batched import BatchedEnv, Transitions
 from actors.envs.episodes import ACHIEVEMENT, Episode
-from actors.envs.inputs import grey_frame, learner_inputs
+from actors.envs.inputs import learner_inputs, needs_render
 from actors.envs.states import OLD_GYM, State, check_usable, kept_state
 from ellm_common.errors import UserCodeError
 
@@ -48,9 +48,9 @@ class GymnasiumEnvs(BatchedEnv):
         if not isinstance(actions, Discrete):
             raise UserCodeError(f"DQN needs Discrete actions, not {actions}")
         self.action_count, self._first_action = int(actions.n), int(actions.start)
-        pixels = environment.settings.observation == "pixels"
-        self.observation_space, self._convert = learner_inputs(self._own_space, pixels)
-        self.adopts = not pixels
+        self._seen_as = seen_as = environment.settings.observation
+        self.observation_space, self._convert = learner_inputs(self._own_space, seen_as)
+        self.adopts = seen_as == "symbols"
         deeds = _checked_deeds(environment.deeds, actions)
         self.deeds = list(deeds)
         self.caption_actions = [
@@ -96,13 +96,13 @@ class GymnasiumEnvs(BatchedEnv):
         return _text(self._environment.caption_transition(*states), "caption_transition")
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
-        if self._convert:
+        if needs_render(self._own_space, self._seen_as):
+            observations = self._rendered(indices, f"env.observation={self._seen_as}")
+        else:
             observations = [self._episodes[each].state.observation for each in indices]
             for observation in observations:
                 check_usable(self._own_space, observation)
-            rows = list(map(self._convert, observations))
-        else:
-            rows = list(map(grey_frame, self._rendered(indices, "env.observation=pixels")))
+        rows = list(map(self._convert, observations))
         dtype = np.float32 if self.observation_space.dtype == np.float32 else np.uint8
         return np.array(rows, dtype).reshape(-1, *self.observation_space.shape)
 

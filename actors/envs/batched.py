@@ -14,6 +14,7 @@ from actors.envs.states import State, check_usable
 from ellm_common.errors import UserCodeError, in_brief
 
 FRAME_SIZE, FRAME_STACK = 84, 4
+COLOUR_SIZE = 64
 FIRST_UNSEEN = 2**63
 NO_PICTURE = np.zeros((1, 1, 3), np.uint8)
 
@@ -68,12 +69,17 @@ def frame_space() -> Box:
     return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)
 
 
+def colour_space() -> Box:
+    """One picture, in RGB."""
+    return Box(0, 255, (COLOUR_SIZE, COLOUR_SIZE, 3), np.uint8)
+
+
 class BatchedEnv(ABC):
     """Many environments as arrays. Each method works on those listed in `indices`."""
 
     count: int
     observation_space: MultiDiscrete | Box
-    """Symbols of one byte each, a vector of float32, or `frame_space()`."""
+    """Symbols of one byte each, a vector of float32, `frame_space()` or `colour_space()`."""
     action_count: int
     lockstep = False
     """Whether all that are `available` must step together."""

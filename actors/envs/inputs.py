@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete, flatdim, flatten
 from PIL import Image
 
-from actors.envs.batched import FRAME_SIZE, frame_space
+from actors.envs.batched import COLOUR_SIZE, FRAME_SIZE, colour_space, frame_space
 from ellm_common.errors import UserCodeError
 
 MAX_LEVELS = 256
@@ -17,12 +17,12 @@ MIN_IMAGE_SIDE = 32
 Converter = Callable[[Any], np.ndarray]
 
 
-def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Converter | None]:
-    """With `pixels`, an env whose observations are no images is seen through `render`: None."""
-    if _is_image(space):
+def learner_inputs(space: Any, observation: str) -> tuple[MultiDiscrete | Box, Converter]:
+    """`observation` is the setting. With `needs_render`, the converter takes what is rendered."""
+    if observation == "colour":
+        return colour_space(), colour_frame
+    if observation == "pixels" or _is_image(space):
         return frame_space(), grey_frame
-    if pixels:
-        return frame_space(), None
     if isinstance(space, Discrete | MultiDiscrete):
         levels = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
         if levels.max() <= MAX_LEVELS:
@@ -39,6 +39,10 @@ def learner_inputs(space: Any, pixels: bool) -> tuple[MultiDiscrete | Box, Conve
             "symbols (MultiDiscrete), an image, or numbers of a fixed size"
         )
     return numbers, lambda observation: np.array(flatten(space, observation), np.float32)
+
+
+def needs_render(space: Any, observation: str) -> bool:
+    return observation != "symbols" and not _is_image(space)
 
 
 def _is_image(space: Any) -> bool:
@@ -60,3 +64,8 @@ def _has_text(space: Any) -> bool:
 def grey_frame(image: np.ndarray) -> np.ndarray:
     grey = Image.fromarray(np.squeeze(image).astype(np.uint8)).convert("L")
     return np.asarray(grey.resize((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BILINEAR))
+
+
+def colour_frame(image: np.ndarray) -> np.ndarray:
+    colour = Image.fromarray(np.squeeze(image).astype(np.uint8)).convert("RGB")
+    return np.asarray(colour.resize((COLOUR_SIZE, COLOUR_SIZE), Image.Resampling.BILINEAR))

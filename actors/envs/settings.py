@@ -10,7 +10,8 @@ class EnvSettings(Options):
     name: str = ""
     variant: Annotated[str | None, Role.PANEL] = None
     """Your own environment: any text that it wants to read, such as a Gymnasium id."""
-    observation: Annotated[Literal["symbols", "pixels"], Role.INPUT] = "symbols"
-    """`symbols`: the compact observation. `pixels`: four grey frames of 84 by 84."""
+    observation: Annotated[Literal["symbols", "pixels", "colour"], Role.INPUT] = "symbols"
+    """`symbols`: the compact observation. `pixels`: four grey frames of 84 by 84. `colour`: one
+    RGB frame of 64 by 64."""
     options: OptionValues = NO_OPTIONS
     """Your environment's own settings."""

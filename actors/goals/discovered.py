@@ -11,6 +11,7 @@ from actors.envs.batched import BatchedEnv
 from actors.goals.book import SLOTS, GoalBook, Sighting, Sightings
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import ActiveGoals, NoveltyFilter
+from actors.goals.practice import NO_DEED
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from llm_service.client import MEMO_LIMIT
@@ -46,6 +47,7 @@ class DiscoveredGoals(GoalSource):
         """Which of that state's goals are, and so are worth exploring towards."""
         self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
         self._flags: dict[str, list[int]] = {}
+        self._deeds = np.array(list(map(fold, envs.deeds)))
         self._sightings = Sightings()
         self._seen: set[str] = set()
 
@@ -67,11 +69,16 @@ class DiscoveredGoals(GoalSource):
     def flags(self, goals: Sequence[str]) -> np.ndarray:
         """As `[goals, flag_actions]`."""
         if self.envs.deeds:
-            return np.array(list(map(fold, goals)))[:, None] == list(map(fold, self.envs.deeds))
+            return np.array(list(map(fold, goals)))[:, None] == self._deeds
         flags = np.zeros((len(goals), self.envs.action_count + SLOTS), bool)
         for row, goal in zip(flags, goals, strict=True):
             row[self._flags.get(goal, [])] = True
         return flags
+
+    def flag_of(self, caption: str) -> int:
+        """The one that stands for the goal which a transition caption achieves, if any."""
+        flags = np.flatnonzero(self.flags([self.book.pays.get(fold(caption), "")]))
+        return int(flags[-1]) if len(flags) else NO_DEED
 
     def note(
         self, indices: np.ndarray, actions: np.ndarray, captions: list[str], achieved: np.ndarray

@@ -93,9 +93,10 @@ class ActorTexts:
     def __post_init__(self) -> None:
         self._table = EmbeddingTable(self.conditioning.size)
 
-    def inputs(self, states: States) -> NetworkInput:
+    def inputs(self, states: States, orders: np.ndarray | None = None) -> NetworkInput:
         self._catch_up()
-        return self.conditioning.inputs(states, self._table)
+        ordered = {} if orders is None else {"orders": torch.from_numpy(orders).float()}
+        return self.conditioning.inputs(states, self._table) | ordered
 
     def matches(self, goals: np.ndarray) -> np.ndarray:
         """For each row of goals, which transition captions would achieve one."""

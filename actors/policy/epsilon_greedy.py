@@ -28,6 +28,8 @@ class Exploration:
     """The share of exploratory actions drawn from those that could achieve a current goal."""
     most_for_one: float = 1.0
     """The largest share that this gives to any one action."""
+    by_orders: float | None = None
+    """The share of its time for which an environment follows an order, if the agent learns them."""
 
 
 @dataclass
@@ -50,10 +52,17 @@ class EpsilonGreedy:
         self._earns = np.array(self.flag_actions)[:, None] == np.arange(self.action_count)
         """By flag and action."""
 
-    def __call__(self, indices: np.ndarray, states: States, goals: np.ndarray) -> np.ndarray:
+    def __call__(
+        self,
+        indices: np.ndarray,
+        states: States,
+        goals: np.ndarray,
+        orders: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """It explores towards `goals`. `orders` has a row of flags for each, empty if it has none."""
         actions = self.rng.integers(self.action_count, size=len(indices))
         draws = self._draw(indices, states.observations)
-        self._choose(self.q_function, states, draws > self.epsilon, actions)
+        self._choose(self.q_function, states, draws > self.epsilon, actions, orders)
         if self.exploration.by_goals and goals.size:
             shares = self.rng.random(len(indices))
             aimed = (draws <= self.epsilon) & (shares < self.exploration.by_goals)
@@ -87,9 +96,15 @@ class EpsilonGreedy:
                 actions[row] = able[self.rng.integers(len(able))]
 
     def _choose(
-        self, q_function: QFunction | None, states: States, where: np.ndarray, actions: np.ndarray
+        self,
+        q_function: QFunction | None,
+        states: States,
+        where: np.ndarray,
+        actions: np.ndarray,
+        orders: np.ndarray | None = None,
     ) -> None:
         if q_function is not None and where.any():
             chosen = States(*(column[where] for column in states))
             with torch.inference_mode():
-                actions[where] = q_function(self.texts.inputs(chosen)).argmax(1).cpu().numpy()
+                inputs = self.texts.inputs(chosen, None if orders is None else orders[where])
+                actions[where] = q_function(inputs).argmax(1).cpu().numpy()

@@ -141,5 +141,7 @@ def _described(envs: BatchedEnv) -> str:
     space = envs.observation_space
     if envs.history > 1:
         return f"{envs.history} grey frames of {space.shape[0]} by {space.shape[1]}"
+    if len(space.shape) == 3:
+        return f"a colour frame of {space.shape[0]} by {space.shape[1]}"
     count, kind = space.shape[0], "number" if space.dtype == np.float32 else "symbol"
     return f"{count} {kind}{'s' * (count != 1)}"

@@ -16,7 +16,7 @@ from learner.settings import BonusSettings, LearnerSettings
 from llm_service.settings import CacheSettings, GoalSettings, LLMSettings
 from reward_service.settings import RewardSettings
 
-Mode = Literal["guided", "finetune", "scratch"]
+Mode = Literal["guided", "finetune", "scratch", "instructed"]
 
 
 class TransferSettings(Options):

@@ -34,6 +34,7 @@ class Follower:
         self._adopts = self._own.adopts and not (spec.task or spec.captioner)
         self._mirror, self._policy = _Mirror(self._own), policy
         self.loop = Rollout(spec, policy, 1, seed, envs=cast(BatchedEnv, self._mirror)).loop
+        self._takes_orders = spec.takes_orders and not spec.task
         self.loop.observers.clear()
         self.reset()
 
@@ -64,7 +65,7 @@ class Follower:
 
     def choose(self, orders: Sequence[str] | None, epsilon: float) -> int:
         """Under `orders` that it knows, or with None, under the goals of its training."""
-        loop = self.loop
+        loop, self._flags = self.loop, None
         if orders is None:
             while not len(suggested := loop.suggest(ONLY)[1]):
                 loop.source.wait(WAIT_SECONDS)
@@ -75,17 +76,18 @@ class Follower:
                 loop.texts.intern(orders)[None] if orders else np.full((1, 1), NO_TEXT)
             )
             loop.novel(ONLY, goals)  # so that it has room for them
+            self._flags = loop.matches(goals) if self._takes_orders else None
         self.states = loop.states(ONLY, suggested, goals)
         self.goals, active = loop.texts.names(goals[0]), ActiveGoals(ONLY, suggested, goals)
         for observer in loop.observers:
             observer.before_step(active)
         loop.policy.epsilon = epsilon
-        self._acted = active, int(loop.policy(ONLY, self.states, aims)[0])
+        self._acted = active, int(loop.policy(ONLY, self.states, aims, self._flags)[0])
         return self._acted[1]
 
     def inputs(self) -> NetworkInput:
         """The network's, for the last choice."""
-        return self.loop.policy.texts.inputs(self.states)
+        return self.loop.policy.texts.inputs(self.states, self._flags)
 
     @torch.inference_mode()
     def q_values(self) -> np.ndarray:

@@ -17,8 +17,9 @@ from learner.dqn.network import NetworkSpec
 
 FORMAT_VERSION = 1
 _MEANINGS = {
-    "observations": "What the policy sees; for pixels, the last four frames, oldest first",
+    "observations": "What the policy sees; for grey pixels, the last four frames, oldest first",
     "matches": "The sum of the current goals' `matches` vectors, clipped at 1",
+    "orders": "Zeros or, to follow goals as orders, the same as `matches`",
     "goals": "The sum of the current goals' `goals` vectors",
     "caption": "The state caption's unit embedding, by the run's reward.encoder",
 }

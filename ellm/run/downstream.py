@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 DEFAULTS = {"steps": 300_000, "learner.epsilon_fraction": 0.8}
 """With one reward in an episode at most, a new agent needs its guide for most of the run."""
-FINETUNING = {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5}
+MODE_DEFAULTS: dict[str, dict[str, float]] = {
+    "finetune": {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5},
+    "instructed": {"learner.epsilon_initial": 0.1},
+}
 
 # By the start of their keys: the settings that a downstream run takes from the pretrained one,
 _INHERITED = (
@@ -29,17 +32,12 @@ _ASKING = ("goals.", "llm.", "cache.")
 # and those that it cannot change, since that run's network depends on them.
 _FIXED_FOR_ALL = ("method", "env.name", "transfer.task", "transfer.mode", "transfer.source")
 _INPUTS = (*_FIXED_FOR_ALL, *keys_with(Role.INPUT), "policy.", "reward.encoder")
-_FIXED = {
-    "scratch": _FIXED_FOR_ALL,
-    "guided": _INPUTS,
-    "finetune": (
-        *_INPUTS,
-        "learner.width",
-        "learner.text_width",
-        "learner.network",
-        "learner.options",
-    ),
-}
+_NETWORK = (
+    *_INPUTS,
+    *("learner.width", "learner.text_width", "learner.tile", "learner.orders"),
+    *("learner.network", "learner.options"),
+)
+_FIXED = {"scratch": _FIXED_FOR_ALL, "guided": _INPUTS, "finetune": _NETWORK, "instructed": _NETWORK}
 
 
 def downstream_settings(
@@ -62,9 +60,9 @@ def downstream_settings(
         raise InputError(
             f"method={source.method} learns nothing, so it has no agent for --mode {mode}"
         )
-    settings = load_settings(
-        base, overrides=(FINETUNING if mode == "finetune" else {}) | flat_settings(overrides)
-    )
+    if mode == "instructed" and not source.active_policy.sees_goals:
+        raise InputError("this agent was trained without seeing goals, so it cannot be instructed")
+    settings = load_settings(base, overrides=MODE_DEFAULTS.get(mode, {}) | flat_settings(overrides))
     fixed = (*_FIXED[mode], *source.env.downstream)
     if changed := [key for key in changed_keys(settings, base) if key.startswith(fixed)]:
         raise InputError("\n".join(f"{key}: is fixed for --mode {mode}" for key in changed))

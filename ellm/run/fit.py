@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from actors.envs.batched import FRAME_SIZE
+from actors.envs.batched import FRAME_SIZE, colour_space
 from actors.envs.registry import TASK, create_envs, load_environment
 from actors.goals.sources import AllDeeds, LLMGoals
 from actors.methods import METHOD
@@ -33,6 +33,8 @@ def check_fit(settings: Settings) -> Settings:
             raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
         if settings.active_policy.goal_pointer and not envs.hidden_symbols:
             raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
+        if settings.env.observation == "colour" and envs.observation_space != colour_space():
+            raise UserCodeError("it has no colour frames; choose another env.observation")
         discover = settings.goals.strategy == "discover"
         unaimed = all(each is None for each in envs.caption_actions)
         if settings.learner.epsilon_goals and unaimed and not discover:

@@ -138,11 +138,13 @@ def rollout_spec(
             learner.epsilon_rut,
             learner.epsilon_goals,
             MOST_FOR_ONE_ACTION if settings.goals.strategy == "discover" else 1,
+            learner.epsilon_orders if learner.orders and learner.network == "dueling" else None,
         ),
         keep_caption=settings.active_bonus.captions,
         trace_every=settings.output.trace_every,
         task=settings.transfer.task,
         task_options=settings.transfer.options,
+        instructed=settings.transfer.mode == "instructed",
         definitions=_definitions(settings),
     )
 

@@ -121,7 +121,7 @@ def _warn_of_idle_denials(settings: Settings, envs: BatchedEnv, goals: Collectio
 
 def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
     mode, pretrained = settings.transfer.mode, None
-    if mode in ("guided", "finetune"):
+    if mode not in (None, "scratch"):
         try:
             pretrained = FrozenPolicy.from_checkpoint(load_checkpoint(folder.pretrained))
         except InputError as error:
@@ -133,6 +133,6 @@ def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
         seed=settings.seed,
         patience=settings.cluster.patience_seconds,
         bonus=settings.active_bonus,
-        initial=pretrained if mode == "finetune" else None,
+        initial=None if mode == "guided" else pretrained,
         catalogue=pretrained.catalogue if pretrained else None,
     )

@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn.functional import linear
 
 from learner.dqn.network import Inputs, Network, NetworkSpec
+from learner.dqn.orders import OrderHeads
 
 ADVANTAGE_SCALE = 0.2
 """Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
@@ -14,10 +15,13 @@ a hundred useless actions' values drowns the small advantage of a step in the ri
 
 
 class DuelingNetwork(Network):
+    static = True
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
         width, action_count, caption_actions = spec.width, spec.action_count, spec.caption_actions
-        self._encoder_name = "pixels" if spec.frames else "numbers" if spec.numbers else "symbols"
+        pixels = spec.frames or spec.colour
+        self._encoder_name = "pixels" if pixels else "numbers" if spec.numbers else "symbols"
         self.add_module(self._encoder_name, spec.encoder())
         self.texts = nn.ModuleDict(
             {
@@ -35,12 +39,24 @@ class DuelingNetwork(Network):
         self.goal_head = GoalHead(caption_actions, action_count, width) if caption_actions else None
         if caption_actions:
             self.texts["matches"] = nn.Linear(len(caption_actions), width, bias=False)
+        if spec.orders:
+            self.orders = OrderHeads(spec.orders, caption_actions, action_count, width)
+
+    def clear_values(self) -> None:
+        for layer in filter(None, (self.value, self.advantage, self.goal_head)):
+            for parameter in layer.parameters():
+                nn.init.zeros_(parameter)
+
+    def encoded(self, inputs: Inputs) -> Inputs:
+        if "encoded" in inputs:
+            return inputs
+        return {**inputs, "encoded": getattr(self, self._encoder_name)(inputs["observations"])}
 
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
         return self(inputs, actions).squeeze(1)
 
     def forward(self, inputs: Inputs, actions: torch.Tensor | None = None) -> torch.Tensor:
-        features = getattr(self, self._encoder_name)(inputs["observations"])
+        features = encoded = self.encoded(inputs)["encoded"]
         for name, layer in self.texts.items():
             features = features + layer(inputs[name])
         features = self.second_norm(self.hidden(self.first_norm(features).relu_())).relu_()
@@ -50,6 +66,8 @@ class DuelingNetwork(Network):
         values = self.value(features) + ADVANTAGE_SCALE * advantage
         if self.goal_head:
             values = values + self.goal_head(features, inputs["matches"], actions)
+        if "orders" in inputs and self.spec.orders:
+            return self.orders.values(encoded, inputs["orders"], values)
         return values
 
 

@@ -1,4 +1,4 @@
-"""From an observation to features: a sparse layer for symbols, the Nature CNN for pixels."""
+"""From an observation to features: a sparse layer for symbols; tiles or the Nature CNN for pixels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,16 +6,42 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, layer_norm, linear
+
+TILE_FEATURES = 16
+
+
+class TileEncoder(nn.Module):
+    """One small layer for all the tiles of a colour frame, and a linear one over their features."""
+
+    def __init__(self, shape: Sequence[int], side: int, width: int) -> None:
+        """Tiles begin at the top left. Pixels beyond the last whole one are not seen."""
+        super().__init__()
+        self._grid = shape[0] // side, side, shape[1] // side, side * shape[2]
+        self.tiles = nn.Linear(side * side * shape[2], TILE_FEATURES)
+        self.linear = nn.Linear(self._grid[0] * self._grid[2] * TILE_FEATURES, width)
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        rows, side, columns, line = self._grid
+        cropped = frames.flatten(2)[:, : rows * side, : columns * line]
+        tiles = cropped.reshape(-1, *self._grid).transpose(2, 3).flatten(3).float()
+        # The same as scaling the pixels to about -1 to 3, for much less work.
+        weight = self.tiles.weight / 64
+        features = linear(tiles, weight, self.tiles.bias - 64 * weight.sum(1))
+        return self.linear(layer_norm(features, [TILE_FEATURES]).relu().flatten(1))
 
 
 class NatureCNN(nn.Module):
     """That of Mnih et al. (2015), up to its last activation."""
 
-    def __init__(self, frames: Sequence[int], width: int, dtype: str) -> None:
+    def __init__(
+        self, frames: Sequence[int], width: int, dtype: str, *, channels_last: bool = False
+    ) -> None:
         """`dtype` is that of its arithmetic. Its weights and its output are float32."""
         super().__init__()
         self._halved = dtype == "bfloat16"
+        self._axes = (0, 3, 1, 2) if channels_last else (0, 1, 2, 3)
+        frames = [frames[axis - 1] for axis in self._axes[1:]]
         self.convolutions = nn.Sequential(
             *(nn.Conv2d(frames[0], 32, kernel_size=8, stride=4), nn.ReLU(inplace=True)),
             *(nn.Conv2d(32, 64, kernel_size=4, stride=2), nn.ReLU(inplace=True)),
@@ -24,6 +50,7 @@ class NatureCNN(nn.Module):
         self.linear = nn.Linear(self.convolutions(torch.zeros(1, *frames)).numel(), width)
 
     def forward(self, stacks: torch.Tensor) -> torch.Tensor:
+        stacks = stacks.permute(self._axes)
         images = stacks.contiguous(memory_format=torch.channels_last).float().div_(255)
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self._halved):
             return self.linear(self.convolutions(images).flatten(1)).float()

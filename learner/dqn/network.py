@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import nn
 
 from ellm_common.parts import Part
-from learner.dqn.encoders import NatureCNN, OneHotLinear
+from learner.dqn.encoders import NatureCNN, OneHotLinear, TileEncoder
 from learner.settings import NETWORK
 
 Inputs = Mapping[str, torch.Tensor]
@@ -35,6 +35,14 @@ class NetworkSpec:
     cnn_dtype: str = "float32"
     name: str = "dueling"
     options: Mapping[str, Any] = field(default_factory=dict)
+    colour: Sequence[int] = ()
+    """If an observation is one colour frame: its shape, with the channels last."""
+    tile: int = 0
+    """The side of that frame's tiles, if it has any."""
+    orders: int = 0
+    """How many goals it can learn to follow one at a time."""
+    instructed: Literal["orders", "goals"] | None = None
+    """With `--mode instructed`: as what the pretrained network is given the goals."""
 
     @property
     def text_inputs(self) -> dict[str, int]:
@@ -44,6 +52,10 @@ class NetworkSpec:
 
     def encoder(self) -> nn.Module:
         """A new layer from a batch of observations to `width` features, before any activation."""
+        if self.colour and self.tile:
+            return TileEncoder(self.colour, self.tile, self.width)
+        if self.colour:
+            return NatureCNN(self.colour, self.width, self.cnn_dtype, channels_last=True)
         if self.frames:
             return NatureCNN(self.frames, self.width, self.cnn_dtype)
         if self.numbers:
@@ -51,11 +63,18 @@ class NetworkSpec:
         return OneHotLinear(self.levels, self.width, self.ignored)
 
     def build(self) -> "Network":
+        if self.instructed:
+            from learner.dqn.instructed import InstructedNetwork
+
+            return InstructedNetwork(self)
         return NETWORK.create(self.name, self.options, self)
 
 
 class Network(nn.Module, Part, ABC):
     """What `learner.network` names. Only the learner's online copy is in training mode."""
+
+    static = False
+    """Whether every batch runs the same kernels, so that a GPU may record an update and replay it."""
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
@@ -64,6 +83,17 @@ class Network(nn.Module, Part, ABC):
     @abstractmethod
     def forward(self, inputs: Inputs) -> torch.Tensor:
         """The value of every action, as `[batch, actions]`."""
+
+    def start_from(self, weights: dict[str, torch.Tensor]) -> None:
+        """Takes a pretrained agent's."""
+        self.load_state_dict(weights)
+
+    def clear_values(self) -> None:
+        """Before it learns another reward: sets its outputs to 0, if it can, and keeps the rest."""
+
+    def encoded(self, inputs: Inputs) -> Inputs:
+        """The inputs, with whatever of their encoding several passes can share."""
+        return inputs
 
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
         """Of one action for each state. Override it if that can be had for less work."""

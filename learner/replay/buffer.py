@@ -10,7 +10,7 @@ from learner.replay.priorities import Priorities
 UNLINKED = -1
 MIN_ERROR = 1e-3
 """Added to every error, so that no transition goes unsampled for good."""
-COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts")
+COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts", "deeds")
 
 
 class Sample(NamedTuple):
@@ -70,6 +70,10 @@ class Replay:
     @property
     def fill(self) -> float:
         return len(self) / self.capacity
+
+    @property
+    def has_deeds(self) -> bool:
+        return "deeds" in self._columns
 
     def add(self, actor: int, rows: Rows, firsts: np.ndarray | None = None) -> None:
         """`firsts` has a flag for each row, if a bonus needs to know of first visits."""
@@ -143,6 +147,19 @@ class Replay:
             firsts=np.ones(slots.shape, bool) if firsts is None else firsts[slots],
             discounts=np.array(discounts, np.float32),
         )
+
+    def outcomes(self, starts: np.ndarray) -> dict[str, np.ndarray]:
+        """Of the first step from each of a sample's `slots`: its deed, and where it led."""
+        import os
+        rows, deeds, discounts = starts, [], np.ones(len(starts), np.float32)
+        for _ in range(int(os.environ.get("X_N", 1))):
+            kinds = self._columns["kinds"][rows]
+            acted = (kinds != Kind.FINAL) & (discounts > 0)
+            deeds.append(np.where(acted, self._columns["deeds"][rows], -1))
+            goes_on = acted & (kinds == Kind.STEP)
+            discounts[acted] *= self._gamma * goes_on[acted]
+            rows = np.where(goes_on, self._next[rows], rows)
+        return {"observations": self._observations(rows), "deeds": np.stack(deeds, 1), "discounts": discounts}
 
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Call it before the next `add`, which may give these slots to other rows."""

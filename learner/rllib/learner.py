@@ -1,5 +1,8 @@
 """One gradient step: the optimiser, and the target network's schedule."""
 
+import logging
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,10 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 
 from ellm_common.devices import choose_device
 from learner.checkpoint import ONLINE
+from learner.dqn.cuda_graph import RecordedUpdate
 from learner.dqn.torch_state import Arrays, as_arrays, export_state, restore_state
+
+logger = logging.getLogger("ellm")
 
 
 class QLearner(DQNTorchLearner):
@@ -24,11 +30,27 @@ class QLearner(DQNTorchLearner):
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.updates = 0
         self._latest: dict[str, torch.Tensor] = {}
+        self._out_of_heads = False
+        self._step: Callable[[Any], object] = lambda e: self._update({DEFAULT_MODULE_ID: e})
+        self._recorded = self.device.type == "cuda" and self._q.online.static and not os.environ.get("X_EAGER")
+        if self._recorded:
+            self._step = RecordedUpdate(self._step)
 
     def learn(self, batch: dict[str, Any]) -> np.ndarray:
         """Makes one update, and returns the batch's TD errors."""
-        self._update({DEFAULT_MODULE_ID: self.on_device(batch)})
+        self._adam.param_groups[0]["capturable"] = self._recorded  # a checkpoint may reset it
+        self._step(self.on_device(batch))
+        if self._recorded and not self._gradient_norm.isfinite():  # a recording cannot check
+            raise RuntimeError("the gradient is non-finite")
+        self.updates += 1
+        if self.updates % self.config.learner_config_dict["target_every"] == 0:
+            self._q.target.load_state_dict(self._q.online.state_dict())
         return self._td_errors.cpu().numpy()
+
+    def add_orders(self, flags: Sequence[int]) -> None:
+        if self._q.online.orders.add(flags) and not self._out_of_heads:
+            self._out_of_heads = True
+            logger.warning("Warning: more goals are achieved than learner.orders has room for")
 
     def on_device(self, batch: dict[str, Any]) -> dict[str, Any]:
         """It does not wait for a copy to a CUDA device."""
@@ -54,16 +76,13 @@ class QLearner(DQNTorchLearner):
 
     def postprocess_gradients(self, gradients_dict: Any) -> Any:
         parameters = self._adam.param_groups[0]["params"]
-        torch.nn.utils.clip_grad_norm_(
-            parameters, self.config.grad_clip, error_if_nonfinite=True, foreach=True
+        self._gradient_norm = torch.nn.utils.clip_grad_norm_(
+            parameters, self.config.grad_clip, error_if_nonfinite=not self._recorded, foreach=True
         )
         return gradients_dict
 
     def apply_gradients(self, gradients_dict: Any) -> None:
         self._adam.step()
-        self.updates += 1
-        if self.updates % self.config.learner_config_dict["target_every"] == 0:
-            self._q.target.load_state_dict(self._q.online.state_dict())
 
     def latest(self) -> dict[str, float]:
         return {name: float(value) for name, value in self._latest.items()}
@@ -80,8 +99,8 @@ class QLearner(DQNTorchLearner):
         restore_state(self._q, self._adam, {k: v for k, v in arrays.items() if k != "updates"})
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
-        self._q.online.load_state_dict(weights)
-        self._q.target.load_state_dict(weights)
+        self._q.online.start_from(weights)
+        self._q.target.start_from(weights)
 
     @property
     def _q(self) -> Any:

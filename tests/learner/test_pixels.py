@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from actors.envs.crafter import names
+from actors.envs.inputs import learner_inputs
 from actors.envs.registry import AllEnvSettings
 from actors.fragment import Kind, Rows
 from actors.policy.frames import FrameStack
-from learner.dqn.encoders import NatureCNN
+from learner.dqn.encoders import NatureCNN, TileEncoder
 from learner.replay.buffer import Replay
 from tests.helpers.convert import load_world
 from tests.helpers.loops import spec, trained
@@ -105,3 +107,31 @@ def test_the_cnn_gives_nearly_the_same_features_in_half_precision():
     stacks = torch.randint(256, (2, 4, 84, 84), generator=torch.Generator().manual_seed(0)).byte()
     assert not torch.equal(half(stacks), full(stacks))
     torch.testing.assert_close(half(stacks), full(stacks), atol=2e-3, rtol=0.02)
+
+
+def test_a_tile_has_the_same_features_wherever_it_is():
+    encoder, seen = TileEncoder((64, 64, 3), 7, 8), []
+    encoder.linear.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    frames = torch.zeros(3, 64, 64, 3, dtype=torch.uint8)
+    frames[1, 7:14, 14:21] = frames[2, 56:63, :7] = torch.arange(147).view(7, 7, 3)
+    encoder(frames)
+    blank, first, second = seen[0].view(3, 9, 9, -1)
+    assert (first != blank).any(2).nonzero().tolist() == [[1, 2]]
+    torch.testing.assert_close(first[1, 2], second[8, 0])
+
+
+@pytest.mark.parametrize(("tile", "bonus"), [(7, "rnd"), (0, "none")])
+def test_an_agent_learns_from_crafters_own_colour_frame(tile, bonus):
+    colour = spec("oracle", env=AllEnvSettings(observation="colour"))
+    trainer = trained(160, rollout=colour, tile=tile, bonus=bonus)
+    assert isinstance(trainer.learner._q.online.pixels, TileEncoder if tile else NatureCNN)
+    assert trainer.progress.updates > 0
+    (envs := colour.create_envs(1, pays=False)).reset(ONE, ONE)
+    np.testing.assert_array_equal(envs.observe(ONE)[0], envs.engine.render(0, 64))
+
+
+def test_a_users_image_keeps_its_colours_at_any_size():
+    image = np.zeros((40, 100, 3), np.uint8) + np.array([200, 30, 0], np.uint8)
+    space, convert = learner_inputs(Box(0, 255, image.shape, np.uint8), "colour")
+    assert convert(image) in space
+    assert (convert(image) == image[0, 0]).all()

@@ -1,8 +1,17 @@
 """Crafter as the goal loop sees it: an engine and its captioners."""
 
+from functools import partial
+
 import numpy as np
 
-from actors.envs.batched import FRAME_SIZE, BatchedEnv, Transitions, frame_space
+from actors.envs.batched import (
+    COLOUR_SIZE,
+    FRAME_SIZE,
+    BatchedEnv,
+    Transitions,
+    colour_space,
+    frame_space,
+)
 from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 from actors.envs.crafter.captions import COVERING_CAPTIONS, TransitionCaptioner, caption_states
 from actors.envs.crafter.engine import create_engine
@@ -28,9 +37,12 @@ class BatchedCrafter(BatchedEnv):
         self.count = count
         self._pays = pays
         self.engine = create_engine(settings.engine, count, settings.rules)
-        self._pixels = settings.observation == "pixels"
-        self.adopts = not self._pixels
-        self.observation_space = frame_space() if self._pixels else observation_space()
+        self.observation_space, self._observe = {
+            "symbols": (observation_space(), self._symbols),
+            "pixels": (frame_space(), partial(self.engine.frames, size=FRAME_SIZE)),
+            "colour": (colour_space(), partial(self.engine.pictures, size=COLOUR_SIZE)),
+        }[settings.observation]
+        self.adopts = settings.observation == "symbols"
         self.action_count = len(self.engine.action_names)
         self._captioner = TransitionCaptioner(settings.rules, settings.success)
         self.caption_actions = list(map(self._captioner.action_for, self.deeds))
@@ -57,7 +69,7 @@ class BatchedCrafter(BatchedEnv):
         return "" if action is None else self._captioner(before, np.array([action]), outcome)[0]
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
-        return self.engine.frames(indices, FRAME_SIZE) if self._pixels else self._symbols(indices)
+        return self._observe(indices)
 
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
         return caption_states(self._symbols(indices), all_needs=False)

@@ -62,7 +62,8 @@ class Engine(ABC):
         """Crafter's picture of one world, as RGB bytes. Drawing it changes nothing."""
 
     def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
-        return np.stack([self.render(index, size) for index in indices])
+        pictures = [self.render(index, size) for index in indices]
+        return np.array(pictures, np.uint8).reshape(-1, size, size, 3)
 
     def frames(self, indices: np.ndarray, size: int) -> np.ndarray:
         """The picture of each of these worlds, in grey."""

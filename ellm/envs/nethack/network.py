@@ -15,6 +15,7 @@ ADVANTAGE_SCALE = 0.2
 class GlyphNetwork(ellm.Network):
     """A kind of glyph has one embedding in every cell, so what is learned of it carries over."""
 
+    static = True
     routes: torch.Tensor
 
     class Options(ellm.Options):

@@ -111,7 +111,7 @@ def test_housekeeps_batch_plays_as_its_gymnasium_env_does(tmp_path):
     ],
 )
 def test_each_kind_of_observation_becomes_one_that_the_learner_takes(space, observation, expected):
-    taken, convert = learner_inputs(space, pixels=False)
+    taken, convert = learner_inputs(space, "symbols")
     np.testing.assert_equal(convert(observation), expected)
     assert convert(observation) in taken
 

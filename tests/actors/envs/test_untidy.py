@@ -139,7 +139,7 @@ def test_exactly_what_the_learner_cannot_take_is_named(number, symbol, cell):
             check_usable(SPACE, observation)
     else:
         check_usable(SPACE, observation)
-        assert np.isfinite(learner_inputs(SPACE, pixels=False)[1](observation)).all()
+        assert np.isfinite(learner_inputs(SPACE, "symbols")[1](observation)).all()
 
 
 @pytest.mark.parametrize(

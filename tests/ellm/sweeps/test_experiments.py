@@ -86,9 +86,10 @@ def test_a_sweeps_runs_have_the_users_home(tmp_path):
     assert swept.outside_addresses == []
 
 
-def test_a_downstream_run_needs_its_source_no_more(oracle, tmp_path, capsys):
+@pytest.mark.parametrize("mode", ["guided", "instructed"])
+def test_a_downstream_run_needs_its_source_no_more(oracle, tmp_path, capsys, mode):
     shutil.copytree(oracle, source := tmp_path / "source")
-    arguments = ["--task", "Game-Score", "--steps", "1200", "--set", "serial=true"]
+    arguments = ["--task", "Game-Score", "--mode", mode, "--steps", "1200", "--set", "serial=true"]
     assert main(["transfer", str(source), *arguments, "--out", str(tmp_path / "run")]) == 0
     assert "the game's reward" in capsys.readouterr().out
     shutil.rmtree(source)

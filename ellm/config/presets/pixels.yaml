@@ -1,0 +1,17 @@
+# `best`, from Crafter's own 64 by 64 colour frame in place of symbols. Its replay takes 2.5 GB.
+steps: 2M
+env:
+  observation: colour
+  success: strict
+reward:
+  rarity: 0.5
+  repeats: 5
+learner:
+  tile: 7
+  gap: 0.6
+  epsilon_final: 0.1
+  epsilon_fraction: 0.1
+  epsilon_goals: 0.75
+  replay_size: 200k
+output:
+  checkpoint_seconds: 600

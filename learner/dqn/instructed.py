@@ -1,0 +1,42 @@
+"""The network of `--mode instructed`: a pretrained agent that keeps its skill while it learns."""
+
+import os
+from dataclasses import replace
+
+import torch
+
+from learner.dqn.network import Inputs, Network, NetworkSpec
+
+SMALLEST_VALUE = 1e-4
+B = float(os.environ.get("X_B", 1))
+
+
+class InstructedNetwork(Network):
+    """It acts by the task's values, less the share of its own value that the frozen agent would lose.
+
+    So it does as the pretrained agent does, until the task's reward shows that another action is
+    clearly better.
+    """
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        self.pretrained = replace(spec, instructed=None).build().requires_grad_(False)
+        self.task = replace(spec, instructed=None, orders=0).build()
+        self.static = self.task.static
+
+    def start_from(self, weights: dict[str, torch.Tensor]) -> None:
+        self.pretrained.load_state_dict(weights)
+        self.task.load_state_dict({name: weights[name] for name in self.task.state_dict()})
+        self.task.clear_values()
+
+    def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
+        """The task's alone, which is what is learned."""
+        return self.task.value_of(inputs, actions)
+
+    def forward(self, inputs: Inputs) -> torch.Tensor:
+        ordered = self.spec.instructed == "orders" and self.spec.orders
+        told = {**inputs, "orders": inputs["matches"]} if ordered else inputs
+        values = self.pretrained.eval()(told)
+        best = values.amax(1, keepdim=True)
+        lost = (best - values) / best.abs().clamp(min=SMALLEST_VALUE)
+        return self.task(inputs) - B * lost.clamp(max=1)

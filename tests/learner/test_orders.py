@@ -1,0 +1,153 @@
+"""Learning every order from every transition, practising them, and keeping them downstream."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from actors.fragment import Kind, Rows
+from actors.goals.practice import NO_DEED, Practice
+from actors.policy.epsilon_greedy import Exploration
+from learner.checkpoint import load_checkpoint, save_checkpoint
+from learner.dqn.frozen import FrozenPolicy
+from learner.dqn.loss import dqn_loss
+from learner.dqn.network import NetworkSpec
+from learner.replay.buffer import Replay
+from tests.helpers.loops import rollout, spec, trained
+
+LEFT, RIGHT, TAKE, OPEN = range(4)
+KEY, DOOR, NEVER = range(3)
+CELLS, GAMMA = 5, 0.9
+CORRIDOR = NetworkSpec(4, [CELLS, 2], caption_actions=[TAKE, OPEN, None], width=32, orders=3)
+PRACTISING = spec("oracle", exploration=Exploration(by_orders=0.5))
+
+
+def corridor(cell, has_key, action):
+    """The key is at the left end, and the door at the right."""
+    if action in (LEFT, RIGHT):
+        return min(max(cell + 2 * action - 1, 0), CELLS - 1), has_key, NO_DEED
+    if action == TAKE and cell == 0 and not has_key:
+        return cell, 1, KEY
+    return cell, has_key, DOOR if action == OPEN and cell == CELLS - 1 and has_key else NO_DEED
+
+
+def told(flag, *states):
+    flags = torch.eye(3)[[flag] * len(states)]
+    return {"observations": torch.tensor(states), "matches": flags, "orders": flags}
+
+
+@pytest.fixture(scope="module")
+def follower():
+    """It has seen each transition, and no reward."""
+    torch.manual_seed(0)
+    online = CORRIDOR.build()
+    online.orders.add([DOOR, KEY])
+    target, adam = copy.deepcopy(online), torch.optim.Adam(online.parameters(), 3e-3)
+    steps = torch.tensor([(*e, *corridor(*e)) for e in np.ndindex(CELLS, 2, 4)])
+    states = {"observations": steps[:, :2], "matches": torch.zeros(len(steps), 3)}
+    nothing, discounts = torch.zeros(len(steps)), torch.full([len(steps)], GAMMA)
+    batch = {"obs": states, "new_obs": states, "actions": steps[:, 2], "weights": nothing + 1}
+    batch |= {"rewards": nothing, "discounts": nothing}
+    batch["orders"] = {"observations": steps[:, 3:5], "deeds": steps[:, 5], "discounts": discounts}
+    for update in range(600):
+        adam.zero_grad()
+        dqn_loss(online, target, batch, gap=0.5)["loss"].backward()
+        adam.step()
+        if update % 20 == 0:
+            target.load_state_dict(online.state_dict())
+    return online.requires_grad_(False)
+
+
+def test_an_order_leads_through_what_it_needs_first_and_is_valued_by_its_steps(follower):
+    state, deeds = (3, 0), []
+    value = follower(told(DOOR, state)).max()
+    while DOOR not in deeds and len(deeds) < 20:
+        *state, deed = corridor(*state, int(follower(told(DOOR, state)).argmax()))
+        deeds.append(deed)
+    assert deeds == [*[NO_DEED] * 3, KEY, *[NO_DEED] * 4, DOOR]
+    assert value == pytest.approx(GAMMA**8, abs=0.06)
+
+
+def test_without_a_head_an_order_is_an_ordinary_goal(follower):
+    inputs = told(NEVER, (2, 0))
+    plain = {name: inputs[name] for name in ("observations", "matches")}
+    torch.testing.assert_close(follower(inputs), follower(plain))
+
+
+def test_heads_keep_their_goals_and_say_which_found_no_room():
+    heads = replace(CORRIDOR, orders=2).build().orders
+    assert [heads.add([2]), heads.add([]), heads.add([0, 1, 2])] == [[], [], [1]]
+    assert heads.flags.tolist() == [2, 0]
+
+
+def test_an_instructed_agent_starts_as_the_pretrained_one_and_can_learn_otherwise(follower):
+    network = replace(CORRIDOR, instructed="orders").build()
+    network.start_from(follower.state_dict())
+    ordered = told(DOOR, *np.ndindex(CELLS, 2))
+    inputs = {name: ordered[name] for name in ("observations", "matches")}
+    own_way = follower(ordered).argmax(1)
+    assert network(inputs).argmax(1).tolist() == own_way.tolist()
+
+    target, adam = copy.deepcopy(network), torch.optim.Adam(network.parameters(), 3e-3)
+    batch = {"obs": {name: each.repeat_interleave(4, 0) for name, each in inputs.items()}}
+    actions, rewards = torch.arange(4).repeat(len(own_way)), torch.zeros(4 * len(own_way))
+    rewards[4 * 5 + TAKE], own_way[5] = 1, TAKE
+    batch |= {"new_obs": batch["obs"], "actions": actions, "rewards": rewards}
+    for _ in range(150):
+        adam.zero_grad()
+        dqn_loss(network, target, batch | {"discounts": 0, "weights": 1}, 0)["loss"].backward()
+        adam.step()
+    assert network(inputs).argmax(1).tolist() == own_way.tolist()
+    torch.testing.assert_close(network.pretrained.state_dict(), follower.state_dict())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_paid_goals_are_practised_and_none_that_the_episode_has_achieved(seed):
+    rng, envs = np.random.default_rng(seed), np.arange(16)
+    practice, paid, ordered = Practice(int, (16, 4), 1, rng), set(), 0
+    achieved = [set() for _ in envs]
+    for _ in range(400):
+        orders = practice.orders(envs)
+        for env, flag in np.argwhere(orders) if orders is not None else ():
+            assert flag in paid - achieved[env]
+            ordered += 1
+        flags = np.where(rng.random(16) < 0.03, rng.integers(4, size=16), NO_DEED)
+        pays = (flags > 0) & (rng.random(16) < 0.5)
+        paid |= {*flags[pays]}
+        deeds = practice.note(envs, [str(e) if e >= 0 else "" for e in flags], pays.astype(int))
+        assert deeds.tolist() == [each if each in paid else NO_DEED for each in flags]
+        practice.end_episodes(over := envs[rng.random(16) < 0.01])
+        achieved = [set() if e in over else achieved[e] | {deeds[e]} for e in envs]
+    assert ordered > 500
+
+
+def test_evaluation_gives_no_orders():
+    exploration = PRACTISING.exploration
+    assert rollout("oracle", exploration=exploration).loop.practice
+    assert not rollout("oracle", unseen=True, exploration=exploration).loop.practice
+
+
+def test_an_orders_transition_is_one_step_and_ends_with_death():
+    replay, none = Replay(8, 3, GAMMA, 0), np.zeros((5, 0), np.int32)
+    kinds = np.array([Kind.STEP, Kind.STEP, Kind.TERMINAL, Kind.STEP, Kind.FINAL])
+    zeros, deeds = np.zeros(5, int), np.array([NO_DEED, 7, 3, NO_DEED, NO_DEED])
+    replay.add(0, Rows(zeros, np.arange(5)[:, None], none, none, zeros, zeros, kinds, deeds))
+    outcomes = replay.outcomes(np.arange(4))
+    assert outcomes["deeds"].tolist() == [NO_DEED, 7, 3, NO_DEED]
+    assert outcomes["discounts"] == pytest.approx([GAMMA, GAMMA, 0, GAMMA])
+    assert outcomes["observations"][[0, 1, 3], 0].tolist() == [1, 2, 4]
+
+
+def test_a_trainer_gives_heads_to_paid_goals_and_a_checkpoint_keeps_them(tmp_path):
+    first, second = (trained(steps, rollout=PRACTISING, orders=8) for steps in (900, 0))
+    flags = FrozenPolicy.from_checkpoint(first.weights()).weights["orders.flags"]
+    deeds = {first.plan.rollout.create_envs(1, pays=False).deeds[e] for e in flags if e >= 0}
+    assert "chop grass" in deeds
+    assert not any(each.startswith("move") for each in deeds)
+    save_checkpoint(tmp_path, 900, first.checkpoint())
+    second.restore(load_checkpoint(tmp_path))
+    for trainer in (first, second):
+        trainer.learner.learn(trainer.memory.batch(32, trainer._rng)[0])
+    np.testing.assert_equal(vars(second.checkpoint()), vars(first.checkpoint()))
