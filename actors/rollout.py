@@ -82,7 +82,7 @@ class RolloutSpec:
     @cached_property
     def discovers(self) -> bool:
         """Whether the goals come from a catalogue. The control needs one in place of `deeds`."""
-        if self.goals.strategy != "discover":
+        if not self.goals.discovered:
             return False
         if self.task:
             return self.llm is not None
@@ -92,8 +92,7 @@ class RolloutSpec:
     @cached_property
     def flag_actions(self) -> list[int | None]:
         envs = describe_envs(self.env)
-        discover = self.goals.strategy == "discover"
-        return flag_actions(envs) if discover else list(envs.caption_actions)
+        return flag_actions(envs) if self.goals.discovered else list(envs.caption_actions)
 
     @cached_property
     def conditioning(self) -> Conditioning:

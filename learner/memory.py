@@ -81,5 +81,5 @@ class Memory:
             "weights": (weights / weights.mean()).astype(np.float32),
         }
         if self.replay.has_deeds:
-            columns["orders"] = self.replay.outcomes(sample.slots)
+            columns |= self.replay.deeds(sample.slots)
         return columns, sample.slots

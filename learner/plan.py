@@ -45,7 +45,9 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
         ignored=list(envs.hidden_symbols) if policy.goal_pointer and not spec.task else [],
         instructed=("goals" if spec.llm else "orders") if spec.instructed else None,
         name=settings.network,
-        **settings.model_dump(include={"width", "text_width", "cnn_dtype", "tile", "options"}),
+        **settings.model_dump(
+            include={"width", "blocks", "text_width", "cnn_dtype", "tile", "options"}
+        ),
     )
 
 

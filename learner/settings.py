@@ -72,6 +72,8 @@ class LearnerSettings(Options):
     """With `orders`, the share of its time for which an environment follows one, to explore."""
     width: int = Field(default=256, ge=1)
     """Units in each of the Q-network's two hidden layers."""
+    blocks: int = Field(default=0, ge=0, le=16)
+    """Residual blocks of two more layers, between the `dueling` network's encoder and the rest."""
     text_width: int = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""
     tile: int = Field(default=0, ge=0, le=32)

@@ -16,6 +16,7 @@ from actors.stopwatch import Stopwatch
 from learner.checkpoint import Checkpoint
 from learner.discovery.curator import Curator
 from learner.plan import Plan, create_memory, network_spec
+from learner.prerequisites import Prerequisites
 from learner.report import Activity, Progress, Report
 from learner.rllib.algorithm import start_dqn
 
@@ -36,8 +37,12 @@ class Trainer:
             self.memory = create_memory(plan, self._network, learner.device)
             self._prefetcher = stack.enter_context(ThreadPoolExecutor(1))
             self._stack = stack.pop_all()
-        self.prefetches = learner.device.type != "cpu"
-        """Whether the next batch is drawn and sent to the device during an update."""
+        self._targets_ahead = learner.shares_networks and not serial
+        self.prefetches = self._targets_ahead or learner.device.type != "cpu"
+        """Whether another thread gets the next batch ready during an update.
+
+        On a CPU, it works out the batch's targets too, so those are one update old.
+        """
         self.plan = plan
         self.progress = Progress()
         if plan.initial:
@@ -55,6 +60,7 @@ class Trainer:
         self._curator = Curator(plan.rollout) if plan.rollout.discovers else None
         if self._curator and plan.catalogue:
             self._curator.restore(plan.catalogue)
+        self._prerequisites = Prerequisites()
         self._restarts_reported = 0
         self._snapshot_at = 0.0
 
@@ -136,6 +142,7 @@ class Trainer:
             "progress": asdict(self.progress),
             "texts": self.memory.texts.texts[1:],
             **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
+            **({"prerequisites": self._prerequisites.export()} if self._network.orders else {}),
         }
         return Checkpoint(state, {"learner": self.learner.policy_weights()})
 
@@ -160,6 +167,7 @@ class Trainer:
         self.memory.add_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
+        self._prerequisites = Prerequisites(state.get("prerequisites", ()))
         if self._curator:
             self._curator.restore(state["catalogue"])
         if self.memory.bonus:
@@ -167,6 +175,8 @@ class Trainer:
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
+        if fragment.first:
+            self._prerequisites.end_streams(actor)
         if self._curator and fragment.sightings and not self.plan.catalogue:
             self._curator.catalogue.add(fragment.sightings)
         progress, activity = self.progress, self._activity
@@ -175,6 +185,7 @@ class Trainer:
         if fragment.rows:
             if (deeds := fragment.rows.deeds) is not None:
                 self.learner.add_orders(np.unique(deeds[deeds != NO_DEED]).tolist())
+                self._prerequisites.add(actor, fragment.rows, deeds)
             progress.steps += fragment.rows.steps
             progress.reward += float(fragment.rows.rewards.sum())
             activity.actor_steps[actor] += fragment.rows.steps
@@ -214,15 +225,17 @@ class Trainer:
                 batch, slots = drawn
                 drawing = self._prefetcher.submit(self._draw) if self.prefetches and left else None
                 with self._clock("updates"):
-                    errors = self.learner.learn(batch)
+                    errors = self.learner.learn(batch, drawing if self._targets_ahead else None)
                 ahead = drawing.result() if drawing else None  # before the priorities change
                 self.memory.replay.reprioritise(slots, errors)
             self.progress.updates += 1
         return True
 
     def _draw(self) -> tuple[dict[str, Any], np.ndarray] | None:
-        drawn = self.memory.batch(self.plan.learner.batch_size, self._rng)
-        return drawn and (self.learner.on_device(drawn[0]), drawn[1])
+        if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
+            return None
+        batch = self.learner.on_device(drawn[0])
+        return self.learner.with_targets(batch) if self._targets_ahead else batch, drawn[1]
 
     def _updates_due(self) -> int:
         if not self.plan.rollout.learns:

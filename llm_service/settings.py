@@ -138,6 +138,10 @@ class GoalSettings(Options):
     filter: str | None = None
     """`module:function`. It is called with `goal=` and `caption=`, and says whether to keep it."""
 
+    @property
+    def discovered(self) -> bool:
+        return self.strategy == "discover"
+
     @field_validator("deny", mode="before")
     @classmethod
     def _read_patterns(cls, value: Any) -> Any:

@@ -1,9 +1,15 @@
-"""The vector of each interned text."""
+"""Keeps the vectors of texts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 
 from reward_service.tables import grown
+
+Vector = TypeVar("Vector", np.ndarray, torch.Tensor)
 
 
 class EmbeddingTable:
@@ -30,3 +36,25 @@ class EmbeddingTable:
         """For each row of `ids`, the sum of its vectors."""
         bags = torch.from_numpy(np.ascontiguousarray(ids, np.int32))
         return torch.nn.functional.embedding_bag(bags, torch.from_numpy(self.vectors), mode="sum")
+
+
+class VectorCache(Generic[Vector]):
+    """The vectors of the latest texts. The others are embedded in one batch."""
+
+    def __init__(self, embed: Callable[[Sequence[str]], Iterable[Vector]], size: int) -> None:
+        self._embed = embed
+        self._vectors: LRUCache[str, Vector] = LRUCache(size)
+
+    def __len__(self) -> int:
+        return len(self._vectors)
+
+    def __call__(self, texts: Sequence[str]) -> list[Vector]:
+        found = {text: self._vectors[text] for text in texts if text in self._vectors}
+        if new := [text for text in dict.fromkeys(texts) if text not in found]:
+            # Each is copied, or one that stays would keep its whole batch alive.
+            copies = (
+                e.clone() if isinstance(e, torch.Tensor) else e.copy() for e in self._embed(new)
+            )
+            found |= (fresh := dict(zip(new, copies, strict=True)))
+            self._vectors.update(fresh)
+        return [found[text] for text in texts]

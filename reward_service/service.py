@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from cachetools import LRUCache
 
 from ellm_common.errors import InputError, UserCodeError, in_brief
+from reward_service.embeddings import VectorCache
 from reward_service.encoder import SentenceEncoder
 from reward_service.matchers import Judge, Matcher, Verdicts
 from reward_service.settings import MATCHER, RewardSettings
@@ -40,8 +40,7 @@ class SimilarityService:
         """`verdicts` is for `reward.matcher=judge`."""
         self._settings = settings
         self._verdicts = verdicts
-        self._encode = encode or SentenceEncoder(settings)
-        self._vectors: LRUCache[str, torch.Tensor] = LRUCache(MAX_VECTORS)
+        self._vectors = VectorCache(encode or SentenceEncoder(settings), MAX_VECTORS)
         self._stats = RewardStats()
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -69,9 +68,4 @@ class SimilarityService:
         return MATCHER.create(self._settings.matcher, self._settings.options, self._embed)
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
-        found = {text: self._vectors[text] for text in texts if text in self._vectors}
-        if new := [text for text in dict.fromkeys(texts) if text not in found]:
-            # Each is copied, or one that stays would keep its whole batch alive.
-            found |= (fresh := dict(zip(new, map(torch.clone, self._encode(new)), strict=True)))
-            self._vectors.update(fresh)
-        return torch.stack([found[text] for text in texts])
+        return torch.stack(self._vectors(texts))

@@ -19,7 +19,7 @@ from reward_service.tables import NO_TEXT, TextTable
 class GoalFilter:
     def __init__(self, settings: GoalSettings, aliases: Mapping[str, str]) -> None:
         self._patterns = {e: re.compile(translate(e), re.IGNORECASE) for e in settings.deny}
-        self._folds = settings.strategy == "discover"
+        self._folds = settings.discovered
         self._other_names = {**aliases, **{goal: alias for alias, goal in aliases.items()}}
         self._name = settings.filter
         self._hook = load_hook(settings.filter) if settings.filter else None

@@ -25,15 +25,18 @@ class Practice:
         rng: np.random.Generator,
     ) -> None:
         """`flag_of` takes a transition caption. `shape` is the number of envs, and of flags."""
-        self._flag_of, self._share, self._rng = flag_of, share, rng
+        self.flag_of, self._share, self._rng = flag_of, share, rng
         # A last column takes the writes for NO_DEED.
         self._paid = np.zeros(shape[1] + 1, bool)
         self._achieved = np.zeros((shape[0], shape[1] + 1), bool)
         self._orders = np.full(shape[0], NO_DEED)
+        self._begins = np.ones(shape[0], bool)
 
     def orders(self, indices: np.ndarray) -> np.ndarray | None:
         """A row of flags for each of these environments, or None if none has an order."""
-        for index in indices[self._rng.random(len(indices)) * MEAN_STEPS < 1]:
+        due = self._begins[indices] | (self._rng.random(len(indices)) * MEAN_STEPS < 1)
+        self._begins[indices] = False
+        for index in indices[due]:
             left = np.flatnonzero(self._paid & ~self._achieved[index])
             ordered = len(left) and self._rng.random() < self._share
             self._orders[index] = self._rng.choice(left) if ordered else NO_DEED
@@ -42,7 +45,7 @@ class Practice:
 
     def note(self, indices: np.ndarray, captions: list[str], paid: np.ndarray) -> np.ndarray:
         """The flag of what each has just done. `paid` has the goal that it was paid for."""
-        deeds = np.array([self._flag_of(e) if e else NO_DEED for e in captions], np.int32)
+        deeds = np.array([self.flag_of(e) if e else NO_DEED for e in captions], np.int32)
         self._paid[deeds[(paid != NO_TEXT) & (deeds != NO_DEED)]] = True
         deeds[~self._paid[deeds]] = NO_DEED
         self._achieved[indices, deeds] = True
@@ -51,3 +54,4 @@ class Practice:
 
     def end_episodes(self, indices: np.ndarray) -> None:
         self._achieved[indices], self._orders[indices] = False, NO_DEED
+        self._begins[indices] = True

@@ -1,13 +1,21 @@
 """Notices an agent that is going round in circles, or nowhere."""
 
 import zlib
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
+import torch
+from cachetools import LRUCache
 
+from actors.policy.conditioning import NetworkInput
 from reward_service.tables import grown
 
 WINDOW = 8
 """Steps that are remembered, for each repeat that it takes to be stuck."""
+REMEMBERED = 1024
+RETRY_SHARE = 0.37
+"""Of its value, what an action keeps each time that it is tried in the same state."""
 
 
 class StuckDetector:
@@ -24,3 +32,23 @@ class StuckDetector:
         recent[stuck] = -1
         self._recent[indices] = recent
         return stuck
+
+
+class LoopBreaker:
+    """A Q-function for one episode, which values an action less where it has been chosen before.
+
+    A policy without memory does the same whenever it sees the same, and so may go in circles.
+    """
+
+    def __init__(self, q_function: Callable[[NetworkInput], torch.Tensor]) -> None:
+        self._q_function = q_function
+        self._tries: LRUCache[int, Counter[int]] = LRUCache(REMEMBERED)
+
+    def __call__(self, inputs: NetworkInput) -> torch.Tensor:
+        """For a batch of one state. Its best action then counts as chosen."""
+        digest = zlib.crc32(b"".join(each.numpy().tobytes() for each in inputs.values()))
+        tries, values = self._tries.setdefault(digest, Counter()), self._q_function(inputs).clone()
+        for action, count in tries.items():
+            values[0, action] -= values[0, action].abs() * (1 - RETRY_SHARE**count)
+        tries[int(values.argmax())] += 1
+        return values

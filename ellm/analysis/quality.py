@@ -64,7 +64,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
     changed = changed_keys(settings, own)
     asking = [key for key in changed if key.startswith(("goals.", "llm."))]
     other_llm = any(not key.startswith(PLACEMENT) for key in asking)
-    if other_llm and own.goals.strategy == "discover":
+    if other_llm and own.goals.discovered:
         raise InputError("discovered goals come from a whole run, so no others can be judged here")
     playing = settings
     if other_llm:

@@ -1,8 +1,9 @@
-"""Steps per second of the whole system, of stock RLlib, and of torch's updates alone."""
+"""Steps per second of the whole system, of other libraries, and of torch's updates alone."""
 
 import copy
 import time
 from contextlib import closing
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 import tree
 from ray.rllib.core import ALL_MODULES
 
+from ellm.benchmarks import stable_baselines
 from ellm.benchmarks.experience import RECORDED_STEPS, full_memory, record
 from ellm.benchmarks.meters import Workload, rates
 from ellm.benchmarks.stock import stock_config
@@ -25,7 +27,10 @@ ENDLESS = 10**12
 
 
 def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
-    """On the CPU, as late in a run. Each counts the steps that its updates would pay for."""
+    """On the CPU, as late in a run. Each counts the steps that its updates would pay for.
+
+    Stable-Baselines3 takes part if it is installed.
+    """
     late = {"learner.epsilon_initial": settings.learner.epsilon_final}
     settings = load_settings(settings, overrides=late | {"learner.gpus": 0, "serial": False})
     with rollout_services(settings) as services:
@@ -34,14 +39,19 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
         with closing(Trainer(plan, serial=False)) as ours:
             stock = FolderlessDQN(stock_config(plan))
             try:
-                samples = {"ellm": _ours(ours, plan), "rllib": _stock(stock), "torch": _bare(plan)}
-                found = rates(samples, seconds, time.perf_counter)
+                systems = {"ellm": _ours(ours, plan), "rllib": _stock(stock), "torch": _bare(plan)}
+                per_step = settings.learner.samples_per_insert
+                systems = {name: (e / per_step for e in each) for name, each in systems.items()}
+                if find_spec("stable_baselines3"):
+                    systems["sb3_dqn"] = stable_baselines.dqn(plan)
+                    systems["sb3_ppo"] = stable_baselines.ppo(plan)
+                speeds = rates(systems, seconds, time.perf_counter)
             finally:
                 stock.stop()
-    speeds = {name: rate / settings.learner.samples_per_insert for name, rate in found.items()}
     return speeds | {
-        "ratio_to_rllib": speeds["ellm"] / speeds["rllib"],
-        "share_of_torch": speeds["ellm"] / speeds["torch"],
+        "share_of_torch" if name == "torch" else f"ratio_to_{name}": speeds["ellm"] / speeds[name]
+        for name in speeds
+        if name != "ellm"
     }
 
 
@@ -63,7 +73,7 @@ def _stock(algorithm: Any) -> Workload:
 
 
 def _bare(plan: Plan) -> Workload:
-    """The same update, on a batch that lies ready."""
+    """The same update, in one thread, on a batch that lies ready."""
     spec, settings = plan.rollout, plan.learner
     memory = full_memory(spec, settings, record(spec, settings), RECORDED_STEPS)
     drawn = memory.batch(settings.batch_size, np.random.default_rng(0))

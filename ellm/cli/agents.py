@@ -34,6 +34,8 @@ def _play(result: dict[str, Any]) -> None:
             f"{goal['text']!r} was understood as {goal['understood_as']!r}, and done in "
             f"{goal['success_rate']:.0%} of episodes"
         )
+        if first := goal["plan"][:-1]:
+            print(f"  It has learned that this comes first: {', '.join(map(repr, first))}")
 
 
 @command(

@@ -17,7 +17,9 @@ TITLES = {
     "replay": "Bytes per step in the replay",
     "scaling": "At ten times the size",
 }
-RATIOS = {"ratio_to_rllib": "ellm / rllib", "share_of_torch": "ellm / torch"}
+RATIOS = {"share_of_torch": "ellm / torch"} | {
+    f"ratio_to_{each}": f"ellm / {each}" for each in ("rllib", "sb3_dqn", "sb3_ppo")
+}
 
 
 @command("check", *SETTINGS, _STEPS, JSON, calls=api.check_environment)
@@ -70,7 +72,7 @@ def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) ->
         for name, value in result.items():
             if part != "scaling":
                 style = ".2f" if name in ratios else ",.0f"
-                print(f"  {ratios.get(name, name):<15}{value:>10{style}}")
+                print(f"  {ratios.get(name, name):<18}{value:>10{style}}")
             for row in value if part == "scaling" else ():
                 time, memory = row["microseconds"], row["bytes"] / 1e6
                 print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")

@@ -22,6 +22,7 @@ from ellm.play.world import World
 from ellm_common.errors import InputError
 from learner.checkpoint import Checkpoint
 from learner.dqn.frozen import FrozenPolicy
+from learner.prerequisites import Prerequisites
 from llm_service.client import LLMAccess
 
 MAX_ORDER_LENGTH = 200
@@ -42,6 +43,7 @@ class Agent:
         with blamed_on("environment"):
             self._environment = load_environment(settings.env)
         self._checkpoint = checkpoint
+        self._prerequisites = Prerequisites(checkpoint.state.get("prerequisites", ()))
         self._followers: list[Follower] = []
         self._understood: dict[str, str | None] = {}
         self._stack = files.pop_all()
@@ -133,6 +135,11 @@ class Agent:
             raise InputError(f"{order!r} is not understood as a goal that the agent knows: {known}")
         return list(dict.fromkeys(map(str, understood.values())))
 
+    def plan(self, order: str) -> list[str]:
+        """The goals that it has learned to achieve on the way to an order, and last the order's."""
+        [goal] = self.orders([order])
+        return [*self.followers(1)[0].plan(goal, self.known_goals), goal]
+
     @cached_property
     def known_goals(self) -> list[str]:
         return known_goals(self._checkpoint, describe_envs(self.settings.env))
@@ -160,7 +167,7 @@ class Agent:
     def followers(self, count: int) -> list[Follower]:
         while len(self._followers) < count:
             seed = np.random.SeedSequence([self.settings.seed, len(self._followers)])
-            self._followers.append(Follower(self.spec, self.policy, seed))
+            self._followers.append(Follower(self.spec, self.policy, seed, self._prerequisites))
         return self._followers[:count]
 
     @cached_property

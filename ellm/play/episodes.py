@@ -79,7 +79,7 @@ def play(
         film.save(video)
     return {
         "goals": [
-            {"text": text, "understood_as": goal}
+            {"text": text, "understood_as": goal, "plan": agent.plan(text)}
             | {"success_rate": fmean(goal in each["achieved_at"] for each in results)}
             for text, goal in zip(goals, map(agent.understand, goals), strict=True)
         ],

@@ -12,9 +12,11 @@ from actors.envs.states import State
 from actors.goals.novelty import ActiveGoals
 from actors.policy.conditioning import NetworkInput
 from actors.policy.epsilon_greedy import QFunction
+from actors.policy.stuck import LoopBreaker
 from actors.rollout import WAIT_SECONDS, Rollout, RolloutSpec
 from ellm.play.world import ONLY, World
 from ellm_common.errors import InputError
+from learner.prerequisites import Prerequisites
 from reward_service.tables import NO_TEXT
 
 
@@ -29,7 +31,14 @@ class _Mirror(Wrapper):
 
 
 class Follower:
-    def __init__(self, spec: RolloutSpec, policy: QFunction, seed: np.random.SeedSequence) -> None:
+    def __init__(
+        self,
+        spec: RolloutSpec,
+        policy: QFunction,
+        seed: np.random.SeedSequence,
+        prerequisites: Prerequisites,
+    ) -> None:
+        self._prerequisites = prerequisites
         self._own = describe_envs(spec.env)
         self._adopts = self._own.adopts and not (spec.task or spec.captioner)
         self._mirror, self._policy = _Mirror(self._own), policy
@@ -45,6 +54,9 @@ class Follower:
         """Those that the policy was last shown."""
         self.achieved: list[str] = []
         self._acted: tuple[ActiveGoals, int] | None = None
+        self._done: set[int] = set()
+        """The flags of the episode's deeds."""
+        self._loop_breaker = LoopBreaker(self._policy)
 
     def see(self, observation: Any, info: dict[str, Any]) -> None:
         """Takes in the state that the last action has led to."""
@@ -58,6 +70,8 @@ class Follower:
             raise InputError("this agent needs the `info` of an env from its make_env()")
         self._acted = None
         if active is not None:
+            if caption and self.loop.practice:
+                self._done.add(self.loop.practice.flag_of(caption))
             rewarded = self.loop.goal_reward([caption], active)
             self.achieved += self.loop.texts.names(rewarded.achieved)
             for observer in self.loop.observers:
@@ -76,14 +90,32 @@ class Follower:
                 loop.texts.intern(orders)[None] if orders else np.full((1, 1), NO_TEXT)
             )
             loop.novel(ONLY, goals)  # so that it has room for them
-            self._flags = loop.matches(goals) if self._takes_orders else None
+            self._flags = self._next_steps(goals) if self._takes_orders else None
         self.states = loop.states(ONLY, suggested, goals)
         self.goals, active = loop.texts.names(goals[0]), ActiveGoals(ONLY, suggested, goals)
         for observer in loop.observers:
             observer.before_step(active)
         loop.policy.epsilon = epsilon
+        breaks_loops = self._flags is not None and epsilon > 0
+        loop.policy.q_function = self._loop_breaker if breaks_loops else self._policy
         self._acted = active, int(loop.policy(ONLY, self.states, aims, self._flags)[0])
         return self._acted[1]
+
+    def plan(self, goal: str, known: Sequence[str]) -> list[str]:
+        """Those of the `known` goals that it has learned to achieve before this one, in order."""
+        flags = self.loop.matches(self.loop.texts.intern([goal, *known])[:, None])
+        needed = (
+            e for deed in np.flatnonzero(flags[0]).tolist() for e in self._prerequisites.of(deed)
+        )
+        names = (known[at] for each in needed for at in np.flatnonzero(flags[1:, each])[:1])
+        return list(dict.fromkeys(names))
+
+    def _next_steps(self, goals: np.ndarray) -> np.ndarray:
+        """The orders' flags. One whose prerequisites are not done yet gives way to those."""
+        flags = np.zeros_like(ordered := self.loop.matches(goals))
+        for deed in np.flatnonzero(ordered).tolist():
+            flags[0, self._prerequisites.next_steps(deed, self._done)] = True
+        return flags
 
     def inputs(self) -> NetworkInput:
         """The network's, for the last choice."""

@@ -64,6 +64,7 @@ def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
         "output": "q_values: the value of each action; take the largest",
         "action_names": list(load_environment(agent.settings.env).action_names or ()),
         "goal_vectors": vectors,
+        "prerequisites": {goal: follower.plan(goal, agent.known_goals) for goal in vectors},
     }
     program = _traced(_Positional(network, list(inputs)).eval().requires_grad_(False), inputs)
     program.model.metadata_props["ellm"] = json.dumps(description)

@@ -35,9 +35,14 @@ _INPUTS = (*_FIXED_FOR_ALL, *keys_with(Role.INPUT), "policy.", "reward.encoder")
 _NETWORK = (
     *_INPUTS,
     *("learner.width", "learner.text_width", "learner.tile", "learner.orders"),
-    *("learner.network", "learner.options"),
+    *("learner.blocks", "learner.network", "learner.options"),
 )
-_FIXED = {"scratch": _FIXED_FOR_ALL, "guided": _INPUTS, "finetune": _NETWORK, "instructed": _NETWORK}
+_FIXED = {
+    "scratch": _FIXED_FOR_ALL,
+    "guided": _INPUTS,
+    "finetune": _NETWORK,
+    "instructed": _NETWORK,
+}
 
 
 def downstream_settings(
@@ -47,7 +52,7 @@ def downstream_settings(
         raise InputError("this is a downstream run itself; transfer from the pretrained one")
     inherited = values_of(source, _INHERITED)
     given = source.env.downstream | {"transfer.task": task or "", "transfer.mode": mode or ""}
-    if source.goals.strategy == "discover":  # it shapes the policy's input, and needs no judge now
+    if source.goals.discovered:  # it shapes the policy's input, and needs no judge now
         inherited |= {"goals.strategy": "discover", "reward.matcher": "cosine"}
         inherited |= {"goals.max_goals": source.goals.max_goals, "reward.options": {}}
     base = load_settings(inherited | DEFAULTS, overrides=given)

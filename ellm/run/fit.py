@@ -35,7 +35,7 @@ def check_fit(settings: Settings) -> Settings:
             raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
         if settings.env.observation == "colour" and envs.observation_space != colour_space():
             raise UserCodeError("it has no colour frames; choose another env.observation")
-        discover = settings.goals.strategy == "discover"
+        discover = settings.goals.discovered
         unaimed = all(each is None for each in envs.caption_actions)
         if settings.learner.epsilon_goals and unaimed and not discover:
             raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")

@@ -22,9 +22,10 @@ def learner_bytes(settings: Settings) -> dict[str, int]:
     learner, space = settings.learner, describe_envs(settings.env).observation_space
     observation = math.prod(space.shape) * (4 if space.dtype == np.float32 else 1)
     filled = min(learner.replay_size, settings.steps) * (observation + ROW_BYTES)
+    weights = (1 + 2 * learner.blocks) * learner.width**2
     return {
         "learner.replay_size": learner.replay_size * INDEX_BYTES + filled,
-        "learner.width": WEIGHT_BYTES * learner.width**2 if learner.network == "dueling" else 0,
+        "learner.width": WEIGHT_BYTES * weights if learner.network == "dueling" else 0,
     }
 
 

@@ -137,7 +137,7 @@ def rollout_spec(
             learner.epsilon_stretch,
             learner.epsilon_rut,
             learner.epsilon_goals,
-            MOST_FOR_ONE_ACTION if settings.goals.strategy == "discover" else 1,
+            MOST_FOR_ONE_ACTION if settings.goals.discovered else 1,
             learner.epsilon_orders if learner.orders and learner.network == "dueling" else None,
         ),
         keep_caption=settings.active_bonus.captions,

@@ -30,7 +30,7 @@ _ADDED = (
     *("reward.matcher", "reward.game_weight", "reward.revision"),
     *("learner.network", "goals.budget", "llm.scoring", "eval.every"),
     "dashboard.orders",
-    *("learner.orders", "learner.epsilon_orders", "learner.tile"),
+    *("learner.orders", "learner.epsilon_orders", "learner.tile", "learner.blocks"),
 )
 """Settings that format 1 began without, besides the options of parts."""
 

@@ -6,7 +6,6 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
 from actors.envs.registry import describe_envs, load_environment
 from actors.rollout import RolloutSpec
@@ -19,6 +18,7 @@ from llm_service.judge import judge_query
 from llm_service.queries import Exchange, Goals, Query, exchange
 from llm_service.strategies.discover import Discover
 from llm_service.strategies.phrases import fold
+from reward_service.embeddings import VectorCache
 from reward_service.matchers import SHORTLISTED
 from reward_service.reward import Similarity
 
@@ -44,7 +44,7 @@ class Advisor:
         envs = describe_envs(spec.env)
         self._deeds = dict(zip_longest(envs.deeds, envs.caption_actions))
         room = 2 * (MAX_UNASKED + MAX_FACTS + llm.goals.budget)
-        self._vectors: LRUCache[str, np.ndarray] = LRUCache(room)
+        self._vectors = VectorCache(similarity.embed, room)
 
     def questions(self, catalogue: Catalogue) -> Iterator[Question]:
         """The most pressing first. Grades, commonest first, get at least half of what is asked."""
@@ -160,13 +160,7 @@ class Advisor:
                 entry.achieves[goal] = score > self._spec.threshold
 
     def _embed(self, texts: Sequence[str]) -> np.ndarray:
-        found = {text: self._vectors[text] for text in texts if text in self._vectors}
-        if new := [text for text in dict.fromkeys(texts) if text not in found]:
-            found |= (
-                fresh := dict(zip(new, map(np.copy, self._similarity.embed(new)), strict=True))
-            )
-            self._vectors.update(fresh)
-        return np.stack([found[text] for text in texts])
+        return np.stack(self._vectors(texts))
 
 
 def _margin(query: Query, table: dict[str, float], key: str) -> Question:

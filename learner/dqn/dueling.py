@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import linear
 
+from learner.dqn.encoders import FlagLinear, flags_in_use
 from learner.dqn.network import Inputs, Network, NetworkSpec
 from learner.dqn.orders import OrderHeads
 
@@ -34,11 +35,12 @@ class DuelingNetwork(Network):
         self.first_norm = nn.LayerNorm(width)
         self.hidden = nn.Linear(width, width)
         self.second_norm = nn.LayerNorm(width)
+        self.blocks = nn.Sequential(*(ResidualBlock(width) for _ in range(spec.blocks)))
         self.value = nn.Linear(width, 1)
         self.advantage = nn.Linear(width, action_count)
         self.goal_head = GoalHead(caption_actions, action_count, width) if caption_actions else None
         if caption_actions:
-            self.texts["matches"] = nn.Linear(len(caption_actions), width, bias=False)
+            self.texts["matches"] = FlagLinear(len(caption_actions), width)
         if spec.orders:
             self.orders = OrderHeads(spec.orders, caption_actions, action_count, width)
 
@@ -50,7 +52,8 @@ class DuelingNetwork(Network):
     def encoded(self, inputs: Inputs) -> Inputs:
         if "encoded" in inputs:
             return inputs
-        return {**inputs, "encoded": getattr(self, self._encoder_name)(inputs["observations"])}
+        features = getattr(self, self._encoder_name)(inputs["observations"])
+        return {**inputs, "encoded": self.blocks(features)}
 
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
         return self(inputs, actions).squeeze(1)
@@ -61,14 +64,31 @@ class DuelingNetwork(Network):
             features = features + layer(inputs[name])
         features = self.second_norm(self.hidden(self.first_norm(features).relu_())).relu_()
 
-        weight, bias = self.advantage.weight, self.advantage.bias
-        advantage = _outputs(features, weight - weight.mean(0), bias - bias.mean(), actions)
-        values = self.value(features) + ADVANTAGE_SCALE * advantage
+        # The value and the advantages are both linear in the features, so one layer gives their sum.
+        weight, bias = (
+            value + ADVANTAGE_SCALE * (advantage - advantage.mean(0))
+            for value, advantage in zip(
+                self.value.parameters(), self.advantage.parameters(), strict=True
+            )
+        )
+        values = _outputs(features, weight, bias, actions)
         if self.goal_head:
-            values = values + self.goal_head(features, inputs["matches"], actions)
+            values = self.goal_head(features, inputs["matches"], actions, values)
         if "orders" in inputs and self.spec.orders:
             return self.orders.values(encoded, inputs["orders"], values)
         return values
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *(nn.LayerNorm(width), nn.ReLU(inplace=True), nn.Linear(width, width)),
+            *(nn.LayerNorm(width), nn.ReLU(inplace=True), nn.Linear(width, width)),
+        )
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return features + self.layers(features)
 
 
 class GoalHead(nn.Module):
@@ -94,13 +114,22 @@ class GoalHead(nn.Module):
         self.register_buffer("routes", None if one_to_one else routes, persistent=False)
 
     def forward(
-        self, features: torch.Tensor, matches: torch.Tensor, actions: torch.Tensor | None
+        self,
+        features: torch.Tensor,
+        matches: torch.Tensor,
+        actions: torch.Tensor | None,
+        values: torch.Tensor,
     ) -> torch.Tensor:
+        """`values`, with the gains added."""
         able = matches if self.routes is None else (matches @ self.routes).clamp(max=1)
+        weight = self.own.weight + ADVANTAGE_SCALE * self.common.weight
+        bias = self.own.bias + ADVANTAGE_SCALE * self.common.bias
         if actions is not None:
             able = able.gather(1, actions[:, None])
-        own = _outputs(features, self.own.weight, self.own.bias, actions)
-        return able * (own + ADVANTAGE_SCALE * self.common(features))
+        elif (used := flags_in_use(able)) is not None:
+            gains = able.index_select(1, used) * linear(features, weight[used], bias[used])
+            return values.index_add(1, used, gains)
+        return values + able * _outputs(features, weight, bias, actions)
 
 
 def _outputs(

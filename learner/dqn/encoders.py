@@ -1,4 +1,4 @@
-"""From an observation to features: a sparse layer for symbols; tiles or the Nature CNN for pixels."""
+"""From an observation to features: a sparse layer for symbols, and tiles or a CNN for pixels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn.functional import embedding_bag, layer_norm, linear
 
 TILE_FEATURES = 16
+FEWEST_ROWS = 128
 
 
 class TileEncoder(nn.Module):
@@ -54,6 +55,26 @@ class NatureCNN(nn.Module):
         images = stacks.contiguous(memory_format=torch.channels_last).float().div_(255)
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self._halved):
             return self.linear(self.convolutions(images).flatten(1)).float()
+
+
+def flags_in_use(flags: torch.Tensor) -> torch.Tensor | None:
+    """The columns that are set in any row, or None where it would not pay to leave out the rest."""
+    if torch.compiler.is_exporting() or not flags.is_cpu or len(flags) < FEWEST_ROWS:
+        return None
+    used = flags.sum(0).nonzero()[:, 0]
+    return used if 2 * len(used) < flags.shape[1] else None
+
+
+class FlagLinear(nn.Linear):
+    """A linear layer on flags, of which a batch mostly uses few."""
+
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__(count, width, bias=False)
+
+    def forward(self, flags: torch.Tensor) -> torch.Tensor:
+        if (used := flags_in_use(flags)) is None:
+            return linear(flags, self.weight)
+        return linear(flags.index_select(1, used), self.weight.index_select(1, used))
 
 
 class OneHotLinear(nn.Module):

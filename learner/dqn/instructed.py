@@ -1,6 +1,5 @@
 """The network of `--mode instructed`: a pretrained agent that keeps its skill while it learns."""
 
-import os
 from dataclasses import replace
 
 import torch
@@ -8,11 +7,12 @@ import torch
 from learner.dqn.network import Inputs, Network, NetworkSpec
 
 SMALLEST_VALUE = 1e-4
-B = float(os.environ.get("X_B", 1))
+DEFERENCE = 0.3
+"""What it costs to take an action that the pretrained agent finds worthless. A task pays 1."""
 
 
 class InstructedNetwork(Network):
-    """It acts by the task's values, less the share of its own value that the frozen agent would lose.
+    """It acts by the task's values, less a cost for actions that the frozen agent values less.
 
     So it does as the pretrained agent does, until the task's reward shows that another action is
     clearly better.
@@ -39,4 +39,4 @@ class InstructedNetwork(Network):
         values = self.pretrained.eval()(told)
         best = values.amax(1, keepdim=True)
         lost = (best - values) / best.abs().clamp(min=SMALLEST_VALUE)
-        return self.task(inputs) - B * lost.clamp(max=1)
+        return self.task(inputs) - DEFERENCE * lost.clamp(max=1)

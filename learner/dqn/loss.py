@@ -1,63 +1,43 @@
 """The loss: double DQN on n-step returns, with importance weights and advantage learning."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss, logsigmoid
+from torch.nn.functional import huber_loss
 
 from learner.dqn.network import Network
-from learner.dqn.orders import NO_FLAG
+from learner.dqn.orders import order_losses, order_targets
 
-W = float(os.environ.get("X_W", 1))
+
+@torch.no_grad()
+def dqn_targets(
+    online: Network, target: Network, batch: Mapping[str, Any], gap: float
+) -> dict[str, torch.Tensor]:
+    """What the batch's `values` should be, and those of its `orders`. `gap` is `learner.gap`."""
+    choosing, valuing = online.encoded(batch["new_obs"]), target.encoded(batch["new_obs"])
+    best_next = online(choosing).max(1).indices
+    values = batch["rewards"] + batch["discounts"] * target.value_of(valuing, best_next)
+    if gap:
+        now = target(batch["obs"])
+        values -= gap * (now.amax(1) - now.gather(1, batch["actions"].long()[:, None])[:, 0])
+    if "deeds" not in batch:
+        return {"values": values}
+    features = choosing["encoded"], valuing["encoded"]
+    heads = online.get_submodule("orders"), target.get_submodule("orders")
+    return {"values": values, "orders": order_targets(heads, features, batch)}
 
 
 def dqn_loss(
     online: Network, target: Network, batch: Mapping[str, Any], gap: float
 ) -> dict[str, torch.Tensor]:
-    """The `loss`, with the batch's `td_errors` and its `q_mean`. `gap` is `learner.gap`."""
-    states, actions, next_states = batch["obs"], batch["actions"].long(), batch["new_obs"]
-    with torch.no_grad():
-        best_next = online(next_states).max(1).indices
-        wanted = batch["rewards"] + batch["discounts"] * target.value_of(next_states, best_next)
-        if gap:
-            values = target(states)
-            wanted = wanted - gap * (values.amax(1) - values.gather(1, actions[:, None])[:, 0])
-    states = online.encoded(states)
+    """The `loss`, with the batch's `td_errors` and its `q_mean`. A batch may bring `targets`."""
+    targets = batch.get("targets") or dqn_targets(online, target, batch, gap)
+    states, actions = online.encoded(batch["obs"]), batch["actions"].long()
     q = online.value_of(states, actions)
-    losses = huber_loss(q, wanted, reduction="none")
-    if "orders" in batch:
-        losses = losses + W * order_losses(online, target, states, actions, batch["orders"], gap)
+    losses = huber_loss(q, targets["values"], reduction="none")
+    if "orders" in targets:
+        heads = online.get_submodule("orders")
+        losses = losses + order_losses(heads, states["encoded"], actions, targets["orders"], gap)
     loss = (batch["weights"] * losses).mean()
-    return {"loss": loss, "td_errors": wanted - q.detach(), "q_mean": q.detach().mean()}
-
-
-def order_losses(
-    online: Any,
-    target: Any,
-    states: Mapping[str, torch.Tensor],
-    actions: torch.Tensor,
-    after: Mapping[str, torch.Tensor],
-    gap: float,
-) -> torch.Tensor:
-    """For each transition, summed over the orders. One pays 1 when it is achieved, and ends."""
-    heads, flags = online.orders, online.orders.flags[:, None]
-    outputs = heads(states["encoded"])
-    log_odds = heads.log_odds(outputs, actions)
-    with torch.no_grad():
-        ahead = heads.log_odds(heads(online.encoded(after)["encoded"]))
-        if os.environ.get("X_NOTARGET"):
-            values = ahead.amax(2)
-        else:
-            outputs_ahead = target.orders(target.encoded(after)["encoded"])
-            values = target.orders.log_odds(outputs_ahead, ahead.max(2).indices)
-        wanted = after["discounts"] * values.sigmoid()
-        for k in reversed(range(after["deeds"].shape[1])):
-            wanted = torch.where(after["deeds"][:, k] == flags, 0.97**k, wanted)
-        gap = float(os.environ.get("X_GAP", gap))
-        if gap:  # as a ratio, since values near 0 matter as much as those near 1
-            best = heads.log_odds(outputs).amax(2)
-            wanted = wanted * (gap * (logsigmoid(log_odds) - logsigmoid(best))).exp()
-    losses = binary_cross_entropy_with_logits(log_odds, wanted, reduction="none")
-    return (losses * (flags != NO_FLAG)).sum(0)
+    return {"loss": loss, "td_errors": targets["values"] - q.detach(), "q_mean": q.detach().mean()}

@@ -41,6 +41,7 @@ class NetworkSpec:
     """The side of that frame's tiles, if it has any."""
     orders: int = 0
     """How many goals it can learn to follow one at a time."""
+    blocks: int = 0
     instructed: Literal["orders", "goals"] | None = None
     """With `--mode instructed`: as what the pretrained network is given the goals."""
 
@@ -74,7 +75,10 @@ class Network(nn.Module, Part, ABC):
     """What `learner.network` names. Only the learner's online copy is in training mode."""
 
     static = False
-    """Whether every batch runs the same kernels, so that a GPU may record an update and replay it."""
+    """Whether a pass changes nothing in it and, on a GPU, always runs the same kernels.
+
+    A GPU then records an update and replays it, and a CPU works out targets in a second thread.
+    """
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()

@@ -3,17 +3,17 @@
 All orders are learned at once from every transition, whatever the agent was trying to do.
 """
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.functional import one_hot
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, one_hot
 
 NO_FLAG = -1
 RANK = 16
 """Actions have embeddings of this size, which all orders share."""
-ADVANTAGE_SCALE = float(os.environ.get("X_SCALE", 0.3))
+ADVANTAGE_SCALE = 0.3
 FIRST_LOG_ODDS = -4.0
 """At first, every goal is taken to be far away."""
 
@@ -61,7 +61,10 @@ class OrderHeads(nn.Module):
         if actions is None:
             rows = [shared.expand(len(able), -1, -1), able[:, None], torch.ones_like(able)[:, None]]
             return outputs @ torch.cat(rows, 1)
-        chosen = one_hot(actions, shared.shape[1]).float() @ shared.T if shared.is_cuda else shared.T.index_select(0, actions.flatten()).unflatten(0, actions.shape)
+        if shared.is_cuda:  # where a product is cheap, and the gradient of an index is not
+            chosen = one_hot(actions, shared.shape[1]).float() @ shared.T
+        else:
+            chosen = shared.T.index_select(0, actions.flatten()).unflatten(0, actions.shape)
         advantage = (outputs[..., :RANK] * chosen).sum(2)
         gain = outputs[..., RANK] * able.gather(1, actions.expand(len(able), -1))
         return advantage + gain + outputs[..., RANK + 1]
@@ -80,3 +83,33 @@ class OrderHeads(nn.Module):
     @property
     def _embeddings(self) -> torch.Tensor:
         return ADVANTAGE_SCALE * (self.actions - self.actions.mean(1, keepdim=True))
+
+
+def order_targets(
+    heads: Sequence[Any], features: Sequence[torch.Tensor], batch: Mapping[str, Any]
+) -> torch.Tensor:
+    """As `[heads, batch]`, from the online and the target heads, and the next states' features.
+
+    An order pays 1 when it is achieved, and ends there.
+    """
+    online, target = heads
+    ahead = online.log_odds(online(features[0]))
+    # On a CPU, NumPy's is several times as fast.
+    best_next = torch.from_numpy(ahead.numpy().argmax(2)) if ahead.is_cpu else ahead.argmax(2)
+    later = batch["discounts"] * target.log_odds(target(features[1]), best_next).sigmoid()
+    achieved = batch["deeds"] == online.flags[:, None, None]
+    return torch.maximum(later, (achieved * batch["deed_discounts"]).amax(2))
+
+
+def order_losses(
+    heads: Any, features: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor, gap: float
+) -> torch.Tensor:
+    """For each transition, summed over the orders."""
+    outputs = heads(features)
+    log_odds = heads.log_odds(outputs, actions)
+    if gap:  # as a ratio, since values near 0 matter as much as those near 1
+        with torch.no_grad():
+            best = heads.log_odds(outputs).amax(2)
+            targets = targets * (gap * (logsigmoid(log_odds) - logsigmoid(best))).exp()
+    losses = binary_cross_entropy_with_logits(log_odds, targets, reduction="none")
+    return (losses * (heads.flags[:, None] != NO_FLAG)).sum(0)

@@ -148,18 +148,20 @@ class Replay:
             discounts=np.array(discounts, np.float32),
         )
 
-    def outcomes(self, starts: np.ndarray) -> dict[str, np.ndarray]:
-        """Of the first step from each of a sample's `slots`: its deed, and where it led."""
-        import os
-        rows, deeds, discounts = starts, [], np.ones(len(starts), np.float32)
-        for _ in range(int(os.environ.get("X_N", 1))):
-            kinds = self._columns["kinds"][rows]
-            acted = (kinds != Kind.FINAL) & (discounts > 0)
-            deeds.append(np.where(acted, self._columns["deeds"][rows], -1))
-            goes_on = acted & (kinds == Kind.STEP)
-            discounts[acted] *= self._gamma * goes_on[acted]
-            rows = np.where(goes_on, self._next[rows], rows)
-        return {"observations": self._observations(rows), "deeds": np.stack(deeds, 1), "discounts": discounts}
+    def deeds(self, starts: np.ndarray) -> dict[str, np.ndarray]:
+        """Of the n steps from each of a sample's `slots`. Past an episode's end, they count 0."""
+        slots, deeds, discounts = starts, [], []
+        running = np.ones(len(starts), bool)
+        for depth in range(self._n_step):
+            kinds = self._columns["kinds"][slots]
+            deeds.append(self._columns["deeds"][slots])
+            discounts.append((running & (kinds != Kind.FINAL)) * self._gamma**depth)
+            running = kinds == Kind.STEP
+            slots = np.where(running, self._next[slots], slots)
+        return {
+            "deeds": np.stack(deeds, 1),
+            "deed_discounts": np.stack(discounts, 1, dtype=np.float32),
+        }
 
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Call it before the next `add`, which may give these slots to other rows."""

@@ -1,8 +1,8 @@
 """One gradient step: the optimiser, and the target network's schedule."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ellm_common.devices import choose_device
 from learner.checkpoint import ONLINE
 from learner.dqn.cuda_graph import RecordedUpdate
+from learner.dqn.loss import dqn_targets
 from learner.dqn.torch_state import Arrays, as_arrays, export_state, restore_state
 
 logger = logging.getLogger("ellm")
@@ -31,13 +32,24 @@ class QLearner(DQNTorchLearner):
         self.updates = 0
         self._latest: dict[str, torch.Tensor] = {}
         self._out_of_heads = False
+        self._reader: Future[Any] | None = None
         self._step: Callable[[Any], object] = lambda e: self._update({DEFAULT_MODULE_ID: e})
-        self._recorded = self.device.type == "cuda" and self._q.online.static and not os.environ.get("X_EAGER")
+        self._recorded = self.device.type == "cuda" and self._q.online.static
         if self._recorded:
             self._step = RecordedUpdate(self._step)
 
-    def learn(self, batch: dict[str, Any]) -> np.ndarray:
-        """Makes one update, and returns the batch's TD errors."""
+    @property
+    def shares_networks(self) -> bool:
+        """Whether `with_targets` may run in another thread, during an update."""
+        return self.device.type == "cpu" and self._q.online.static
+
+    def with_targets(self, batch: dict[str, Any]) -> dict[str, Any]:
+        q = self._q
+        return batch | {"targets": dqn_targets(q.online, q.target, batch, q.model_config["gap"])}
+
+    def learn(self, batch: dict[str, Any], reader: Future[Any] | None = None) -> np.ndarray:
+        """Makes one update, and returns its TD errors. No weight changes until `reader` is done."""
+        self._reader = reader
         self._adam.param_groups[0]["capturable"] = self._recorded  # a checkpoint may reset it
         self._step(self.on_device(batch))
         if self._recorded and not self._gradient_norm.isfinite():  # a recording cannot check
@@ -82,6 +94,8 @@ class QLearner(DQNTorchLearner):
         return gradients_dict
 
     def apply_gradients(self, gradients_dict: Any) -> None:
+        if self._reader:
+            self._reader.result()
         self._adam.step()
 
     def latest(self) -> dict[str, float]:

@@ -141,6 +141,25 @@ def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):
     )
 
 
+def test_an_agent_that_has_learned_orders_follows_them_in_onnx_too(tmp_path):
+    run = serial(tmp_path, "run", **SHORT, **{"learner.orders": 8, "learner.blocks": 1})
+    described = ellm.export_agent(run, tmp_path / "agent.onnx")
+    with ellm.load_agent(run) as agent:
+        [follower] = agent.followers(1)
+        seen = [(*e, follower.inputs()) for e in walk(agent, 200, goals="chop grass", epsilon=0)]
+        with agent.make_env() as env:
+            state = env.reset(seed=0)
+            greedy, varied = (
+                {agent.act(*state, goals="chop grass", epsilon=epsilon) for _ in range(9)}
+                for epsilon in (0, 1e-9)
+            )
+    assert len(greedy) == 1 < len(varied)
+    inputs = {name: torch.cat([e[name] for *_, e in seen]).numpy() for name in described["inputs"]}
+    assert inputs["orders"].any(1).all()
+    [found] = onnxruntime.InferenceSession(tmp_path / "agent.onnx").run(None, inputs)
+    assert found.argmax(1).tolist() == [action for action, *_ in seen]
+
+
 def test_minari_opens_a_recording(watched, tmp_path, monkeypatch):
     ids = [ellm.record_dataset(watched[0], tmp_path, episodes=n)["dataset_id"] for n in (1, 2)]
     assert ids == ["ellm/crafter-v0", "ellm/crafter-v1"]

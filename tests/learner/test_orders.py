@@ -10,6 +10,7 @@ import torch
 from actors.fragment import Kind, Rows
 from actors.goals.practice import NO_DEED, Practice
 from actors.policy.epsilon_greedy import Exploration
+from actors.policy.stuck import LoopBreaker
 from learner.checkpoint import load_checkpoint, save_checkpoint
 from learner.dqn.frozen import FrozenPolicy
 from learner.dqn.loss import dqn_loss
@@ -48,9 +49,9 @@ def follower():
     steps = torch.tensor([(*e, *corridor(*e)) for e in np.ndindex(CELLS, 2, 4)])
     states = {"observations": steps[:, :2], "matches": torch.zeros(len(steps), 3)}
     nothing, discounts = torch.zeros(len(steps)), torch.full([len(steps)], GAMMA)
-    batch = {"obs": states, "new_obs": states, "actions": steps[:, 2], "weights": nothing + 1}
-    batch |= {"rewards": nothing, "discounts": nothing}
-    batch["orders"] = {"observations": steps[:, 3:5], "deeds": steps[:, 5], "discounts": discounts}
+    batch = {"obs": states, "new_obs": states | {"observations": steps[:, 3:5]}}
+    batch |= {"actions": steps[:, 2], "weights": 1, "rewards": nothing, "discounts": discounts}
+    batch |= {"deeds": steps[:, 5:], "deed_discounts": torch.ones(len(steps), 1)}
     for update in range(600):
         adam.zero_grad()
         dqn_loss(online, target, batch, gap=0.5)["loss"].backward()
@@ -129,15 +130,25 @@ def test_evaluation_gives_no_orders():
     assert not rollout("oracle", unseen=True, exploration=exploration).loop.practice
 
 
-def test_an_orders_transition_is_one_step_and_ends_with_death():
+def test_the_deeds_of_n_steps_end_with_their_episode():
     replay, none = Replay(8, 3, GAMMA, 0), np.zeros((5, 0), np.int32)
     kinds = np.array([Kind.STEP, Kind.STEP, Kind.TERMINAL, Kind.STEP, Kind.FINAL])
     zeros, deeds = np.zeros(5, int), np.array([NO_DEED, 7, 3, NO_DEED, NO_DEED])
     replay.add(0, Rows(zeros, np.arange(5)[:, None], none, none, zeros, zeros, kinds, deeds))
-    outcomes = replay.outcomes(np.arange(4))
-    assert outcomes["deeds"].tolist() == [NO_DEED, 7, 3, NO_DEED]
-    assert outcomes["discounts"] == pytest.approx([GAMMA, GAMMA, 0, GAMMA])
-    assert outcomes["observations"][[0, 1, 3], 0].tolist() == [1, 2, 4]
+    found = replay.deeds(np.arange(4))
+    assert found["deeds"][0].tolist() == [NO_DEED, 7, 3]
+    assert found["deeds"][1, :2].tolist() == [7, 3]
+    expected = [[1, GAMMA, GAMMA**2], [1, GAMMA, 0], [1, 0, 0], [1, 0, 0]]
+    np.testing.assert_allclose(found["deed_discounts"], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_policy_that_sees_the_same_again_tries_something_else(sign):
+    values = torch.tensor([[0.5, 0.4, 0.001]]) ** sign * sign
+    breaker = LoopBreaker(lambda inputs: values)
+    assert [int(breaker(told(DOOR, (0, 0))).argmax()) for _ in range(3)] == [0, 1, 0]
+    assert torch.equal(breaker(told(DOOR, (1, 0))), values)
+    assert torch.equal(breaker(told(KEY, (0, 0))), values)
 
 
 def test_a_trainer_gives_heads_to_paid_goals_and_a_checkpoint_keeps_them(tmp_path):

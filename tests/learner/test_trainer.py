@@ -1,4 +1,6 @@
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -173,3 +175,20 @@ def test_ignored_symbols_count_for_nothing_until_they_are_fine_tuned():
         False,
         True,
     )
+
+
+@pytest.mark.parametrize("gap", [0, 0.5])
+def test_targets_from_a_second_thread_are_those_of_the_weights_before_the_update(gap):
+    threaded, plain = (trained(300, gap=gap, lr=0.01) for _ in range(2))
+    batches = [plain._draw()[0] for _ in range(2)]
+
+    def late():
+        time.sleep(0.2)
+        return threaded.learner.with_targets(batches[1])
+
+    with ThreadPoolExecutor(1) as thread:
+        reader = thread.submit(late)
+        errors = threaded.learner.learn(threaded.learner.with_targets(batches[0]), reader)
+    expected = plain.learner.with_targets(batches[1])["targets"]
+    torch.testing.assert_close(reader.result()["targets"], expected)
+    np.testing.assert_array_equal(errors, plain.learner.learn(batches[0]))

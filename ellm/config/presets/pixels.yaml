@@ -9,8 +9,13 @@ reward:
 learner:
   tile: 7
   gap: 0.6
+  gamma: 0.95
+  batch_size: 128
+  samples_per_insert: 2
+  target_every: 120
+  blocks: 1
   epsilon_final: 0.1
-  epsilon_fraction: 0.1
+  epsilon_fraction: 0.04
   epsilon_goals: 0.75
   replay_size: 200k
 output:

@@ -10,5 +10,6 @@ transfer:
   arms:
     guided-ellm: {from: ellm, mode: guided}
     finetuned-ellm: {from: ellm, mode: finetune}
+    instructed-ellm: {from: ellm, mode: instructed}
     guided-rnd: {from: rnd, mode: guided}
     scratch: {from: ellm, mode: scratch}

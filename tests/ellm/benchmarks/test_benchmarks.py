@@ -40,7 +40,8 @@ def test_every_part_is_reported_and_stays_on_this_machine(tmp_path):
         assert survivors(command.family) == command.outside_addresses == []
     results = json.loads(command.stdout)
     system = results["system"]
-    assert system["ratio_to_rllib"] == pytest.approx(system["ellm"] / system["rllib"])
+    for other in "rllib", "sb3_dqn", "sb3_ppo":
+        assert system[f"ratio_to_{other}"] == pytest.approx(system["ellm"] / system[other])
     assert results["replay"]["pixels"] - results["replay"]["symbols"] == pytest.approx(
         84 * 84 - 83, abs=20
     )
