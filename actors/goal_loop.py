@@ -70,7 +70,7 @@ class GoalLoop:
             goals = self.novel(ready, suggested)
         with self.clock("policy"):
             states = self.states(ready, suggested, goals)
-            orders = self.practice and self.practice.orders(ready)
+            orders = self.practice.orders(ready) if self.practice else None
             actions = self.policy(ready, states, self.aims(ready, goals), orders)
 
         live = ~self._out_of_time[ready]

@@ -1,15 +1,13 @@
 """Keeps the vectors of texts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from cachetools import LRUCache
 
 from reward_service.tables import grown
-
-Vector = TypeVar("Vector", np.ndarray, torch.Tensor)
 
 
 class EmbeddingTable:
@@ -38,17 +36,17 @@ class EmbeddingTable:
         return torch.nn.functional.embedding_bag(bags, torch.from_numpy(self.vectors), mode="sum")
 
 
-class VectorCache(Generic[Vector]):
-    """The vectors of the latest texts. The others are embedded in one batch."""
+class VectorCache:
+    """The vectors of the latest texts, as arrays or tensors. The others are embedded in one batch."""
 
-    def __init__(self, embed: Callable[[Sequence[str]], Iterable[Vector]], size: int) -> None:
+    def __init__(self, embed: Callable[[Sequence[str]], Iterable[Any]], size: int) -> None:
         self._embed = embed
-        self._vectors: LRUCache[str, Vector] = LRUCache(size)
+        self._vectors: LRUCache[str, Any] = LRUCache(size)
 
     def __len__(self) -> int:
         return len(self._vectors)
 
-    def __call__(self, texts: Sequence[str]) -> list[Vector]:
+    def __call__(self, texts: Sequence[str]) -> list[Any]:
         found = {text: self._vectors[text] for text in texts if text in self._vectors}
         if new := [text for text in dict.fromkeys(texts) if text not in found]:
             # Each is copied, or one that stays would keep its whole batch alive.

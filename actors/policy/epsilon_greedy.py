@@ -59,7 +59,7 @@ class EpsilonGreedy:
         goals: np.ndarray,
         orders: np.ndarray | None = None,
     ) -> np.ndarray:
-        """It explores towards `goals`. `orders` has a row of flags for each, empty if it has none."""
+        """It explores towards `goals`. `orders` has a row of flags for each, perhaps empty."""
         actions = self.rng.integers(self.action_count, size=len(indices))
         draws = self._draw(indices, states.observations)
         self._choose(self.q_function, states, draws > self.epsilon, actions, orders)

@@ -138,7 +138,8 @@ class Agent:
     def plan(self, order: str) -> list[str]:
         """The goals that it has learned to achieve on the way to an order, and last the order's."""
         [goal] = self.orders([order])
-        return [*self.followers(1)[0].plan(goal, self.known_goals), goal]
+        [follower] = self._followers[:1] or [self._follower(0)]
+        return [*follower.plan(goal, self.known_goals), goal]
 
     @cached_property
     def known_goals(self) -> list[str]:
@@ -166,9 +167,12 @@ class Agent:
 
     def followers(self, count: int) -> list[Follower]:
         while len(self._followers) < count:
-            seed = np.random.SeedSequence([self.settings.seed, len(self._followers)])
-            self._followers.append(Follower(self.spec, self.policy, seed, self._prerequisites))
+            self._followers.append(self._follower(len(self._followers)))
         return self._followers[:count]
+
+    def _follower(self, place: int) -> Follower:
+        seed = np.random.SeedSequence([self.settings.seed, place])
+        return Follower(self.spec, self.policy, seed, self._prerequisites)
 
     @cached_property
     def _llm(self) -> LLMAccess:

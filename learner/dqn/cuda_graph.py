@@ -1,4 +1,4 @@
-"""Records an update's CUDA kernels once, and replays them: launching them costs more than they do."""
+"""Records an update's CUDA kernels once, and replays them, since launching them is the cost."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 import tree
 
 WARM_UP = 3
-"""Updates that are made as usual first, so that the optimiser and the libraries have their state."""
+"""Updates that are made as usual first, so that the optimiser and libraries have their state."""
 
 
 class RecordedUpdate:

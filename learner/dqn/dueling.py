@@ -64,7 +64,7 @@ class DuelingNetwork(Network):
             features = features + layer(inputs[name])
         features = self.second_norm(self.hidden(self.first_norm(features).relu_())).relu_()
 
-        # The value and the advantages are both linear in the features, so one layer gives their sum.
+        # Value and advantages are both linear in the features, so one layer gives their sum.
         weight, bias = (
             value + ADVANTAGE_SCALE * (advantage - advantage.mean(0))
             for value, advantage in zip(

@@ -32,12 +32,13 @@ class OrderHeads(nn.Module):
         self, count: int, caption_actions: Sequence[int | None], action_count: int, width: int
     ) -> None:
         super().__init__()
+        outputs = nn.Linear(width, count * (RANK + 2))
+        outputs.bias.data[RANK + 1 :: RANK + 2] = FIRST_LOG_ODDS
         self.trunk = nn.Sequential(
             *(nn.LayerNorm(width), nn.ReLU(inplace=True), nn.Linear(width, width)),
             *(nn.LayerNorm(width), nn.ReLU(inplace=True)),
-            nn.Linear(width, count * (RANK + 2)),
+            outputs,
         )
-        self.trunk[-1].bias.data[RANK + 1 :: RANK + 2] = FIRST_LOG_ODDS
         self.actions = nn.Parameter(torch.randn(RANK, action_count) * RANK**-0.5)
         self.register_buffer("flags", torch.full([count], NO_FLAG))
         able = [[float(e == action) for action in range(action_count)] for e in caption_actions]

@@ -141,8 +141,21 @@ def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):
     )
 
 
-def test_an_agent_that_has_learned_orders_follows_them_in_onnx_too(tmp_path):
-    run = serial(tmp_path, "run", **SHORT, **{"learner.orders": 8, "learner.blocks": 1})
+def seen_under(agent, goal):
+    """After each choice, the deeds of the episode so far."""
+    with agent.make_world() as env:
+        (observation, info), deeds = env.reset(seed=0), set()
+        agent.reset()
+        for _ in range(100):
+            action = agent.act(observation, info, goals=goal, epsilon=0.5)
+            yield deeds
+            observation, *_, info = env.step(action)
+            deeds = deeds | {info["transition"]}
+
+
+def test_an_agent_that_has_learned_orders_does_first_what_they_need_and_exports(tmp_path):
+    own = {"learner.orders": 8, "learner.blocks": 1, "learner.epsilon_goals": 0.75}
+    run = serial(tmp_path, "run", **SHORT, **own, **{"env.success": "strict", "steps": 6000})
     described = ellm.export_agent(run, tmp_path / "agent.onnx")
     with ellm.load_agent(run) as agent:
         [follower] = agent.followers(1)
@@ -153,6 +166,14 @@ def test_an_agent_that_has_learned_orders_follows_them_in_onnx_too(tmp_path):
                 {agent.act(*state, goals="chop grass", epsilon=epsilon) for _ in range(9)}
                 for epsilon in (0, 1e-9)
             )
+        assert agent.plan("Place plant.") == ["chop grass", "place plant"]
+        told = [
+            (follower.inputs()["orders"].argmax().item(), "chop grass" in transitions)
+            for transitions in seen_under(agent, "place plant")
+        ]
+    flag = {goal: np.argmax(each["matches"]) for goal, each in described["goal_vectors"].items()}
+    assert {*told} == {(flag["chop grass"], False), (flag["place plant"], True)}
+    assert described["prerequisites"]["place plant"] == ["chop grass"]
     assert len(greedy) == 1 < len(varied)
     inputs = {name: torch.cat([e[name] for *_, e in seen]).numpy() for name in described["inputs"]}
     assert inputs["orders"].any(1).all()

@@ -1,6 +1,8 @@
 """Crafter as the goal loop sees it: an engine and its captioners."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -37,11 +39,12 @@ class BatchedCrafter(BatchedEnv):
         self.count = count
         self._pays = pays
         self.engine = create_engine(settings.engine, count, settings.rules)
-        self.observation_space, self._observe = {
+        observations: dict[str, tuple[Any, Callable[[np.ndarray], np.ndarray]]] = {
             "symbols": (observation_space(), self._symbols),
             "pixels": (frame_space(), partial(self.engine.frames, size=FRAME_SIZE)),
             "colour": (colour_space(), partial(self.engine.pictures, size=COLOUR_SIZE)),
-        }[settings.observation]
+        }
+        self.observation_space, self._observe = observations[settings.observation]
         self.adopts = settings.observation == "symbols"
         self.action_count = len(self.engine.action_names)
         self._captioner = TransitionCaptioner(settings.rules, settings.success)

@@ -4,12 +4,14 @@ preset: best
 seeds: [0, 1, 2]
 settings:
   steps: 2M
-  learner.epsilon_fraction: 0.1
+  learner.epsilon_fraction: 0.04
 variants:
   best:
   no-goal-exploration: {learner.epsilon_goals: 0}
   no-repeats: {reward.repeats: 0}
   no-rarity: {reward.rarity: 0}
   no-gap: {learner.gap: 0}
+  no-blocks: {learner.blocks: 0}
+  no-orders: {learner.orders: 0}
   loose: {env.success: loose}
   everything: {method: everything}
