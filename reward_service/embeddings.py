@@ -37,7 +37,7 @@ class EmbeddingTable:
 
 
 class VectorCache:
-    """The vectors of the latest texts, as arrays or tensors. The others are embedded in one batch."""
+    """The vectors of the latest texts, as arrays or tensors. Others are embedded in one batch."""
 
     def __init__(self, embed: Callable[[Sequence[str]], Iterable[Any]], size: int) -> None:
         self._embed = embed

@@ -65,9 +65,7 @@ class NetworkSpec:
 
     def build(self) -> "Network":
         if self.instructed:
-            from learner.dqn.instructed import InstructedNetwork
-
-            return InstructedNetwork(self)
+            return NETWORK.create("learner.dqn.instructed:InstructedNetwork", {}, self)
         return NETWORK.create(self.name, self.options, self)
 
 
