@@ -177,10 +177,6 @@ def test_a_colleague_repeats_a_run_exactly_from_an_export_with_no_llm(tmp_path, 
 
 def test_the_agent_learns_from_a_real_llms_goals(tmp_path):
     """Random play unlocks 0.6 achievements, and this model's goals lead to about 2."""
-    overrides = {
-        "llm.model": MIDDLE_MODEL,
-        "serial": True,
-        "cache.dir": tmp_path,
-    }
-    run = ellm.pretrain(overrides=overrides, steps=100_000, out=tmp_path / "run", progress=False)
+    overrides = {"llm.model": MIDDLE_MODEL, "cache.dir": tmp_path, "eval.episodes": 100}
+    run = ellm.pretrain(preset="quick", overrides=overrides, out=tmp_path / "run", progress=False)
     assert run.summary["achievements_per_episode"] > 1.4

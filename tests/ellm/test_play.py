@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import ellm
+from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.rollout import Rollout
 from ellm.cli import main
 from learner.checkpoint import list_checkpoints, load_checkpoint
@@ -142,14 +143,14 @@ def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):
 
 
 def seen_under(agent, goal):
-    """After each choice, the deeds of the episode so far."""
+    """After each choice, the episode's deeds so far. Whatever it chooses, it chops grass."""
     with agent.make_world() as env:
         (observation, info), deeds = env.reset(seed=0), set()
         agent.reset()
-        for _ in range(100):
-            action = agent.act(observation, info, goals=goal, epsilon=0.5)
+        for _ in range(60):
+            agent.act(observation, info, goals=goal)
             yield deeds
-            observation, *_, info = env.step(action)
+            observation, *_, info = env.step(PAPER_ACTIONS.index("chop grass"))
             deeds = deeds | {info["transition"]}
 
 

@@ -13,5 +13,7 @@ variants:
   no-gap: {learner.gap: 0}
   no-blocks: {learner.blocks: 0}
   no-orders: {learner.orders: 0}
+  default-discount: {learner.gamma: 0.97}
+  default-target: {learner.target_every: 250}
   loose: {env.success: loose}
   everything: {method: everything}

@@ -8,8 +8,8 @@ transfer:
   settings:
     steps: 300k
   arms:
+    instructed-ellm: {from: ellm, mode: instructed}
     guided-ellm: {from: ellm, mode: guided}
     finetuned-ellm: {from: ellm, mode: finetune}
-    instructed-ellm: {from: ellm, mode: instructed}
     guided-rnd: {from: rnd, mode: guided}
     scratch: {from: ellm, mode: scratch}

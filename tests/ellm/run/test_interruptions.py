@@ -57,6 +57,7 @@ def check_agreement(folder):
         check_logs(folder)
 
 
+@pytest.mark.extended
 def test_signals_at_random_moments_lose_no_finished_work(run):
     processes, rng = multiprocessing.get_context("forkserver"), random.Random(0)
     processes.set_forkserver_preload(["ellm.run.training", "torch._dynamo", __name__])

@@ -25,12 +25,18 @@ def test_the_housekeep_study_plans_every_method_on_every_task(tmp_path):
     assert Counter(each.settings.env.episode for each in planned) == dict.fromkeys(TASKS, 7 + 4)
 
 
-@pytest.mark.parametrize("study", sorted(set(STUDIES) - {"housekeep", "best"}))
+@pytest.mark.parametrize("study", sorted(set(STUDIES) - {"housekeep", "best", "tuning"}))
 def test_a_study_plans_and_shares_its_runs_with_the_others(study):
     planned = {trial.path: trial.settings for trial in ellm.plan_sweep(study)}
     for trial in ellm.plan_sweep("baselines"):
         assert planned.get(trial.path, trial.settings) == trial.settings
     assert planned["ellm/seed-2"].steps == 800_000
+
+
+@pytest.mark.parametrize("method", ["ellm", "everything", "rnd", "noveld", "apt"])
+def test_every_method_is_tuned_alike_on_a_seed_that_no_result_uses(method):
+    planned = [e.settings for e in ellm.plan_sweep("tuning", overrides={"method": method})]
+    assert [(e.method, e.seed, e.steps) for e in planned] == [(method, 100, 120_000)] * 8
 
 
 def test_the_study_of_best_takes_away_each_thing_that_the_preset_adds():

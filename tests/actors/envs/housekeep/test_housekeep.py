@@ -220,7 +220,7 @@ def test_the_agent_feels_walls_and_where_it_has_not_been(tiny):
 def test_the_observation_points_at_a_goal_only_if_it_is_set_to(tiny):
     def pointers(loop):
         seen = []
-        loop.policy = lambda _, states, goals: (
+        loop.policy = lambda _, states, goals, orders: (
             seen.append(states.observations[0]) or np.array([DOWN])
         )
         for _ in range(3):
