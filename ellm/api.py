@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from actors.envs.environment import Environment
 from actors.envs.registry import load_environment
 from ellm.cluster.jobs import in_ray_job
-from ellm.config.loading import PLACEMENT, ConfigSource, keys_with
+from ellm.config.loading import PLACEMENT, ConfigSource, keys_with, with_overrides
 from ellm.config.parts import blamed_on, load_run_settings, run_strategy
 from ellm.config.settings import Settings, TransferSettings
 from ellm.run.downstream import downstream_settings, with_agent
@@ -71,7 +71,7 @@ def pretrain(
     `callback` is given each row of metrics. If it returns False, the run finishes there.
     """
     started = time.monotonic()
-    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed}), **env_setting(env)}
+    overrides = with_overrides(overrides, given({"steps": steps, "seed": seed}) | env_setting(env))
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     if settings.transfer != TransferSettings():
         raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
@@ -101,7 +101,7 @@ def transfer(
     `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
     """
     started = time.monotonic()
-    overrides = {**(overrides or {}), **given({"steps": steps, "seed": seed}), **env_setting(env)}
+    overrides = with_overrides(overrides, given({"steps": steps, "seed": seed}) | env_setting(env))
     with open_folder(run) as source:  # kept open, since the new run may take its prompts
         settings = downstream_settings(source.settings(), task, mode, overrides)
         settings, agent = with_agent(settings, source)
@@ -132,7 +132,7 @@ def resume(
     """
     started = time.monotonic()
     with open_folder(run) as folder:
-        overrides = {**(overrides or {}), **given({"steps": steps}), **env_setting(env)}
+        overrides = with_overrides(overrides, given({"steps": steps}) | env_setting(env))
         settings = folder.settings(overrides, RESUME_MAY_SET)
         from ellm.run.training import train
 
@@ -162,7 +162,9 @@ def evaluate(
     """
     chosen = given({"eval.episodes": episodes, "env.engine": engine}) | env_setting(env)
     with open_folder(run) as folder:
-        settings = folder.settings({**(overrides or {}), **chosen, "serial": True}, EVAL_MAY_SET)
+        settings = folder.settings(
+            with_overrides(overrides, chosen | {"serial": True}), EVAL_MAY_SET
+        )
         from ellm.run.evaluation import evaluate_run
 
         return evaluate_run(
@@ -200,7 +202,7 @@ def goal_quality(
     """
     if states is not None and states < 1:
         raise InputError(f"states must be at least 1, not {states}")
-    chosen = {**(overrides or {}), **given({"eval.episodes": episodes}), "serial": True}
+    chosen = with_overrides(overrides, given({"eval.episodes": episodes}) | {"serial": True})
     with open_folder(run) as folder:
         settings = folder.settings(chosen, EVAL_MAY_SET)
         from ellm.analysis.quality import judge_run
@@ -242,7 +244,7 @@ def check_environment(
 ) -> dict[str, Any]:
     """Plays `env.name` at random, and tries your parts. A fault is an `InputError`."""
     settings = load_run_settings(
-        config, preset=preset, overrides={**(overrides or {}), "steps": steps}
+        config, preset=preset, overrides=with_overrides(overrides, {"steps": steps})
     )
     from ellm.analysis.checking import check
 
@@ -295,7 +297,7 @@ def warm_cache(
     With neither, it answers every factored or closed question of a built-in environment, or else
     1,000 steps' worth.
     """
-    overrides = {**(overrides or {}), **given({"steps": steps})}
+    overrides = with_overrides(overrides, given({"steps": steps}))
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     captions = [captions] if isinstance(captions, str) else captions
     _check_captions({each: f"the caption {each[:60]!r}" for each in captions or []}, settings)

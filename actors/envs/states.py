@@ -82,6 +82,7 @@ def _check_array(space: Any, values: np.ndarray, name: str) -> None:
     if isinstance(space, Discrete | MultiDiscrete):
         levels = space.n if isinstance(space, Discrete) else space.nvec
         good = (values >= space.start) & (values < np.add(space.start, levels, dtype=int))
+        good &= values % 1 == 0
         problem = "which is not in {!r:.80}"
     elif values.dtype.kind == "f":
         good, problem = abs(values) <= np.finfo(np.float32).max, "which is not a finite float32"

@@ -28,7 +28,8 @@ def _play(result: dict[str, Any]) -> None:
     """Play a run's agent, under your orders or the LLM's goals."""
     for number, each in enumerate(result["episodes"], 1):
         done = ", ".join(f"{goal!r} at step {step}" for goal, step in each["achieved_at"].items())
-        print(f"Episode {number}, {each['steps']:,} steps: {done or 'no goal achieved'}")
+        end = ", when the game ended" * each["terminated"]
+        print(f"Episode {number}, {each['steps']:,} steps{end}: {done or 'no goal achieved'}")
     for goal in result["goals"]:
         print(
             f"{goal['text']!r} was understood as {goal['understood_as']!r}, and done in "

@@ -133,6 +133,13 @@ def flat_settings(source: ConfigSource) -> dict[str, Any]:
     return values
 
 
+def with_overrides(overrides: Mapping[str, Any] | None, more: Mapping[str, Any]) -> dict[str, Any]:
+    """A caller's `overrides`, and `more` on top."""
+    if not isinstance(overrides or {}, Mapping):
+        raise InputError('overrides must be a mapping, such as {"eval.epsilon": 0}')
+    return {**(overrides or {}), **more}
+
+
 def as_pretraining(settings: Settings, method: str) -> Settings:
     """For a command that looks at one service alone, whatever the settings' own method."""
     plain = {"method_options": {}, "transfer": TransferSettings(), "bonus": BonusSettings()}

@@ -9,7 +9,7 @@ from typing import Any
 from actors.envs.registry import ENVIRONMENT, describe_envs, load_environment
 from actors.goals.sources import AllDeeds
 from actors.methods import METHOD
-from ellm.config.loading import PARTS, ConfigSource, load_settings
+from ellm.config.loading import PARTS, ConfigSource, load_settings, with_overrides
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
@@ -62,7 +62,7 @@ def load_run_settings(
     named = load_settings(config, preset=preset, overrides=overrides).goals.model_fields_set
     if "strategy" in named or not _must_discover(settings):
         return settings
-    overrides = {**(overrides or {}), "goals.strategy": "discover"}
+    overrides = with_overrides(overrides, {"goals.strategy": "discover"})
     return load_settings(config, preset=preset, overrides=overrides)
 
 

@@ -101,7 +101,8 @@ class Agent:
             raise InputError(f"epsilon must be from 0 to 1, not {epsilon}")
         orders = None if goals is None else self.orders(goals)
         epsilon = self.epsilon if epsilon is None else epsilon
-        batch = self._as_batch(observation, info)
+        with blamed_on("observation"):
+            batch = self._as_batch(observation, info)
         followers, actions = self.followers(len(batch) if batch is not None else 1), []
         states = [(observation, info or {})] if batch is None else batch
         for follower, state in zip(followers, states, strict=True):
@@ -127,9 +128,10 @@ class Agent:
 
     def orders(self, goals: Sequence[str] | str) -> list[str]:
         """Refuses any that it does not understand."""
-        understood = {
-            each: self.understand(each) for each in ([goals] if isinstance(goals, str) else goals)
-        }
+        goals = [goals] if isinstance(goals, str) else list(goals)
+        if any(isinstance(each, list | tuple) for each in goals):
+            raise InputError("goals is one list of texts, which every env of a batch is given")
+        understood = {each: self.understand(each) for each in goals}
         for order in (order for order, goal in understood.items() if goal is None):
             known = ", ".join(self.known_goals[:40]) or "none"
             raise InputError(f"{order!r} is not understood as a goal that the agent knows: {known}")
@@ -149,6 +151,16 @@ class Agent:
     def goals(self) -> list[str]:
         """Those under which it last acted, in the first env."""
         return self._followers[0].goals if self._followers else []
+
+    @property
+    def achieved(self) -> list[str]:
+        """The goals that the first env has achieved in this episode, as of the last `act`."""
+        return list(dict.fromkeys(self._followers[0].achieved)) if self._followers else []
+
+    @property
+    def action_names(self) -> list[str]:
+        """Empty if the environment gives none."""
+        return list(self._environment.action_names or ())
 
     @property
     def epsilon(self) -> float:

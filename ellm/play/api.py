@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from actors.envs.environment import Environment
 from ellm.api import EVAL_MAY_SET, env_setting
+from ellm.config.loading import with_overrides
 from ellm.store.locations import Location, open_folder
 from ellm_common.errors import InputError
 from ellm_common.settings import read_number
@@ -31,7 +32,7 @@ def load_agent(
     """
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(run))
-        chosen = {**(overrides or {}), **env_setting(env), "serial": True}
+        chosen = with_overrides(overrides, env_setting(env) | {"serial": True})
         settings = folder.settings(chosen, EVAL_MAY_SET)
         from ellm.agent.agent import stored_weights
         from ellm.play.agent import Agent

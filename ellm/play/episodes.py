@@ -73,6 +73,7 @@ def play(
                 "steps": len(played.actions),
                 "game_reward": sum(played.rewards),
                 "achieved_at": played.achieved_at,
+                "terminated": bool(played.terminated),
             }
         )
     if video:

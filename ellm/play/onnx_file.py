@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from actors.envs.registry import load_environment
 from ellm.play.agent import Agent
 from ellm_common.errors import RunError, first_line
 from ellm_common.files import draft_of
@@ -62,7 +61,7 @@ def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
             for name, each in inputs.items()
         },
         "output": "q_values: the value of each action; take the largest",
-        "action_names": list(load_environment(agent.settings.env).action_names or ()),
+        "action_names": agent.action_names,
         "goal_vectors": vectors,
         "prerequisites": {goal: follower.plan(goal, agent.known_goals) for goal in vectors},
     }

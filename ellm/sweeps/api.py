@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ellm.config.loading import with_overrides
 from ellm.store.locations import Location
 from ellm.store.run_folder import Run
 from ellm.sweeps.grid import GridSource, Trial, read_grid, trials
@@ -46,7 +47,7 @@ def plan_sweep(
     transfer_steps: int | str | None = None,
 ) -> list[Trial]:
     """The runs of a sweep, each with its `path` and `settings`. Arguments override the grid."""
-    settings = {**(overrides or {}), **given({"steps": steps})}
+    settings = with_overrides(overrides, given({"steps": steps}))
     transfer = given({"tasks": tasks, "settings": given({"steps": transfer_steps}) or None})
     changes = given({"methods": methods, "seeds": seeds, "vary": vary, "preset": preset})
     return trials(read_grid(grid, changes | {"settings": settings, "transfer": transfer}))

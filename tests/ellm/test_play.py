@@ -12,7 +12,6 @@ import pytest
 import torch
 
 import ellm
-from actors.envs.crafter.actions import PAPER_ACTIONS
 from actors.rollout import Rollout
 from ellm.cli import main
 from learner.checkpoint import list_checkpoints, load_checkpoint
@@ -120,10 +119,29 @@ def test_an_order_is_grounded_or_refused(agent, watched, capsys):
     assert "'grow a plant' was understood as 'place plant'" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("observation", [np.zeros(5), np.full(83, 99), "tree"])
+@pytest.mark.parametrize(
+    "observation", [np.zeros(5), np.full(83, 99), np.full(83, 0.5), "tree", (np.zeros(83), {})]
+)
 def test_what_is_no_observation_is_refused(agent, observation):
     with pytest.raises(ellm.InputError, match="observation"):
         agent.act(observation, {})
+
+
+def test_orders_for_each_env_and_overrides_as_a_list_are_refused(agent, watched):
+    with pytest.raises(ellm.InputError, match="every env of a batch"):
+        next(walk(agent, 1, goals=[["place plant"], ["chop grass"]]))
+    with pytest.raises(ellm.InputError, match="overrides must be a mapping"):
+        ellm.load_agent(watched[0], overrides=["eval.epsilon=0"])
+
+
+def test_it_tells_when_an_order_is_done(agent):
+    with agent.make_world() as env:
+        state, _ = env.reset(seed=0), agent.reset()
+        agent.act(*state, goals="chop grass")
+        assert agent.achieved == []
+        observation, *_, info = env.step(agent.action_names.index("chop grass"))
+        agent.act(observation, info, goals="chop grass")
+    assert agent.achieved == ["chop grass"]
 
 
 def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):
@@ -150,7 +168,7 @@ def seen_under(agent, goal):
         for _ in range(60):
             agent.act(observation, info, goals=goal)
             yield deeds
-            observation, *_, info = env.step(PAPER_ACTIONS.index("chop grass"))
+            observation, *_, info = env.step(agent.action_names.index("chop grass"))
             deeds = deeds | {info["transition"]}
 
 
