@@ -37,6 +37,11 @@ class Prerequisites:
         for key in [key for key in self._done if key[0] == actor]:
             del self._done[key]
 
+    @property
+    def deeds(self) -> list[int]:
+        """All that have been done."""
+        return list(self._before)
+
     def of(self, deed: int) -> list[int]:
         """Those that need the fewest others come first."""
         return sorted(self._needed(deed), key=lambda each: (len(self._needed(each)), each))

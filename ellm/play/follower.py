@@ -19,6 +19,9 @@ from ellm_common.errors import InputError
 from learner.prerequisites import Prerequisites
 from reward_service.tables import NO_TEXT
 
+DETOUR_SHARE = 0.8
+"""Of its value, what an action keeps under an order if it is for a goal which the order does not need."""
+
 
 class _Mirror(Wrapper):
     """It looks at a world, and never moves it."""
@@ -56,7 +59,7 @@ class Follower:
         self._acted: tuple[ActiveGoals, int] | None = None
         self._done: set[int] = set()
         """The flags of the episode's deeds."""
-        self._loop_breaker = LoopBreaker(self._policy)
+        self._loop_breaker = LoopBreaker(self._without_detours)
 
     def see(self, observation: Any, info: dict[str, Any]) -> None:
         """Takes in the state that the last action has led to."""
@@ -116,6 +119,15 @@ class Follower:
         for deed in np.flatnonzero(ordered).tolist():
             flags[0, self._prerequisites.next_steps(deed, self._done)] = True
         return flags
+
+    def _without_detours(self, inputs: NetworkInput) -> torch.Tensor:
+        """So that it does another deed on the way only where that clearly helps."""
+        values, actions = self._policy(inputs).clone(), self.loop.policy.flag_actions
+        ordered, learned = np.flatnonzero(inputs["orders"].numpy()).tolist(), self._prerequisites
+        needed = {actions[each] for deed in ordered for each in (deed, *learned.of(deed))}
+        others = {actions[each] for each in learned.deeds} - needed
+        values[0, [each for each in others if each is not None]] *= DETOUR_SHARE
+        return values
 
     def inputs(self) -> NetworkInput:
         """The network's, for the last choice."""

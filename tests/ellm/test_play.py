@@ -14,7 +14,9 @@ import torch
 import ellm
 from actors.rollout import Rollout
 from ellm.cli import main
+from ellm.play.follower import Follower
 from learner.checkpoint import list_checkpoints, load_checkpoint
+from learner.prerequisites import Prerequisites
 from tests.helpers.fakes import FakeBackend
 from tests.helpers.flats import write_scene
 from tests.helpers.processes import Command
@@ -277,3 +279,20 @@ def test_an_agent_that_needs_its_world_gets_it_through_info(watched, tmp_path, k
     described = ellm.export_agent(run, tmp_path / "agent.onnx")
     inputs = onnxruntime.InferenceSession(tmp_path / "agent.onnx").get_inputs()
     assert [each.name for each in inputs] == [*described["inputs"]]
+
+
+def test_under_an_order_other_deeds_count_for_less_unless_it_needs_them(agent):
+    names, values = agent.action_names, torch.zeros(1, len(agent.action_names))
+    wood, table, water, left = (
+        names.index(e) for e in ("chop tree", "place crafting table", "drink water", "move left")
+    )
+    values[0, [wood, water, left]] = torch.tensor([0.55, 0.6, 0.5])
+    counts = [[wood, wood, 50], [water, water, 50], [table, table, 50], [table, wood, 50]]
+    follower = Follower(
+        agent.spec, lambda _: values, np.random.SeedSequence(0), Prerequisites(counts)
+    )
+    chosen = {
+        order: follower._without_detours({"orders": torch.eye(len(names))[[order]]}).argmax()
+        for order in (table, water, names.index("sleep"))
+    }
+    assert list(chosen.values()) == [wood, water, left]
