@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from actors.goals.novelty import ActiveGoals
 from ellm.agent.video import VideoRecorder, check_video
 from ellm.play.agent import Agent
 from ellm.play.world import ONLY
@@ -67,6 +68,11 @@ def play(
     loop = agent.followers(1)[0].loop
     loop.observers += [film.follow(loop)] if video else []
     for played in episodes(agent, count, orders, max_steps):
+        if orders and loop.observers:  # so that the video shows how they ended
+            left = ["" if each in played.achieved_at else each for each in orders]
+            film.before_step(
+                ActiveGoals(ONLY, *(loop.texts.intern(e)[None] for e in (orders, left)))
+            )
         loop.observers.clear()
         results.append(
             {

@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from PIL import Image
 
 import ellm
 from actors.rollout import Rollout
@@ -134,6 +135,11 @@ def test_orders_for_each_env_and_overrides_as_a_list_are_refused(agent, watched)
         next(walk(agent, 1, goals=[["place plant"], ["chop grass"]]))
     with pytest.raises(ellm.InputError, match="overrides must be a mapping"):
         ellm.load_agent(watched[0], overrides=["eval.epsilon=0"])
+
+
+def test_the_video_of_an_order_ends_on_its_outcome(watched, tmp_path):
+    result = ellm.play_agent(watched[0], goals="place plant", max_steps=3, video=tmp_path / "a.gif")
+    assert Image.open(tmp_path / "a.gif").n_frames == result["episodes"][0]["steps"] + 1
 
 
 def test_it_tells_when_an_order_is_done(agent):
