@@ -1,7 +1,7 @@
 """What the architectures have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,15 +20,6 @@ class Schedule(NamedTuple):
     epochs: int
     batch_size: int
     lr: float
-
-
-class Stage(NamedTuple):
-    """A part of a captioner's training."""
-
-    name: str
-    schedule: Schedule
-    trained: nn.Module
-    loss: Callable[[torch.Tensor, Sequence[Label]], torch.Tensor]
 
 
 class Captioner(nn.Module, ABC):
@@ -50,10 +41,6 @@ class Captioner(nn.Module, ABC):
 
     @abstractmethod
     def decode(self, inputs: torch.Tensor) -> list[str]: ...
-
-    def warm_up(self, labels: Sequence[Label]) -> list[Stage]:
-        """What it trains on these labels first, before its own `loss`."""
-        return []
 
     @property
     def device(self) -> torch.device:

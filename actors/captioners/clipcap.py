@@ -1,6 +1,5 @@
 """The paper's architecture, ClipCap: a learned prefix between two frozen pretrained models."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,12 +9,11 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from actors.captioners.base import Captioner, Label, Schedule, Stage
+from actors.captioners.base import Captioner, Label, Schedule
 
 PREFIX_TOKENS, MAX_TOKENS = 10, 80
 PLACE_WIDTH, WIDTH = 16, 512
 IMAGES_AT_ONCE = 32
-WARM_UP, WARM_UP_WORDS = Schedule(epochs=30, batch_size=64, lr=3e-3), 512
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """ImageNet's, for an encoder that does not give its own."""
 
@@ -135,21 +133,6 @@ class ClipCap(Captioner):
             first, *later = (self._encoder(each, self._patches) for each in frames)
             parts.append(torch.cat([first, *(each - first for each in later)], 2))
         return torch.cat(parts)
-
-    def warm_up(self, labels: Sequence[Label]) -> list[Stage]:
-        """The prefix learns to tell a caption's words, for a hundredth of the decoder's cost."""
-        counts = Counter(word for each in labels for word in each.caption.split())
-        words = [word for word, _ in counts.most_common(WARM_UP_WORDS)]
-        reader = nn.Sequential(self.prefix[:-2], nn.Linear(WIDTH, len(words))).to(self.device)
-
-        def loss(inputs: torch.Tensor, batch: Sequence[Label]) -> torch.Tensor:
-            said = [{*each.caption.split()} for each in batch]
-            wanted = torch.tensor([[float(word in each) for word in words] for each in said])
-            return functional.binary_cross_entropy_with_logits(
-                reader(inputs.float()), wanted.to(self.device), reduction="sum"
-            ) / len(batch)
-
-        return [Stage("their words", WARM_UP, reader, loss)] if words else []
 
     def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor:
         return self._decoder.loss(self.prefix(inputs.float()), [each.caption for each in labels])

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save
 from tqdm import tqdm
 
-from actors.captioners.base import Captioner, Label, Stage
+from actors.captioners.base import Captioner, Label
 from actors.captioners.clipcap import ClipCap, Pinned
 from actors.captioners.compact import CompactStates, CompactTransitions, facts_in
 from actors.settings import CaptionKind
@@ -88,30 +88,26 @@ class _Trainer:
         model = self._create(clips.shape[1], clips.shape[2], labels)
         model.move_to(choose_device(self.options.gpus, "captioner"))
         inputs = model.prepare(clips)
-        schedule = model.schedule._replace(epochs=self.options.epochs or model.schedule.epochs)
-        for stage in [*model.warm_up(labels), Stage("their captions", schedule, model, model.loss)]:
-            self._fit(stage, inputs, labels, f"Training on {kind}s: {stage.name}")
-        return model.eval()
-
-    def _fit(self, stage: Stage, inputs: torch.Tensor, labels: Sequence[Label], title: str) -> None:
-        (epochs, batch_size, lr), parameters = stage.schedule, list(stage.trained.parameters())
-        batches, device = math.ceil(len(labels) / batch_size), parameters[0].device
-        optimiser = torch.optim.AdamW(parameters, lr, weight_decay=WEIGHT_DECAY, fused=True)
+        epochs, batch_size, lr = model.schedule
+        epochs, batches = self.options.epochs or epochs, math.ceil(len(labels) / batch_size)
+        optimiser = torch.optim.AdamW(model.parameters(), lr, weight_decay=WEIGHT_DECAY, fused=True)
         steps = epochs * batches
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min(10 * (step + 1) / steps, 1 - step / steps)
         )
-        with tqdm(desc=title, total=steps, disable=None if self.progress else True) as bar:
+        hidden = None if self.progress else True
+        with tqdm(desc=f"Training on {kind}s", total=steps, disable=hidden) as bar:
             for _ in range(epochs):
                 for rows in np.array_split(self.rng.permutation(len(labels)), batches):
-                    loss = stage.loss(inputs[rows].to(device), [labels[e] for e in rows])
+                    loss = model.loss(inputs[rows].to(model.device), [labels[e] for e in rows])
                     optimiser.zero_grad()
                     loss.backward()
-                    torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+                    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
                     optimiser.step()
                     schedule.step()
                     bar.set_postfix(loss=loss.item(), refresh=False)
                     bar.update()
+        return model.eval()
 
     def _create(self, frames: int, side: int, labels: Sequence[Label]) -> Captioner:
         options = self.options
