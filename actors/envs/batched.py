@@ -64,6 +64,13 @@ def one_each(values: Any, indices: np.ndarray, method: str) -> np.ndarray:
     return numbers
 
 
+def symbol_space(levels: Sequence[int]) -> MultiDiscrete:
+    """Symbols of one byte each."""
+    space = MultiDiscrete(list(levels), dtype=np.uint8)
+    space.nvec = space.nvec.astype(np.int64)  # libraries add these up, which overflows a byte
+    return space
+
+
 def frame_space() -> Box:
     """One picture, in grey."""
     return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)

@@ -20,7 +20,7 @@ from learner.prerequisites import Prerequisites
 from reward_service.tables import NO_TEXT
 
 DETOUR_SHARE = 0.8
-"""Of its value, what an action keeps under an order if it is for a goal which the order does not need."""
+"""Of its value, what an action keeps if it is for a goal that the order does not need."""
 
 
 class _Mirror(Wrapper):

@@ -3,6 +3,7 @@
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
+from actors.envs.batched import symbol_space
 from actors.envs.crafter.names import DIRECTIONS, DX, DY, ITEMS, PLANT, RIPE_PLANT, SYMBOLS
 from actors.envs.crafter.state import (
     GONE,
@@ -30,7 +31,7 @@ OBSERVATION_SIZE = DAYLIGHT + 1
 def observation_space() -> MultiDiscrete:
     view, inventory = [len(SYMBOLS)] * INVENTORY, [ITEM_LEVELS] * len(ITEMS)
     rest = [len(DIRECTIONS), len(SYMBOLS), 2, DAYLIGHT_LEVELS]
-    return MultiDiscrete(view + inventory + rest, dtype=np.uint8)
+    return symbol_space(view + inventory + rest)
 
 
 @rule

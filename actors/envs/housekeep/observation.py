@@ -10,6 +10,7 @@ import math
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
+from actors.envs.batched import symbol_space
 from actors.envs.housekeep.flat import NOTHING, Flat, Layout
 from actors.envs.housekeep.rays import FAR, Box, eye, heading, middle, minus, object_box, piece_box
 from actors.envs.housekeep.routes import best_turns, in_reach, pose_towards, remaining
@@ -42,7 +43,7 @@ def observation_space(flat: Flat) -> MultiDiscrete:
         [3, 1 + objects + receptacles, len(ACTIONS), 2],
         [1 + TURNS, 1 + RANGES, 1 + RISES, 1 + TURNS],
     )
-    return MultiDiscrete(pose + hand + aim + 2 * pointer + [3] * len(FEELERS), dtype=np.uint8)
+    return symbol_space(pose + hand + aim + 2 * pointer + [3] * len(FEELERS))
 
 
 @kernel

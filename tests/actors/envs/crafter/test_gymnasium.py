@@ -71,3 +71,12 @@ def test_a_bad_action_is_refused(action):
     env.reset(seed=0)
     with pytest.raises(ValueError, match="action"):
         env.step(action)
+
+
+def test_stable_baselines_can_act_on_it():
+    from stable_baselines3 import PPO
+
+    env = gymnasium.make("ellm/Crafter-v0")
+    action, _ = PPO("MlpPolicy", env, device="cpu").predict(env.reset(seed=0)[0])
+    assert env.action_space.contains(int(action))
+    assert sum(env.observation_space.nvec) == 1451
