@@ -89,7 +89,7 @@ class GymnasiumEnvs(BatchedEnv):
 
     def adopt(self, state: State, action: int | None) -> str:
         before, self._episodes[0] = self._episodes.get(0), EpisodeSoFar(kept_state(*state))
-        check_usable(self._own_space, state.observation)
+        check_usable(self._own_space, state.observation, whole=True)
         if before is None or action is None:
             return ""
         states = before.state, action + self._first_action, self._episodes[0].state

@@ -61,8 +61,11 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
     return new
 
 
-def check_usable(space: Any, value: Any, name: str = "observation") -> None:
-    """Names the field, if the learner could not take it. A number past its bounds does no harm."""
+def check_usable(space: Any, value: Any, name: str = "observation", whole: bool = False) -> None:
+    """Names the field, if the learner could not take it. A number past its bounds does no harm.
+
+    A symbol's fraction is dropped, unless symbols must be `whole`.
+    """
     if isinstance(space, Dict | Tuple):
         parts: Any = space.spaces
         for key in parts if isinstance(space, Dict) else range(len(space)):
@@ -70,19 +73,20 @@ def check_usable(space: Any, value: Any, name: str = "observation") -> None:
                 part = value[key]
             except (LookupError, TypeError):
                 raise UserCodeError(f"{name} lacks [{key!r}], which its space has") from None
-            check_usable(parts[key], part, f"{name}[{key!r}]")
+            check_usable(parts[key], part, f"{name}[{key!r}]", whole)
     elif isinstance(space, Box | Discrete | MultiDiscrete | MultiBinary):
-        _check_array(space, np.asarray(value), name)
+        _check_array(space, np.asarray(value), name, whole)
 
 
-def _check_array(space: Any, values: np.ndarray, name: str) -> None:
+def _check_array(space: Any, values: np.ndarray, name: str, whole: bool) -> None:
     if values.dtype.kind not in "biuf" or values.size != math.prod(space.shape):
         raise UserCodeError(f"{name} is {values!r:.80}, but its space has the shape {space.shape}")
     values = values.reshape(space.shape)
     if isinstance(space, Discrete | MultiDiscrete):
         levels = space.n if isinstance(space, Discrete) else space.nvec
         good = (values >= space.start) & (values < np.add(space.start, levels, dtype=int))
-        good &= values % 1 == 0
+        if whole:
+            good &= values % 1 == 0
         problem = "which is not in {!r:.80}"
     elif values.dtype.kind == "f":
         good, problem = abs(values) <= np.finfo(np.float32).max, "which is not a finite float32"

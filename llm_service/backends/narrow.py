@@ -28,8 +28,11 @@ class NarrowLinear(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         blocks = self._narrow.split(max(1, BLOCK_WEIGHTS // self.in_features))
         wide = torch.empty(blocks[0].shape)
+        if torch.backends.mkldnn.is_available():  # torch's usual library is slower on AMD's CPUs
+            inputs = inputs.to_mkldnn()
         parts = [functional.linear(inputs, wide[: len(each)].copy_(each)) for each in blocks]
-        return torch.cat(parts, -1) if self.bias is None else torch.cat(parts, -1) + self.bias
+        outputs = torch.cat([each.to_dense() for each in parts], -1)
+        return outputs if self.bias is None else outputs + self.bias
 
 
 class NarrowEmbedding(nn.Module):
