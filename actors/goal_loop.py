@@ -16,6 +16,7 @@ from actors.goals.practice import NO_DEED, Practice
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from actors.methods import Method, Step
+from actors.policy.attempts import Attempts
 from actors.policy.conditioning import Conditioning
 from actors.policy.epsilon_greedy import EpsilonGreedy
 from actors.policy.frames import FrameStack
@@ -52,6 +53,7 @@ class GoalLoop:
     """Seeds for that many new episodes."""
     game_weight: float = 0.0
     practice: Practice | None = None
+    attempts: Attempts | None = None
 
     def __post_init__(self) -> None:
         self.finished: list[tuple[int, Episode]] = []
@@ -71,10 +73,12 @@ class GoalLoop:
         with self.clock("policy"):
             states = self.states(ready, suggested, goals)
             orders = self.practice.orders(ready) if self.practice else None
-            actions = self.policy(ready, states, self.aims(ready, goals), orders)
+            actions = self.policy(ready, states, aims := self.aims(ready, goals), orders)
 
         live = ~self._out_of_time[ready]
         acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
+        if self.attempts:
+            actions[live] = self.attempts.choose(aims[live], self._contexts(active), actions[live])
         for observer in self.observers:
             observer.before_step(active)
         transitions = self.envs.step(acting, actions[live])
@@ -115,13 +119,20 @@ class GoalLoop:
 
     def aims(self, indices: np.ndarray, goals: np.ndarray) -> np.ndarray:
         if isinstance(self.source, DiscoveredGoals):
-            return np.where(self.source.relevant[indices], goals, NO_TEXT)
+            return np.where(self.source.contexts[indices], goals, NO_TEXT)
         return goals
+
+    def _contexts(self, active: ActiveGoals) -> np.ndarray:
+        if isinstance(self.source, DiscoveredGoals):
+            return self.source.contexts[active.indices]
+        return active.goals
 
     def _reward(self, active: ActiveGoals, actions: np.ndarray, done: Transitions) -> GoalRewards:
         paid = self.goal_reward(done.captions, active)
         if isinstance(self.source, DiscoveredGoals):
             self.source.note(active.indices, actions, done.captions, paid.achieved)
+        if self.attempts:
+            self.attempts.note(paid.achieved)
         if self.method is None:
             return paid._replace(rewards=one_each(done.rewards, actions, "step").clip(-1, 1))
         ended = done.terminated | done.truncated

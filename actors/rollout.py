@@ -25,6 +25,7 @@ from actors.observers.goal_counts import GoalCounter
 from actors.observers.silence import SilenceDetector
 from actors.observers.snapshots import SnapshotRecorder
 from actors.observers.trace import Tracer
+from actors.policy.attempts import Attempts
 from actors.policy.conditioning import ActorTexts, Conditioning
 from actors.policy.epsilon_greedy import EpsilonGreedy, Exploration, QFunction
 from actors.settings import ActorSettings, PolicySettings
@@ -174,6 +175,10 @@ class Rollout:
         )
         if spec.takes_orders and pays_for_goals and not unseen_worlds:
             self.loop.practice = _practice(spec, source, exploration)
+        if spec.goals.discovered and spec.exploration.by_goals and pays_for_goals:
+            self.loop.attempts = (
+                None if unseen_worlds else Attempts(self.loop.policy.able, exploration)
+            )
         self.snapshots = SnapshotRecorder(envs, texts)
         self._tracer = Tracer(envs, texts, spec.trace_every)
         traced = spec.trace_every and pays_for_goals

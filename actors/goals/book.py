@@ -1,11 +1,11 @@
 """What the actors and the learner's catalogue tell each other, with `goals.strategy=discover`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from llm_service.strategies.phrases import MAX_LENGTH
+from llm_service.strategies.phrases import MAX_LENGTH, doings, fold
 
 SLOTS = 64
 """The policy tells goals apart by a flag each. Beyond so many goals, some share one."""
@@ -31,6 +31,18 @@ class GoalBook:
     """The goal that each caption achieves, if one."""
     costs: Mapping[str, float] = field(default_factory=dict)
     """The share of `reward.penalty` that each other caption costs."""
+    by_sentence: bool = False
+    """Whether a caption counts as its `doings`, one by one."""
+
+    def goal_of(self, caption: str) -> str:
+        """The first that it achieves, or ""."""
+        return next(filter(None, map(self.pays.get, self._keys(caption))), "")
+
+    def cost_of(self, caption: str) -> float:
+        return max((self.costs.get(key, 0) for key in self._keys(caption)), default=0)
+
+    def _keys(self, caption: str) -> Iterable[str]:
+        return map(fold, doings(caption) if self.by_sentence else [caption])
 
 
 @dataclass

@@ -49,7 +49,8 @@ class EpsilonGreedy:
             StuckDetector(self.exploration.stuck_after) if self.exploration.stuck_after else None
         )
         self._draws = np.zeros(0)
-        self._earns = np.array(self.flag_actions)[:, None] == np.arange(self.action_count)
+        earns = np.array(self.flag_actions)[:, None] == np.arange(self.action_count)
+        self._earns = earns.astype(np.float32)
         """By flag and action."""
 
     def __call__(
@@ -71,6 +72,10 @@ class EpsilonGreedy:
             self._choose(self.guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
 
+    def able(self, goals: np.ndarray) -> np.ndarray:
+        """For rows of goals, a flag for each action that may achieve one."""
+        return self.texts.matches(goals).astype(np.float32) @ self._earns > 0
+
     def _draw(self, indices: np.ndarray, observations: np.ndarray) -> np.ndarray:
         fresh = self.rng.random(len(indices))
         stuck = self._stuck(indices, observations) if self._stuck else np.zeros(len(indices), bool)
@@ -90,8 +95,8 @@ class EpsilonGreedy:
         self, goals: np.ndarray, rows: np.ndarray, shares: np.ndarray, actions: np.ndarray
     ) -> None:
         """A row without any action that could achieve one of its goals keeps its random one."""
-        for row, deeds in zip(rows, self.texts.matches(goals[rows]), strict=True):
-            able = np.flatnonzero(self._earns[deeds].any(0))
+        for row, flags in zip(rows, self.able(goals[rows]), strict=True):
+            able = np.flatnonzero(flags)
             if shares[row] < len(able) * self.exploration.most_for_one:
                 actions[row] = able[self.rng.integers(len(able))]
 

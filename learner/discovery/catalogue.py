@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from actors.goals.book import SLOTS, Goal, GoalBook, Sighting, Sightings
 from ellm_common.files import check_version
-from llm_service.strategies.phrases import fold
+from llm_service.strategies.phrases import doings, fold, sentences
 
 FORMAT_VERSION = 1
 MAX_UNASKED = 2048
@@ -18,6 +18,8 @@ NEUTRAL_COST = 0.2
 NEARLY_ALWAYS = 0.8
 USUAL_ACTION = 0.1
 """An action may achieve a goal if it has led to its caption in this share of cases."""
+LOG_COINCIDENCES, LOG_DOINGS = 16, 8
+"""With so many of each, the captions are a game's message log."""
 
 Verdict = Literal["goal", "neutral", "bad"]
 
@@ -71,18 +73,43 @@ class Catalogue:
     questions: int = 0
     goal_count: int = 0
     states: int = 0
+    by_sentence: bool = False
+    """Whether the entries are the captions' `doings`. Once it is so, it stays so."""
 
     def add(self, sightings: Sightings) -> None:
-        for key, seen in sightings.captions.items():
-            entry = self.entries.get(key) or self.entries.setdefault(key, Entry(seen.text))
-            if entry.imagined_from and not entry.count:
-                entry.number, entry.actions = None, Counter()
-                entry.verdict = None if entry.verdict == "goal" else entry.verdict
-            entry.add(seen.count, seen.paid, seen.facts)
-            entry.actions.update(seen.actions)
+        for seen in sightings.captions.values():
+            self._add(seen)
         self.states += sightings.states
         for text, count in sightings.facts.items():
             self.facts.setdefault(fold(text), Fact(text)).count += count
+
+    def _add(self, seen: Sighting) -> None:
+        for text in doings(seen.text) if self.by_sentence else [seen.text]:
+            key = fold(text)
+            entry = self.entries.get(key) or self.entries.setdefault(key, Entry(text))
+            if entry.imagined_from and not entry.count:
+                entry.number, entry.actions = None, Counter()
+                entry.verdict = None if entry.verdict == "goal" else entry.verdict
+            paid = seen.paid if text == seen.text or entry.verdict == "goal" else 0
+            entry.add(seen.count, paid, seen.facts)
+            entry.actions.update(seen.actions)
+
+    def split_log(self) -> None:
+        """Goes over to sentences, if a caption is whatever happened to be said during a step.
+
+        Such captions never run out, and most of what they tell is not the agent's doing.
+        """
+        if self.by_sentence:
+            return
+        met = {key: each for key, each in self.entries.items() if each.count}
+        compounds = (parts for e in met.values() if len(parts := sentences(e.text)) > 1)
+        coincidences = sum(any(fold(part) in met for part in parts) for parts in compounds)
+        done = {fold(part) for each in met.values() for part in doings(each.text)}
+        if coincidences < LOG_COINCIDENCES or len(done) < LOG_DOINGS:
+            return
+        self.by_sentence = True
+        for entry in [self.entries.pop(k) for k, e in met.items() if doings(e.text) != (e.text,)]:
+            self._add(entry)
 
     def imagine(self, text: str, action: int | None, fact: str | None = None) -> None:
         """Adds what may never have happened."""
@@ -130,6 +157,7 @@ class Catalogue:
             ),
             {key: each.pays_as or each.goal for key, each in entries if each.verdict == "goal"},
             {key: cost for key, each in entries if (cost := self.cost(each))},
+            self.by_sentence,
         )
 
     def rows(self) -> list[dict[str, Any]]:
@@ -175,7 +203,7 @@ class Catalogue:
         }
         facts = {key: Fact(**each) for key, each in stored["facts"].items()}
         totals = {name: stored[name] for name in ("anchors", "questions", "goal_count", "states")}
-        return cls(entries, facts, **totals)
+        return cls(entries, facts, **totals, by_sentence=stored.get("by_sentence", False))
 
 
 def _grader(entry: Entry) -> str:

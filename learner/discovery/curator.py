@@ -86,6 +86,7 @@ class Curator:
 
     def _next_round(self, steps: int) -> None:
         catalogue = self.catalogue
+        catalogue.split_log()
         catalogue.trim()
         if self._advisor:
             self._advisor.conclude(catalogue)

@@ -28,6 +28,7 @@ class NarrowLinear(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         blocks = self._narrow.split(max(1, BLOCK_WEIGHTS // self.in_features))
         wide = torch.empty(blocks[0].shape)
+        inputs = inputs.float()
         if torch.backends.mkldnn.is_available():  # torch's usual library is slower on AMD's CPUs
             inputs = inputs.to_mkldnn()
         parts = [functional.linear(inputs, wide[: len(each)].copy_(each)) for each in blocks]
@@ -55,3 +56,9 @@ def keep_narrow(model: nn.Module) -> None:
         for name, layer in list(parent.named_children()):
             if type(layer) in kinds and layer.get_parameter("weight").element_size() < 4:
                 setattr(parent, name, kinds[type(layer)](layer))
+
+
+def widen_logits(model: Any) -> None:
+    """For a model that computes in 16 bits, which would round a logit of 20 to an eighth."""
+    if type(head := model.get_output_embeddings()) is nn.Linear:
+        model.set_output_embeddings(NarrowLinear(head))

@@ -18,7 +18,7 @@ from transformers.utils import logging as transformers_logging
 from ellm_common.devices import choose_device
 from llm_service.backends.base import Backend
 from llm_service.backends.loading import loading, with_dtype
-from llm_service.backends.narrow import keep_narrow
+from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder, shared_start
 from llm_service.identity import model_folder
@@ -153,6 +153,8 @@ class TransformersBackend(Backend):
         dtype = getattr(torch, self.settings.dtype)
         if self._device.type == "cpu" and dtype == torch.float32:
             keep_narrow(model)
+        elif self._device.type == "cpu":
+            widen_logits(model)
         parameters = list(model.parameters())
         self.stage = stage = Stage(f"Loading {self.settings.model}", len(parameters))
         for parameter in parameters:

@@ -22,6 +22,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 _QUESTION = re.compile(r"\?(?: \[[^\]]*\])?(?: \(\w\))?$")
 _SEPARATOR = re.compile(r",\s+(?:and\s+)?|\s+and\s+")
 _LEAD = re.compile(r"[^:]+:|\S+ (?:can |are \w+ing\b ?|are next to |are near )?(?:(?<= )\w+(?= ))?")
+_UNDERGONE = "hear|see|feel|smell|sense|notice|seem|are|were|have|can|cannot"
+_DOING = re.compile(rf"\byou (?!(?:{_UNDERGONE})\b)\w", re.IGNORECASE)
 _CLAUSE = re.compile(r"\b(?:is|are|has|have|you|it)\b", re.IGNORECASE)
 
 
@@ -32,6 +34,16 @@ def fold(caption: str) -> str:
     text = _NUMBER.sub("#", _LABEL.sub(r"\1 @", _ITEM_LETTERS.sub("", text)))
     text = _RECIPIENT.sub(r"\1 @", text)  # elsewhere, a capital may tell poison from water
     return " ".join(text.lower().split()).rstrip(".! ") or text
+
+
+def sentences(caption: str) -> list[str]:
+    return [each for each in _SENTENCE_END.split(caption[:MAX_LENGTH]) if each]
+
+
+@lru_cache(maxsize=8192)
+def doings(caption: str) -> tuple[str, ...]:
+    """Its sentences in which "you" do something, as against noticing or undergoing it."""
+    return tuple(filter(_DOING.search, sentences(caption)))
 
 
 @lru_cache(maxsize=8192)

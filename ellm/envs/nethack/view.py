@@ -18,7 +18,7 @@ from ellm.envs.nethack.glyphs import (
     UNSEEN,
     Landmark,
 )
-from ellm.envs.nethack.layout import CELLS, RADIUS
+from ellm.envs.nethack.layout import CELLS, LANDMARK_COUNT, OFFSETS, RADIUS
 from ellm.envs.nethack.words import MOST_SEEN, state_caption
 
 _ROWS, _COLUMNS = nethack.DUNGEON_SHAPE
@@ -40,7 +40,7 @@ _HEALTH_LEVELS, _HUNGER_LEVELS, _DEPTHS = 6, 5, 8
 
 LEVELS = (
     *[len(KIND_NAMES)] * (CELLS + 1),  # the cells, and what is underfoot
-    *[2 * _FAR + 2] * 2 * (len(Landmark) - 1),
+    *[1 + len(OFFSETS)] * 2 * LANDMARK_COUNT,
     *(_HEALTH_LEVELS, _HUNGER_LEVELS, _DEPTHS, *[2] * len(_CONDITIONS)),
     *[2] * len(ITEM_NAMES),
     *(256, 256, 2),  # the message's first words, all of it, and whether it awaits an answer

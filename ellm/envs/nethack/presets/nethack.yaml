@@ -7,6 +7,8 @@ goals:
   strategy: discover
 learner:
   network: ellm.envs.nethack.network:GlyphNetwork
+  options:
+    first_move: 1
   lr: 5e-4
   gamma: 0.98
   gap: 0.6

@@ -1,0 +1,66 @@
+"""Updates that a GPU replays from a recording are those of a CPU. Only torch is needed."""
+
+import copy
+
+import pytest
+import torch
+import tree
+
+from learner.dqn.cuda_graph import RecordedUpdate
+from learner.dqn.loss import dqn_loss
+from learner.dqn.network import NetworkSpec
+
+BATCH, ACTIONS, STEPS = 256, 17, 3
+SYMBOLS = {"levels": [12] * 80}
+NETWORKS = {
+    "default": SYMBOLS,
+    "orders": SYMBOLS | {"orders": 24, "blocks": 1},
+    "tiles": {"colour": (64, 64, 3), "tile": 7, "blocks": 1},
+    "instructed": SYMBOLS | {"orders": 24, "instructed": "orders"},
+}
+
+
+def batch_for(spec):
+    def states():
+        shape, top = (spec.colour, 256) if spec.colour else ([len(spec.levels)], 12)
+        seen = torch.randint(top, (BATCH, *shape), dtype=torch.uint8)
+        return {"observations": seen, "matches": (torch.rand(BATCH, ACTIONS) < 0.2).float()}
+
+    batch = {"obs": states(), "new_obs": states(), "actions": torch.randint(ACTIONS, [BATCH])}
+    batch |= {name: torch.rand(BATCH) for name in ("rewards", "discounts", "weights")}
+    if spec.orders and not spec.instructed:
+        batch["deeds"] = torch.randint(ACTIONS, (BATCH, STEPS))
+        batch["deed_discounts"] = torch.rand(BATCH, STEPS)
+    return batch
+
+
+def learner_on(device, network):
+    """A function that makes an update, and where it leaves the loss."""
+    online = copy.deepcopy(network).to(device)
+    target = copy.deepcopy(online).requires_grad_(False)
+    adam = torch.optim.Adam(online.parameters(), 1e-4, fused=True, capturable=device == "cuda")
+    latest = torch.zeros((), device=device)
+
+    def update(batch):
+        adam.zero_grad()
+        (loss := dqn_loss(online, target, batch, 0.6)["loss"]).backward()
+        adam.step()
+        latest.copy_(loss.detach())
+
+    return update, latest
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_recorded_update_is_the_cpus(name):
+    torch.manual_seed(0)
+    spec = NetworkSpec(ACTIONS, caption_actions=range(ACTIONS), **NETWORKS[name])
+    network = spec.build()
+    if hasattr(network, "orders"):
+        network.orders.add(range(ACTIONS))
+    (on_cpu, expected), (update, loss) = (learner_on(each, network) for each in ("cpu", "cuda"))
+    recorded = RecordedUpdate(update)
+    for _ in range(10):
+        on_cpu(batch := batch_for(spec))
+        recorded(tree.map_structure(torch.Tensor.cuda, batch))
+        assert loss.item() == pytest.approx(expected.item(), rel=0.01)
