@@ -1,10 +1,8 @@
 """`ellm doctor`: what a run would use on this machine, and whether that works."""
 
-import asyncio
 import shutil
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +21,7 @@ from ellm.run.pinning import pinned_name
 from ellm.store.goal_cache import goal_cache
 from ellm_common.devices import choose_device, has_bfloat16
 from ellm_common.errors import InputError, RunError
+from ellm_common.event_loops import run_apart
 from ellm_common.urls import redact
 from llm_service.backends.base import choose_backend, create_backend
 from llm_service.errors import LLMError
@@ -126,8 +125,7 @@ def _llm(settings: Settings) -> str:
         if (folder := downloaded_folder(llm)) is None:
             return f"{about}: not downloaded yet, so not asked; a run or `ellm cache warm` gets it"
         about += f", {_weights(llm, Path(folder))}"
-    with ThreadPoolExecutor(1) as thread:  # free of any event loop
-        return thread.submit(asyncio.run, _ask(llm, _question(settings), about)).result()
+    return run_apart(_ask(llm, _question(settings), about))
 
 
 def _weights(llm: LLMSettings, folder: Path) -> str:

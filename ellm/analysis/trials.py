@@ -1,8 +1,6 @@
 """Tries a user's parts on a little random play, as a run would use them."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,6 +16,7 @@ from ellm.config.parts import blamed_on, own_parts
 from ellm.config.settings import Settings
 from ellm.run.services import rollout_spec
 from ellm_common.errors import UserCodeError
+from ellm_common.event_loops import run_apart
 from ellm_common.parts import PartKind
 from learner.dqn.network import NetworkSpec
 from learner.plan import Plan, create_memory, network_spec
@@ -38,15 +37,15 @@ def try_parts(settings: Settings, deeds: list[str], queries: list[Query]) -> Non
     own, texts = own_parts(settings), deeds[:BATCH] or ["wait"]
     trials: dict[PartKind, Callable[[], object]] = {
         MATCHER: lambda: SimilarityService(settings.reward).scores(texts, [*texts, "wait a while"]),
-        BACKEND: lambda: asyncio.run(_try_backend(settings, queries[:1])),
+        BACKEND: lambda: run_apart(_try_backend(settings, queries[:1])),
         **dict.fromkeys([METHOD, TASK], partial(_replay, settings, BonusSettings())),
         BONUS: partial(_replay, settings, settings.active_bonus),
         NETWORK: partial(_try_network, settings),
     }
     for kind, trial in trials.items():
         if kind in own or (kind is BONUS and ":" in settings.active_bonus.name):
-            with blamed_on(kind.setting), ThreadPoolExecutor(1) as thread:  # free of any event loop
-                thread.submit(trial).result()
+            with blamed_on(kind.setting):
+                trial()
 
 
 async def _try_backend(settings: Settings, queries: list[Query]) -> None:

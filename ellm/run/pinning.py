@@ -1,9 +1,7 @@
 """Finds the models that settings name, and names them so that they cannot change."""
 
-import asyncio
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from ellm.config.settings import Settings
 from ellm.run.fit import check_fit
 from ellm.store.captioner_folder import StoredCaptioner
 from ellm_common.errors import InputError, UserCodeError
+from ellm_common.event_loops import run_apart
 from ellm_common.settings import Role
 from llm_service.errors import LLMError
 from llm_service.identity import hub_commit, pin_model
@@ -69,8 +68,7 @@ def probe_server(llm: LLMSettings) -> LLMSettings:
         await backend.close()
         return found
 
-    with ThreadPoolExecutor(1) as thread:  # this one may have an event loop, as in a notebook
-        return thread.submit(asyncio.run, ask()).result()
+    return run_apart(ask())
 
 
 def _pinned_server(llm: LLMSettings) -> LLMSettings:

@@ -58,6 +58,7 @@ class Replay:
         self._previous = np.full(capacity if history > 1 else 0, UNLINKED, np.int32)
         self._exponent = priority_exponent
         self._priorities = Priorities(capacity)
+        self._powers = np.array([gamma**depth for depth in range(n_step)], np.float32)
         self._top_priority = 1.0
         self._pending = np.zeros(0, np.int64)
         """Serial numbers of the rows whose n steps have not all arrived. They have no priority."""
@@ -133,35 +134,24 @@ class Replay:
 
     def paths(self, starts: np.ndarray) -> Paths:
         """Of the `slots` of a sample."""
-        rows, discounts = [starts], []
-        for depth in range(self._n_step):
-            goes_on = self._columns["kinds"][rows[-1]] == Kind.STEP
-            discounts.append(goes_on * self._gamma**depth)
-            rows.append(np.where(goes_on, self._next[rows[-1]], rows[-1]))
-        slots = np.array(rows)
+        slots = self._walk(starts)
+        goes_on = self._columns["kinds"][slots[:-1]] == Kind.STEP
         flat, firsts = slots.ravel(), self._columns.get("firsts")
         no_goals = np.zeros((len(flat), 0), np.int32)
         return Paths(
             states=States(self._observations(flat), no_goals, self._columns["captions"][flat]),
             actions=self._columns["actions"][slots[:-1]],
             firsts=np.ones(slots.shape, bool) if firsts is None else firsts[slots],
-            discounts=np.array(discounts, np.float32),
+            discounts=goes_on * self._powers[:, None],
         )
 
     def deeds(self, starts: np.ndarray) -> dict[str, np.ndarray]:
         """Of the n steps from each of a sample's `slots`. Past an episode's end, they count 0."""
-        slots, deeds, discounts = starts, [], []
-        running = np.ones(len(starts), bool)
-        for depth in range(self._n_step):
-            kinds = self._columns["kinds"][slots]
-            deeds.append(self._columns["deeds"][slots])
-            discounts.append((running & (kinds != Kind.FINAL)) * self._gamma**depth)
-            running = kinds == Kind.STEP
-            slots = np.where(running, self._next[slots], slots)
-        return {
-            "deeds": np.stack(deeds, 1),
-            "deed_discounts": np.stack(discounts, 1, dtype=np.float32),
-        }
+        slots = self._walk(starts)[:-1].T
+        kinds = self._columns["kinds"][slots]
+        counts = kinds != Kind.FINAL
+        counts[:, 1:] &= kinds[:, :-1] == Kind.STEP
+        return {"deeds": self._columns["deeds"][slots], "deed_discounts": counts * self._powers}
 
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Call it before the next `add`, which may give these slots to other rows."""
@@ -188,6 +178,14 @@ class Replay:
         self._top_priority = float(arrays["top_priority"].item())
         for name in arrays.keys() & COLUMNS:
             self._column(name, arrays[name])[: len(self)] = arrays[name]
+
+    def _walk(self, starts: np.ndarray) -> np.ndarray:
+        """The slots of n steps, as `[n + 1, starts]`. A path stays at its episode's last row."""
+        rows = [starts]
+        for _ in range(self._n_step):
+            goes_on = self._columns["kinds"][rows[-1]] == Kind.STEP
+            rows.append(np.where(goes_on, self._next[rows[-1]], rows[-1]))
+        return np.array(rows)
 
     def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:
         """Whether each window is complete, its return, its last row, and that row's discount."""

@@ -9,7 +9,7 @@ from huggingface_hub.errors import GatedRepoError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from llm_service.backends.base import create_backend
-from llm_service.backends.narrow import keep_narrow
+from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder
 from llm_service.errors import LLMRefusedError
@@ -53,6 +53,16 @@ def test_narrow_weights_give_the_logits_of_float32(kind, monkeypatch):
     keep_narrow(model)
     assert model.float().num_parameters() < wide.num_parameters() / 2
     torch.testing.assert_close(model(tokens).logits, wide(tokens).logits, atol=1e-4, rtol=0)
+
+
+def test_a_model_that_computes_in_16_bits_gives_logits_of_32():
+    config = AutoConfig.for_model("llama", **SIZES)
+    model, tokens = AutoModelForCausalLM.from_config(config).bfloat16(), torch.arange(9)[None]
+    rounded = model(tokens).logits
+    widen_logits(model)
+    logits = model(tokens).logits
+    assert (logits != logits.bfloat16()).any()
+    torch.testing.assert_close(logits.bfloat16(), rounded)
 
 
 def test_a_chat_has_the_models_template_and_no_special_token_from_a_caption():
