@@ -126,7 +126,8 @@ class Follower:
         ordered, learned = np.flatnonzero(inputs["orders"].numpy()).tolist(), self._prerequisites
         needed = {actions[each] for deed in ordered for each in (deed, *learned.of(deed))}
         others = {actions[each] for each in learned.deeds} - needed
-        values[0, [each for each in others if each is not None]] *= DETOUR_SHARE
+        detours = [each for each in others if each is not None]
+        values[0, detours] -= values[0, detours].abs() * (1 - DETOUR_SHARE)
         return values
 
     def inputs(self) -> NetworkInput:
