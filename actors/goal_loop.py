@@ -77,7 +77,7 @@ class GoalLoop:
 
         live = ~self._out_of_time[ready]
         acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
-        if self.attempts:
+        if self.attempts and self.policy.epsilon:
             actions[live] = self.attempts.choose(aims[live], self._contexts(active), actions[live])
         for observer in self.observers:
             observer.before_step(active)
@@ -131,7 +131,7 @@ class GoalLoop:
         paid = self.goal_reward(done.captions, active)
         if isinstance(self.source, DiscoveredGoals):
             self.source.note(active.indices, actions, done.captions, paid.achieved)
-        if self.attempts:
+        if self.attempts and self.policy.epsilon:
             self.attempts.note(paid.achieved)
         if self.method is None:
             return paid._replace(rewards=one_each(done.rewards, actions, "step").clip(-1, 1))

@@ -16,4 +16,4 @@ def read_discoveries(folder: RunFolder) -> dict[str, Any]:
         raise InputError(f"{folder.location} keeps no catalogue; see goals.strategy=discover")
     catalogue = Catalogue.restore(state["catalogue"])
     totals = {"steps": state["progress"]["steps"], "questions": catalogue.questions}
-    return totals | {"captions": catalogue.rows()}
+    return totals | {"by_sentence": catalogue.by_sentence, "captions": catalogue.rows()}

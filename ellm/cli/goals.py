@@ -45,6 +45,8 @@ def _discoveries(result: dict[str, Any]) -> None:
         )
     if any(row["graded_by"] == "stand-in" for row in result["captions"]):
         print("\n~ is a guess by the small model that stands in for the LLM.")
+    if result["by_sentence"]:
+        print('\nThe captions are a message log: only sentences in which "you" act are listed.')
 
 
 @command(

@@ -27,15 +27,22 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 PRESETS = yaml_files("presets")
 DISCOVER = {
     "goals.max_goals": 32,
+    "llm.dtype": "auto",
     "reward.penalty": 0.25,
     "reward.rarity": 0.5,
+    "reward.repeats": 4,
+    "learner.lr": 7e-4,
+    "learner.gamma": 0.95,
     "learner.gap": 0.6,
-    "learner.target_every": 100,
+    "learner.samples_per_insert": 2.5,
+    "learner.target_every": 50,
     "learner.epsilon_final": 0.1,
     "learner.epsilon_fraction": 0.1,
     "learner.epsilon_goals": 0.75,
 }
 """With `goals.strategy=discover`, these take the place of the defaults."""
+BESIDE_GAME = {"reward.penalty": 0.05, "reward.rarity": 0, "reward.repeats": 0}
+"""And these of those, with `reward.game_weight`: the goals must not outweigh the game."""
 FOUND_FROM = {"reward.encoder": "reward.revision", "llm.url": "llm.scoring"}
 """A run stores what it has found out about a model, which does not hold for another."""
 
@@ -119,8 +126,8 @@ def _discover_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     judged = plain_name(method) == "ellm" or ":" in method
     defaults: dict[str, Any] = DISCOVER | ({"reward.matcher": "judge"} if judged else {})
     with suppress(TypeError, ValueError):  # a bad value is reported with all the others
-        if float(values.get("reward.game_weight", 0)):  # a rare goal would outweigh the game
-            del defaults["reward.rarity"]
+        if float(values.get("reward.game_weight", 0)):
+            defaults |= BESIDE_GAME
     return defaults
 
 

@@ -185,6 +185,41 @@ def test_a_neutral_caption_is_free_only_if_it_happens_anywhere():
     assert catalogue.book().costs == {"poke cat": limits.NEUTRAL_COST}
 
 
+BEASTS = [f"{letter}at" for letter in "bcdfghjklmnprstv"]
+
+
+def catalogue_of(captions):
+    catalogue = Catalogue()
+    catalogue.add(Sightings({fold(each): Sighting(each, 1) for each in captions}))
+    catalogue.split_log()
+    return catalogue
+
+
+def test_a_message_log_is_taken_by_what_the_agent_did():
+    kills = [f"You kill the {each}!" for each in BEASTS]
+    noises = ["You hear a splash.", "The dog bites."]
+    catalogue = catalogue_of([*kills, *noises, *(f"The dog bites. {each}" for each in kills)])
+    assert {e.text: e.count for e in catalogue.entries.values()} == dict.fromkeys(kills, 2)
+    good, bad = (catalogue.entries[fold(each)] for each in kills[:2])
+    good.verdict, bad.verdict = "goal", "bad"
+    book = Catalogue.restore(json.loads(json.dumps(catalogue.export()))).book()
+    assert book.goal_of(f"You feel lucky. {good.text} It rains.") == good.text
+    assert book.cost_of(f"It rains. {bad.text}") == 1
+    assert (book.goal_of(noises[0]), book.cost_of(noises[0])) == ("", 0)
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ["You feed the {}. It was ill, and gets worse."],
+        ["The {} is fed.", "It rains. The {} is fed."],
+    ],
+)
+def test_other_captions_of_several_sentences_stay_whole(forms):
+    captions = {form.format(each) for form in forms for each in BEASTS}
+    assert {each.text for each in catalogue_of(captions).entries.values()} == captions
+
+
 def test_the_stand_in_follows_the_llm_and_pays_under_a_known_goal():
     def embed(texts):
         return np.array([[" kill " in each, " miss " in each] for each in texts], np.float32)

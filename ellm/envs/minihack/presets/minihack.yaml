@@ -1,5 +1,5 @@
 # A MiniHack task, named by env.variant. Run scripts/install-nethack first.
-steps: 500k
+steps: 1M
 env:
   name: minihack
   variant: MiniHack-KeyRoom-S15-v0
@@ -8,14 +8,12 @@ goals:
 learner:
   network: ellm.envs.nethack.network:GlyphNetwork
   lr: 1e-3
-  gamma: 0.97
-  gap: 0.6
   batch_size: 128
   samples_per_insert: 2
-  target_every: 100
+  target_every: 30
   width: 128
-  epsilon_final: 0.1
-  epsilon_fraction: 0.3
+  epsilon_fraction: 0.03
+  epsilon_goals: 0.3
   epsilon_rut: 5  # or it paces to and fro, where a wasted key press costs reward
 actors:
   envs: 32

@@ -9,14 +9,11 @@ learner:
   network: ellm.envs.nethack.network:GlyphNetwork
   options:
     first_move: 1
-  lr: 5e-4
-  gamma: 0.98
-  gap: 0.6
+  lr: 1e-3
   batch_size: 128
   samples_per_insert: 2
-  target_every: 100
   width: 128
-  epsilon_final: 0.1
+  epsilon_rut: 5
 actors:
   envs: 32
 eval:
