@@ -16,8 +16,8 @@ from actors.goals.practice import NO_DEED, Practice
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from actors.methods import Method, Step
-from actors.policy.attempts import Attempts
 from actors.policy.conditioning import Conditioning
+from actors.policy.dialogues import Dialogues
 from actors.policy.epsilon_greedy import EpsilonGreedy
 from actors.policy.frames import FrameStack
 from actors.stopwatch import Stopwatch
@@ -53,7 +53,7 @@ class GoalLoop:
     """Seeds for that many new episodes."""
     game_weight: float = 0.0
     practice: Practice | None = None
-    attempts: Attempts | None = None
+    dialogues: Dialogues | None = None
 
     def __post_init__(self) -> None:
         self.finished: list[tuple[int, Episode]] = []
@@ -77,8 +77,9 @@ class GoalLoop:
 
         live = ~self._out_of_time[ready]
         acting, active = ready[live], ActiveGoals(ready[live], suggested[live], goals[live])
-        if self.attempts and self.policy.epsilon:
-            actions[live] = self.attempts.choose(aims[live], self._contexts(active), actions[live])
+        if self.dialogues:
+            explores = self.policy.explored[live]
+            actions[live] = self.dialogues.steer(acting, aims[live], actions[live], explores)
         for observer in self.observers:
             observer.before_step(active)
         transitions = self.envs.step(acting, actions[live])
@@ -119,20 +120,15 @@ class GoalLoop:
 
     def aims(self, indices: np.ndarray, goals: np.ndarray) -> np.ndarray:
         if isinstance(self.source, DiscoveredGoals):
-            return np.where(self.source.contexts[indices], goals, NO_TEXT)
+            return np.where(self.source.relevant[indices], goals, NO_TEXT)
         return goals
-
-    def _contexts(self, active: ActiveGoals) -> np.ndarray:
-        if isinstance(self.source, DiscoveredGoals):
-            return self.source.contexts[active.indices]
-        return active.goals
 
     def _reward(self, active: ActiveGoals, actions: np.ndarray, done: Transitions) -> GoalRewards:
         paid = self.goal_reward(done.captions, active)
         if isinstance(self.source, DiscoveredGoals):
             self.source.note(active.indices, actions, done.captions, paid.achieved)
-        if self.attempts and self.policy.epsilon:
-            self.attempts.note(paid.achieved)
+        if self.dialogues:
+            self.dialogues.note(active.indices, actions, done.captions, paid.achieved)
         if self.method is None:
             return paid._replace(rewards=one_each(done.rewards, actions, "step").clip(-1, 1))
         ended = done.terminated | done.truncated
@@ -157,3 +153,5 @@ class GoalLoop:
             self.envs.reset(indices, self.world_seeds(len(indices)))
             self._frames.reset(indices)
             self._out_of_time[indices] = False
+            if self.dialogues:
+                self.dialogues.end_episodes(indices)

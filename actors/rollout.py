@@ -25,8 +25,8 @@ from actors.observers.goal_counts import GoalCounter
 from actors.observers.silence import SilenceDetector
 from actors.observers.snapshots import SnapshotRecorder
 from actors.observers.trace import Tracer
-from actors.policy.attempts import Attempts
 from actors.policy.conditioning import ActorTexts, Conditioning
+from actors.policy.dialogues import Dialogues
 from actors.policy.epsilon_greedy import EpsilonGreedy, Exploration, QFunction
 from actors.settings import ActorSettings, PolicySettings
 from ellm_common.parts import Definitions
@@ -175,10 +175,8 @@ class Rollout:
         )
         if spec.takes_orders and pays_for_goals and not unseen_worlds:
             self.loop.practice = _practice(spec, source, exploration)
-        if spec.goals.discovered and spec.exploration.by_goals and pays_for_goals:
-            self.loop.attempts = (
-                None if unseen_worlds else Attempts(self.loop.policy.able, exploration)
-            )
+        if spec.goals.discovered and not unseen_worlds:
+            self.loop.dialogues = Dialogues(envs.action_count, exploration)
         self.snapshots = SnapshotRecorder(envs, texts)
         self._tracer = Tracer(envs, texts, spec.trace_every)
         traced = spec.trace_every and pays_for_goals

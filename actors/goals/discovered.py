@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
-from zlib import crc32
 
 import numpy as np
 from cachetools import FIFOCache
 
 from actors.envs.batched import BatchedEnv
-from actors.goals.book import SLOTS, Goal, GoalBook, Sighting, Sightings
+from actors.goals.book import SLOTS, GoalBook, Sighting, Sightings
 from actors.goals.filter import GoalFilter
 from actors.goals.novelty import ActiveGoals, NoveltyFilter
 from actors.goals.practice import NO_DEED
@@ -44,11 +43,8 @@ class DiscoveredGoals(GoalSource):
         self.book = GoalBook()
         self.states = np.full(envs.count, "", object)
         """The caption of each environment's latest state."""
-        self.contexts = np.zeros((envs.count, width), np.int32)
-        """For each of that state's goals, a digest of it and of those of its facts that hold.
-
-        It is 0 where the goal is not relevant, and so not worth exploring towards.
-        """
+        self.relevant = np.zeros((envs.count, width), bool)
+        """Which of that state's goals are, and so are worth exploring towards."""
         self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
         self._flags: dict[str, list[int]] = {}
         self._deeds = np.array(list(map(fold, envs.deeds)))
@@ -67,7 +63,7 @@ class DiscoveredGoals(GoalSource):
         self.states[indices] = captions = self.envs.captions_for_llm(indices)
         self._seen.update(captions)
         rows = np.array(list(map(self._goals, captions)), np.int32).reshape(-1, 2, self.width)
-        self.contexts[indices] = rows[:, 1]
+        self.relevant[indices] = rows[:, 1]
         return indices, rows[:, 0]
 
     def flags(self, goals: Sequence[str]) -> np.ndarray:
@@ -102,24 +98,14 @@ class DiscoveredGoals(GoalSource):
         return sightings
 
     def _goals(self, state: str) -> np.ndarray:
-        """A row of goal ids, over a row of their contexts."""
+        """A row of goal ids, over a row that says which are relevant."""
         if (rows := self._rows.get(state)) is None:
             holding, goals = _folded(state), self.book.goals[:SHOWN_FROM]
-            contexts = {each.text: _context(each, holding) for each in goals}
-            shown = [e for e in contexts if contexts[e] or len(goals) <= self.width][: self.width]
-            padded = [*map(contexts.get, shown), *[0] * (self.width - len(shown))]
-            rows = self._rows[state] = np.array([self._row(shown), padded], np.int32)
+            relevant = {e.text: not e.facts or not holding.isdisjoint(e.facts) for e in goals}
+            shown = [e for e in relevant if relevant[e] or len(goals) <= self.width][: self.width]
+            flags = [*map(relevant.get, shown), *[False] * (self.width - len(shown))]
+            rows = self._rows[state] = np.array([self._row(shown), flags], np.int32)
         return rows
-
-
-def _context(goal: Goal, holding: frozenset[str]) -> int:
-    held = goal.facts & holding
-    return _digest(goal.text, held) if held or not goal.facts else 0
-
-
-@lru_cache(maxsize=MEMO_LIMIT)
-def _digest(goal: str, held: frozenset[str]) -> int:
-    return 1 + crc32("\n".join([goal, *sorted(held)]).encode(errors="replace")) // 4
 
 
 @lru_cache(maxsize=MEMO_LIMIT)

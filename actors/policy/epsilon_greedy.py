@@ -49,6 +49,8 @@ class EpsilonGreedy:
             StuckDetector(self.exploration.stuck_after) if self.exploration.stuck_after else None
         )
         self._draws = np.zeros(0)
+        self.explored = np.zeros(0, bool)
+        """For each of the latest actions, whether it was an exploratory one."""
         earns = np.array(self.flag_actions)[:, None] == np.arange(self.action_count)
         self._earns = earns.astype(np.float32)
         """By flag and action."""
@@ -63,18 +65,15 @@ class EpsilonGreedy:
         """It explores towards `goals`. `orders` has a row of flags for each, perhaps empty."""
         actions = self.rng.integers(self.action_count, size=len(indices))
         draws = self._draw(indices, states.observations)
-        self._choose(self.q_function, states, draws > self.epsilon, actions, orders)
+        self.explored = draws <= self.epsilon
+        self._choose(self.q_function, states, ~self.explored, actions, orders)
         if self.exploration.by_goals and goals.size:
             shares = self.rng.random(len(indices))
-            aimed = (draws <= self.epsilon) & (shares < self.exploration.by_goals)
+            aimed = self.explored & (shares < self.exploration.by_goals)
             self._aim_at_goals(goals, np.flatnonzero(aimed), shares, actions)
         if self.guide:
             self._choose(self.guide, states, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
-
-    def able(self, goals: np.ndarray) -> np.ndarray:
-        """For rows of goals, a flag for each action that may achieve one."""
-        return self.texts.matches(goals).astype(np.float32) @ self._earns > 0
 
     def _draw(self, indices: np.ndarray, observations: np.ndarray) -> np.ndarray:
         fresh = self.rng.random(len(indices))
@@ -95,7 +94,8 @@ class EpsilonGreedy:
         self, goals: np.ndarray, rows: np.ndarray, shares: np.ndarray, actions: np.ndarray
     ) -> None:
         """A row without any action that could achieve one of its goals keeps its random one."""
-        for row, flags in zip(rows, self.able(goals[rows]), strict=True):
+        earning = self.texts.matches(goals[rows]).astype(np.float32) @ self._earns
+        for row, flags in zip(rows, earning, strict=True):
             able = np.flatnonzero(flags)
             if shares[row] < len(able) * self.exploration.most_for_one:
                 actions[row] = able[self.rng.integers(len(able))]

@@ -22,7 +22,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 _QUESTION = re.compile(r"\?(?: \[[^\]]*\])?(?: \(\w\))?$")
 _SEPARATOR = re.compile(r",\s+(?:and\s+)?|\s+and\s+")
 _LEAD = re.compile(r"[^:]+:|\S+ (?:can |are \w+ing\b ?|are next to |are near )?(?:(?<= )\w+(?= ))?")
-_UNDERGONE = "hear|see|feel|smell|sense|notice|seem|are|were|have|can|cannot"
+_UNDERGONE = "hear|see|feel|smell|sense|notice|seem|are|were|have|can|cannot|don't"
 _DOING = re.compile(rf"\byou (?!(?:{_UNDERGONE})\b)\w", re.IGNORECASE)
 _CLAUSE = re.compile(r"\b(?:is|are|has|have|you|it)\b", re.IGNORECASE)
 
