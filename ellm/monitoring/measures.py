@@ -28,7 +28,7 @@ SUCCESS = Measure(
     100,
 )
 GAME_REWARD = Measure(
-    "Game reward", lambda episode: episode.get("reward", 0), "reward {:.2f}", "game_reward"
+    "Game reward", lambda episode: episode.get("reward", 0), "game reward {:.2f}", "game_reward"
 )
 
 

@@ -67,9 +67,8 @@ def check_fit(settings: Settings) -> Settings:
             other = "".join(
                 f", or set goals.strategy={e}" for e in offered_strategies(settings)[:1]
             )
+            advice = f"for {settings.goals.strategy} goals, give it {strategy.needs}{other}"
             if not other and not discover:
-                other = ", or a `description` for discovered ones"
-            raise UserCodeError(
-                f"for {settings.goals.strategy} goals, give it {strategy.needs}{other}"
-            )
+                advice = f"give it a `description`, for discovered goals; or {advice}"
+            raise UserCodeError(advice)
     return settings
