@@ -63,6 +63,10 @@ class Misworded(Cart):
     prompts = MappingProxyType({"open": "$state"})
 
 
+class Undescribed(Cart):
+    prompts = MappingProxyType({})
+
+
 class Unfinished(ellm.Environment):
     def make(self):
         return gymnasium.make("CartPole-v1")

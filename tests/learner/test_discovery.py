@@ -197,7 +197,7 @@ def catalogue_of(captions):
 
 def test_a_message_log_is_taken_by_what_the_agent_did():
     kills = [f"You kill the {each}!" for each in BEASTS]
-    noises = ["You hear a splash.", "The dog bites."]
+    noises = ["You hear a splash.", "The dog bites.", "You don't have that."]
     catalogue = catalogue_of([*kills, *noises, *(f"The dog bites. {each}" for each in kills)])
     assert {e.text: e.count for e in catalogue.entries.values()} == dict.fromkeys(kills, 2)
     good, bad = (catalogue.entries[fold(each)] for each in kills[:2])

@@ -154,6 +154,7 @@ def test_the_check_warns_of_what_may_be_wrong():
     ("overrides", "problem"),
     [
         ({}, "for factored goals, give it a `vocabulary`.*or set goals.strategy=open"),
+        ({"env.name": "tests.helpers.toys:Undescribed"}, "environment: give it a `description`"),
         ({"method": "everything", "goals.strategy": "open"}, "needs the environment's `deeds`"),
         ({"goals.strategy": "open", "learner.epsilon_goals": 0.5}, "name their actions"),
         ({"method": "novelty", "env.name": "tests.helpers.toys:Forgetful"}, "bonus.name=novelty"),
