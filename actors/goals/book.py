@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from llm_service.strategies.phrases import MAX_LENGTH, doings, fold
+from llm_service.strategies.phrases import MAX_LENGTH, doings, fold, topic
 
 SLOTS = 64
 """The policy tells goals apart by a flag each. Beyond so many goals, some share one."""
@@ -33,6 +34,20 @@ class GoalBook:
     """The share of `reward.penalty` that each other caption costs."""
     by_sentence: bool = False
     """Whether a caption counts as its `doings`, one by one."""
+
+    @cached_property
+    def undoing(self) -> frozenset[str]:
+        """The goals about "the" thing that another goal puts in its place, as picking it up is.
+
+        Done again, such a one undoes the other, whereas "a" thing may be another each time.
+        """
+        topics = {each.text: topic(each.text) for each in self.goals}
+        placed = {thing for thing, says_where in topics.values() if thing and says_where}
+        return frozenset(
+            text
+            for text, (thing, says_where) in topics.items()
+            if thing in placed and not says_where and f"the {thing}" in fold(text)
+        )
 
     def goal_of(self, caption: str) -> str:
         """The first that it achieves, or ""."""

@@ -132,12 +132,16 @@ class GradedReward:
 
     def __call__(self, done: list[str], active: ActiveGoals) -> GoalRewards:
         source, indices = self._source, active.indices
-        goals = source.texts.intern(each and source.book.goal_of(each) for each in done)[:, None]
+        names = [each and source.book.goal_of(each) for each in done]
+        goals = source.texts.intern(names)[:, None]
         if self._wanted:
             goals = self._wanted.apply(source.texts, source.states[indices].tolist(), goals)
-        paid = self._reward(done, ActiveGoals(indices, goals, self._novel(indices, goals)))
+        novel = self._novel(indices, goals)
+        undone = (goals != novel)[:, 0] & np.array([e in source.book.undoing for e in names], bool)
+        goals[undone] = NO_TEXT
+        paid = self._reward(done, ActiveGoals(indices, goals, novel))
         costs = np.array([source.book.cost_of(each) if each else 0 for each in done])
-        return paid._replace(rewards=paid.rewards - self._penalty * costs)
+        return paid._replace(rewards=paid.rewards - self._penalty * (costs + undone))
 
 
 def _achieve(captions: Sequence[str], goals: np.ndarray) -> GoalRewards:

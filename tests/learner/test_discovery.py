@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.goals.book import Goal, GoalBook, Sighting, Sightings
+from actors.goals.novelty import ActiveGoals
 from actors.rollout import Rollout
 from ellm_common.errors import InputError
 from learner.discovery import catalogue as limits
@@ -22,6 +23,7 @@ from learner.discovery.grading import ANCHORS, BEST_LEADERS, rank
 from learner.discovery.stand_in import guess
 from learner.dqn.frozen import FrozenPolicy
 from llm_service.strategies.phrases import fold
+from reward_service.settings import RewardSettings
 from tests.helpers.households import WordyLLM, discovering
 from tests.helpers.loops import trained
 
@@ -166,6 +168,19 @@ def test_a_question_is_no_goal(asked):
 def test_a_thing_has_one_place():
     margins = {"put cup on shelf": 1.0, "put cup in sink": 0.9, "wash pan": 1.0, "dry pan": 0.9}
     assert goals_among(margins) == margins.keys() - {"put cup in sink"}
+
+
+@pytest.mark.parametrize(("cup", "again"), [("the cup", -0.25), ("a cup", 0.2)])
+def test_taking_the_same_thing_from_its_place_costs(cup, again):
+    deeds = [f"You pick up {cup}.", f"You put {cup} on the shelf."]
+    goals = tuple(Goal(each, (0,), slot, frozenset()) for slot, each in enumerate(deeds))
+    book = GoalBook(1, goals, {fold(each): each for each in deeds})
+    reward = RewardSettings(penalty=0.25, repeats=4)
+    with playing(replace(discovering(None), book=book, reward=reward), count=1) as rollout:
+        indices, shown = rollout.loop.suggest(np.arange(1))
+        active = ActiveGoals(indices, shown, shown)
+        paid = [rollout.loop.goal_reward([each], active).rewards.item() for each in deeds * 2]
+    assert paid == pytest.approx([1, 1, again, 0.2])
 
 
 def test_only_the_best_of_many_captions_without_rivals_are_goals():
