@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from learner.discovery.catalogue import Entry, Verdict
-from llm_service.strategies.phrases import is_question, topic, without_modifiers
+from llm_service.strategies.phrases import fold, is_question, topic, without_modifiers
 
 GOOD_ANCHORS = ("You do something useful.", "You make progress.")
 BAD_ANCHORS = ("You fail.", "You break something.")
@@ -47,7 +47,7 @@ def rank(entries: Sequence[Entry], anchors: Mapping[str, float]) -> None:
         about = topic(entry.text)
         rivals[about if about[0] else (entry.text, False)].append((entry.grade, entry))
     small_leaders: list[Entry] = []
-    for (_, says_where), group in rivals.items():
+    for (thing, says_where), group in rivals.items():
         most = 1 if says_where else BEST_RIVALS  # a second place would only undo the first
         real = [value for value, each in group if _is_real(each)]
         for value, entry in group:
@@ -59,7 +59,19 @@ def rank(entries: Sequence[Entry], anchors: Mapping[str, float]) -> None:
             entry.verdict = "goal" if good else below_goal(value)
             if good and not imagined and len(real) < MANY_RIVALS and _is_real(entry):
                 small_leaders.append(entry)
+        if says_where:
+            _keep_best_place(thing, [each for _, each in group if _is_real(each)])
     _thin_out(small_leaders)
+
+
+def _keep_best_place(thing: str, entries: list[Entry]) -> None:
+    """However good the others are, "the" thing can be put in only one."""
+    placings: set[str] = set()
+    for entry in sorted(entries, key=lambda each: -(each.grade or 0)):
+        placing, definite, _ = fold(entry.text).partition(f"the {thing} ")
+        if definite and entry.verdict == "goal":
+            entry.verdict = "neutral" if placing in placings else "goal"
+            placings.add(placing)
 
 
 def _thin_out(leaders: list[Entry]) -> None:

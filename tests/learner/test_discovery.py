@@ -170,6 +170,11 @@ def test_a_thing_has_one_place():
     assert goals_among(margins) == margins.keys() - {"put cup in sink"}
 
 
+def test_the_same_thing_has_one_place_however_good_the_others_are():
+    kept = {"put the cup on the shelf": 4, "dry the cup with a towel": 3, "put a cup in the box": 3}
+    assert set(goals_among(kept | {"put the cup in the sink": 3.9})) == set(kept)
+
+
 @pytest.mark.parametrize(("cup", "again"), [("the cup", -0.25), ("a cup", 0.2)])
 def test_taking_the_same_thing_from_its_place_costs(cup, again):
     deeds = [f"You pick up {cup}.", f"You put {cup} on the shelf."]
