@@ -66,7 +66,7 @@ class BatchedCrafter(BatchedEnv):
         return Transitions(captions, status["terminated"], status["truncated"], rewards)
 
     def adopt(self, state: State, action: int | None) -> str:
-        check_usable(self.observation_space, state.observation)
+        check_usable(self.observation_space, state.observation, whole=True)
         before, self.engine.observations[0] = self._symbols(np.arange(1)), state.observation
         outcome = np.array([state.info.get("outcome", Outcome.NOTHING)])
         return "" if action is None else self._captioner(before, np.array([action]), outcome)[0]
