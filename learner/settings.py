@@ -38,6 +38,8 @@ class LearnerSettings(Options):
     """Rewards summed before bootstrapping."""
     gap: float = Field(default=0.0, ge=0, lt=1)
     """Advantage learning: an action's target is lowered by this times (max Q - its Q)."""
+    double: bool = True
+    """Double DQN. Without it, the online network gives the gap, and an update is far cheaper."""
     batch_size: int = Field(default=256, ge=2)
     """Transitions per update."""
     samples_per_insert: float = Field(default=3.0, gt=0)

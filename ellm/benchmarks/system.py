@@ -84,7 +84,7 @@ def _bare(plan: Plan) -> Workload:
     adam = torch.optim.Adam(parameters, lr=settings.lr, fused=True)
     while True:
         adam.zero_grad()
-        dqn_loss(online, target, batch, settings.gap)["loss"].backward()
+        dqn_loss(online, target, batch, settings.gap, settings.double)["loss"].backward()
         torch.nn.utils.clip_grad_norm_(parameters, settings.grad_clip, foreach=True)
         adam.step()
         yield settings.batch_size

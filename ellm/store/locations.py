@@ -31,6 +31,7 @@ _ADDED = (
     *("learner.network", "goals.budget", "llm.scoring", "eval.every"),
     "dashboard.orders",
     *("learner.orders", "learner.epsilon_orders", "learner.tile", "learner.blocks"),
+    "learner.double",
 )
 """Settings that format 1 began without, besides the options of parts."""
 

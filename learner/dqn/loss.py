@@ -1,4 +1,7 @@
-"""The loss: double DQN on n-step returns, with importance weights and advantage learning."""
+"""The loss: DQN on n-step returns, with importance weights and advantage learning.
+
+`gap` is `learner.gap`, and `double` is `learner.double`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,37 +10,50 @@ import torch
 from torch.nn.functional import huber_loss
 
 from learner.dqn.network import Network
-from learner.dqn.orders import order_losses, order_targets
+from learner.dqn.orders import best_actions, order_losses, order_targets
 
 
 @torch.no_grad()
 def dqn_targets(
-    online: Network, target: Network, batch: Mapping[str, Any], gap: float
+    online: Network, target: Network, batch: Mapping[str, Any], gap: float, double: bool = True
 ) -> dict[str, torch.Tensor]:
-    """What the batch's `values` should be, and those of its `orders`. `gap` is `learner.gap`."""
-    choosing, valuing = online.encoded(batch["new_obs"]), target.encoded(batch["new_obs"])
-    best_next = online(choosing).max(1).indices
-    values = batch["rewards"] + batch["discounts"] * target.value_of(valuing, best_next)
-    if gap:
-        now = target(batch["obs"])
-        values -= gap * (now.amax(1) - now.gather(1, batch["actions"].long()[:, None])[:, 0])
+    """What the batch's `values` should be, and those of its `orders`.
+
+    Unless `double`, it makes a single pass, and leaves the gap to `dqn_loss`.
+    """
+    valuing = target.encoded(batch["new_obs"])
+    chooser, choosing = (online, online.encoded(batch["new_obs"])) if double else (target, valuing)
+    best = chooser(choosing).max(1)
+    later = target.value_of(valuing, best.indices) if double else best.values
+    values = batch["rewards"] + batch["discounts"] * later
+    if gap and double:
+        values -= gap * _regret(target(batch["obs"]), batch["actions"].long())
     if "deeds" not in batch:
         return {"values": values}
-    features = choosing["encoded"], valuing["encoded"]
-    heads = online.get_submodule("orders"), target.get_submodule("orders")
-    return {"values": values, "orders": order_targets(heads, features, batch)}
+    heads = target.get_submodule("orders")
+    chosen = best_actions(chooser.get_submodule("orders"), choosing["encoded"]) if double else None
+    return {"values": values, "orders": order_targets(heads, valuing["encoded"], chosen, batch)}
 
 
 def dqn_loss(
-    online: Network, target: Network, batch: Mapping[str, Any], gap: float
+    online: Network, target: Network, batch: Mapping[str, Any], gap: float, double: bool = True
 ) -> dict[str, torch.Tensor]:
     """The `loss`, with the batch's `td_errors` and its `q_mean`. A batch may bring `targets`."""
-    targets = batch.get("targets") or dqn_targets(online, target, batch, gap)
+    targets = batch.get("targets") or dqn_targets(online, target, batch, gap, double)
     states, actions = online.encoded(batch["obs"]), batch["actions"].long()
-    q = online.value_of(states, actions)
-    losses = huber_loss(q, targets["values"], reduction="none")
+    if gap and not double:
+        every = online(states)
+        q = every.gather(1, actions[:, None])[:, 0]
+        wanted = targets["values"] - gap * _regret(every.detach(), actions)
+    else:
+        q, wanted = online.value_of(states, actions), targets["values"]
+    losses = huber_loss(q, wanted, reduction="none")
     if "orders" in targets:
         heads = online.get_submodule("orders")
         losses = losses + order_losses(heads, states["encoded"], actions, targets["orders"], gap)
     loss = (batch["weights"] * losses).mean()
-    return {"loss": loss, "td_errors": targets["values"] - q.detach(), "q_mean": q.detach().mean()}
+    return {"loss": loss, "td_errors": wanted - q.detach(), "q_mean": q.detach().mean()}
+
+
+def _regret(values: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
+    return values.amax(1) - values.gather(1, actions[:, None])[:, 0]

@@ -86,19 +86,23 @@ class OrderHeads(nn.Module):
         return ADVANTAGE_SCALE * (self.actions - self.actions.mean(1, keepdim=True))
 
 
+def best_actions(heads: Any, features: torch.Tensor) -> torch.Tensor:
+    """As `[heads, batch]`."""
+    log_odds = heads.log_odds(heads(features))
+    # On a CPU, NumPy's is several times as fast.
+    return torch.from_numpy(log_odds.numpy().argmax(2)) if log_odds.is_cpu else log_odds.argmax(2)
+
+
 def order_targets(
-    heads: Sequence[Any], features: Sequence[torch.Tensor], batch: Mapping[str, Any]
+    heads: Any, features: torch.Tensor, actions: torch.Tensor | None, batch: Mapping[str, Any]
 ) -> torch.Tensor:
-    """As `[heads, batch]`, from the online and the target heads, and the next states' features.
+    """As `[heads, batch]`, from the next states' features and `actions`, or else their best ones.
 
     An order pays 1 when it is achieved, and ends there.
     """
-    online, target = heads
-    ahead = online.log_odds(online(features[0]))
-    # On a CPU, NumPy's is several times as fast.
-    best_next = torch.from_numpy(ahead.numpy().argmax(2)) if ahead.is_cpu else ahead.argmax(2)
-    later = batch["discounts"] * target.log_odds(target(features[1]), best_next).sigmoid()
-    achieved = batch["deeds"] == online.flags[:, None, None]
+    log_odds = heads.log_odds(heads(features), actions)
+    later = batch["discounts"] * (log_odds.amax(2) if actions is None else log_odds).sigmoid()
+    achieved = batch["deeds"] == heads.flags[:, None, None]
     return torch.maximum(later, (achieved * batch["deed_discounts"]).amax(2))
 
 

@@ -96,7 +96,8 @@ def _only(learner_group: Any) -> QLearner:
 def _configure(plan: Plan) -> Any:
     spec, settings = plan.rollout, plan.learner
     envs = describe_envs(spec.env)
-    model = {"network": network_spec(spec, settings), "gap": settings.gap}
+    loss = {"gap": settings.gap, "double": settings.double}
+    model = {"network": network_spec(spec, settings), "loss": loss}
     config = (
         DQNConfig()
         .environment(

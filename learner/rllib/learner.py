@@ -45,7 +45,7 @@ class QLearner(DQNTorchLearner):
 
     def with_targets(self, batch: dict[str, Any]) -> dict[str, Any]:
         q = self._q
-        return batch | {"targets": dqn_targets(q.online, q.target, batch, q.model_config["gap"])}
+        return batch | {"targets": dqn_targets(q.online, q.target, batch, **q.model_config["loss"])}
 
     def learn(self, batch: dict[str, Any], reader: Future[Any] | None = None) -> np.ndarray:
         """Makes one update, and returns its TD errors. No weight changes until `reader` is done."""

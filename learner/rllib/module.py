@@ -36,7 +36,7 @@ class OnlineAndTarget:
 
 
 class QModule(OnlineAndTarget, TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
-    """`model_config["network"]` is its `NetworkSpec`."""
+    """`model_config["network"]` is its `NetworkSpec`, and `"loss"` has the loss's arguments."""
 
     def setup(self) -> None:
         self.online = self.model_config["network"].build().train(not self.inference_only)
@@ -51,7 +51,7 @@ class QModule(OnlineAndTarget, TorchRLModule, QNetAPI, TargetNetworkAPI, Inferen
         return self.compute_q_values(batch)
 
     def _forward_train(self, batch: Tensors, **kwargs: Any) -> Tensors:
-        return dqn_loss(self.online, self.target, batch, self.model_config["gap"])
+        return dqn_loss(self.online, self.target, batch, **self.model_config["loss"])
 
     def train(self, mode: bool = True) -> Self:
         """Each network keeps its mode. RLlib would visit all their layers round every pass."""
