@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import embedding_bag, layer_norm, linear
+from torch.nn.functional import conv2d, embedding_bag, layer_norm, linear
 
 TILE_FEATURES = 16
 FEWEST_ROWS = 128
@@ -18,18 +18,18 @@ class TileEncoder(nn.Module):
     def __init__(self, shape: Sequence[int], side: int, width: int) -> None:
         """Tiles begin at the top left. Pixels beyond the last whole one are not seen."""
         super().__init__()
-        self._grid = shape[0] // side, side, shape[1] // side, side * shape[2]
+        self._side = side
         self.tiles = nn.Linear(side * side * shape[2], TILE_FEATURES)
-        self.linear = nn.Linear(self._grid[0] * self._grid[2] * TILE_FEATURES, width)
+        self.linear = nn.Linear((shape[0] // side) * (shape[1] // side) * TILE_FEATURES, width)
 
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
-        rows, side, columns, line = self._grid
-        cropped = frames.flatten(2)[:, : rows * side, : columns * line]
-        tiles = cropped.reshape(-1, *self._grid).transpose(2, 3).flatten(3).float()
         # The same as scaling the pixels to about -1 to 3, for much less work.
         weight = self.tiles.weight / 64
-        features = linear(tiles, weight, self.tiles.bias - 64 * weight.sum(1))
-        return self.linear(layer_norm(features, [TILE_FEATURES]).relu().flatten(1))
+        bias = self.tiles.bias - 64 * weight.sum(1)
+        kernel = weight.unflatten(1, (self._side, self._side, -1)).permute(0, 3, 1, 2)
+        features = conv2d(frames.float().permute(0, 3, 1, 2), kernel, bias, stride=self._side)
+        features = layer_norm(features.permute(0, 2, 3, 1), [TILE_FEATURES])
+        return self.linear(features.relu().flatten(1))
 
 
 class NatureCNN(nn.Module):

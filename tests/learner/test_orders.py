@@ -39,8 +39,8 @@ def told(flag, *states):
     return {"observations": torch.tensor(states), "matches": flags, "orders": flags}
 
 
-@pytest.fixture(scope="module")
-def follower():
+@pytest.fixture(scope="module", params=[True, False], ids=["double", "single"])
+def follower(request):
     """It has seen each transition, and no reward."""
     torch.manual_seed(0)
     online = CORRIDOR.build()
@@ -54,7 +54,7 @@ def follower():
     batch |= {"deeds": steps[:, 5:], "deed_discounts": torch.ones(len(steps), 1)}
     for update in range(600):
         adam.zero_grad()
-        dqn_loss(online, target, batch, gap=0.5)["loss"].backward()
+        dqn_loss(online, target, batch, gap=0.5, double=request.param)["loss"].backward()
         adam.step()
         if update % 20 == 0:
             target.load_state_dict(online.state_dict())

@@ -153,6 +153,21 @@ def test_a_backlog_of_updates_is_worked_off_before_the_run_is_done():
     assert report.activity.lags == [0, 17, 80]
 
 
+@pytest.mark.parametrize("gap", [0, 0.5])
+def test_without_double_dqn_each_network_makes_one_pass(gap):
+    trainer = trained(600, lr=0.01, gap=gap, double=False)
+    batch, _ = trainer.memory.batch(64, np.random.default_rng(0))
+    module, passes = trainer.learner._q, []
+    with torch.no_grad():
+        now, later = module.online(batch["obs"]).numpy(), module.target(batch["new_obs"]).numpy()
+    q = now[np.arange(64), batch["actions"]]
+    expected = batch["rewards"] + batch["discounts"] * later.max(1) - gap * (now.max(1) - q) - q
+    for name in ("online", "target"):
+        getattr(module, name).symbols.register_forward_hook(lambda *_, e=name: passes.append(e))
+    assert trainer.learner.learn(batch) == pytest.approx(expected, abs=1e-5)
+    assert passes == ["target", "online"]
+
+
 def test_advantage_learning_lowers_the_targets_of_actions_that_lag():
     plain, widened = (trained(100, gap=gap) for gap in (0, 0.5))
     batch, _ = plain.memory.batch(64, np.random.default_rng(0))
@@ -177,9 +192,9 @@ def test_ignored_symbols_count_for_nothing_until_they_are_fine_tuned():
     )
 
 
-@pytest.mark.parametrize("gap", [0, 0.5])
-def test_targets_from_a_second_thread_are_those_of_the_weights_before_the_update(gap):
-    threaded, plain = (trained(300, gap=gap, lr=0.01) for _ in range(2))
+@pytest.mark.parametrize(("gap", "double"), [(0, True), (0.5, True), (0.5, False)])
+def test_targets_from_a_second_thread_are_those_of_the_weights_before_the_update(gap, double):
+    threaded, plain = (trained(300, gap=gap, double=double, lr=0.01) for _ in range(2))
     batches = [plain._draw()[0] for _ in range(2)]
 
     def late():
