@@ -30,8 +30,8 @@ def dqn_targets(
         values -= gap * _regret(target(batch["obs"]), batch["actions"].long())
     if "deeds" not in batch:
         return {"values": values}
-    heads = target.get_submodule("orders")
-    chosen = best_actions(chooser.get_submodule("orders"), choosing["encoded"]) if double else None
+    heads = online.get_submodule("orders"), target.get_submodule("orders")
+    chosen = best_actions(heads[0], choosing["encoded"]) if double else None
     return {"values": values, "orders": order_targets(heads, valuing["encoded"], chosen, batch)}
 
 

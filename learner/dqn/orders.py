@@ -94,15 +94,19 @@ def best_actions(heads: Any, features: torch.Tensor) -> torch.Tensor:
 
 
 def order_targets(
-    heads: Any, features: torch.Tensor, actions: torch.Tensor | None, batch: Mapping[str, Any]
+    heads: Sequence[Any],
+    features: torch.Tensor,
+    actions: torch.Tensor | None,
+    batch: Mapping[str, Any],
 ) -> torch.Tensor:
     """As `[heads, batch]`, from the next states' features and `actions`, or else their best ones.
 
-    An order pays 1 when it is achieved, and ends there.
+    An order pays 1 when it is achieved, and ends there. Only the online heads know the newest.
     """
-    log_odds = heads.log_odds(heads(features), actions)
+    online, target = heads
+    log_odds = target.log_odds(target(features), actions)
     later = batch["discounts"] * (log_odds.amax(2) if actions is None else log_odds).sigmoid()
-    achieved = batch["deeds"] == heads.flags[:, None, None]
+    achieved = batch["deeds"] == online.flags[:, None, None]
     return torch.maximum(later, (achieved * batch["deed_discounts"]).amax(2))
 
 

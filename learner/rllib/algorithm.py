@@ -96,8 +96,10 @@ def _only(learner_group: Any) -> QLearner:
 def _configure(plan: Plan) -> Any:
     spec, settings = plan.rollout, plan.learner
     envs = describe_envs(spec.env)
-    loss = {"gap": settings.gap, "double": settings.double}
-    model = {"network": network_spec(spec, settings), "loss": loss}
+    network = network_spec(spec, settings)
+    # An instructed network does not act by the values that it learns, so one pass cannot do both.
+    loss = {"gap": settings.gap, "double": settings.double or bool(network.instructed)}
+    model = {"network": network, "loss": loss}
     config = (
         DQNConfig()
         .environment(

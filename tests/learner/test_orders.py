@@ -13,7 +13,7 @@ from actors.policy.epsilon_greedy import Exploration
 from actors.policy.stuck import LoopBreaker
 from learner.checkpoint import load_checkpoint, save_checkpoint
 from learner.dqn.frozen import FrozenPolicy
-from learner.dqn.loss import dqn_loss
+from learner.dqn.loss import dqn_loss, dqn_targets
 from learner.dqn.network import NetworkSpec
 from learner.replay.buffer import Replay
 from tests.helpers.loops import rollout, spec, trained
@@ -75,6 +75,17 @@ def test_without_a_head_an_order_is_an_ordinary_goal(follower):
     inputs = told(NEVER, (2, 0))
     plain = {name: inputs[name] for name in ("observations", "matches")}
     torch.testing.assert_close(follower(inputs), follower(plain))
+
+
+@pytest.mark.parametrize("double", [True, False])
+def test_a_new_order_has_the_right_targets_before_the_target_network_is_copied(double):
+    online = CORRIDOR.build()
+    target = copy.deepcopy(online)
+    online.orders.add([KEY])
+    states = {"observations": torch.zeros(2, 2, dtype=torch.long), "matches": torch.zeros(2, 3)}
+    batch = {"new_obs": states, "rewards": 0, "discounts": 0, "deed_discounts": 1.0}
+    batch["deeds"] = torch.tensor([[KEY], [NO_DEED]])
+    assert dqn_targets(online, target, batch, 0, double)["orders"][0].tolist() == [1, 0]
 
 
 def test_heads_keep_their_goals_and_say_which_found_no_room():
@@ -162,3 +173,12 @@ def test_a_trainer_gives_heads_to_paid_goals_and_a_checkpoint_keeps_them(tmp_pat
     for trainer in (first, second):
         trainer.learner.learn(trainer.memory.batch(32, trainer._rng)[0])
     np.testing.assert_equal(vars(second.checkpoint()), vars(first.checkpoint()))
+
+
+def test_an_instructed_agent_learns_the_tasks_own_values_even_without_double_dqn():
+    trainer = trained(100, rollout=spec("oracle", instructed=True), double=False)
+    batch, _ = trainer.memory.batch(64, np.random.default_rng(0))
+    actions = torch.tensor(batch["actions"]).long()
+    own = trainer.learner._q.online.task.value_of(batch["obs"], actions).detach().numpy()
+    trainer.learner._q.target.task.clear_values()
+    assert trainer.learner.learn(batch) == pytest.approx(batch["rewards"] - own, abs=1e-5)
