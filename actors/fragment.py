@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,6 +86,8 @@ class Fragment:
     silence: Silence | None = None
     sightings: Sightings | None = None
     goal_counts: GoalCounts | None = None
+    env_statistics: Any = None
+    """The actor's latest `BatchedEnv.statistics`."""
 
     @property
     def steps(self) -> int:

@@ -71,6 +71,8 @@ class RolloutSpec:
     """None if all captions are the environment's own."""
     book: GoalBook | None = None
     """Discovered goals to play by, in evaluation. In training, they come from the learner."""
+    env_statistics: Any = None
+    """The `BatchedEnv.statistics` that new envs start from, if a run has gathered any."""
     definitions: Definitions = field(default_factory=Definitions)
 
     def create_envs(self, count: int, *, pays: bool) -> BatchedEnv:
@@ -128,7 +130,10 @@ class Rollout:
     ) -> None:
         """It makes its `envs`, unless it is given them."""
         kind, game_weight = METHOD.load(spec.method), 0 if spec.task else spec.reward.game_weight
-        envs = envs or spec.create_envs(env_count, pays=game_weight > 0)
+        if envs is None:
+            envs = spec.create_envs(env_count, pays=game_weight > 0)
+            if spec.env_statistics is not None:
+                envs.restore_statistics(spec.env_statistics, frozen=unseen_worlds)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         texts = TextTable()
         method = None if spec.task else METHOD.create(spec.method, spec.method_options, envs)
@@ -236,6 +241,7 @@ class Rollout:
             goal_counts=self._counter.take(),
             silence=self._silence.report(),
             sightings=self.discovered.take() if self.discovered else None,
+            env_statistics=self.loop.envs.statistics(),
         )
         self._first = False
         self._texts_sent += len(fragment.texts.texts)

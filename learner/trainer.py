@@ -61,6 +61,7 @@ class Trainer:
         if self._curator and plan.catalogue:
             self._curator.restore(plan.catalogue)
         self._prerequisites = Prerequisites()
+        self._env_statistics = plan.rollout.env_statistics
         self._restarts_reported = 0
         self._snapshot_at = 0.0
 
@@ -141,6 +142,7 @@ class Trainer:
             "network": asdict(self._network),
             "progress": asdict(self.progress),
             "texts": self.memory.texts.texts[1:],
+            "env_statistics": self._env_statistics,
             **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
             **({"prerequisites": self._prerequisites.export()} if self._network.orders else {}),
         }
@@ -163,6 +165,7 @@ class Trainer:
         state, arrays = checkpoint.state, checkpoint.arrays
         self.progress = Progress(**state["progress"])
         self._schedule_steps = state["schedule_steps"]
+        self._env_statistics = state.get("env_statistics")
         self._rng.bit_generator.state = state["rng"]
         self.memory.add_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
@@ -175,6 +178,7 @@ class Trainer:
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
+        self._env_statistics = fragment.env_statistics
         if fragment.first:
             self._prerequisites.end_streams(actor)
         if self._curator and fragment.sightings and not self.plan.catalogue:
@@ -212,6 +216,7 @@ class Trainer:
             epsilon=self.epsilon,
             steps_done=self.progress.steps,
             book=self._curator and self._curator.book,
+            env_statistics=self._env_statistics,
         )
         self._ordered_at |= dict.fromkeys(actors, self.progress.updates)
 

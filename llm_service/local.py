@@ -33,7 +33,8 @@ class LocalLLM:
 
     @classmethod
     def create(cls, pinned: LLMSettings, cache: CacheSource) -> "LocalLLM":
-        return cls(GoalService(partial(create_backend, pinned, api_key()), cache.open(), pinned))
+        key = api_key(pinned.url)
+        return cls(GoalService(partial(create_backend, pinned, key), cache.open(), pinned))
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
         self._tell_at = max(self._tell_at, time.monotonic() + 2)
@@ -57,5 +58,6 @@ class LocalLLM:
         self._loop.close()
 
 
-def api_key() -> str | None:
+def api_key(url: str | None) -> str | None:
+    """Returns the user's key for the server at `url`."""
     return os.environ.get(API_KEY_VARIABLE, "").strip() or None

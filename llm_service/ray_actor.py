@@ -21,7 +21,7 @@ class LLMActor(GoalService):
         # Ray allows an actor one thread. A model on the CPU may use all: whoever asks is waiting.
         os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning would starve the others
-        backend = partial(create_backend, pinned, key or api_key())
+        backend = partial(create_backend, pinned, key or api_key(pinned.url))
         super().__init__(backend, cache.open(), pinned)
 
 
@@ -31,7 +31,7 @@ class RemoteLLM:
     def __init__(self, pinned: LLMSettings, cache: CacheSource) -> None:
         # Calls that wait for answers must not keep `stats` out.
         options = {"num_gpus": pinned.gpus, "max_concurrency": 1_000_000}
-        self._actor = start_service(LLMActor, pinned, cache, api_key(), **options)
+        self._actor = start_service(LLMActor, pinned, cache, api_key(pinned.url), **options)
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
         return self._actor.answer.remote(queries).future()

@@ -49,6 +49,8 @@ class LLMStats:
     """Prompts without an answer, just now."""
     activity: str = ""
     """What those wait for, and how long that may take."""
+    failure: str = ""
+    """Why the latest attempt to reach the model failed. It is empty once the model answers."""
 
 
 @dataclass

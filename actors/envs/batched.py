@@ -137,6 +137,12 @@ class BatchedEnv(ABC):
         """
         raise NotImplementedError
 
+    def statistics(self) -> Any:  # noqa: B027
+        """Returns, as JSON, what the envs have learned of their observations, such as a mean."""
+
+    def restore_statistics(self, statistics: Any, *, frozen: bool) -> None:  # noqa: B027
+        """Takes over an earlier result of `statistics`. If `frozen`, it no longer changes."""
+
     def close(self) -> None:  # noqa: B027
         """Frees what the worlds hold. Their description stays readable."""
 

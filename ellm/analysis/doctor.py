@@ -170,7 +170,9 @@ def _question(settings: Settings) -> Query:
 async def _ask(llm: LLMSettings, query: Query, about: str) -> str:
     from llm_service.backends.http.probe import describe
 
-    backend = create_backend(llm.model_copy(update={"retries": min(llm.retries, 1)}), api_key())
+    backend = create_backend(
+        llm.model_copy(update={"retries": min(llm.retries, 1)}), api_key(llm.url)
+    )
     try:
         began = time.monotonic()
         await backend.start()

@@ -49,7 +49,7 @@ def try_parts(settings: Settings, deeds: list[str], queries: list[Query]) -> Non
 
 
 async def _try_backend(settings: Settings, queries: list[Query]) -> None:
-    backend = create_backend(settings.llm, api_key())
+    backend = create_backend(settings.llm, api_key(settings.llm.url))
     try:
         await backend.start()
         for answer in (await ask_backend(backend, queries)).values():

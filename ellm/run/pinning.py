@@ -63,7 +63,7 @@ def probe_server(llm: LLMSettings) -> LLMSettings:
     from llm_service.backends.http.backend import HTTPBackend
 
     async def ask() -> LLMSettings:
-        backend = HTTPBackend(llm, api_key())
+        backend = HTTPBackend(llm, api_key(llm.url))
         found = await backend.connect()
         await backend.close()
         return found

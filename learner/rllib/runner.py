@@ -1,5 +1,6 @@
 """The rollout actor: RLlib's `EnvRunner` round a `Rollout`."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +35,8 @@ class GoalRunner(EnvRunner):
     def sample(self, **request: Any) -> Fragment:
         """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run.
 
-        `snapshot` asks for one, and `book` has the latest discovered goals.
+        `snapshot` asks for one, and `book` has the latest discovered goals. A new actor's envs
+        start from `env_statistics`.
         """
         self.module.set_state(request["weights"])
         if self._rollout is None:
@@ -42,7 +44,8 @@ class GoalRunner(EnvRunner):
             seed = np.random.SeedSequence(
                 [self.config.seed, self.worker_index, request["steps_done"]]
             )
-            self._rollout = Rollout(self._spec, self._q_values, self._spec.actors.envs, seed)
+            spec = replace(self._spec, env_statistics=request.get("env_statistics"))
+            self._rollout = Rollout(spec, self._q_values, spec.actors.envs, seed)
         if self._rollout.discovered and (book := request.get("book")):
             self._rollout.discovered.read(book)
         self._rollout.snapshots.wanted |= request["snapshot"]
