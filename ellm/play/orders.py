@@ -1,7 +1,8 @@
 """Turns an order in free words into one of the goals that an agent knows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from actors.envs.batched import BatchedEnv
 from learner.checkpoint import Checkpoint
@@ -12,7 +13,7 @@ from llm_service.strategies.templates import PromptTemplate
 from reward_service.reward import Similarity
 
 SHORTLIST = 6
-"""The LLM is asked about so many goals: those nearest to the order."""
+"""The LLM is asked about so many known goals nearest to the order, and the nearest of all."""
 NEARNESS_WEIGHT, FITS = 5, 1.0
 """A goal fits if the log-odds of the LLM's yes and its weighted cosine add up to more than this."""
 CLOSE = 1.0
@@ -23,10 +24,27 @@ def known_goals(checkpoint: Checkpoint, envs: BatchedEnv) -> list[str]:
     """Those that it reached in training or, where that was not counted, those that it was given."""
     if book := FrozenPolicy.from_checkpoint(checkpoint).book.goals:
         return sorted(each.text for each in book)
-    counts = checkpoint.state.get("monitor", {}).get("goals", {}).get("goals", {})
-    given = checkpoint.state["texts"]
+    counts, given = _goal_counts(checkpoint), checkpoint.state["texts"]
     reached = [goal for goal in counts if any(counts[goal]["reached"])]
     return sorted(reached or {*given} & {*envs.deeds} or given)
+
+
+def listed_goals(checkpoint: Checkpoint, envs: BatchedEnv) -> dict[str, str | None]:
+    """Returns all that a run lists, reached or not, each with the goal that it is played as.
+
+    That is None for a deed which was never a goal, such as a denied or a harmful one.
+    """
+    book = FrozenPolicy.from_checkpoint(checkpoint).book
+    if book.goals:
+        met = checkpoint.state.get("catalogue", {}).get("entries", {}).values()
+        deeds = [*envs.deeds, *(each["text"] for each in met)]
+        return {deed: book.goal_of(deed) or None for deed in deeds}
+    goals = {*_goal_counts(checkpoint), *known_goals(checkpoint, envs)}
+    listed: dict[str, str | None] = dict.fromkeys(envs.deeds)
+    for alias, goal in envs.aliases.items():
+        listed[alias] = goal if goal in goals else None
+        listed[goal] = alias if alias in goals else listed.get(goal)
+    return listed | {goal: goal for goal in sorted(goals)}
 
 
 def ground(
@@ -34,16 +52,24 @@ def ground(
     known: Sequence[str],
     similarity: Similarity,
     llm: Callable[[], LLMAccess],
+    listed: Mapping[str, str | None] | None = None,
 ) -> str | None:
-    """None if the LLM finds that no known goal carries it out."""
-    plain = {_plain(goal): goal for goal in known}
-    if (order := _plain(order)) in plain or not plain:
+    """Returns the goal to play, or None if the LLM finds that no goal carries the order out.
+
+    An order for something `listed` is played as that says, and never as a known goal near it.
+    """
+    known_plain = {_plain(goal): goal for goal in known}
+    plain = {_plain(text): goal for text, goal in (listed or {}).items()} | known_plain
+    order = _plain(order)
+    if order in plain or not plain:
         return plain.get(order)
     skills, client = list(plain), QueryClient(llm())
     nearness = similarity.embed(skills) @ similarity.embed([order])[0]
+    nearest = (-nearness).argsort().tolist()
+    nearest_known = [at for at in nearest if skills[at] in known_plain][:SHORTLIST]
     checks = {
         at: YesNo(*_prompt("fits", {"order": order, "skill": skills[at]}, YesNo.goals))
-        for at in (-nearness).argsort()[:SHORTLIST]
+        for at in dict.fromkeys([nearest[0], *nearest_known])
     }
     answers = client.answers(list(checks.values()))
     scores = {
@@ -58,6 +84,10 @@ def ground(
         choice = Choice(*asked, tuple(fitting), 1)
         fitting = list(client.answers([choice])[choice])
     return plain[fitting[0]] if fitting else None
+
+
+def _goal_counts(checkpoint: Checkpoint) -> dict[str, Any]:
+    return checkpoint.state.get("monitor", {}).get("goals", {}).get("goals", {})
 
 
 def _prompt(

@@ -1,0 +1,85 @@
+"""An order for something that a run lists, but has not reached, is never played as another goal."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from actors.envs.registry import describe_envs
+from actors.goals.book import Goal, GoalBook
+from ellm.config.settings import Settings
+from ellm.play import orders
+from ellm.play.orders import ground, known_goals, listed_goals
+from learner.checkpoint import load_checkpoint
+from tests.helpers.servers import ROOT
+
+
+class Words:
+    """Texts are as near as the share of words that they have in common."""
+
+    def __init__(self):
+        self._places = {}
+
+    def embed(self, texts):
+        vectors = np.zeros((len(texts), 256))
+        for vector, text in zip(vectors, texts, strict=True):
+            vector[[self._places.setdefault(e, len(self._places)) for e in text.split()]] = 1
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+class Credulous:
+    """Stands in for the client of an LLM that finds that any skill carries out any order."""
+
+    def __init__(self, _):
+        pass
+
+    def answers(self, queries):
+        return {each: each.read([0, -9]) for each in queries}
+
+
+@pytest.fixture
+def checkpoint():
+    checkpoint = load_checkpoint(ROOT / "tests" / "stored" / "v1" / "run" / "checkpoints")
+    reached = {"chop plant": 5, "place crafting table": 1, "chop tree": 0, "find a cave": 0}
+    history = {goal: {"reached": [count]} for goal, count in reached.items()}
+    checkpoint.state["monitor"]["goals"] = {"goals": history}
+    return checkpoint
+
+
+@pytest.fixture
+def understand(checkpoint, monkeypatch):
+    def understand(order):
+        known, listed = known_goals(checkpoint, envs), listed_goals(checkpoint, envs)
+        return ground(order, known, Words(), lambda: None, listed)
+
+    envs = describe_envs(Settings().env)
+    monkeypatch.setattr(orders, "QueryClient", Credulous)
+    return understand
+
+
+@pytest.mark.parametrize(
+    ("order", "goal"),
+    [
+        ("chop tree", "chop tree"),
+        ("Chop  tree!", "chop tree"),
+        ("chop the tree", "chop tree"),
+        ("find a cave", "find a cave"),
+        ("chop the plant", "chop plant"),
+        ("make crafting table", "place crafting table"),
+        ("chop cow", None),
+        ("chop that cow", None),
+    ],
+)
+def test_a_listed_goal_is_played_as_itself_and_a_mere_deed_is_refused(understand, order, goal):
+    assert understand(order) == goal
+
+
+def test_a_discovered_caption_that_is_no_goal_is_refused(checkpoint, understand, monkeypatch):
+    good, bad = "You drink from the fountain.", "You drink from the vat."
+    book = GoalBook(1, (Goal(good, (0,), 0, frozenset()),), {"you drink from the fountain": good})
+    monkeypatch.setattr(
+        orders.FrozenPolicy, "from_checkpoint", lambda _: SimpleNamespace(book=book)
+    )
+    checkpoint.state["catalogue"] = {"entries": {each: {"text": each} for each in (good, bad)}}
+    assert list(map(understand, (good, "drink from the fountain"))) == [good, good]
+    assert (understand(bad), understand("from the vat")) == (None, None)
