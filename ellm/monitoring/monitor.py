@@ -1,7 +1,6 @@
 """Reports a run as it goes: the progress bar, the logs, TensorBoard and Weights & Biases."""
 
 import logging
-import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -11,12 +10,11 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from tqdm import tqdm
-
 from actors.envs.episodes import Episode
 from actors.envs.registry import ENVIRONMENT
 from ellm.config.settings import Settings
 from ellm.monitoring.measures import ACHIEVEMENTS, GAME_REWARD, SUCCESS, Measure, headline
+from ellm.monitoring.progress_line import ProgressLine
 from ellm.monitoring.tensorboard import ScalarWriter
 from ellm.monitoring.wandb_log import WandbLog
 from ellm.monitoring.watcher import Watcher
@@ -31,7 +29,6 @@ Row = dict[str, Any]
 
 RECENT_EPISODES = 100
 MAX_CURVE_POINTS = 400
-_BAR = "{percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt} steps, {rate_fmt}{postfix}, {remaining} left"
 
 
 @dataclass
@@ -57,28 +54,17 @@ class Monitor:
         self._take_measure(list(self._recent))
         self._curve: list[tuple[int, float]] = carried["curve"]
         self._last_row = self._mark()
-        steps, terminal = self.report.progress.steps, sys.stderr.isatty()
+        steps = self.report.progress.steps
         self._events = ScalarWriter(self.folder.path / "tensorboard", steps + 1)
-        self._bar = tqdm(
-            total=self.settings.steps,
-            initial=steps,
-            unit=" steps",
-            unit_scale=True,
-            bar_format=_BAR if terminal else f"{_BAR}\n",  # a log is read by whole lines
-            smoothing=0.05 if terminal else 0.3,
-            miniters=0,
-            mininterval=0.5 if terminal else 15,
-            maxinterval=60,
-            disable=not self.show_bar,
-        )
-        with closing(self._events), self._bar:
+        self._line = ProgressLine(steps, self.settings.steps, shown=self.show_bar)
+        with closing(self._events), closing(self._line), self.watcher.telling(self._line.follow):
             self.update(self.report)
             yield
 
     def update(self, report: Report, more: Mapping[str, Any] | None = None) -> Row | None:
         """Returns the row of metrics that it logs, if one is due or there is `more` for one."""
         if report.warning and not self.report.warning:
-            self._bar.clear()
+            self._line.clear()
             logger.warning("Warning: %s", report.warning)
         self.report, steps = report, report.progress.steps
         self.folder.append("stats.jsonl", report.activity.episodes)
@@ -89,9 +75,8 @@ class Monitor:
         due = steps // every > logged // every or ((more or report.done) and steps > logged)
         row = self._log(more or {}) if due else None
         self.watcher.show(report, self._wall_seconds, list(self._recent), list(self._curve))
-        if not self._bar.disable:
-            self._bar.set_postfix_str(self._postfix(), refresh=False)
-            self._bar.update(steps - self._bar.n)
+        if self.show_bar:
+            self._line.advance(steps, self._postfix())
         return row
 
     def totals(self) -> dict[str, Any]:

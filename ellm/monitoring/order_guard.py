@@ -1,8 +1,9 @@
-"""Decides which requests may give an order. The page has no password, so few may."""
+"""Decides which requests may give an order, which may spend the owner's key."""
 
 import ipaddress
 import json
 import math
+import secrets
 import socket
 import threading
 import time
@@ -27,27 +28,30 @@ class RefusedError(Exception):
 class OrderGuard:
     def __init__(self, settings: DashboardSettings, address: str) -> None:
         """`address` is the one that the page is bound to."""
+        self.token = secrets.token_urlsafe(24)
+        """It is in the address that the owner is shown, and nowhere else."""
         self._allowed, self._address = settings.orders, address
         self._names = {"localhost", settings.host.lower(), socket.gethostname().lower()}
         self._times: deque[float] = deque(maxlen=MAX_PER_MINUTE)
         self._lock = threading.Lock()
 
-    def why_off(self, headers: Message) -> str | None:
-        """For the page that sent these headers."""
+    def why_off(self, headers: Message, token: str) -> str | None:
+        """Says why the page that sent these may give no orders, or returns None if it may."""
         if self._allowed is False:
             return "Orders are turned off, by dashboard.orders=false or --no-orders."
         if not (self._allowed or is_loopback(self._address)):
             return (
-                f"Orders are off, since this page listens on {self._address} and has no password. "
-                "To let anyone who reaches it give them, set dashboard.orders=true, or use "
-                "ellm watch --orders."
+                f"Orders are off, since this page listens on {self._address} without encryption. "
+                "To take them all the same, set dashboard.orders=true, or use ellm watch --orders."
             )
         # A web site can point its own name at this machine, and then has the page's origin.
         if (host := host_name(headers)) not in self._names and not _as_address(host):
             return "To give orders, open this page by its IP address, or its machine's host name."
+        if not secrets.compare_digest(token.encode(), self.token.encode()):
+            return "To give orders, open the address that the command printed, with its token."
         return None
 
-    def admit(self, headers: Message, read: Callable[[int], bytes]) -> str:
+    def admit(self, headers: Message, token: str, read: Callable[[int], bytes]) -> str:
         """The order in a request. `read` gives so many bytes of its body."""
         length = headers.get("Content-Length", "")
         if not (length.isdecimal() and len(length) < 20):
@@ -57,7 +61,7 @@ class OrderGuard:
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"An order has at most {MAX_BYTES} bytes."
             )
         body = read(int(length))  # left unread, it could cost the sender the refusal's text
-        if reason := self.why_off(headers):
+        if reason := self.why_off(headers, token):
             raise RefusedError(HTTPStatus.FORBIDDEN, reason)
         if headers["Origin"] not in (f"http://{headers['Host']}", f"https://{headers['Host']}"):
             raise RefusedError(HTTPStatus.FORBIDDEN, "Orders are taken only from this page itself.")

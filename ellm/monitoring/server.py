@@ -45,7 +45,7 @@ def serve_page(
     status: Callable[[], Mapping[str, Any]],
     agent: AgentSource | None = None,
 ) -> Iterator[str | None]:
-    """Its URL. A page that cannot be served is no reason to end a run."""
+    """Yields its address, with the token for orders, or None: a run can do without its page."""
     try:
         server = _listen(settings.host, settings.port, status)
     except (OSError, UnicodeError, TypeError) as error:
@@ -59,8 +59,9 @@ def serve_page(
         host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(
             settings.host, settings.host
         )
+        origin = f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
+            yield f"{origin}/?token={server.guard.token}" if agent else origin
         finally:
             if time.monotonic() - server.polled_at < OPEN_SECONDS:  # so that it learns of the end
                 server.polled.clear()
@@ -102,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        path, _, query = self.path.partition("?")
+        path, asked = self._target()
         # A web site can point its own name at 127.0.0.1, but cannot hide that name.
         if is_loopback(str(self.server.server_address[0])) and not is_loopback(
             host_name(self.headers)
@@ -111,18 +112,20 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == f"/{STATUS_FILE}":
             self._send_status()
         elif path == _ORDERS:
-            self._send_episode(dict(parse_qsl(query)))
+            self._send_episode(asked)
         elif path in _FILES:
             self._send((_PAGE / _FILES[path][0]).read_bytes(), _FILES[path][1])
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
     def do_POST(self) -> None:
-        if self.path != _ORDERS or not self.server.episodes:
+        path, asked = self._target()
+        if path != _ORDERS or not self.server.episodes:
             self.send_error(HTTPStatus.NOT_FOUND)
             return
         try:
-            self.server.episodes.start(self.server.guard.admit(self.headers, self.rfile.read))
+            order = self.server.guard.admit(self.headers, asked.get("token", ""), self.rfile.read)
+            self.server.episodes.start(order)
         except RefusedError as error:
             self._send_json({"error": str(error)}, error.status)
         else:
@@ -130,6 +133,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any, **__: Any) -> None:
         """The terminal belongs to the progress bar."""
+
+    def _target(self) -> tuple[str, dict[str, str]]:
+        path, _, query = self.path.partition("?")
+        return path, dict(parse_qsl(query))
 
     def _send_status(self) -> None:
         try:
@@ -145,10 +152,13 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_episode(self, asked: Mapping[str, str]) -> None:
         """The page names the episode that it has, and how many of its frames."""
         episodes, frames = self.server.episodes, asked.get("frames", "0")
+        off = self.server.guard.why_off(self.headers, asked.get("token", ""))
         if not (frames.isdecimal() and len(frames) < 10):
             self.send_error(HTTPStatus.BAD_REQUEST, "frames is a count")
-        elif (off := self.server.guard.why_off(self.headers)) or not episodes:
-            self._send_json({"off": off or _NO_AGENT})
+        elif not episodes:
+            self._send_json({"off": _NO_AGENT})
+        elif off:
+            self._send_json({"off": off})
         else:
             self._send_json({"episode": episodes.latest(asked.get("id", ""), int(frames))})
 

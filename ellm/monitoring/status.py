@@ -1,10 +1,10 @@
 """Reads a run's status, from its folder or from its live page."""
 
 import json
-import time
 from typing import Any
 
 from ellm.config.settings import DashboardSettings
+from ellm.monitoring.states import ENDED, HELD_UP, as_of_now
 from ellm.store.locations import Location, inside, open_folder
 from ellm.store.run_folder import STATUS_FILE, STATUS_VERSION, RunFolder
 from ellm_common.errors import InputError
@@ -12,8 +12,6 @@ from ellm_common.files import check_version
 from ellm_common.urls import redact
 
 DEFAULT_URL = f"http://{DashboardSettings().host}:{DashboardSettings().port}"
-SILENT_AFTER_SECONDS = 30
-ENDED = ("finished", "stopped", "silent")
 
 
 def status(run: Location | None = None) -> dict[str, Any]:
@@ -23,16 +21,23 @@ def status(run: Location | None = None) -> dict[str, Any]:
     """
     run = DEFAULT_URL if run is None else run
     if isinstance(run, str) and run.startswith(("http://", "https://")):
-        return _checked(_from_page(run), run)
+        return _checked(_from_page(run), redact(run))
     with open_folder(run) as folder:
         if folder.has_run or (folder.path / STATUS_FILE).is_file():
             return _of_run(folder)
         if not (paths := folder.inner_runs()):
             raise InputError(f"{folder.location} is not a started run: it has no {STATUS_FILE}")
         runs = {path: _of_inner_run(inside(folder.location, path)) for path in paths}
+    return {"version": STATUS_VERSION, "state": _state_of_all(runs), "runs": runs}
+
+
+def _state_of_all(runs: dict[str, dict[str, Any]]) -> str:
     states = {each["state"] for each in runs.values()}
-    state = "training" if states - {*ENDED} else "finished" if states == {"finished"} else "stopped"
-    return {"version": STATUS_VERSION, "state": state, "runs": runs}
+    if states - {*ENDED}:
+        return "training" if states - {*ENDED, *HELD_UP} else "stalled"
+    if "failed" in states:
+        return "failed"
+    return "finished" if states == {"finished"} else "stopped"
 
 
 def _of_run(folder: RunFolder) -> dict[str, Any]:
@@ -44,10 +49,8 @@ def _of_run(folder: RunFolder) -> dict[str, Any]:
         data = Tracker(describe_run(folder.settings(), folder), 1, {}).status(0)
         data["updated"] = (folder.path / "run.json").stat().st_mtime
     if folder.finished:  # even if it was killed before it could say so
-        data["state"] = "finished"
-    if data["state"] not in ENDED and time.time() - data["updated"] > SILENT_AFTER_SECONDS:
-        data["state"] = "silent"
-    return data | {"resume": folder.resume_command}
+        data |= {"state": "finished", "reason": None}
+    return as_of_now(data) | {"resume": folder.resume_command}
 
 
 def _of_inner_run(location: Location) -> dict[str, Any]:
@@ -62,10 +65,9 @@ def _from_page(url: str) -> Any:
     from http.client import HTTPException
     from urllib.request import ProxyHandler, build_opener
 
+    root = url.partition("?")[0].rstrip("/")  # reading needs no token
     try:
-        with build_opener(ProxyHandler({})).open(
-            f"{url.rstrip('/')}/{STATUS_FILE}", None, 5
-        ) as page:
+        with build_opener(ProxyHandler({})).open(f"{root}/{STATUS_FILE}", None, 5) as page:
             return json.load(page)
     except (OSError, ValueError, HTTPException) as error:
         reason = getattr(error, "reason", error)

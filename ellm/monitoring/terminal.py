@@ -4,29 +4,26 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
+from ellm.monitoring.states import ENDED
+
 _LEVELS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 48
 _MAX_ACTORS = 8
-_STATES = {"silent": "silent: it has died, or its machine is out of reach"}
 
 
 def render(status: Mapping[str, Any]) -> str:
     if "runs" in status:
         return _render_runs(status["runs"])
     run, agent = status["run"], status["agent"]
-    left = status["seconds_left"] if status["state"] == "training" else None
-    actors = sorted(status["actor_steps_per_second"].values())
-    each = " ".join(f"{rate:,.0f}" for rate in actors)
+    state, left = status["state"], status["seconds_left"]
     rates = sorted(status["success_rates"].items(), key=lambda pair: -pair[1])
     rows = {
-        "Run": f"{run['name']} ({run['method']}, seed {run['seed']}): "
-        + _STATES.get(status["state"], status["state"]),
+        "Run": f"{run['name']} ({run['method']}, seed {run['seed']}): {state}",
+        "Reason": status.get("reason"),
         "Progress": f"{status['steps']:,} of {run['steps']:,} steps in "
         + _duration(status["wall_seconds"])
         + (f", {_duration(left)} left" if left else ""),
-        "Throughput": f"{status['steps_per_second']:,.0f} steps/s, "
-        f"{status['updates_per_second']:,.1f} updates/s; per actor "
-        + (each if len(actors) <= _MAX_ACTORS else f"{actors[0]:,.0f} to {actors[-1]:,.0f}"),
+        "Throughput": None if state in ENDED else _throughput(status),
         "Cache": f"{_number(status['cache_hit_rate'], '.3%')} hits: "
         + ", ".join(f"{tier} {count:,}" for tier, count in status["lookups"].items()),
         "LLM": f"{status['llm_queries']:,} prompts, {status['llm_queue']:,} queued, batches of "
@@ -47,10 +44,10 @@ def render(status: Mapping[str, Any]) -> str:
     }
     if read := status.get("llm_prompt_tokens"):
         rows["Tokens"] = f"{read:,} in prompts, {status['llm_reply_tokens']:,} in replies"
-    stopped = status["state"] in ("stopped", "silent")
-    notes = {"Down": ", ".join(status.get("down", ())), "Resume": stopped and status.get("resume")}
-    notes["Waiting"] = status["state"] == "training" and status.get("llm_activity")
-    rows |= {label: note for label, note in notes.items() if note}
+    if state in ENDED and state != "finished":
+        rows["Resume"] = status.get("resume")
+    if state == "training" and status.get("llm_activity"):
+        rows["Waiting"] = status["llm_activity"]
     if status.get("warning"):
         rows["Warning"] = status["warning"]
     if agent:
@@ -59,7 +56,18 @@ def render(status: Mapping[str, Any]) -> str:
             "Goals": ", ".join(agent["goals"]),
             "Rewards": ", ".join(f"{e['caption']} +{e['reward']:.2f}" for e in agent["rewards"]),
         }
-    return "\n".join(f"{label:<12}{printable(text) or '-'}" for label, text in rows.items())
+    shown = {label: text for label, text in rows.items() if text is not None}
+    return "\n".join(f"{label:<12}{printable(text) or '-'}" for label, text in shown.items())
+
+
+def _throughput(status: Mapping[str, Any]) -> str:
+    actors = sorted(status["actor_steps_per_second"].values())
+    each = " ".join(f"{rate:,.0f}" for rate in actors)
+    return (
+        f"{status['steps_per_second']:,.0f} steps/s, "
+        f"{status['updates_per_second']:,.1f} updates/s; per actor "
+        + (each if len(actors) <= _MAX_ACTORS else f"{actors[0]:,.0f} to {actors[-1]:,.0f}")
+    )
 
 
 def _render_runs(runs: Mapping[str, Mapping[str, Any]]) -> str:
@@ -74,9 +82,11 @@ def _render_runs(runs: Mapping[str, Mapping[str, Any]]) -> str:
         )
         if each["measure"]:
             line += f", {_number(each['score'])} {each['measure'].lower()}"
-        lines.append(
-            line + (f", {_duration(left)} left" if left and each["state"] == "training" else "")
-        )
+        if left:
+            line += f", {_duration(left)} left"
+        if each.get("reason"):
+            line += f"; {each['reason']}"
+        lines.append(line)
     finished = sum(each["state"] == "finished" for each in runs.values())
     return "\n".join(
         [*map(printable, lines), f"{finished} of {len(runs)} started runs have finished"]

@@ -1,6 +1,7 @@
 """Turns the totals that a run's parts report into its status: rates, shares and means."""
 
 import base64
+import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ from actors.observers.snapshots import Snapshot
 from ellm.config.settings import Settings
 from ellm.monitoring.goal_history import GoalHistory
 from ellm.monitoring.measures import headline
+from ellm.monitoring.reasons import public_line
+from ellm.monitoring.states import ENDED
 from ellm.store.run_folder import STATUS_VERSION, RunFolder
 from learner.report import Progress, Report
 from llm_service.client import Tier
@@ -20,6 +23,8 @@ from llm_service.service import LLMStats
 from reward_service.service import RewardStats
 
 WINDOW_SECONDS = 10
+STALL_SECONDS = 10
+"""A run that has gone so long without a step does not count as training."""
 HISTORY_POINTS = 180
 LLM_COUNTS = ("prompt_tokens", "reply_tokens", "unreadable")
 
@@ -46,7 +51,9 @@ class Tracker:
         self.incarnation_queries = {"earlier": carried.get("llm_queries", 0)}
         self.goals = GoalHistory(carried.get("goals"))
         self.services_down: set[str] = set()
-        self.llm_activity = ""
+        self.llm_activity, self.llm_failure = "", ""
+        self._reason: str | None = None
+        self._stepped_at, self._steps_seen = math.inf, 0
         self._carried = carried
         self._run = run
         self._earlier = earlier or Progress()
@@ -64,8 +71,9 @@ class Tracker:
         self._curve: list[tuple[int, float]] = carried.get("curve", [])
         self._wall_seconds = carried.get("wall_seconds", 0.0)
 
-    def announce(self, state: str) -> None:
-        self.state = state
+    def announce(self, state: str, reason: str | None = None) -> None:
+        self.state, self._reason = state, reason
+        self._stepped_at = math.inf
         self._totals["restarts"]["learner"] += state == "recovering"
 
     def add_report(
@@ -94,7 +102,7 @@ class Tracker:
     def add_llm(self, stats: LLMStats) -> None:
         if stats.queries >= self.incarnation_queries.get(stats.incarnation, 0):  # replies may cross
             self.incarnation_queries[stats.incarnation], self._queue = stats.queries, stats.queue
-            self.llm_activity = stats.activity
+            self.llm_activity, self.llm_failure = stats.activity, public_line(stats.failure)
             names = ("queries", "batches", "latency_seconds", *LLM_COUNTS)
             self._add_incarnation("llm", stats, names)
 
@@ -124,16 +132,19 @@ class Tracker:
         restarts = {name: self._totals["restarts"][name] for name in ("actors", "learner")}
         down = [f"actor {each}" for each in self._report.actors_down] if self._report else []
         down = [*down, *sorted(self.services_down)] if self.state == "training" else []
+        state, reason = self._condition(down, self._seconds_without_a_step(now))
+        estimates = speed and state == "training"
         return {
             "version": STATUS_VERSION,
             "run": self._run,
-            "state": "recovering" if down else self.state,
+            "state": state,
+            "reason": reason,
             "down": down,
             "warning": self._report.warning if self._report else None,
             "updated": time.time(),
             "steps": progress.steps,
             "wall_seconds": self._wall_seconds,
-            "seconds_left": (self._run["steps"] - progress.steps) / speed if speed else None,
+            "seconds_left": (self._run["steps"] - progress.steps) / speed if estimates else None,
             "steps_per_second": speed,
             "actor_steps_per_second": {
                 str(actor): recent["steps"][actor] / seconds
@@ -165,6 +176,28 @@ class Tracker:
             "discoveries": self._report.discoveries if self._report else None,
             "agent": _agent(self._snapshot) if self._snapshot else None,
         }
+
+    def _condition(self, down: list[str], idle_seconds: float) -> tuple[str, str | None]:
+        """Returns the state to show, which is the announced one if all is well, and its reason."""
+        if self.state in ENDED:
+            return self.state, self._reason
+        if down or self.state == "recovering":
+            return "recovering", f"Down, and being replaced: {', '.join(down) or 'the learner'}"
+        if self.llm_failure:
+            return "stalled", f"The LLM fails: {self.llm_failure}"
+        if self.state == "training" and idle_seconds >= STALL_SECONDS:
+            idle = f"No step for {idle_seconds:.0f} s."
+            if self.llm_activity:
+                return "waiting", f"{idle} {self.llm_activity}"
+            return "stalled", idle
+        return self.state, None
+
+    def _seconds_without_a_step(self, now: float) -> float:
+        """Counts from the first status of the present state at the earliest."""
+        steps = self._totals["steps"].total()
+        if steps > self._steps_seen or now < self._stepped_at:
+            self._stepped_at, self._steps_seen = now, steps
+        return now - self._stepped_at
 
     def _add_incarnation(
         self, service: str, stats: LLMStats | RewardStats, names: tuple[str, ...]

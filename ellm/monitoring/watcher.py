@@ -3,17 +3,20 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
 from actors.rollout import RolloutSpec
 from ellm.config.loading import PLACEMENT, values_of
 from ellm.config.settings import Settings
 from ellm.monitoring.prometheus import Gauges
+from ellm.monitoring.reasons import is_stop_request, reason_of
 from ellm.monitoring.server import serve_page
 from ellm.monitoring.side_process import AgentSource
+from ellm.monitoring.states import as_of_now, this_process
+from ellm.monitoring.terminal import printable
 from ellm.monitoring.tracker import Tracker, describe_run
 from ellm.store.run_folder import STATUS_FILE, RunFolder
 from learner.report import Progress, Report
@@ -55,7 +58,8 @@ class Watcher:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="ellm-watcher", daemon=True)
         self._stack = ExitStack()
-        self._tell_at = 0.0
+        self._tell_at, self._told_failure = 0.0, ""
+        self._listener: Callable[[Mapping[str, Any]], None] | None = None
         self._finished_at = earlier.steps if folder.finished else None
         """Until a finished run takes another step, it keeps the status that it ended with."""
         self._status = self._tracker.status(time.monotonic())
@@ -69,23 +73,37 @@ class Watcher:
         self._thread.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._stopping.set()
         self._thread.join()
-        self.announce("finished" if self._folder.finished else "stopped")
+        if self._folder.finished:
+            self.announce("finished")
+        elif error is None or is_stop_request(error):
+            self.announce("stopped")
+        else:
+            self.announce("failed", reason_of(error))
         self._publish()
         self._stack.close()
 
     def _page_status(self) -> dict[str, Any]:
-        return self._status | {"resume": self._folder.resume_command}
+        return as_of_now(self._status) | {"resume": self._folder.resume_command}
+
+    @contextmanager
+    def telling(self, listener: Callable[[Mapping[str, Any]], None]) -> Iterator[None]:
+        """Gives the listener each new status, on the watcher's thread."""
+        self._listener = listener
+        try:
+            yield
+        finally:
+            self._listener = None
 
     def goal_history(self) -> dict[str, Any]:
         with self._lock:
             return self._tracker.goals.export()
 
-    def announce(self, state: str) -> None:
+    def announce(self, state: str, reason: str | None = None) -> None:
         with self._lock:
-            self._tracker.announce(state)
+            self._tracker.announce(state, reason)
 
     def show(self, report: Report, *state: Any) -> None:
         """Takes what `Tracker.add_report` does."""
@@ -120,11 +138,18 @@ class Watcher:
             self._publish()
 
     def _tell_of_llm(self) -> None:
-        """While it holds the run up. A serial run's LLM speaks for itself."""
-        stalled = self._status["steps_per_second"] == 0 and not self._settings.serial
-        if stalled and self._tracker.llm_activity and time.monotonic() > self._tell_at:
+        """Logs a new failure, or else what the run waits for, as a serial run's LLM does itself."""
+        activity, failure = self._tracker.llm_activity, self._tracker.llm_failure
+        waits = self._status["steps_per_second"] == 0 and not self._settings.serial
+        if time.monotonic() < self._tell_at:
+            return
+        if failure and failure != self._told_failure:
+            logger.warning("Warning: the LLM fails: %s", printable(failure))
             self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
-            logger.info(self._tracker.llm_activity)
+        elif waits and activity and not failure:
+            logger.info(activity)
+            self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
+        self._told_failure = failure
 
     def _ask_services(self) -> None:
         tracker = self._tracker
@@ -139,9 +164,14 @@ class Watcher:
 
     def _publish(self) -> None:
         with self._lock:
-            self._status = self._tracker.status(time.monotonic())
+            status = self._tracker.status(time.monotonic())
+        self._status = as_of_now(status) | {"process": this_process()}
         if self._gauges:
             self._gauges.set(self._status)
         with suppress(OSError):  # the logs report a full disk
             if self._status["steps"] != self._finished_at:
                 self._folder.write_json(STATUS_FILE, self._status, sync=False)
+        listener = self._listener
+        if listener:
+            with suppress(OSError):  # stderr is closed
+                listener(self._status)

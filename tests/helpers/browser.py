@@ -1,6 +1,7 @@
 """Headless Chromium, which can reach loopback only."""
 
 import os
+import re
 import shutil
 
 from selenium import webdriver
@@ -32,3 +33,10 @@ def text(browser, element_id):
 
 def until(browser, element_id, condition):
     WebDriverWait(browser, 60, 0.2).until(lambda _: condition(text(browser, element_id)))
+
+
+def assert_shows_no_life(browser):
+    """The page has no speed, no estimate and no "now"."""
+    shown = browser.find_element("tag name", "body").text
+    assert not re.search(r"\bnow\b|\b(s|min) left|updates per second|Throughput", shown)
+    assert not re.search(r"\d", text(browser, "speed"))

@@ -5,6 +5,7 @@
 const FRAME_MS = 125;
 const BUSY_REFRESH_MS = 300;
 const GONE = "The page's server has ended, or is out of reach. After a run, ellm watch DIR takes orders.";
+const TOKEN = new URLSearchParams(location.search).get("token") ?? "";
 
 let episode = null;
 let shownStep = 0;
@@ -13,12 +14,8 @@ let off = "";
 let refusal = "";
 
 const isBusy = () => Boolean(episode) && !episode.outcome;
+const ordersAddress = (more = {}) => `orders?${new URLSearchParams({ token: TOKEN, ...more })}`;
 const lastStep = () => Math.max(0, episode.frames.length - 1);
-
-/** A screen reader reads a status out again whenever it is written. */
-function tell(id, text) {
-  if (byId(id).textContent !== text) write(id, text);
-}
 
 function outcomeText({ outcome, steps, error, activity }) {
   if (shownStep < lastStep()) return paused ? "Paused" : "Playing…";
@@ -37,16 +34,16 @@ function drawDeeds() {
   episode.frames.slice(0, shownStep + 1).forEach(({ deed }, step) => {
     if (deed) deeds.set(deed, [...deeds.get(deed) ?? [], step]);
   });
-  byId("deeds").replaceChildren(...[...deeds].reverse().map(([deed, [first, ...more]]) =>
+  const rows = [...deeds].reverse().map(([deed, [first, ...more]]) =>
     element("li",
       element("span", deed),
-      element("span", more.length ? `${1 + more.length} times, from step ${first}` : `step ${first}`))));
-  if (!deeds.size) byId("deeds").append(element("li", "Nothing"));
+      element("span", more.length ? `${1 + more.length} times, from step ${first}` : `step ${first}`)));
+  write("deeds", ...rows.length ? rows : [element("li", "Nothing")]);
 }
 
 function drawFrame() {
   const frame = episode.frames[shownStep], over = episode.outcome && shownStep === lastStep();
-  tell("outcome", outcomeText(episode));
+  write("outcome", outcomeText(episode));
   byId("outcome").className = !over ? "" : episode.outcome === "done" ? "well" : "ill";
   byId("film").hidden = byId("way").hidden = !frame;
   if (!frame) return;
@@ -62,27 +59,25 @@ function drawFrame() {
 function drawEpisode() {
   const { order, understood_as, known_goals, trained_steps, warning } = episode;
   byId("episode").hidden = false;
-  tell("asked", order);
-  tell("understood", known_goals ? "Not understood: it matches no goal that the agent knows." : understood_as ?? "");
-  tell("weights", trained_steps == null ? "" : `Trained for ${whole(trained_steps)} steps`);
-  tell("episode-warning", warning ?? "");
+  write("asked", order);
+  write("understood", known_goals ? "Not understood: it matches no goal that the agent knows." : understood_as ?? "");
+  write("weights", trained_steps == null ? "" : `Trained for ${whole(trained_steps)} steps`);
+  write("episode-warning", warning ?? "");
   for (const id of ["understood", "weights"]) byId(id).parentElement.hidden = !byId(id).textContent;
   byId("known").parentElement.hidden = !known_goals;
-  byId("known").replaceChildren(...(known_goals ?? []).map((goal) =>
-    Object.assign(element("button", goal), { onclick: () => giveOrder(goal) })));
-  if (!known_goals?.length) byId("known").append("None yet");
+  write("known", ...known_goals?.length ? known_goals.map((goal) => element("button", goal)) : ["None yet"]);
   drawFrame();
 }
 
 function drawBox() {
   byId("order").disabled = Boolean(off);
   byId("send").disabled = Boolean(off) || isBusy();
-  tell("order-note", off || refusal);
+  write("order-note", off || refusal);
 }
 
 async function giveOrder(order) {
   byId("send").disabled = true;
-  refusal = await fetch("orders", {
+  refusal = await fetch(ordersAddress(), {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ order }),
@@ -90,7 +85,7 @@ async function giveOrder(order) {
   })
     .then(async (response) => (await response.json()).error ?? "")
     .catch(() => "The order did not reach the page's server.");
-  tell("order-note", refusal);
+  write("order-note", refusal);
   wake();
 }
 
@@ -108,8 +103,8 @@ let wake = () => {};
 async function followOrders() {
   for (;;) {
     const woken = new Promise((resolve) => { wake = resolve; });
-    const has = episode ? `?id=${episode.id}&frames=${episode.frames.length}` : "";
-    const answer = await fetch(`orders${has}`, { signal: AbortSignal.timeout(60_000) })
+    const has = episode ? { id: episode.id, frames: episode.frames.length } : {};
+    const answer = await fetch(ordersAddress(has), { signal: AbortSignal.timeout(60_000) })
       .then((response) => response.json())
       .catch(() => ({ off: GONE }));
     off = answer.off ?? "";
@@ -125,6 +120,9 @@ async function followOrders() {
 byId("order-form").addEventListener("submit", (event) => {
   event.preventDefault();
   giveOrder(byId("order").value);
+});
+byId("known").addEventListener("click", ({ target }) => {
+  if (target.matches("button")) giveOrder(target.textContent);
 });
 byId("position").addEventListener("input", ({ target }) => {
   [shownStep, paused] = [target.valueAsNumber, target.valueAsNumber < lastStep()];

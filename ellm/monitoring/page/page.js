@@ -3,9 +3,11 @@
 
 const REFRESH_MS = 1000;
 const MAX_ACTORS = 16;
+const ENDED = ["finished", "stopped", "failed", "silent"];
+const LOST = { state: "silent", reason: "It has ended, or is out of reach.", llm_queue: 0 };
 
 const byId = (id) => document.getElementById(id);
-const write = (id, text) => { byId(id).textContent = text; };
+const write = (id, ...children) => fill(byId(id), children);
 const format = (options) => (value) =>
   value == null ? "–" : new Intl.NumberFormat("en", options).format(value);
 const whole = format({ maximumFractionDigits: 0 });
@@ -24,6 +26,18 @@ function element(tag, ...children) {
   const node = document.createElement(tag);
   node.append(...children);
   return node;
+}
+
+/** Gives a node these children, but leaves what is unchanged alone, so a selection survives. */
+function fill(node, children) {
+  const wanted = [...element("div", ...children.filter((child) => child !== "")).childNodes];
+  while (node.childNodes.length > wanted.length) node.lastChild.remove();
+  wanted.forEach((fresh, at) => {
+    const old = node.childNodes[at];
+    if (!old) node.append(fresh);
+    else if (old.cloneNode().isEqualNode(fresh.cloneNode())) fill(old, [...fresh.childNodes]);
+    else old.replaceWith(fresh);
+  });
 }
 
 function shape(tag, attributes, text = "") {
@@ -47,26 +61,27 @@ function drawChart(id, points, [xFrom, xTo], xLabels) {
   const levels = ticks(Math.max(1, ...values) - floor, height / 45).map((level) => floor + level);
   const x = (value) => left + ((value - xFrom) / (xTo - xFrom)) * (right - left);
   const y = (value) => bottom - ((value - floor) / (levels.at(-1) - floor)) * (bottom - top);
-  svg.replaceChildren(
+  const grid = [
     ...levels.flatMap((level) => [
       shape("line", { x1: left, x2: right, y1: y(level), y2: y(level) }),
       shape("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, compact(level)),
     ]),
     ...xLabels.map(([at, label]) =>
       shape("text", { x: x(at), y: height - 3, "text-anchor": "middle" }, label)),
-  );
-  if (!points.length) return;
+  ];
+  if (!points.length) return fill(svg, grid);
   const line = points.map(([at, value]) => `${x(at)},${y(value)}`).join(" ");
   const [lastAt, lastValue] = points.at(-1);
-  svg.append(
+  fill(svg, [
+    ...grid,
     shape("polygon", { points: `${x(points[0][0])},${bottom} ${line} ${x(lastAt)},${bottom}` }),
     shape("polyline", { points: line }),
     shape("circle", { cx: x(lastAt), cy: y(lastValue), r: 3.5 }),
-  );
+  ]);
 }
 
 function drawBars(id, entries, top, label) {
-  byId(id).replaceChildren(...entries.map(([name, value]) => {
+  write(id, ...entries.map(([name, value]) => {
     const bar = element("div");
     bar.style.setProperty("--share", `${(100 * value) / top}%`);
     const row = element("div", element("span", name), bar, element("span", label(value)));
@@ -83,7 +98,9 @@ function drawHeader({ run, state, steps, wall_seconds, seconds_left }) {
   document.title = `${percent(steps / run.steps)} · ${run.name} · ELLM`;
   write("name", run.name);
   write("state", state);
-  byId("state").classList.toggle("well", ["training", "evaluating", "finished"].includes(state));
+  document.body.classList.toggle("well", ["training", "evaluating", "finished"].includes(state));
+  document.body.classList.toggle("failed", state === "failed");
+  document.body.classList.toggle("ended", ENDED.includes(state));
   write("about", [run.method, run.model, `seed ${run.seed}`].filter(Boolean).join(" · "));
   const left = state === "training" && seconds_left ? ` · ${duration(seconds_left)} left` : "";
   write("progress", `${whole(steps)} of ${whole(run.steps)} steps in ${duration(wall_seconds)}${left}`);
@@ -92,8 +109,9 @@ function drawHeader({ run, state, steps, wall_seconds, seconds_left }) {
 
 function drawTiles(status) {
   const { memo, cache, llm } = status.lookups;
-  write("speed", whole(status.steps_per_second));
-  write("speed-note", `${tenths(status.updates_per_second)} updates per second`);
+  const ended = ENDED.includes(status.state);
+  write("speed", ended ? "–" : whole(status.steps_per_second));
+  write("speed-note", ended ? "" : `${tenths(status.updates_per_second)} updates per second`);
   write("hits", finePercent(status.cache_hit_rate));
   write("hits-note", `memo ${compact(memo)} · cache ${compact(cache)} · LLM ${compact(llm)}`);
   write("measure", status.measure ?? "Score");
@@ -113,8 +131,8 @@ function drawAgent(agent) {
   byId("picture").hidden = !agent?.picture;
   if (!agent) return;
   if (agent.picture) byId("picture").src = `data:image/png;base64,${agent.picture}`;
-  byId("goals").replaceChildren(...agent.goals.map((goal) => element("li", goal)));
-  byId("rewards").replaceChildren(...agent.rewards.map(({ caption, goal, reward }) =>
+  write("goals", ...agent.goals.map((goal) => element("li", goal)));
+  write("rewards", ...agent.rewards.map(({ caption, goal, reward }) =>
     element("li",
       element("span", caption === goal ? goal : `${caption} ≈ ${goal}`),
       element("b", `+${reward.toFixed(2)}`))));
@@ -141,30 +159,35 @@ function drawGoals(goals = []) {
   for (const [name, row] of goalRows) {
     if (!names.has(name) && !row.open) { row.remove(); goalRows.delete(name); }
   }
-  const reading = list.matches(":hover, :focus-within") || list.querySelector("[open]");
-  for (const { goal, suggested, reached, exchanges } of goals) {
+  const reading = list.matches(":hover, :focus-within") || list.querySelector("[open]") ||
+    getSelection().containsNode(list, true);
+  for (const [rank, { goal, suggested, reached, exchanges }] of goals.entries()) {
     if (!goalRows.has(goal)) goalRows.set(goal, element("details", element("summary"), element("div")));
     const row = goalRows.get(goal), [summary, body] = row.children;
     summary.className = "goal-row";
-    summary.replaceChildren(element("span", goal), drawCounts(suggested), drawCounts(reached));
+    fill(summary, [element("span", goal), drawCounts(suggested), drawCounts(reached)]);
     if (!body.querySelector("pre")) {
-      body.replaceChildren(...exchanges.length ? exchanges.map(drawExchange) : ["No prompt is noted for it."]);
+      fill(body, exchanges.length ? exchanges.map(drawExchange) : ["No prompt is noted for it."]);
     }
-    if (!reading || !row.isConnected) list.append(row);
+    if (!row.isConnected) list.append(row);
+    if (!reading && list.children[rank] !== row) list.children[rank].before(row);
   }
 }
 
-function notice({ state, resume, down, llm_activity, steps_per_second }) {
-  if (state === "finished") return `The run has finished. To train it further: ${resume} --steps N`;
-  if (state === "stopped") return `The run has stopped. To go on: ${resume}`;
-  if (state === "silent") return `The run has died, or is out of reach. If it has died: ${resume}`;
-  if (down?.length) return `Down, and being replaced: ${down.join(", ")}`;
-  return steps_per_second ? "" : llm_activity;
+/** What there is to say of the run's state, in pieces. */
+function notice({ state, reason, resume, llm_activity, steps_per_second }) {
+  const advice = (words, more = "") => resume ? [element("p", words, element("code", resume + more))] : [];
+  if (state === "finished") return advice("The run has finished. To train it further: ", " --steps N");
+  if (state === "stopped") return advice("The run has stopped. To go on: ");
+  if (state === "failed") return [element("p", `The run has failed: ${reason}`), ...advice("To go on: ")];
+  if (state === "silent") return [element("p", reason), ...advice("If it has ended, to go on: ")];
+  const said = reason ?? (steps_per_second ? "" : llm_activity);
+  return said ? [element("p", said)] : [];
 }
 
 function drawDiscoveries(rows) {
   byId("catalogue").parentElement.hidden = !rows;
-  byId("discoveries").replaceChildren(...(rows ?? []).map((each) => {
+  write("discoveries", ...(rows ?? []).map((each) => {
     const grade = `${each.graded_by === "stand-in" ? "~" : ""}${each.grade?.toFixed(2) ?? "–"}`;
     const met = each.count ? whole(each.count) : "imagined";
     const cells = [each.caption, met, grade, each.verdict ?? "waiting", whole(each.paid)];
@@ -185,7 +208,7 @@ function drawSystem(status) {
     "Reward batch": `${whole(status.reward_batch_size)} pairs`,
     "Restarts": restarts.map((pair) => pair.join(" ")).join(", ") || "none",
   };
-  byId("system").replaceChildren(...Object.entries(facts).map(([name, value]) =>
+  write("system", ...Object.entries(facts).map(([name, value]) =>
     element("div", element("dt", name), element("dd", value))));
 }
 
@@ -209,9 +232,8 @@ function draw(status) {
   drawHeader(status);
   write("warning", status.warning ?? "");
   byId("warning").hidden = !status.warning;
-  write("notice", notice(status) ?? "");
-  byId("notice").classList.toggle("well", status.state === "finished");
-  byId("notice").hidden = !notice(status);
+  write("notice", ...notice(status));
+  byId("notice").hidden = !byId("notice").hasChildNodes();
   drawTiles(status);
   drawGoals(status.goals);
   drawChart("curve", status.curve, [0, total], steps);
@@ -220,7 +242,7 @@ function draw(status) {
   byId("achievements").parentElement.hidden = Boolean(status.measure) && !rates.length;
   drawBars("achievements", rates, 1, percent);
   drawSystem(status);
-  drawSpeeds(status);
+  if (!ENDED.includes(status.state)) drawSpeeds(status);
 }
 
 let latest = null;
@@ -231,15 +253,10 @@ async function refresh() {
     .then((response) => response.json())
     .catch(() => null);
   setTimeout(refresh, REFRESH_MS);
-  const ended = ["finished", "stopped"].includes((status ?? latest)?.state);
-  latest = status ?? (ended ? latest : null);
-  document.body.classList.toggle("stale", !status && !ended);
-  if (status) {
-    draw(status);
-  } else if (!ended) {
-    write("state", "ended, or out of reach");
-    byId("state").classList.remove("well");
-  }
+  // Without an answer, the last status stands only if it told how the run ended.
+  if (status) latest = status;
+  else if (latest && !ENDED.includes(latest.state)) latest = { ...latest, ...LOST };
+  if (latest) draw(latest);
 }
 
 refresh();

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import re
 import shutil
 import sys
 import time
@@ -31,7 +32,7 @@ from learner.checkpoint import load_checkpoint, save_checkpoint
 from llm_service.parsing import Reply
 from tests.helpers.browser import text, until
 from tests.helpers.fakes import FakeBackend
-from tests.helpers.processes import Command, free_port, survivors
+from tests.helpers.processes import Command, survivors
 from tests.helpers.runs import rows
 from tests.helpers.servers import ROOT
 from tests.helpers.toys import Cart
@@ -89,10 +90,12 @@ def page(**settings):
 
 def ask(url, body=None, path="/orders", **changes):
     """As the page at `url` would. A header of None is left out."""
-    headers = {"Origin": url, "Content-Type": "application/json"} | changes
-    with closing(http.client.HTTPConnection(url.removeprefix("http://"))) as connection:
+    origin, _, token = url.partition("/?")
+    headers = {"Origin": origin, "Content-Type": "application/json"} | changes
+    with closing(http.client.HTTPConnection(origin.removeprefix("http://"))) as connection:
         headers = {name: value for name, value in headers.items() if value}
-        connection.request("GET" if body is None else "POST", path, body, headers)
+        target = f"{path}{'&' if '?' in path else '?'}{token}"
+        connection.request("GET" if body is None else "POST", target, body, headers)
         response = connection.getresponse()
         is_json = "json" in response.headers["Content-Type"]
         return response.status, json.load(response) if is_json else {}
@@ -104,6 +107,10 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return found
+
+
+def printed_address(output):
+    return re.search(r"Live page: (\S+)", output)[1]
 
 
 def play(url, order):
@@ -132,7 +139,8 @@ def test_only_the_pages_own_small_json_requests_give_orders(player):
     order = json.dumps({"order": " chop\n tree "})
     rebound = {"Host": "elsewhere.invalid", "Origin": "http://elsewhere.invalid"}
     with page() as url:
-        for origin in (None, "null", "http://elsewhere.invalid", "http://127.0.0.1:1", f"{url}0"):
+        longer = url.partition("/?")[0] + "0"
+        for origin in (None, "null", "http://elsewhere.invalid", "http://127.0.0.1:1", longer):
             assert ask(url, order, Origin=origin)[0] == 403
         assert ask(url, order, **rebound)[0] == ask(url, **rebound)[0] == 403
         for kind in (None, "text/plain", "application/x-www-form-urlencoded"):
@@ -145,6 +153,49 @@ def test_only_the_pages_own_small_json_requests_give_orders(player):
         assert ask(url, "", "/status.json")[0] == 404
         assert (ask(url), player.poll()) == ((200, {"episode": None}), False)
         assert (ask(url, order)[0], player.recv()) == (202, ("chop tree", 0))
+
+
+def test_only_the_printed_address_gives_orders_and_reading_needs_none(player, browser):
+    order = '{"order": "sleep"}'
+    with page() as url, page() as other:
+        origin = url.partition("/?")[0]
+        others_token = f"{origin}/?{other.partition('/?')[2]}"
+        for wrong in 5 * [origin, url[:-1], f"{url}0", f"{origin}/?token=%C3%A9", others_token]:
+            status, answer = ask(wrong, order)
+            assert (status, ask(wrong)[1]) == (403, {"off": answer["error"]})
+        assert not player.poll()
+        browser.get(origin)
+        until(browser, "order-note", lambda note: "with its token" in note)
+        until(browser, "state", "starting".__eq__)
+        browser.get("about:blank")
+        assert ellm.status(origin) == ellm.status(url) == json.loads(json.dumps(STATUS))
+        assert (ask(url, order)[0], player.recv()) == (202, ("sleep", 0))
+    with pytest.raises(ellm.InputError) as error:
+        ellm.status(url)
+    assert url.partition("=")[2] not in str(error.value)
+
+
+def test_the_token_is_printed_and_kept_nowhere(tmp_path, caplog):
+    def look(_):
+        url = printed_address(caplog.text)
+        assert ask(url) == (200, {"episode": None})
+        served.append(json.dumps(ellm.status(url)))
+
+    served, own = [], {"method": "random", "serial": True, "eval.episodes": 1}
+    with caplog.at_level("INFO", "ellm"):
+        given = {"preset": "smoke", "steps": 600, "progress": False, "callback": look}
+        ellm.pretrain(overrides=own | {"dashboard.port": 0}, out=tmp_path / "run", **given)
+    token = printed_address(caplog.text).partition("token=")[2]
+    assert (len(token), bool(served)) == (32, True)
+    assert token not in str([served, contents(tmp_path), dict(os.environ)])
+
+
+def test_a_watched_folder_does_not_name_its_servers_for_the_users_key(stored, tmp_path):
+    config = json.loads((stored / "config.json").read_text())
+    config["llm"]["url"], config["cache"]["url"] = "http://127.0.0.1:1/v1", "redis://127.0.0.1:1"
+    (stored / "config.json").write_text(json.dumps(config))
+    overrides = Player(AgentSource(stored), tmp_path, print)._overrides
+    assert (overrides.get("llm.url"), overrides.get("cache.url")) == (None, None)
 
 
 def test_orders_come_one_at_a_time_and_only_so_often(player):
@@ -298,8 +349,9 @@ def test_ellm_watch_plays_an_order_leaves_no_trace_and_is_not_outlived(stored, b
 
 
 @pytest.mark.extended
-def test_a_serial_run_is_the_same_with_orders(tmp_path):
-    played, url = [], f"http://127.0.0.1:{(port := free_port())}"
+def test_a_serial_run_is_the_same_with_orders(tmp_path, caplog):
+    played = []
+    caplog.set_level("INFO", "ellm")
 
     def generators():
         return random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()
@@ -309,11 +361,13 @@ def test_a_serial_run_is_the_same_with_orders(tmp_path):
 
     def order(_):
         before = generators()
-        played.extend(play(url, each) for each in ("cut some grass", "fly"))
+        played.extend(
+            play(printed_address(caplog.text), each) for each in ("cut some grass", "fly")
+        )
         np.testing.assert_equal(generators(), before)
 
     def run(name, callback=None):
-        own = {"serial": True, "cache.dir": tmp_path / f"{name}-cache", "dashboard.port": port}
+        own = {"serial": True, "cache.dir": tmp_path / f"{name}-cache", "dashboard.port": 0}
         given = {"preset": "smoke", "steps": 3000, "progress": False, "callback": callback}
         folder = ellm.pretrain(overrides=COACHED | own, out=tmp_path / name, **given).path
         checkpoint = load_checkpoint(folder / "checkpoints")
@@ -348,14 +402,14 @@ from {Cart.__module__} import Cart
 class Mine(Cart):
     pass
 
-own = {COACHED} | {{"cache.dir": "cache", "dashboard.port": {(port := free_port())}}}
+own = {COACHED} | {{"cache.dir": "cache", "dashboard.port": 0}}
 own |= {{"output.checkpoint_seconds": 1, "actors.count": 1}}
 ellm.pretrain(env=Mine, preset="smoke", steps="9M", overrides=own, out="run")
 """)
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     with Command("train.py", program=[sys.executable], cwd=tmp_path, env=environment) as run:
         run.until(lambda: len(list(tmp_path.glob("run/checkpoints/step-*"))) > 1)
-        episode = play(f"http://127.0.0.1:{port}", "go left")
+        episode = play(printed_address(run.stderr), "go left")
         assert episode.get("understood_as") == "chop left", episode
         assert len(episode["frames"]) == episode["steps"] + 1
         assert {each["picture"] for each in episode["frames"]} == {""}

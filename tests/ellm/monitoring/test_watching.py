@@ -24,7 +24,7 @@ from ellm.monitoring.tracker import Tracker
 from learner.report import Activity, Progress, Report
 from llm_service.queries import Exchange
 from llm_service.service import LLMStats
-from tests.helpers.browser import text, until
+from tests.helpers.browser import assert_shows_no_life, text, until
 from tests.helpers.processes import Command
 from tests.helpers.runs import serial
 
@@ -114,7 +114,8 @@ def test_the_page_follows_a_run_and_shows_text_as_text(tracker, browser):
         )
         assert all(each.startswith(url) for each in loaded)
         assert browser.get_log("browser") == []
-    until(browser, "state", lambda state: state.startswith("ended"))
+    until(browser, "state", "silent".__eq__)
+    assert_shows_no_life(browser)
 
 
 def test_the_page_shows_goals_an_outage_and_the_end(tracker, browser):
@@ -129,7 +130,7 @@ def test_the_page_shows_goals_an_outage_and_the_end(tracker, browser):
         browser.get(url)
         until(browser, "state", "recovering".__eq__)
         assert "actor 2" in text(browser, "notice")
-        assert not browser.find_elements("css selector", "#state.well")
+        assert not browser.find_elements("css selector", ".well")
         assert text(browser, "history").split() == ["chop", "tree", "70", "3"]
         browser.find_element("css selector", "#history summary").click()
         assert f"Examples.{MARKUP} chop tree" in text(browser, "history")
@@ -173,6 +174,35 @@ def test_a_stopped_run_has_a_page_with_its_whole_past_and_a_folder_lists_its_run
     first, second, total = capsys.readouterr().out.splitlines()
     assert (first.split()[:3], second[0]) == (["a", "finished", "100%"], "b")
     assert total.startswith("1 of 2")
+
+
+def test_text_on_the_page_stays_selected_while_other_text_changes(tracker, browser):
+    counts = GoalCounts(Counter({"chop tree": 70, "sleep": 1}))
+    tracker.add_report(report(Progress(4000), goals=counts), 20, [{"achievement_eat_cow": 1}], [])
+    tracker.announce("failed", "the disk is full")
+    status = tracker.status(20) | {"resume": "ellm resume run"}
+    status["discoveries"] = [{"caption": "You sleep.", "count": 1, "paid": 0}]
+    places = ["#notice code", "#notice p", "#name", "#caption", "#goals li", "#rewards span"]
+    places += ["#history summary span", "#discoveries td", "#achievements span", "#system dt"]
+    remember = """
+        const nodes = arguments[0].map((each) => document.querySelector(each).firstChild);
+        window.ranges = nodes.map((node) => {
+            const range = new Range();
+            range.selectNodeContents(node);
+            return range;
+        });
+        getSelection().addRange(ranges[0]);
+    """
+    selected = "return [getSelection(), ...ranges].map(String)"
+    with serve_page(DashboardSettings(port=0), lambda: status) as url:
+        browser.get(url)
+        until(browser, "state", "failed".__eq__)
+        browser.execute_script(remember, places)
+        before = browser.execute_script(selected)
+        status["discoveries"][0]["count"] = 77
+        until(browser, "discoveries", lambda rows: "77" in rows)
+        assert browser.execute_script(selected) == before
+    assert (before[0], all(before)) == ("ellm resume run", True)
 
 
 def test_the_server_answers_for_its_own_name_and_files_alone(tracker):
