@@ -34,7 +34,7 @@ from llm_service.client import GoalClient, LLMAccess
 from llm_service.settings import GoalSettings
 from reward_service.reward import Similarity, SimilarityReward
 from reward_service.settings import RewardSettings
-from reward_service.tables import TextTable
+from reward_service.tables import SPARE_TEXTS, TextTable
 
 WAIT_SECONDS = 0.5
 """How long an actor with every environment parked waits before it reports back."""
@@ -194,6 +194,8 @@ class Rollout:
             self.loop.observers.append(self._counter)
         self._length = spec.actors.fragment_length
         self._texts_sent = 1
+        self._lasting_texts = len(texts)
+        self._most_texts = len(texts) + SPARE_TEXTS
         self._first = True
 
     def fragment(self, epsilon: float, max_steps: int) -> Fragment:
@@ -247,7 +249,19 @@ class Rollout:
         self._texts_sent += len(fragment.texts.texts)
         self.loop.finished.clear()
         self.loop.source.lookups[:] = 0
+        if len(self.loop.texts) > self._most_texts:
+            self._forget_old_texts()
         return fragment
+
+    def _forget_old_texts(self) -> None:
+        """Keeps those that it began with, and the goals whose next reward depends on the past."""
+        loop = self.loop
+        achieved = np.union1d(loop.novel.in_use(), loop.goal_reward.rarity.in_use())
+        loop.texts.keep(np.union1d(np.arange(self._lasting_texts), achieved))
+        loop.wanted.forget()
+        if loop.dialogues:
+            loop.dialogues.forget()
+        self._texts_sent, self._most_texts = 1, len(loop.texts) + SPARE_TEXTS
 
 
 def _goal_source(

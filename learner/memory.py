@@ -12,7 +12,7 @@ from learner.replay.buffer import Replay
 from learner.replay.first_visits import FirstVisits
 from learner.settings import LearnerSettings
 from reward_service.embeddings import EmbeddingTable
-from reward_service.tables import NO_TEXT, TextTable
+from reward_service.tables import NO_TEXT, SPARE_TEXTS, TextTable
 
 ORDER_GAMMA = 0.95
 """The highest discount for orders. With more, a wasted step hardly shows in their values."""
@@ -42,14 +42,17 @@ class Memory:
         self._order_power = math.log(ORDER_GAMMA, max(settings.gamma, ORDER_GAMMA))
         self.texts = TextTable()
         self.embeddings = EmbeddingTable(conditioning.size)
+        self.texts.holders.append(self.embeddings.keep)
         self._conditioning = conditioning
         self._own_ids: dict[int, np.ndarray] = {}
+        self._most_texts = SPARE_TEXTS
 
     def add(self, actor: int, fragment: Fragment) -> None:
         if fragment.first:
             self.replay.end_streams(actor)
             if self._first_visits:
                 self._first_visits.end_streams(actor)
+        if fragment.texts.start == 1:  # the actor is new, or has numbered its texts anew
             self._own_ids[actor] = np.array([NO_TEXT], np.int32)
         ids = self._own_ids[actor]
         if fragment.texts.start != len(ids):
@@ -60,6 +63,19 @@ class Memory:
             rows = rows._replace(goals=ids[rows.goals], captions=ids[rows.captions])
             firsts = self._first_visits(actor, rows) if self._first_visits else None
             self.replay.add(actor, rows, firsts)
+        if len(self.texts) > self._most_texts:
+            self._forget_unused_texts()
+
+    def _forget_unused_texts(self) -> None:
+        """Keeps only those that the replay holds, or that an actor may yet refer to."""
+        used = np.zeros(len(self.texts), bool)
+        for ids in (*self.replay.text_columns(), *self._own_ids.values()):
+            used[ids] = True
+        kept, new_ids = np.flatnonzero(used), (used.cumsum() - 1).astype(np.int32)
+        self.texts.keep(kept)
+        for ids in (*self.replay.text_columns(), *self._own_ids.values()):
+            ids[...] = new_ids[ids]
+        self._most_texts = len(kept) + max(SPARE_TEXTS, len(kept) // 2)
 
     def add_texts(self, new: NewTexts) -> np.ndarray:
         ids = self.texts.intern(new.texts)

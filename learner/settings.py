@@ -30,19 +30,19 @@ class LearnerSettings(Options):
     """The Q-network: `dueling`, or your own `module:Class`."""
     options: OptionValues = NO_OPTIONS
     """Your network's own settings."""
-    lr: float = Field(default=5e-4, gt=0)
+    lr: float = Field(default=1.2e-3, gt=0)
     """Adam's learning rate."""
     gamma: float = Field(default=0.97, ge=0, lt=1)
     """The discount."""
     n_step: int = Field(default=3, ge=1, le=100)
     """Rewards summed before bootstrapping."""
-    gap: float = Field(default=0.0, ge=0, lt=1)
+    gap: float = Field(default=0.6, ge=0, lt=1)
     """Advantage learning: an action's target is lowered by this times (max Q - its Q)."""
-    double: bool = True
+    double: bool = False
     """Double DQN. Without it, the online network gives the gap, and an update is far cheaper."""
     batch_size: int = Field(default=256, ge=2)
     """Transitions per update."""
-    samples_per_insert: float = Field(default=3.0, gt=0)
+    samples_per_insert: float = Field(default=4.0, gt=0)
     """How often a transition is replayed, on average."""
     replay_size: int = Field(default=500_000, ge=1000)
     """States kept for replay."""
@@ -52,31 +52,31 @@ class LearnerSettings(Options):
     """How much of the bias of prioritised replay the loss undoes."""
     learning_starts: int = Field(default=5000, ge=0)
     """Steps before the first update."""
-    target_every: int = Field(default=250, ge=1)
+    target_every: int = Field(default=40, ge=1)
     """Updates between two copies to the target network."""
     grad_clip: float = Field(default=10.0, gt=0)
     """The largest gradient norm."""
     epsilon_initial: float = Field(default=1.0, ge=0, le=1)
     """The share of exploratory actions at the start."""
-    epsilon_final: float = Field(default=0.05, ge=0, le=1)
+    epsilon_final: float = Field(default=0.1, ge=0, le=1)
     """That share, once it has fallen."""
-    epsilon_fraction: float = Field(default=0.2, gt=0, le=1)
+    epsilon_fraction: float = Field(default=0.02, gt=0, le=1)
     """The share of the run over which it falls."""
     epsilon_stretch: float = Field(default=1.0, ge=1)
     """For how many steps, on average, an agent keeps to exploring or not; in evaluation too."""
     epsilon_rut: int | None = Field(default=None, ge=2, le=100)
     """An agent that has lately had one observation this often explores; in evaluation too."""
-    epsilon_goals: float = Field(default=0.0, ge=0, le=1)
+    epsilon_goals: float = Field(default=0.75, ge=0, le=1)
     """The share of exploratory actions drawn from those that could achieve a current goal."""
     orders: int = Field(default=0, ge=0, le=256)
     """How many goals the `dueling` network also learns to follow one at a time, as orders."""
     epsilon_orders: float = Field(default=0.25, ge=0, le=1)
     """With `orders`, the share of its time for which an environment follows one, to explore."""
-    width: int = Field(default=256, ge=1)
+    width: int = Field(default=128, ge=1)
     """Units in each of the Q-network's two hidden layers."""
-    blocks: int = Field(default=0, ge=0, le=16)
+    blocks: int = Field(default=1, ge=0, le=16)
     """Residual blocks of two more layers, between the `dueling` network's encoder and the rest."""
-    grid: bool = False
+    grid: bool = True
     """Symbols: whether the `dueling` network uses the environment's `grid_view`, if it has one."""
     text_width: int = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""

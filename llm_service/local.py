@@ -2,19 +2,19 @@
 
 import asyncio
 import logging
-import os
 import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from functools import partial
 
+from ellm_common.secrets import secret_for
 from llm_service.backends.base import create_backend
 from llm_service.cache.base import CacheSource
 from llm_service.progress import TELL_EVERY_SECONDS
 from llm_service.queries import Goals, Query
 from llm_service.service import GoalService, LLMStats
-from llm_service.settings import API_KEY_VARIABLE, LLMSettings
+from llm_service.settings import LLMSettings
 
 logger = logging.getLogger("ellm.llm")
 
@@ -59,5 +59,5 @@ class LocalLLM:
 
 
 def api_key(url: str | None) -> str | None:
-    """Returns the user's key for the server at `url`."""
-    return os.environ.get(API_KEY_VARIABLE, "").strip() or None
+    """Returns the user's key, if the server at `url` may have it."""
+    return (secret_for("llm.url", url) or "").strip() or None

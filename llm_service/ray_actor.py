@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 
 import ray
+from ellm_common.limits import core_limit
 
 from ellm_common.ray_actors import start_service
 from llm_service.backends.base import create_backend
@@ -19,9 +20,9 @@ from llm_service.settings import LLMSettings
 class LLMActor(GoalService):
     def __init__(self, pinned: LLMSettings, cache: CacheSource, key: str | None) -> None:
         # Ray allows an actor one thread. A model on the CPU may use all: whoever asks is waiting.
-        os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
+        os.environ["OMP_NUM_THREADS"] = str(core_limit())
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning would starve the others
-        backend = partial(create_backend, pinned, key or api_key(pinned.url))
+        backend = partial(create_backend, pinned, key)
         super().__init__(backend, cache.open(), pinned)
 
 

@@ -45,7 +45,7 @@ class LLMSettings(Options):
     """A Hugging Face name or a folder. With `llm.url`, the server's name, if it has several."""
     revision: str | None = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Precision of the weights. `auto`: bfloat16 on a device that is built for it, else float32."""
     batch_size: int = Field(default=16, ge=1)
     """The most prompts that go through the model together, or that a server is asked at once."""

@@ -30,6 +30,10 @@ class EmbeddingTable:
         self._vectors[self._count : end] = vectors
         self._count = end
 
+    def keep(self, ids: np.ndarray) -> None:
+        """Follows `TextTable.keep`."""
+        self._vectors, self._count = self._vectors[ids], len(ids)
+
     def sum(self, ids: np.ndarray) -> torch.Tensor:
         """For each row of `ids`, the sum of its vectors."""
         bags = torch.from_numpy(np.ascontiguousarray(ids, np.int32))

@@ -47,6 +47,7 @@ class SimilarityReward:
 
     def __post_init__(self) -> None:
         self._forget()
+        self.goals.holders.append(lambda _: self._forget())
 
     def _forget(self) -> None:
         self._captions = TextTable()

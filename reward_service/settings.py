@@ -30,9 +30,9 @@ class RewardSettings(Options):
     """The environment's own reward, times this, is added to the method's in pretraining."""
     penalty: float = Field(default=0.0, ge=0, le=1)
     """What a captioned transition costs if it is similar to no suggested goal, achieved or not."""
-    rarity: float = Field(default=0.0, ge=0, le=1)
+    rarity: float = Field(default=0.5, ge=0, le=1)
     """A goal pays (the share of recent episodes that achieved it) to the power of minus this."""
-    repeats: int = Field(default=0, ge=0, le=100)
+    repeats: int = Field(default=5, ge=0, le=100)
     """How many more times in an episode an achieved goal pays, while it is suggested."""
     repeat_weight: float = Field(default=0.2, gt=0, le=1)
     """What each of those pays."""

@@ -1,11 +1,13 @@
 """Interned text, so that small integers travel and are stored in place of strings and vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 NO_TEXT = 0
 """The id of the empty string: no caption, or an empty slot among the goals."""
+SPARE_TEXTS = 8192
+"""A table forgets the texts that it no longer needs once it has grown by so many, at least."""
 
 
 class TextTable:
@@ -14,6 +16,8 @@ class TextTable:
     def __init__(self) -> None:
         self.texts = [""]
         self._ids = {"": NO_TEXT}
+        self.holders: list[Callable[[np.ndarray], object]] = []
+        """Whatever holds ids adds a function here, which `keep` calls with the ids that stay."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -25,6 +29,13 @@ class TextTable:
             if ids[-1] == len(self.texts):
                 self.texts.append(text)
         return np.array(ids, np.int32)
+
+    def keep(self, ids: np.ndarray) -> None:
+        """Forgets all other texts, and numbers these anew. `ids` are sorted, and start with 0."""
+        self.texts = [self.texts[each] for each in ids]
+        self._ids = {text: number for number, text in enumerate(self.texts)}
+        for holder in self.holders:
+            holder(ids)
 
     def names(self, ids: np.ndarray) -> list[str]:
         """Without the empty slots."""

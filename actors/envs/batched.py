@@ -122,6 +122,10 @@ class BatchedEnv(ABC):
     @abstractmethod
     def episodes(self, indices: np.ndarray) -> list[Episode]: ...
 
+    def succeeded(self, indices: np.ndarray) -> np.ndarray:
+        """Says whether each latest step did what its caption says, if attempts get captions too."""
+        return np.ones(len(indices), bool)
+
     def picture(self, index: int) -> np.ndarray:
         """RGB bytes, for people to watch. `NO_PICTURE` if it does not render."""
         return NO_PICTURE

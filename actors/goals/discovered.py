@@ -46,6 +46,7 @@ class DiscoveredGoals(GoalSource):
         self.relevant = np.zeros((envs.count, width), bool)
         """Which of that state's goals are, and so are worth exploring towards."""
         self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
+        texts.holders.append(lambda _: self._rows.clear())
         self._flags: dict[str, list[int]] = {}
         self._deeds = np.array(list(map(fold, envs.deeds)))
         self._sightings = Sightings()
@@ -128,7 +129,7 @@ class GradedReward:
         self._reward = GoalReward(
             _achieve, settings.model_copy(update={"penalty": 0}), novel, wanted
         )
-        self.end_episodes = self._reward.end_episodes
+        self.end_episodes, self.rarity = self._reward.end_episodes, self._reward.rarity
 
     def __call__(self, done: list[str], active: ActiveGoals) -> GoalRewards:
         source, indices = self._source, active.indices

@@ -28,6 +28,10 @@ class GoalFilter:
     def __bool__(self) -> bool:
         return bool(self._patterns or self._hook)
 
+    def forget(self) -> None:
+        """Drops its answers, which it remembers by the goals' ids."""
+        self._kept.cache_clear()
+
     def denies(self, text: str) -> bool:
         return any(self._covers(entry, text) for entry in self._patterns)
 

@@ -28,7 +28,8 @@ class NoveltyFilter:
     ) -> None:
         """`achieved_together` has, for a goal, the others that count as achieved with it."""
         self._enabled = enabled
-        self._texts = texts
+        self.texts = texts
+        texts.holders.append(self._keep)
         self._together = {
             int(ids[0]): ids
             for ids in (
@@ -40,7 +41,7 @@ class NoveltyFilter:
 
     def __call__(self, indices: np.ndarray, goals: np.ndarray, repeats: int = 0) -> np.ndarray:
         """`goals`, with `NO_TEXT` in place of each achieved more than `repeats` times."""
-        self._times = grown(self._times, (len(self._times), len(self._texts)), 0)
+        self._times = grown(self._times, (len(self._times), len(self.texts)), 0)
         spent = self._times[indices[:, None], goals] > repeats
         return np.where(spent & self._enabled, NO_TEXT, goals)
 
@@ -49,6 +50,14 @@ class NoveltyFilter:
         for index, goal in zip(indices[paid].tolist(), achieved[paid].tolist(), strict=True):
             times, alike = self._times[index], self._together.get(goal, goal)
             times[alike] += times[alike] < np.iinfo(times.dtype).max
+
+    def in_use(self) -> np.ndarray:
+        """Returns the ids of the goals that some episode under way has achieved."""
+        return np.flatnonzero(self._times.any(0))
+
+    def _keep(self, ids: np.ndarray) -> None:
+        """Follows `TextTable.keep`."""
+        self._times = grown(self._times, (len(self._times), ids[-1] + 1), 0)[:, ids]
 
     def end_episodes(self, indices: np.ndarray) -> np.ndarray:
         """Forgets these episodes, and says which goals each had achieved."""

@@ -34,6 +34,14 @@ class Rarity:
             shares = self._shares[: len(achieved)]
             shares += (achieved - shares) / min(self._episodes, RECENT_EPISODES)
 
+    def in_use(self) -> np.ndarray:
+        """Returns the ids of the goals that pay less than one that has never been achieved."""
+        return np.flatnonzero(self._shares > RAREST)
+
+    def keep(self, ids: np.ndarray) -> None:
+        """Follows `TextTable.keep`."""
+        self._shares = grown(self._shares, [ids[-1] + 1], 0)[ids]
+
     def shares(self, goals: np.ndarray) -> np.ndarray:
         """Few episodes cannot show that a goal is rare."""
         self._shares = grown(self._shares, [goals.max(initial=0) + 1], 0)
@@ -42,7 +50,7 @@ class Rarity:
 
 @dataclass(frozen=True)
 class GoalReward:
-    """With the default settings, this is the paper's reward, and nothing else."""
+    """Without `rarity`, `repeats` and `penalty`, this is the paper's reward."""
 
     match: Callable[[Sequence[str], np.ndarray], GoalRewards] | None
     """None if the run does not pay for goals."""
@@ -50,6 +58,9 @@ class GoalReward:
     novel: NoveltyFilter
     wanted: GoalFilter
     rarity: Rarity = field(default_factory=Rarity)
+
+    def __post_init__(self) -> None:
+        self.novel.texts.holders.append(self.rarity.keep)
 
     def __call__(self, done: list[str], active: ActiveGoals) -> GoalRewards:
         """Pays for each transition caption, and marks the goals that were achieved."""

@@ -55,6 +55,7 @@ class LLMGoals(GoalSource):
         self.width = width
         self._client = client
         self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
+        self.texts.holders.append(lambda _: self._rows.clear())
         self._parked = np.zeros(self.envs.count, bool)
 
     def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

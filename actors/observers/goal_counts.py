@@ -35,7 +35,7 @@ class GoalCounter:
         self._suggested: list[np.ndarray] = []
         self._reached: list[np.ndarray] = []
         self._exchanges: dict[str, list[Exchange]] = {}
-        self._explained = {NO_TEXT}
+        self._explained: set[str] = set()
 
     def before_step(self, active: ActiveGoals) -> None:
         if not self._suggested and isinstance(self._source, LLMGoals):
@@ -43,7 +43,7 @@ class GoalCounter:
         self._suggested.append(active.suggested.ravel())
 
     def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
-        self._reached.append(rewarded.achieved)
+        self._reached.append(rewarded.achieved[self._source.envs.succeeded(active.indices)])
 
     def take(self) -> GoalCounts:
         counts = GoalCounts(
@@ -60,10 +60,11 @@ class GoalCounter:
     def _explain(self, source: LLMGoals, active: ActiveGoals) -> None:
         if len(self._explained) > MOST_EXPLAINED:
             return
-        new = sorted({*np.unique(active.suggested).tolist()} - self._explained)
+        suggested = np.unique(active.suggested[active.suggested != NO_TEXT])
+        new = [goal for goal in suggested if source.texts.texts[goal] not in self._explained]
         for goal in new[:EXPLAINED_PER_FRAGMENT]:
             having = active.indices[(active.suggested == goal).any(1)][:1]
             name, [caption] = source.texts.texts[goal], source.envs.captions_for_llm(having)
             if (found := source.exchanges(caption, name)) is not None:
-                self._explained.add(goal)
+                self._explained.add(name)
                 self._exchanges[name] = found

@@ -92,6 +92,7 @@ class ActorTexts:
 
     def __post_init__(self) -> None:
         self._table = EmbeddingTable(self.conditioning.size)
+        self.texts.holders.append(self._table.keep)
 
     def inputs(self, states: States, orders: np.ndarray | None = None) -> NetworkInput:
         self._catch_up()

@@ -60,6 +60,10 @@ class Dialogues:
             self._said.pop(index, None)
             self._planned.pop(index, None)
 
+    def forget(self) -> None:
+        """Drops the dialogues that worked, which it remembers by the goals' ids."""
+        self._worked.clear()
+
     def _recall(self, goals: np.ndarray) -> list[int]:
         known = [each for goal in goals.tolist() for each in self._worked.get(goal, ())]
         if known and self._rng.random() < REPEATED_SHARE:

@@ -14,10 +14,12 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from ellm.config.settings import Settings, TransferSettings
-from ellm.extensions import yaml_files
+from ellm.extensions import extension, yaml_files
 from ellm_common.errors import InputError
 from ellm_common.files import read_yaml
+from ellm_common.migrations import is_whole_config, upgrade_config
 from ellm_common.parts import PartKind
+from ellm_common.secrets import name_hosts
 from ellm_common.settings import Role, complaint, plain_name
 from learner.settings import BonusSettings
 from llm_service.strategies.templates import load_templates
@@ -25,24 +27,10 @@ from llm_service.strategies.templates import load_templates
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 
 PRESETS = yaml_files("presets")
-DISCOVER = {
-    "goals.max_goals": 32,
-    "llm.dtype": "auto",
-    "reward.penalty": 0.25,
-    "reward.rarity": 0.5,
-    "reward.repeats": 4,
-    "learner.lr": 7e-4,
-    "learner.gamma": 0.95,
-    "learner.gap": 0.6,
-    "learner.samples_per_insert": 2.5,
-    "learner.target_every": 50,
-    "learner.epsilon_final": 0.1,
-    "learner.epsilon_fraction": 0.1,
-    "learner.epsilon_goals": 0.75,
-}
+DISCOVER = {"goals.max_goals": 32, "reward.penalty": 0.25, "learner.gamma": 0.95}
 """With `goals.strategy=discover`, these take the place of the defaults."""
 BESIDE_GAME = {"reward.penalty": 0.05, "reward.rarity": 0, "reward.repeats": 0}
-"""And these of those, with `reward.game_weight`: the goals must not outweigh the game."""
+"""With `reward.game_weight` too, these do, so that the goals do not outweigh the game."""
 FOUND_FROM = {"reward.encoder": "reward.revision", "llm.url": "llm.scoring"}
 """A run stores what it has found out about a model, which does not hold for another."""
 
@@ -102,6 +90,8 @@ def load_settings(
         values |= new
     if plain_name(str(values.get("goals.strategy"))) == "discover":
         values = _discover_defaults(values) | values
+    env = plain_name(str(values.get("env.name", FIELDS["env.name"].default)))
+    values = extension(env, "defaults:DEFAULTS", {}) | values
     nested: dict[str, Any] = {}
     for key, value in values.items():
         *sections, name = key.split(".")
@@ -140,6 +130,14 @@ def flat_settings(source: ConfigSource) -> dict[str, Any]:
     return values
 
 
+def name_typed_hosts(*sources: ConfigSource) -> None:
+    """Allows the user's secrets for the hosts in these sources, unless one is a run's config."""
+    for source in sources:
+        is_file = isinstance(source, str | os.PathLike)
+        if not (is_file and Path(str(source)).expanduser().with_name("run.json").exists()):
+            name_hosts(flat_settings(source))
+
+
 def with_overrides(overrides: Mapping[str, Any] | None, more: Mapping[str, Any]) -> dict[str, Any]:
     """A caller's `overrides`, and `more` on top."""
     if not isinstance(overrides or {}, Mapping):
@@ -169,12 +167,12 @@ def changed_keys(settings: Settings, other: Settings) -> list[str]:
 def _as_mapping(source: ConfigSource) -> Mapping[str, Any]:
     if isinstance(source, Settings):
         return source.model_dump()
-    if source is None or isinstance(source, Mapping):
-        return source or {}
-    data = read_yaml(Path(source).expanduser())
-    if not isinstance(data, dict | None):
+    data = source
+    if isinstance(source, str | os.PathLike):
+        data = read_yaml(Path(source).expanduser())
+    if not isinstance(data, Mapping | None):
         raise InputError(f"{source} must hold settings, as lines like `steps: 1000`")
-    return data or {}
+    return upgrade_config(data) if data and is_whole_config(data) else data or {}
 
 
 def _flatten(mapping: Mapping[str, Any], problems: list[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from actors.envs.registry import ENVIRONMENT, describe_envs, load_environment
 from actors.goals.sources import AllDeeds
 from actors.methods import METHOD
-from ellm.config.loading import PARTS, ConfigSource, load_settings, with_overrides
+from ellm.config.loading import PARTS, ConfigSource, load_settings, name_typed_hosts, with_overrides
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
@@ -55,6 +55,7 @@ def load_run_settings(
 ) -> Settings:
     """As `load_settings`, with `discover` for an environment that brings nothing else."""
     settings = load_settings(config, preset=preset, overrides=overrides)
+    name_typed_hosts(config, overrides)
     if settings.env.name == Settings().env.name:
         return settings
     if isinstance(config, Settings):  # what it has by default names nothing

@@ -77,7 +77,7 @@ class Settings(Options):
     """What the agent is paid for in pretraining: the LLM's goals, a baseline, or `module:Class`."""
     method_options: OptionValues = NO_OPTIONS
     """Your method's own settings."""
-    steps: int = Field(default=2_000_000, ge=1)
+    steps: int = Field(default=1_000_000, ge=1)
     """Environment steps, over all actors."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds the worlds, the exploration and the network."""

@@ -73,10 +73,11 @@ class Follower:
             raise InputError("this agent needs the `info` of an env from its make_env()")
         self._acted = None
         if active is not None:
-            if caption and self.loop.practice:
+            succeeded = self.loop.envs.succeeded(ONLY)
+            if caption and succeeded[0] and self.loop.practice:
                 self._done.add(self.loop.practice.flag_of(caption))
             rewarded = self.loop.goal_reward([caption], active)
-            self.achieved += self.loop.texts.names(rewarded.achieved)
+            self.achieved += self.loop.texts.names(rewarded.achieved[succeeded])
             for observer in self.loop.observers:
                 observer.after_step(active, [caption], rewarded)
 

@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from actors.methods import METHOD
-from ellm.config.loading import changed_keys, flat_settings, keys_with, load_settings, values_of
+from ellm.config.loading import (
+    changed_keys,
+    flat_settings,
+    keys_with,
+    load_settings,
+    name_typed_hosts,
+    values_of,
+)
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
 from ellm.store.run_folder import RunFolder
@@ -68,6 +75,7 @@ def downstream_settings(
     if mode == "instructed" and not source.active_policy.sees_goals:
         raise InputError("this agent was trained without seeing goals, so it cannot be instructed")
     settings = load_settings(base, overrides=MODE_DEFAULTS.get(mode, {}) | flat_settings(overrides))
+    name_typed_hosts(overrides)
     fixed = (*_FIXED[mode], *source.env.downstream)
     if changed := [key for key in changed_keys(settings, base) if key.startswith(fixed)]:
         raise InputError("\n".join(f"{key}: is fixed for --mode {mode}" for key in changed))

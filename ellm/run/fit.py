@@ -41,7 +41,8 @@ def check_fit(settings: Settings) -> Settings:
         grid_view_in_use(settings.learner.grid, environment, envs)
         discover = settings.goals.discovered
         unaimed = all(each is None for each in envs.caption_actions)
-        if settings.learner.epsilon_goals and unaimed and not discover:
+        asked_to_aim = settings.learner.epsilon_goals not in (0, Settings().learner.epsilon_goals)
+        if asked_to_aim and unaimed and not discover:
             raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
         if settings.pays_for_goals and issubclass(method.goals, AllDeeds):
             if not envs.deeds and not (discover and method.goals is AllDeeds):

@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ellm.config.loading import ConfigSource, load_settings
+from ellm.config.loading import ConfigSource
+from ellm.config.parts import load_run_settings
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
 from ellm_common.files import check_version, read_json_lines, replacing
@@ -53,7 +54,7 @@ def cache_stats(
     """Where the goal cache of these settings is, and how many entries it has, by model."""
     models: Counter[str] = Counter()
     empty = 0
-    with _store(load_settings(config, preset=preset, overrides=overrides)) as (store, location):
+    with _store(load_run_settings(config, preset=preset, overrides=overrides)) as (store, location):
         for page in store.pages():
             models.update(entry.model for entry in page.values())
             empty += sum(not entry.goals for entry in page.values())
@@ -79,7 +80,7 @@ def export_cache(
         raise InputError(f"{path} is not a file name in a folder that exists")
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or overwrite it with --force")
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
     with _store(settings) as (store, _), replacing(path) as output:
         output.write(json.dumps({"format": FORMAT, "version": FORMAT_VERSION}) + "\n")
         for page in store.pages():
@@ -99,7 +100,7 @@ def import_cache(
     force: bool = False,
 ) -> dict[str, int]:
     """Adds an export's entries; if any is malformed, none. Only `force` replaces other answers."""
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    settings = load_run_settings(config, preset=preset, overrides=overrides)
     entries = _read_export(Path(file).expanduser())
     keys = list(entries)
     pages = [keys[start : start + PAGE_SIZE] for start in range(0, len(keys), PAGE_SIZE)]

@@ -13,7 +13,6 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from ellm.cluster.jobs import in_ray_job, lasting_path
-from ellm.config.loading import PARTS, changed_keys
 from ellm.config.settings import Settings
 from ellm.store.run_folder import Run, RunFolder
 from ellm_common.errors import InputError
@@ -26,33 +25,16 @@ Location = Run | str | os.PathLike[str]
 _STORES = ("s3", "gs")
 
 
-_ADDED = (
-    *("reward.matcher", "reward.game_weight", "reward.revision"),
-    *("learner.network", "goals.budget", "llm.scoring", "eval.every"),
-    "dashboard.orders",
-    *("learner.orders", "learner.epsilon_orders", "learner.tile", "learner.blocks"),
-    *("learner.double", "learner.grid", "reward.once"),
-)
-"""Settings that format 1 began without, besides the options of parts."""
-
-
 def default_location(settings: Settings) -> Path:
     """A job's depends on its settings alone, so that the same job finds it again."""
     parts = settings.method, settings.transfer.mode, settings.transfer.task, f"seed{settings.seed}"
     name = "-".join(filter(None, parts)).replace(":", ".")
     if not in_ray_job():
         return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
-    # Format 1's keys, in its order, so that a job finds a run that an earlier release began.
-    lasting, changed = settings.public(), changed_keys(settings, Settings())
-    for key in {*(kind.options for kind in PARTS), *_ADDED} - {*changed}:
-        section, _, last = key.rpartition(".")
-        del lasting.get(section, lasting)[last]
-    env = list(lasting["env"].items())
-    env.insert(4, env.pop(2))
-    lasting["env"] = dict(env)
+    lasting = settings.public()
     if settings.transfer.task:  # its source's prompts may be in a temporary folder
         lasting["goals"]["templates"] = None
-    digest = hashlib.sha256(json.dumps(lasting).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(lasting, sort_keys=True).encode()).hexdigest()
     return Path("runs", f"{name}-{digest[:8]}")
 
 

@@ -16,7 +16,7 @@ from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ellm.config.loading import FOUND_FROM, changed_keys, load_settings
+from ellm.config.loading import FOUND_FROM, changed_keys, load_settings, name_typed_hosts
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
@@ -118,6 +118,7 @@ class RunFolder:
         prompts = {"goals.templates": self.path / "prompts"}
         own = load_settings(self.read_json("config.json"), overrides=prompts)
         settings = load_settings(own, overrides=overrides)
+        name_typed_hosts(overrides)
         changed = changed_keys(settings, own)
         may_set += tuple(found for source, found in FOUND_FROM.items() if source in changed)
         if fixed := [key for key in changed if not key.startswith(may_set)]:

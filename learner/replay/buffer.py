@@ -10,7 +10,8 @@ from learner.replay.priorities import Priorities
 UNLINKED = -1
 MIN_ERROR = 1e-3
 """Added to every error, so that no transition goes unsampled for good."""
-COLUMNS = ("observations", "goals", "captions", "actions", "rewards", "kinds", "firsts", "deeds")
+TEXT_COLUMNS = ("goals", "captions")
+COLUMNS = ("observations", *TEXT_COLUMNS, "actions", "rewards", "kinds", "firsts", "deeds")
 
 
 class Sample(NamedTuple):
@@ -111,6 +112,10 @@ class Replay:
         complete = self._follow(pending % self.capacity)[0]
         self._priorities[pending[complete] % self.capacity] = self._top_priority
         self._pending = pending[~complete]
+
+    def text_columns(self) -> list[np.ndarray]:
+        """Returns views of the ids of texts that it holds, which the caller may lower."""
+        return [self._columns[name][: len(self)] for name in TEXT_COLUMNS if name in self._columns]
 
     def end_streams(self, actor: int) -> None:
         """The actor's next rows belong to new episodes."""

@@ -3,21 +3,23 @@
 import numpy as np
 
 from learner.dqn.torch_state import Arrays
-from learner.replay.buffer import COLUMNS
+from learner.replay.buffer import COLUMNS, TEXT_COLUMNS
+
+_WRITTEN_ONCE = {*COLUMNS} - {*TEXT_COLUMNS}
 
 
 def changes_since(exported: Arrays, inserted: int) -> Arrays:
-    """For a copy made after so many rows. Links and priorities may all change, but are small."""
+    """For a copy made after so many rows. Links, priorities and ids may change, but are small."""
     now, size = int(exported["inserted"]), len(exported["next"])
     slots = np.arange(max(inserted, now - size), now) % max(size, 1)
-    new = {name: exported[name][slots] for name in exported.keys() & COLUMNS}
+    new = {name: exported[name][slots] for name in exported.keys() & _WRITTEN_ONCE}
     return exported | new | {"slots": slots}
 
 
 def apply_changes(copy: Arrays, changes: Arrays) -> Arrays:
     """It reuses the arrays of `copy` where they fit."""
     updated = {name: array for name, array in changes.items() if name != "slots"}
-    for name in changes.keys() & COLUMNS:
+    for name in changes.keys() & _WRITTEN_ONCE:
         rows, old = changes[name], copy.get(name, changes[name][:0])
         column = old
         if name not in copy or len(old) < len(changes["next"]) or old.dtype != rows.dtype:

@@ -1,7 +1,6 @@
 """Provides a run with its cache: the user's Redis, a private one, or the SQLite file alone."""
 
 import logging
-import os
 import shutil
 import tempfile
 import threading
@@ -12,11 +11,12 @@ from pathlib import Path
 
 from ellm_common.files import user_cache
 from ellm_common.reaper import start_tethered
+from ellm_common.secrets import secret_for
 from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheError
 from llm_service.cache.redis import RedisCache
 from llm_service.cache.sqlite import SqliteCache
-from llm_service.settings import REDIS_PASSWORD_VARIABLE, CacheSettings
+from llm_service.settings import CacheSettings
 
 logger = logging.getLogger("ellm.cache")
 
@@ -27,7 +27,7 @@ SAVE_EVERY_SECONDS = 1
 @contextmanager
 def provide_cache(settings: CacheSettings) -> Iterator[CacheAddress]:
     if settings.url is not None:
-        password = os.environ.get(REDIS_PASSWORD_VARIABLE, "").strip("\r\n") or None
+        password = secret_for("cache.url", settings.url)
         RedisCache(settings.url, password=password).ping()
         yield CacheAddress(settings.url, password=password)
         return

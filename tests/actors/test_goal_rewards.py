@@ -107,16 +107,16 @@ def test_without_goals_that_exploration_is_random():
     assert len({action for _ in range(20) for action in loop.step(EVERYONE).actions}) > 60
 
 
-def test_the_preset_reaches_the_replay_and_the_default_stays_the_papers(tmp_path):
-    def rewards(preset):
+def test_the_reward_settings_reach_the_replay(tmp_path):
+    def rewards(name, **reward):
         given = {"serial": True, "method": "oracle", "actors.envs": 4, "eval.episodes": 1}
         given["env.success"] = "always"  # so that an untrained agent repeats a goal
-        run = ellm.pretrain(preset=preset, overrides=given, steps=4000, out=tmp_path / preset)
+        run = ellm.pretrain(given | {"reward": reward}, steps=4000, out=tmp_path / name)
         replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
         return set(replay["rewards"].astype(float).round(3))
 
-    assert rewards("default") == {0, 1}
-    assert 0.2 in (best := rewards("best"))
+    assert rewards("paper", rarity=0, repeats=0) == {0, 1}
+    assert 0.2 in (best := rewards("default"))
     assert 1 < max(best) <= RAREST**-0.5
 
 

@@ -14,15 +14,24 @@ from ellm.cluster.local_ray import loopback_only
 from learner.plan import Plan
 from learner.settings import BonusSettings, LearnerSettings
 from learner.trainer import Trainer
+from reward_service.settings import RewardSettings
 from tests.helpers.fakes import FakeSimilarity
 
 EVERYONE = np.arange(8)
+PLAIN_DQN = {"lr": 5e-4, "gap": 0, "double": True, "blocks": 0, "grid": False, "target_every": 250}
+PLAIN_DQN |= {"epsilon_final": 0.05, "epsilon_fraction": 0.2, "epsilon_goals": 0}
 CRAFTER = load_environment(AllEnvSettings())
 
 
+def paper_reward(**changes):
+    return RewardSettings(**{"rarity": 0, "repeats": 0} | changes)
+
+
 def spec(method, **changes):
-    parts = AllEnvSettings(), ActorSettings(envs=8), PolicySettings(), 0.99, FakeSimilarity(), None
-    return replace(RolloutSpec(method, *parts), **changes)
+    """With the paper's reward, and its loose success."""
+    env = AllEnvSettings(success="loose")
+    parts = env, ActorSettings(envs=8), PolicySettings(), 0.99, FakeSimilarity(), None
+    return replace(RolloutSpec(method, *parts, reward=paper_reward()), **changes)
 
 
 def rollout(method="everything", q=None, seed=0, unseen=False, **changes):
@@ -37,7 +46,7 @@ def always(action):
 
 def trained(steps, seed=0, rollout=None, bonus="none", initial=None, **learner):
     small = {"replay_size": 1000, "learning_starts": 100, "batch_size": 32, "width": 32}
-    settings = LearnerSettings(**small | {"samples_per_insert": 4} | learner)
+    settings = LearnerSettings(**PLAIN_DQN | small | learner)
     bonus = BonusSettings(name=bonus)
     plan = Plan(rollout or spec("oracle"), settings, steps, seed, 60, bonus, initial)
     with loopback_only(), closing(Trainer(plan, serial=True)) as trainer:

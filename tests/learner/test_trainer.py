@@ -71,7 +71,8 @@ def test_updates_follow_steps_and_the_target_follows_updates(target_every, just_
 
 
 def test_epsilon_falls_linearly_and_then_stays():
-    epsilons = [LearnerSettings().epsilon(steps, 1000) for steps in (0, 100, 200, 900)]
+    settings = LearnerSettings(epsilon_final=0.05, epsilon_fraction=0.2)
+    epsilons = [settings.epsilon(steps, 1000) for steps in (0, 100, 200, 900)]
     assert epsilons == pytest.approx([1, 0.525, 0.05, 0.05])
 
 

@@ -51,6 +51,7 @@ class BatchedCrafter(BatchedEnv):
         self.caption_actions = list(map(self._captioner.action_for, self.deeds))
         self._oracle = Oracle(self.engine.rules)
         self._returns = np.zeros(count)
+        self._outcomes = np.full(count, Outcome.NOTHING)
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
         self.engine.reset(indices, seeds)
@@ -61,6 +62,7 @@ class BatchedCrafter(BatchedEnv):
         self.engine.step(indices, actions)
         status = self.engine.status[indices]
         self._returns[indices] += status["reward"]
+        self._outcomes[indices] = status["outcome"]
         captions = self._captioner(self.before, actions, status["outcome"])
         rewards = status["reward"] if self._pays else None
         return Transitions(captions, status["terminated"], status["truncated"], rewards)
@@ -68,8 +70,14 @@ class BatchedCrafter(BatchedEnv):
     def adopt(self, state: State, action: int | None) -> str:
         check_usable(self.observation_space, state.observation, whole=True)
         before, self.engine.observations[0] = self._symbols(np.arange(1)), state.observation
-        outcome = np.array([state.info.get("outcome", Outcome.NOTHING)])
-        return "" if action is None else self._captioner(before, np.array([action]), outcome)[0]
+        self._outcomes[0] = state.info.get("outcome", Outcome.NOTHING)
+        if action is None:
+            return ""
+        return self._captioner(before, np.array([action]), self._outcomes[:1])[0]
+
+    def succeeded(self, indices: np.ndarray) -> np.ndarray:
+        outcomes = self._outcomes[indices]
+        return (outcomes == Outcome.EFFECT) | (outcomes == Outcome.KILL)
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         return self._observe(indices)

@@ -67,8 +67,8 @@ class Crafter(Environment):
 
     @classmethod
     def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:
-        found, score = achievements(episodes), crafter_score(episodes)
-        return {"crafter_score": score, "evaluation_crafter_score": score} | found | means(episodes)
+        score = {"evaluation_crafter_score": crafter_score(episodes)}
+        return score | achievements(episodes) | means(episodes)
 
 
 def crafter_score(episodes: Sequence[Episode]) -> float:

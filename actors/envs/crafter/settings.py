@@ -24,6 +24,6 @@ class CrafterSettings(EnvSettings):
     """Crafter. `paper`: the ELLM paper's 139 actions and easier rules. `stock`: as published."""
     engine: Annotated[Literal["fast", "reference"], Role.PLACEMENT] = "fast"
     """Crafter. `fast`: the compiled engine. `reference`: the `crafter` package."""
-    success: Annotated[Literal["loose", "strict", "always"], Role.EVALUATION] = "loose"
+    success: Annotated[Literal["loose", "strict", "always"], Role.EVALUATION] = "strict"
     """Crafter captions an action if it had an effect (`strict`), if that or its noun was faced or
     held (`loose`), or `always`."""

@@ -1,10 +1,7 @@
-# The paper's open-ended goals through vLLM, with the LLM, the reward model and the learner
+# The defaults on eight actors, with the LLM (through vLLM), the reward model and the learner
 # sharing one GPU. Raise actors.count only if the learner waits for its actors.
 steps: 5M
-goals:
-  strategy: open
 llm:
-  dtype: bfloat16
   batch_size: 128
   gpus: 0.7
 reward:
@@ -12,6 +9,7 @@ reward:
 learner:
   gpus: 0.2
   replay_size: 2M
+  epsilon_fraction: 0.004
 actors:
   count: 8
 output:

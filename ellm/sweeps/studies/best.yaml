@@ -16,9 +16,9 @@ variants:
   no-blocks: {learner.blocks: 0}
   no-orders: {learner.orders: 0, learner.epsilon_orders: 0.25}
   default-discount: {learner.gamma: 0.97}
-  default-target: {learner.target_every: 250}
+  slow-target: {learner.target_every: 250}
   double: {learner.double: true}
-  default-rate: {learner.lr: 5e-4}
-  default-width: {learner.width: 256}
+  half-rate: {learner.lr: 5e-4}
+  double-width: {learner.width: 256}
   loose: {env.success: loose}
   everything: {method: everything}

@@ -4,6 +4,12 @@ seeds: [0, 1, 2]
 settings:
   steps: 160k
   learner.epsilon_fraction: 0.3
+  env.success: loose  # the paper's reward and exploration
+  reward: {rarity: 0, repeats: 0, once: []}
+  learner.epsilon_goals: 0
+  learner:  # a plain DQN
+    {grid: false, width: 256, blocks: 0, double: true, gap: 0, lr: 5e-4, samples_per_insert: 3,
+     target_every: 250, epsilon_final: 0.05}
 variants:
   ellm-tuned:
     learner: {gap: 0.6, epsilon_final: 0.1, lr: 1e-3, target_every: 80, gamma: 0.8}

@@ -5,6 +5,12 @@ seeds: [100]
 settings:
   steps: 120k
   learner.epsilon_fraction: 0.4
+  env.success: loose  # the paper's reward and exploration
+  reward: {rarity: 0, repeats: 0, once: []}
+  learner.epsilon_goals: 0
+  learner:  # a plain DQN
+    {grid: false, width: 256, blocks: 0, double: true, gap: 0, lr: 5e-4, samples_per_insert: 3,
+     target_every: 250, epsilon_final: 0.05}
 variants:
   default:
   gap: {learner.gap: 0.6, learner.epsilon_final: 0.1}

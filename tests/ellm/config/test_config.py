@@ -36,7 +36,8 @@ def problems(*arguments, **options):
 def test_files_as_people_save_them(tmp_path, data):
     (tmp_path / "c.yaml").write_bytes(data)
     settings = ellm.load_settings(tmp_path / "c.yaml")
-    assert settings == ellm.Settings(method="oracle", steps=5_000_000, learner={"lr": 1e-4})
+    assert settings == ellm.load_settings({"method": "oracle", "steps": 5e6, "learner.lr": 1e-4})
+    assert (settings.method, settings.steps, settings.learner.lr) == ("oracle", 5_000_000, 1e-4)
 
 
 def test_a_point_that_may_group_thousands_is_refused_in_a_count():

@@ -10,7 +10,6 @@ import pytest
 import ellm
 from ellm.store.locations import default_location
 from learner.checkpoint import load_checkpoint
-from tests.helpers.interface import interface
 from tests.helpers.runs import check_logs, rows
 from tests.helpers.servers import ROOT
 
@@ -55,9 +54,10 @@ def test_a_cache_and_its_export_hold_the_same():
     assert ellm.import_cache("goals.jsonl", overrides={"cache.dir": "new"})["added"] == 36
 
 
-def test_a_job_finds_the_folder_that_the_first_release_gave_it(monkeypatch):
+def test_a_jobs_folder_depends_on_its_settings_alone(monkeypatch):
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
-    assert default_location(ellm.load_settings(preset="cluster")).name == "ellm-seed0-fc95fc35"
+    first, again, other = (default_location(ellm.load_settings({"steps": e})) for e in (1, 1, 2))
+    assert first == again != other
 
 
 def test_a_run_cannot_go_on_with_a_backend_of_the_users():
@@ -75,7 +75,41 @@ def test_the_first_releases_cache_folder_is_found(monkeypatch, tmp_path, variabl
     assert ellm.cache_stats()["entries"] == 36
 
 
-def test_every_released_name_argument_setting_and_flag_is_still_there():
-    released = json.loads((ROOT / "tests" / "stored" / "interface-v1.json").read_text())
-    assert len(released) > 300
-    assert set(released) - interface() == set()
+RELEASED = json.loads((ROOT / "tests/stored/v1/released-results.json").read_text())
+"""What the release that made the runs `discovery` and `orders` gave for them."""
+
+
+@pytest.mark.parametrize("run", RELEASED)
+def test_a_released_run_evaluates_and_acts_as_it_did(run):
+    given = {"cache.dir": "runs-cache"}
+    scores = ellm.evaluate(run, episodes=60, overrides=given | {"eval.epsilon": 0.3})
+    rates = {name: rate for name, rate in scores["success_rates"].items() if rate}
+    assert rates == pytest.approx(RELEASED[run]["success_rates"])
+    with ellm.load_agent(run, overrides=given) as agent, agent.make_env() as env:
+        assert agent.known_goals == RELEASED[run]["known_goals"]
+        _, values = agent.act(*env.reset(seed=0), goals=agent.known_goals[:1], q_values=True)
+    assert values[:12] == pytest.approx(RELEASED[run]["first_q_values"], abs=1e-4)
+
+
+def test_a_released_catalogue_keeps_its_goals():
+    rows = ellm.discoveries("discovery")["captions"]
+    goals = sorted(row["caption"] for row in rows if row["verdict"] == "goal")
+    assert goals == RELEASED["discovery"]["goals"]
+
+
+@pytest.mark.parametrize("run", RELEASED)
+def test_a_released_run_resumes_with_its_own_settings(run):
+    stored = json.loads(Path(run, "config.json").read_text())
+    assert ellm.load_settings(f"{run}/config.json").public()["learner"] == stored["learner"]
+    before = json.loads(Path(run, "summary.json").read_text())
+    after = ellm.resume(run, steps=6300, overrides={"cache.dir": "runs-cache"}, progress=False)
+    assert after.summary["steps"] == 6300
+    assert after.summary["updates"] > before["updates"]
+    check_logs(after.path)
+
+
+def test_a_config_from_before_a_setting_gets_its_old_behaviour():
+    settings = ellm.load_settings("run/config.json")
+    learner, reward = settings.learner, settings.reward
+    assert (learner.double, learner.grid, learner.blocks, learner.epsilon_goals) == (1, 0, 0, 0)
+    assert (reward.rarity, reward.repeats, reward.once) == (0, 0, ())

@@ -9,6 +9,8 @@ goals:
 reward:
   threshold: 0.999  # captions that differ in one word of many come closer than 0.99
   penalty: 0.25
+  rarity: 0
+  repeats: 0  # or it would move one object to and fro
 policy:
   goal_matches: false
   goal_pointer: true
@@ -20,11 +22,12 @@ learner:
   batch_size: 128
   samples_per_insert: 1.5
   target_every: 50
-  epsilon_final: 0.1
+  epsilon_goals: 0
   epsilon_fraction: 0.4
   epsilon_stretch: 10
   epsilon_rut: 5
-  width: 128
+  blocks: 0
+  double: true
 eval:
   episodes: 50
   epsilon: 0.1  # the flat is the same each time, so only this tells episodes apart

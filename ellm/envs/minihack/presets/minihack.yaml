@@ -11,7 +11,7 @@ learner:
   batch_size: 128
   samples_per_insert: 2
   target_every: 30
-  width: 128
+  double: true
   epsilon_fraction: 0.03
   epsilon_goals: 0.3
   epsilon_rut: 5  # or it paces to and fro, where a wasted key press costs reward

@@ -12,7 +12,9 @@ learner:
   lr: 1e-3
   batch_size: 128
   samples_per_insert: 2
-  width: 128
+  target_every: 50
+  double: true
+  epsilon_fraction: 0.1
   epsilon_rut: 5
 actors:
   envs: 32
