@@ -7,7 +7,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ellm.monitoring.states import HELD_UP
 from ellm.monitoring.terminal import printable
 
 _STEPS = "{percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt} steps"
@@ -44,7 +43,7 @@ class ProgressLine:
     def follow(self, status: Mapping[str, Any]) -> None:
         with self._lock:
             before, self._hold_up = self._hold_up, ""
-            if status["state"] in HELD_UP:
+            if status["reason"]:
                 self._hold_up = printable(f"{status['state']}: {status['reason']}")
                 self._draw(self._bar.n)
             if self._hold_up and not before:

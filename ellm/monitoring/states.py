@@ -9,7 +9,6 @@ from typing import Any
 import psutil
 
 ENDED = ("finished", "stopped", "failed", "silent")
-HELD_UP = ("waiting", "stalled", "recovering")
 SILENT_AFTER_SECONDS = 30
 LATE_AFTER_SECONDS = 2
 """A fresher status is believed, since a container can share a host name but not process ids."""

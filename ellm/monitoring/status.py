@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ellm.config.settings import DashboardSettings
-from ellm.monitoring.states import ENDED, HELD_UP, as_of_now
+from ellm.monitoring.states import ENDED, as_of_now
 from ellm.store.locations import Location, inside, open_folder
 from ellm.store.run_folder import STATUS_FILE, STATUS_VERSION, RunFolder
 from ellm_common.errors import InputError
@@ -33,8 +33,9 @@ def status(run: Location | None = None) -> dict[str, Any]:
 
 def _state_of_all(runs: dict[str, dict[str, Any]]) -> str:
     states = {each["state"] for each in runs.values()}
-    if states - {*ENDED}:
-        return "training" if states - {*ENDED, *HELD_UP} else "stalled"
+    live = [each for each in runs.values() if each["state"] not in ENDED]
+    if live:
+        return "stalled" if all(each.get("reason") for each in live) else "training"
     if "failed" in states:
         return "failed"
     return "finished" if states == {"finished"} else "stopped"

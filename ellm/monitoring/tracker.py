@@ -189,7 +189,7 @@ class Tracker:
             idle = f"No step for {idle_seconds:.0f} s."
             if self.llm_activity:
                 return "waiting", f"{idle} {self.llm_activity}"
-            return "stalled", idle
+            return "stalled" if self._steps_seen else "starting", idle
         return self.state, None
 
     def _seconds_without_a_step(self, now: float) -> float:

@@ -82,6 +82,14 @@ def test_a_run_that_is_held_up_says_why_and_has_no_countdown(
     assert status["seconds_left"] > 0
 
 
+def test_a_run_without_a_first_step_is_still_starting():
+    tracker = Tracker(RUN, 1, {})
+    tracker.announce("training")
+    tracker.status(now=0)
+    status = tracker.status(now=60)
+    assert (status["state"], status["reason"]) == ("starting", "No step for 60 s.")
+
+
 def test_the_page_is_green_and_counts_down_only_while_the_run_trains(tracker, browser):
     def is_green():
         return bool(browser.find_elements("css selector", ".well"))
