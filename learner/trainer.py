@@ -60,6 +60,7 @@ class Trainer:
         self._curator = Curator(plan.rollout) if plan.rollout.discovers else None
         if self._curator and plan.catalogue:
             self._curator.restore(plan.catalogue)
+        self._finished = False
         self._prerequisites = Prerequisites()
         self._env_statistics = plan.rollout.env_statistics
         self._restarts_reported = 0
@@ -73,6 +74,14 @@ class Trainer:
             self._step()
         return self.report()
 
+    def finish(self) -> bool:
+        """Gives the last captions their verdicts. To stop a run early, call it until it is true."""
+        if self._curator and not self._curator.is_finished:
+            with self._clock("discoveries"):
+                self._curator.finish(self.progress.steps)
+        self._finished = not self._curator or self._curator.is_finished
+        return self._finished
+
     def close(self) -> None:
         self._stack.close()
 
@@ -83,18 +92,25 @@ class Trainer:
             with self._clock("replay"):
                 for actor, fragment in fragments:
                     self._take(actor, fragment)
-            if self._curator and not (self.done or self.plan.catalogue):
-                with self._clock("discoveries"):
-                    self._curator.advance(self.progress.steps)
-            if not (self._curator and self._curator.holds_actors):
-                with self._clock("sending weights"):
-                    self._order()  # before the updates, so that the actors work during them
+            if self.progress.steps >= self.plan.steps:
+                self.finish()
+            else:
+                self._prepare_fragments()  # before the updates, so that actors work during them
         able = self._update(min(self._updates_due(), MAX_UPDATES_PER_STEP))
         self._behind = able and self._updates_due() > 0
 
+    def _prepare_fragments(self) -> None:
+        if self._curator and not self.plan.catalogue:
+            with self._clock("discoveries"):
+                self._curator.advance(self.progress.steps)
+        if not (self._curator and self._curator.holds_actors):
+            with self._clock("sending weights"):
+                self._order()
+
     @property
     def done(self) -> bool:
-        return self.progress.steps >= self.plan.steps and not self._behind
+        grading = self._curator and not self._curator.is_finished
+        return self.progress.steps >= self.plan.steps and not (self._behind or grading)
 
     @property
     def epsilon(self) -> float:
@@ -128,9 +144,11 @@ class Trainer:
         )
 
     def _warning(self) -> str | None:
-        """Only if every actor is silent."""
+        """Says why nothing pays, if the LLM is of no use or every actor is silent."""
+        if self._curator and self._curator.fault:
+            return self._curator.fault
         silences = list(self._silences.values())
-        never = self.done and self.progress.first_reward_at is None
+        never = self._finished and self.progress.first_reward_at is None
         known = [each for each in silences if each and (each.long or never)]
         if not known or len(known) < len(silences):
             return None
@@ -171,8 +189,8 @@ class Trainer:
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
         self._prerequisites = Prerequisites(state.get("prerequisites", ()))
-        if self._curator:
-            self._curator.restore(state["catalogue"])
+        if self._curator and not self.plan.catalogue:
+            self._curator.resume(state["catalogue"])
         if self.memory.bonus:
             self.memory.bonus.restore(arrays["bonus"])
 
@@ -182,7 +200,7 @@ class Trainer:
         if fragment.first:
             self._prerequisites.end_streams(actor)
         if self._curator and fragment.sightings and not self.plan.catalogue:
-            self._curator.catalogue.add(fragment.sightings)
+            self._curator.add(fragment.sightings)
         progress, activity = self.progress, self._activity
         progress.episodes += len(fragment.episodes)
         progress.lookups = (fragment.lookups + progress.lookups).tolist()

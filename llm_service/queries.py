@@ -14,6 +14,9 @@ from llm_service.parsing import Reply, is_answer, parse_goals
 Goals = tuple[str, ...]
 NO_GOAL = ""
 MOST_SHOWN = 2000
+CERTAIN = 40.0
+"""Log-odds beyond this are a server's way to say "never", and their size means nothing."""
+LEAST_LOG_PROBABILITY = -9999.0
 
 # Part of every cache key. Raise it when the same reply would be read as other goals.
 READING_VERSION = 1
@@ -49,7 +52,7 @@ class Choice:
         `NO_GOAL` needs a majority to win, since a model that is torn between verbs still wants
         something done. Short of that, it does not count.
         """
-        _check_finite(log_probabilities)
+        log_probabilities = _finite(log_probabilities)
         top = max(log_probabilities)
         weights = [math.exp(value - top) for value in log_probabilities]
         options = [pair for pair in zip(weights, self.goals, strict=True) if pair[1] != NO_GOAL]
@@ -67,21 +70,22 @@ class YesNo(Choice):
     continuations: tuple[str, ...] = (" Yes", " No")
     goals: Goals = ("Yes", "No")
 
-    undecided: ClassVar[Goals] = ("0.0",)
+    undecided: ClassVar[Goals] = ("nan",)
 
     def margin(self, answers: "Answers") -> float:
-        """Above 0 if the model finds yes likelier than no."""
+        """Above 0 if the model finds yes likelier than no, and NaN if its reply was neither."""
         return float(answers[self][0])
 
     def read(self, log_probabilities: Sequence[float]) -> Goals:
-        _check_finite(log_probabilities)
-        yes, no = log_probabilities
+        yes, no = _finite(log_probabilities)
         return (repr(float(yes - no)),)
 
 
-def _check_finite(log_probabilities: Sequence[float]) -> None:
-    if not all(map(math.isfinite, log_probabilities)):
+def _finite(log_probabilities: Sequence[float]) -> list[float]:
+    """A model may rule out some continuations altogether, but not all."""
+    if any(map(math.isnan, log_probabilities)) or math.isinf(max(log_probabilities)):
         raise LLMRefusedError("the model's scores are not finite; try another llm.dtype")
+    return [LEAST_LOG_PROBABILITY if math.isinf(each) else each for each in log_probabilities]
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,8 @@ def exchange(query: Query, goals: Goals) -> Exchange:
     if isinstance(query, YesNo):
         margin = query.margin({query: goals})
         answer = f"{'Yes' if margin > 0 else 'No'} (log-odds of yes: {margin:+.1f})"
+        if math.isnan(margin):
+            answer = "neither Yes nor No"
     return Exchange(query.prefix[-MOST_SHOWN:], query.question[-MOST_SHOWN:], answer)
 
 

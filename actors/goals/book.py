@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from llm_service.strategies.phrases import MAX_LENGTH, doings, fold, topic
+from llm_service.strategies.phrases import MAX_LENGTH, doings, fold, outline, topic
 
 SLOTS = 64
 """The policy tells goals apart by a flag each. Beyond so many goals, some share one."""
@@ -18,12 +18,12 @@ class Goal(NamedTuple):
     """Those that may achieve it."""
     slot: int
     facts: frozenset[str]
-    """It is relevant in a state with any of these, folded. If there is none, it always is."""
+    """It is relevant in a state with any of these outlines. If there is none, it always is."""
 
 
 @dataclass(frozen=True)
 class GoalBook:
-    """The catalogue's verdicts. Captions are folded."""
+    """The catalogue's verdicts. Its tables have each caption under its `key`."""
 
     edition: int = 0
     goals: tuple[Goal, ...] = ()
@@ -34,6 +34,8 @@ class GoalBook:
     """The share of `reward.penalty` that each other caption costs."""
     by_sentence: bool = False
     """Whether a caption counts as its `doings`, one by one."""
+    by_outline: bool = False
+    """Whether near-duplicates share a key, as in `Catalogue`."""
 
     @cached_property
     def undoing(self) -> frozenset[str]:
@@ -46,7 +48,7 @@ class GoalBook:
         return frozenset(
             text
             for text, (thing, says_where) in topics.items()
-            if thing in placed and not says_where and f"the {thing}" in fold(text)
+            if thing in placed and not says_where and f"the {thing}" in outline(text)
         )
 
     def goal_of(self, caption: str) -> str:
@@ -56,20 +58,23 @@ class GoalBook:
     def cost_of(self, caption: str) -> float:
         return max((self.costs.get(key, 0) for key in self._keys(caption)), default=0)
 
+    def key(self, caption: str) -> str:
+        return outline(caption) if self.by_outline else fold(caption)
+
     def _keys(self, caption: str) -> Iterable[str]:
-        return map(fold, doings(caption) if self.by_sentence else [caption])
+        return map(self.key, doings(caption) if self.by_sentence else [caption])
 
 
 @dataclass
 class Sighting:
-    """What has been seen of one transition caption, and its near-duplicates."""
+    """What has been seen of one transition caption."""
 
     text: str
     count: int = 0
     paid: int = 0
     actions: Counter[int] = field(default_factory=Counter)
     facts: frozenset[str] | None = None
-    """Those, folded, that have held every time. None if it has never happened."""
+    """The outlines of those that have held every time. None if it has never happened."""
 
     def __post_init__(self) -> None:
         self.text = " ".join(self.text[:MAX_LENGTH].split())
@@ -88,3 +93,5 @@ class Sightings:
     """In how many of the `states` each held."""
     states: int = 0
     """Distinct state captions."""
+    reached_goal: bool = False
+    """Whether the book that the actor had makes a goal of any of the captions."""

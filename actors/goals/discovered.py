@@ -15,7 +15,7 @@ from actors.goals.practice import NO_DEED
 from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from llm_service.client import MEMO_LIMIT
-from llm_service.strategies.phrases import facts, fold
+from llm_service.strategies.phrases import facts, fold, outline
 from reward_service.reward import GoalRewards
 from reward_service.settings import RewardSettings
 from reward_service.tables import NO_TEXT, TextTable
@@ -48,7 +48,6 @@ class DiscoveredGoals(GoalSource):
         self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
         texts.holders.append(lambda _: self._rows.clear())
         self._flags: dict[str, list[int]] = {}
-        self._deeds = np.array(list(map(fold, envs.deeds)))
         self._sightings = Sightings()
         self._seen: set[str] = set()
 
@@ -70,7 +69,8 @@ class DiscoveredGoals(GoalSource):
     def flags(self, goals: Sequence[str]) -> np.ndarray:
         """As `[goals, flag_actions]`."""
         if self.envs.deeds:
-            return np.array(list(map(fold, goals)))[:, None] == self._deeds
+            deeds = np.array(list(map(self.book.key, self.envs.deeds)))
+            return np.array(list(map(self.book.key, goals)))[:, None] == deeds
         flags = np.zeros((len(goals), self.envs.action_count + SLOTS), bool)
         for row, goal in zip(flags, goals, strict=True):
             row[self._flags.get(goal, [])] = True
@@ -88,7 +88,7 @@ class DiscoveredGoals(GoalSource):
             if caption and (key := fold(caption)):
                 if (sighting := self._sightings.captions.get(key)) is None:
                     sighting = self._sightings.captions[key] = Sighting(caption)
-                sighting.add(1, int(achieved[row] != NO_TEXT), _folded(self.states[indices[row]]))
+                sighting.add(1, int(achieved[row] != NO_TEXT), _holding(self.states[indices[row]]))
                 sighting.actions[int(actions[row])] += 1
 
     def take(self) -> Sightings:
@@ -96,12 +96,13 @@ class DiscoveredGoals(GoalSource):
         self._sightings, self._seen = Sightings(), set()
         sightings.facts.update(chain.from_iterable(map(facts, seen)))
         sightings.states = len(seen)
+        sightings.reached_goal = any(self.book.goal_of(e.text) for e in sightings.captions.values())
         return sightings
 
     def _goals(self, state: str) -> np.ndarray:
         """A row of goal ids, over a row that says which are relevant."""
         if (rows := self._rows.get(state)) is None:
-            holding, goals = _folded(state), self.book.goals[:SHOWN_FROM]
+            holding, goals = _holding(state), self.book.goals[:SHOWN_FROM]
             relevant = {e.text: not e.facts or not holding.isdisjoint(e.facts) for e in goals}
             shown = [e for e in relevant if relevant[e] or len(goals) <= self.width][: self.width]
             flags = [*map(relevant.get, shown), *[False] * (self.width - len(shown))]
@@ -110,8 +111,8 @@ class DiscoveredGoals(GoalSource):
 
 
 @lru_cache(maxsize=MEMO_LIMIT)
-def _folded(state: str) -> frozenset[str]:
-    return frozenset(map(fold, facts(state)))
+def _holding(state: str) -> frozenset[str]:
+    return frozenset(map(outline, facts(state)))
 
 
 class GradedReward:

@@ -12,14 +12,14 @@ from ellm_common.errors import UserCodeError
 from ellm_common.parts import import_name
 from llm_service.client import MEMO_LIMIT
 from llm_service.settings import GoalSettings
-from llm_service.strategies.phrases import fold
+from llm_service.strategies.phrases import outline
 from reward_service.tables import NO_TEXT, TextTable
 
 
 class GoalFilter:
     def __init__(self, settings: GoalSettings, aliases: Mapping[str, str]) -> None:
         self._patterns = {e: re.compile(translate(e), re.IGNORECASE) for e in settings.deny}
-        self._folds = settings.discovered
+        self._discovered = settings.discovered
         self._other_names = {**aliases, **{goal: alias for alias, goal in aliases.items()}}
         self._name = settings.filter
         self._hook = load_hook(settings.filter) if settings.filter else None
@@ -42,7 +42,7 @@ class GoalFilter:
     def _covers(self, entry: str, text: str) -> bool:
         """Under any of its names. A discovered goal may be worded as any near-duplicate."""
         names = (text, self._other_names.get(text, text))
-        alike = self._folds and fold(text) == fold(entry)
+        alike = self._discovered and outline(text) == outline(entry)
         return alike or any(map(self._patterns[entry].match, names))
 
     def allows(self, goal: str, caption: str) -> bool:

@@ -1,5 +1,6 @@
 """What there is to ask the LLM about a catalogue, and what its answers come to."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -10,14 +11,14 @@ import numpy as np
 from actors.envs.registry import describe_envs, load_environment
 from actors.rollout import RolloutSpec
 from learner.discovery.catalogue import MAX_FACTS, MAX_UNASKED, Catalogue, Entry, Fact
-from learner.discovery.families import families, settled, unite
+from learner.discovery.families import families, rarer, unite
 from learner.discovery.grading import ANCHORS, rank
 from learner.discovery.stand_in import guess
 from llm_service.client import LLMAccess
 from llm_service.judge import judge_query
 from llm_service.queries import Exchange, Goals, Query, exchange
 from llm_service.strategies.discover import Discover
-from llm_service.strategies.phrases import fold
+from llm_service.strategies.phrases import fold, outline
 from reward_service.embeddings import VectorCache
 from reward_service.matchers import SHORTLISTED
 from reward_service.reward import Similarity
@@ -45,42 +46,30 @@ class Advisor:
         self._deeds = dict(zip_longest(envs.deeds, envs.caption_actions))
         room = 2 * (MAX_UNASKED + MAX_FACTS + llm.goals.budget)
         self._vectors = VectorCache(similarity.embed, room)
+        self._unanswered: set[Query] = set()
+        """The LLM said neither Yes nor No to these. A run that is resumed asks them again."""
 
     def questions(self, catalogue: Catalogue) -> Iterator[Question]:
         """The most pressing first. Grades, commonest first, get at least half of what is asked."""
-        for anchor in ANCHORS:
-            if anchor not in catalogue.anchors:
-                yield _margin(self._strategy.grade(anchor), catalogue.anchors, anchor)
-        self._add_listed(catalogue)
-        entries = catalogue.commonest()
-        spared = {each.text for members in filter(settled, families(catalogue)) for each in members}
-        grades = (
-            _margin(self._strategy.grade(each.text), vars(each), "margin")
-            for each in entries
-            if each.margin is None and each.text not in spared
-        )
-        yield from islice(grades, max(0, FIRST_GRADES - sum(e.margin is not None for e in entries)))
-        others = self._relevance(catalogue, entries), self._imagining(catalogue)
-        yield from _in_turn(grades, _in_turn(*others, self._matching(entries)))
+        return (each for each in self._open(catalogue) if each.query not in self._unanswered)
 
     def exchange(self, graded: Entry) -> Exchange:
         return exchange(self._strategy.grade(graded.text), (str(graded.margin),))
 
     def conclude(self, catalogue: Catalogue) -> None:
         """Brings every verdict up to date."""
-        if len(catalogue.anchors) < len(ANCHORS):
-            return
         entries = catalogue.commonest()
-        rank(graded := [each for each in entries if each.margin is not None], catalogue.anchors)
+        for entry in entries:
+            entry.grade = entry.verdict = entry.pays_as = None
+        graded = [each for each in entries if each.margin is not None]
+        rank(graded, catalogue.anchors)
         happened = {
             goal
             for each in graded
             for goal in each.achieves
             if each.achieves[goal] and each.verdict == "goal"
         }
-        for entry in graded:
-            entry.pays_as = None
-        for members in families(catalogue):
+        for members in self._families(catalogue):
             unite(members)
         for entry in (each for each in graded if not each.pays_as):
             replaced = not entry.count and entry.text in happened
@@ -90,8 +79,41 @@ class Advisor:
                 facts = self._candidate_facts(catalogue, entry)
                 facts.sort(key=lambda each: -entry.relevance.get(each, 0))
                 entry.relevant_to = sorted(facts[:RELEVANT_FACTS])
-        met = [each for each in graded if each.count]
-        guess(met, [each for each in entries if each.margin is None and each.count], self._embed)
+        for entry in entries:
+            if self._unanswered and self._strategy.grade(entry.text) in self._unanswered:
+                entry.verdict = "unknown"
+        examples = [each for each in graded if each.count and each.grade is not None]
+        guess(examples, [each for each in entries if each.count and not each.verdict], self._embed)
+
+    def _open(self, catalogue: Catalogue) -> Iterator[Question]:
+        for anchor in ANCHORS:
+            if anchor not in catalogue.anchors:
+                yield self._margin(self._strategy.grade(anchor), catalogue.anchors, anchor)
+        self._add_listed(catalogue)
+        entries = catalogue.commonest()
+        last = {each.text for members in self._families(catalogue) for each in rarer(members)}
+        grades = (
+            self._margin(self._strategy.grade(each.text), vars(each), "margin")
+            for each in sorted(entries, key=lambda each: each.text in last)
+            if each.margin is None
+        )
+        yield from islice(grades, max(0, FIRST_GRADES - sum(e.margin is not None for e in entries)))
+        others = self._relevance(catalogue, entries), self._imagining(catalogue)
+        yield from _in_turn(grades, _in_turn(*others, self._matching(entries)))
+
+    def _margin(self, query: Query, table: dict[str, float], key: str) -> Question:
+        def take(answer: Goals) -> None:
+            margin = float(answer[0])
+            if math.isnan(margin):
+                self._unanswered.add(query)
+            else:
+                table[key] = margin
+
+        return Question(query, take)
+
+    def _families(self, catalogue: Catalogue) -> list[list[Entry]]:
+        """Listed deeds that are near-duplicates stay apart, since each has a flag of its own."""
+        return families(catalogue, near_duplicates=not self._deeds)
 
     def _add_listed(self, catalogue: Catalogue) -> None:
         """Actions' names are captions that may yet happen, if others have been."""
@@ -109,12 +131,12 @@ class Advisor:
             for fact in facts if len(facts) > RELEVANT_FACTS else ():
                 if fact not in entry.relevance:
                     query = self._strategy.relevance(entry.text, catalogue.facts[fact].text)
-                    yield _margin(query, entry.relevance, fact)
+                    yield self._margin(query, entry.relevance, fact)
 
     def _candidate_facts(self, catalogue: Catalogue, entry: Entry) -> list[str]:
         """Of what has happened, its circumstances, if it has any."""
         if entry.facts is None and entry.imagined_from:
-            return [fold(entry.imagined_from)]
+            return [outline(entry.imagined_from)]
         if entry.facts == frozenset():  # it happens in states that have nothing in common
             return []
         facts = catalogue.circumstances(entry) or sorted(catalogue.facts)
@@ -161,10 +183,6 @@ class Advisor:
 
     def _embed(self, texts: Sequence[str]) -> np.ndarray:
         return np.stack(self._vectors(texts))
-
-
-def _margin(query: Query, table: dict[str, float], key: str) -> Question:
-    return Question(query, lambda answer: table.update({key: float(answer[0])}))
 
 
 def _take_verdict(entry: Entry, goal: str, answer: Goals) -> None:

@@ -1,14 +1,16 @@
 """Every transition caption that the actors have met or the LLM has imagined, up to a limit."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from actors.goals.book import SLOTS, Goal, GoalBook, Sighting, Sightings
 from ellm_common.files import check_version
-from llm_service.strategies.phrases import doings, fold, sentences
+from learner.discovery.migration import upgrade_catalogue
+from llm_service.strategies.phrases import doings, fold, outline, sentences
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNASKED = 2048
 """Entries that have cost no question, and have never been a goal. The rarest make room."""
 MAX_FACTS = 1024
@@ -21,7 +23,8 @@ USUAL_ACTION = 0.1
 LOG_COINCIDENCES, LOG_DOINGS = 16, 8
 """With so many of each, the captions are a game's message log."""
 
-Verdict = Literal["goal", "neutral", "bad"]
+Verdict = Literal["goal", "neutral", "bad", "unknown"]
+"""What is unknown neither pays nor costs, so people see it as neutral."""
 
 
 @dataclass
@@ -65,7 +68,7 @@ class Fact:
 
 @dataclass
 class Catalogue:
-    """Its keys are folded texts."""
+    """An entry's key is its folded text, and a fact's is its outline."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
     facts: dict[str, Fact] = field(default_factory=dict)
@@ -75,13 +78,15 @@ class Catalogue:
     states: int = 0
     by_sentence: bool = False
     """Whether the entries are the captions' `doings`. Once it is so, it stays so."""
+    by_outline: bool = False
+    """Whether near-duplicates share an entry, as an older run's do until it is trained further."""
 
     def add(self, sightings: Sightings) -> None:
         for seen in sightings.captions.values():
             self._add(seen)
         self.states += sightings.states
         for text, count in sightings.facts.items():
-            self.facts.setdefault(fold(text), Fact(text)).count += count
+            self.facts.setdefault(outline(text), Fact(text)).count += count
 
     def _add(self, seen: Sighting) -> None:
         for text in doings(seen.text) if self.by_sentence else [seen.text]:
@@ -94,6 +99,18 @@ class Catalogue:
             entry.add(seen.count, paid, seen.facts)
             entry.actions.update(seen.actions)
 
+    def reopen(self) -> None:
+        """Lets an older run's verdicts stand only for the very captions that the LLM graded."""
+        if not self.by_outline:
+            return
+        self.by_outline = False
+        self.entries = {fold(each.text): each for each in self.entries.values()}
+        # Such a run noted a reply that it could not read as log-odds of exactly 0.
+        self.anchors = {text: margin for text, margin in self.anchors.items() if margin != 0}
+        for entry in self.entries.values():
+            if not entry.margin:
+                entry.margin = entry.grade = entry.verdict = entry.pays_as = None
+
     def split_log(self) -> None:
         """Goes over to sentences, if a caption is whatever happened to be said during a step.
 
@@ -102,9 +119,10 @@ class Catalogue:
         if self.by_sentence:
             return
         met = {key: each for key, each in self.entries.items() if each.count}
-        compounds = (parts for e in met.values() if len(parts := sentences(e.text)) > 1)
-        coincidences = sum(any(fold(part) in met for part in parts) for parts in compounds)
-        done = {fold(part) for each in met.values() for part in doings(each.text)}
+        kinds = {outline(each.text): each.text for each in met.values()}
+        compounds = (parts for parts in map(sentences, kinds.values()) if len(parts) > 1)
+        coincidences = sum(any(outline(part) in kinds for part in parts) for parts in compounds)
+        done = {outline(part) for text in kinds.values() for part in doings(text)}
         if coincidences < LOG_COINCIDENCES or len(done) < LOG_DOINGS:
             return
         self.by_sentence = True
@@ -158,23 +176,24 @@ class Catalogue:
             {key: each.pays_as or each.goal for key, each in entries if each.verdict == "goal"},
             {key: cost for key, each in entries if (cost := self.cost(each))},
             self.by_sentence,
+            self.by_outline,
         )
 
-    def rows(self) -> list[dict[str, Any]]:
-        """For people to read, commonest first."""
+    def rows(self, entries: Iterable[Entry] | None = None) -> list[dict[str, Any]]:
+        """Describes `entries` for people to read. By default, that is all, commonest first."""
         return [
             {
                 "caption": each.text,
                 "count": each.count,
                 "grade": None if each.grade is None else round(each.grade, 3),
                 "graded_by": None if each.grade is None else _grader(each),
-                "verdict": each.verdict,
+                "verdict": "neutral" if each.verdict == "unknown" else each.verdict,
                 "paid": each.paid,
                 "pays_as": each.pays_as,
                 "relevant_to": [self.facts[e].text for e in each.relevant_to if e in self.facts],
                 "imagined_from": each.imagined_from,
             }
-            for each in self.commonest()
+            for each in (self.commonest() if entries is None else entries)
         ]
 
     def export(self) -> dict[str, Any]:
@@ -193,6 +212,7 @@ class Catalogue:
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
         check_version(stored, FORMAT_VERSION, "the checkpoint's catalogue")
+        stored = upgrade_catalogue(stored)
         entries = {
             key: Entry(
                 **each
@@ -202,8 +222,8 @@ class Catalogue:
             for key, each in stored["entries"].items()
         }
         facts = {key: Fact(**each) for key, each in stored["facts"].items()}
-        totals = {name: stored[name] for name in ("anchors", "questions", "goal_count", "states")}
-        return cls(entries, facts, **totals, by_sentence=stored.get("by_sentence", False))
+        names = ("anchors", "questions", "goal_count", "states", "by_sentence", "by_outline")
+        return cls(entries, facts, **{name: stored[name] for name in names})
 
 
 def _grader(entry: Entry) -> str:

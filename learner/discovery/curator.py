@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from actors.goals.book import GoalBook
+from actors.goals.book import GoalBook, Sightings
 from actors.rollout import WAIT_SECONDS, RolloutSpec
 from learner.discovery.advisor import RELEVANT_FACTS, Advisor, Question
 from learner.discovery.catalogue import Catalogue
+from learner.discovery.explanation import distrust, why_unpaid
 from llm_service.client import QueryClient
 from llm_service.queries import Exchange
 
@@ -26,8 +27,6 @@ class Curator:
     def __init__(self, spec: RolloutSpec) -> None:
         self.catalogue = Catalogue()
         self.book = GoalBook()
-        self.rows: list[dict[str, Any]] = []
-        """The goals and the commonest other captions, for the live page."""
         self._budget = spec.goals.budget
         self._advisor: Advisor | None = None
         if spec.llm and spec.similarity:
@@ -36,29 +35,56 @@ class Curator:
         self._asking: list[Question] = []
         self._due = FIRST_ROUND
         self._explained: set[str] = set()
+        self._reached_goal = False
+        self.is_finished = True
+        """Whether all that has been met has its verdict, so that the run may end."""
+        self.fault: str | None = None
+        """What is wrong with the LLM's answers, if they can make no goal."""
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """The live page shows the goals and the commonest other captions."""
+        entries = sorted(self.catalogue.commonest(), key=lambda each: each.verdict != "goal")
+        return self.catalogue.rows(entries[:SHOWN_ROWS])
 
     @property
     def holds_actors(self) -> bool:
         """While the first instalment lasts, since nothing could stand in for the LLM yet."""
         return bool(self._asking) and self.catalogue.questions + LEAST_BATCH <= self._allowance(0)
 
+    def add(self, sightings: Sightings) -> None:
+        self.catalogue.add(sightings)
+        self._reached_goal |= sightings.reached_goal
+        self.is_finished = False
+
     def advance(self, steps: int) -> None:
         """It waits for the LLM only while it `holds_actors`, and then briefly."""
         if steps >= self._due and not self._asking:
             self._due = steps + ROUND_STEPS
-            self._next_round(steps)
-        if self._asking:  # a batch at a time, so that the caller can report, or stop
-            answers, _ = self._client.poll(each.query for each in self._asking)
-            if all(each.query in answers for each in self._asking):
-                for each in self._asking:
-                    each.take(answers[each.query])
-                self.catalogue.questions += len(self._asking)
-                self._next_round(steps)
-            elif self.holds_actors:
-                self._client.wait(WAIT_SECONDS)
+            self._next_round(steps, LEAST_BATCH)
+        if self._asking and self._take_answers(wait=self.holds_actors):
+            self._next_round(steps, LEAST_BATCH)
+
+    def finish(self, steps: int) -> None:
+        """Asks what the budget still allows, at the end of a run. Call it until `is_finished`."""
+        if not self._asking or self._take_answers(wait=True):
+            self._next_round(steps, least_batch=1)
+        if not self._asking:
+            for entry in self.catalogue.entries.values():
+                entry.verdict = entry.verdict or "unknown"
+            self.is_finished = True
 
     def restore(self, stored: dict[str, Any]) -> None:
         self.catalogue = Catalogue.restore(stored)
+        self._publish()
+
+    def resume(self, stored: dict[str, Any]) -> None:
+        """Restores a catalogue that is to grow further."""
+        self.catalogue = Catalogue.restore(stored)
+        has_verdicts = all(each.verdict for each in self.catalogue.entries.values())
+        self.is_finished = has_verdicts or self.catalogue.by_outline  # an older run ends as it did
+        self.catalogue.reopen()
+        self._reached_goal = any(each.paid for each in self.catalogue.entries.values())
         self._publish()
 
     def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
@@ -70,28 +96,30 @@ class Curator:
         return {each.goal: [self._advisor.exchange(each)] for each in graded if each.goal in new}
 
     def explanation(self) -> str | None:
-        """Why nothing pays, if captions have been met and none of them is a goal."""
-        met = [each for each in self.catalogue.entries.values() if each.count]
-        graded = sorted((e for e in met if e.grade is not None), key=lambda e: -(e.grade or 0))
-        if met and not graded and self._advisor:
-            return f"no goal has been reached: none of {len(met):,} captions has been graded yet."
-        if not graded or any(each.verdict == "goal" for each in met):
-            return None
-        best = "; ".join(f"{each.text!r} ({each.grade:.2f})" for each in graded[:3])
-        return (
-            f"no goal has been reached: the LLM finds none of the {len(met):,} captions met so far "
-            f"worth doing. A goal needs a grade above 0, and the nearest misses are {best}. "
-            "Check the environment's `description`, and see `ellm discoveries`."
-        )
+        """Says why nothing pays, unless the actors have reached a goal that should have."""
+        return why_unpaid(self.catalogue, self._reached_goal)
 
-    def _next_round(self, steps: int) -> None:
+    def _take_answers(self, *, wait: bool) -> bool:
+        """Returns whether the batch is answered. It never waits long, so the caller can stop."""
+        answers, _ = self._client.poll(each.query for each in self._asking)
+        if not all(each.query in answers for each in self._asking):
+            if wait:
+                self._client.wait(WAIT_SECONDS)
+            return False
+        for each in self._asking:
+            each.take(answers[each.query])
+        self.catalogue.questions += len(self._asking)
+        return True
+
+    def _next_round(self, steps: int, least_batch: int) -> None:
         catalogue = self.catalogue
         catalogue.split_log()
         catalogue.trim()
         if self._advisor:
             self._advisor.conclude(catalogue)
+            self.fault = distrust(catalogue)
             left = self._allowance(steps) - catalogue.questions
-            size = min(BATCH, left) if left >= LEAST_BATCH else 0
+            size = min(BATCH, left) if left >= least_batch else 0
             self._asking = list(islice(self._advisor.questions(catalogue), size))
         else:
             self._welcome_all()
@@ -110,5 +138,3 @@ class Curator:
 
     def _publish(self) -> None:
         self.book = self.catalogue.book(self.book.edition + 1)
-        rows = self.catalogue.rows()
-        self.rows = sorted(rows, key=lambda row: row["verdict"] != "goal")[:SHOWN_ROWS]

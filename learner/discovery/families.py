@@ -1,35 +1,49 @@
-"""Captions that differ in a word which no state caption tells of, as the oak of a wand."""
+"""Captions that are much the same deed. The LLM grades each, and those it approves are one goal."""
 
 import re
 from collections import defaultdict
 
 from learner.discovery.catalogue import Catalogue, Entry
-from llm_service.strategies.phrases import without_modifiers
+from llm_service.strategies.phrases import outline, without_modifiers
 
 LEAST_MEMBERS = 5
 
 
-def families(catalogue: Catalogue) -> list[list[Entry]]:
-    """Each has its oldest goal first. The agent cannot tell its members apart beforehand."""
+def families(catalogue: Catalogue, *, near_duplicates: bool) -> list[list[Entry]]:
+    """Groups those that differ in a word which no state caption tells of, as the oak of a wand.
+
+    It also groups the other `near_duplicates`, if asked to. No entry is in two families.
+    """
     told = {word for fact in catalogue.facts for word in re.findall(r"[\w'-]+", fact)}
-    found: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in catalogue.entries.values():
+    met = [each for each in catalogue.entries.values() if each.count]
+    similar: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in met:
         shared, words = without_modifiers(entry.text)
-        if entry.count and words and told.isdisjoint(words):
-            found[shared].append(entry)
-    for members in found.values():
-        members.sort(key=lambda each: (each.number is None, each.number or 0))
-    return [members for members in found.values() if len(members) >= LEAST_MEMBERS]
+        if words and told.isdisjoint(words):
+            similar[shared].append(entry)
+    found = [each for each in similar.values() if _kinds(each) >= LEAST_MEMBERS]
+    if not near_duplicates:
+        return found
+    placed = {each.text for members in found for each in members}
+    duplicates: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in met:
+        if entry.text not in placed:
+            duplicates[outline(entry.text)].append(entry)
+    return [*found, *duplicates.values()]
 
 
 def unite(members: list[Entry]) -> None:
-    """Those that are goals become one goal. Any that the LLM finds bad stays so."""
-    goals = [each for each in members if each.verdict == "goal" and each.margin is not None]
+    """Makes those that are goals pay as the oldest of them. The others keep their verdicts."""
+    goals = [each for each in members if each.verdict == "goal"]
+    goals.sort(key=lambda each: (each.number is None, each.number or 0))
     for entry in goals[1:]:
         entry.pays_as = goals[0].text
 
 
-def settled(members: list[Entry]) -> bool:
-    """Whether enough of them have been graded, and alike, to leave the rest to the stand-in."""
-    graded = [each.verdict for each in members if each.margin is not None]
-    return len(graded) >= LEAST_MEMBERS and len(set(graded)) == 1
+def rarer(members: list[Entry]) -> list[Entry]:
+    """Returns all but the commonest few. A family may be endless, so these are graded last."""
+    return sorted(members, key=lambda each: -each.count)[LEAST_MEMBERS:]
+
+
+def _kinds(members: list[Entry]) -> int:
+    return len({outline(each.text) for each in members})

@@ -1,5 +1,6 @@
 """The paper's closed-form goals: one yes/no question for each candidate."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ellm_common.errors import UserCodeError
-from llm_service.queries import Answers, Query, YesNo
+from llm_service.queries import CERTAIN, Answers, Query, YesNo
 from llm_service.strategies.base import Strategy
 
 _ROUNDING = 1e-6
@@ -54,7 +55,8 @@ class Closed(Strategy):
         bars = {e: self._bar(e, answers) for e in set(map(self._rivals, candidates))}
         for each in candidates:
             margin = self._query(each.question).margin(answers)
-            if (margin > bars[self._rivals(each)]) == each.answer:
+            says_yes = margin > bars[self._rivals(each)]
+            if says_yes == each.answer and not math.isnan(margin):
                 yield each.goal
 
     def sources(self, caption: str, goal: str, answers: Answers) -> list[Query]:
@@ -66,9 +68,14 @@ class Closed(Strategy):
     def _bar(self, rivals: tuple[str, ...], answers: Answers) -> float:
         """What log P(Yes) - log P(No) must exceed. A bias that all the rivals share drops out."""
         margins = [self._query(each).margin(answers) for each in rivals]
-        if self._deviations is None or len(set(margins)) < 2:
+        answered = [each for each in margins if not math.isnan(each)]
+        widest = max((abs(each) for each in answered if abs(each) < CERTAIN), default=0)
+        bounded = np.clip(answered, -widest, widest)
+        if self._deviations is None or len(set(bounded)) < 2:
             return 0.0
-        return float(np.mean(margins) + self._deviations * np.std(margins)) - _ROUNDING
+        bar = float(bounded.mean() + self._deviations * bounded.std()) - _ROUNDING
+        # The rival without an answer may be the one that deserves the yes.
+        return bar if len(answered) == len(margins) else max(bar, 0.0)
 
     def _find_candidates(self, caption: str) -> list[Candidate]:
         found = list(self.environment.candidates(caption))

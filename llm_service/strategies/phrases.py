@@ -29,7 +29,17 @@ _CLAUSE = re.compile(r"\b(?:is|are|has|have|you|it)\b", re.IGNORECASE)
 
 @lru_cache(maxsize=8192)
 def fold(caption: str) -> str:
-    """What near-duplicates have in common: no numbers, item letters, labels or recipients."""
+    """Drops what cannot change a caption's sense: spacing, an opening capital and a full stop."""
+    text = " ".join(caption[:MAX_LENGTH].split())
+    return (text[:1].lower() + text[1:]).removesuffix(".") or text
+
+
+@lru_cache(maxsize=8192)
+def outline(caption: str) -> str:
+    """Returns what near-duplicates have in common: no numbers, item letters, labels or recipients.
+
+    Those may tell help from harm, so near-duplicates never share a verdict.
+    """
     text = " ".join(caption[:MAX_LENGTH].split())
     text = _NUMBER.sub("#", _LABEL.sub(r"\1 @", _ITEM_LETTERS.sub("", text)))
     text = _RECIPIENT.sub(r"\1 @", text)  # elsewhere, a capital may tell poison from water
@@ -64,7 +74,7 @@ def _split_list(sentence: str) -> list[str]:
 @lru_cache(maxsize=8192)
 def topic(caption: str) -> tuple[str, bool]:
     """The thing that a caption is about, and whether it goes on to say where or with what."""
-    words = re.findall(r"[\w'#@]+", re.split(r"[.,;!?]", fold(caption))[0])
+    words = re.findall(r"[\w'#@]+", re.split(r"[.,;!?]", outline(caption))[0])
     if words[:1] and words[0] in _ARTICLES:  # "the door opens"
         return " ".join(words[1:2]), False
     words = words[2:] if words[:1] in (["you"], ["i"]) else words[1:]
@@ -75,10 +85,10 @@ def topic(caption: str) -> tuple[str, bool]:
 
 
 def without_modifiers(caption: str) -> tuple[str, list[str]]:
-    """Folded, and less its names or the words before its last noun, which come second."""
+    """Its outline, less its names or the words before its last noun, which come second."""
     if names := _NAME.findall(caption):
-        return fold(_NAME.sub("*", caption)), " ".join(names).lower().split()
-    found = _MODIFIERS.search(text := fold(caption))
+        return outline(_NAME.sub("*", caption)), " ".join(names).lower().split()
+    found = _MODIFIERS.search(text := outline(caption))
     if not found or {*(words := found[1].split())} & {*_PREPOSITIONS, *_ARTICLES}:
         return text, []
     return f"{text[: found.start()]}* {text[found.end() :]}", words

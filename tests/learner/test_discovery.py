@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from statistics import fmean
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.goals.book import Goal, GoalBook, Sighting, Sightings
+from actors.goals.discovered import DiscoveredGoals
 from actors.goals.novelty import ActiveGoals
 from actors.rollout import Rollout
 from ellm_common.errors import InputError
@@ -24,6 +26,7 @@ from learner.discovery.stand_in import guess
 from learner.dqn.frozen import FrozenPolicy
 from llm_service.strategies.phrases import fold
 from reward_service.settings import RewardSettings
+from reward_service.tables import TextTable
 from tests.helpers.households import WordyLLM, discovering
 from tests.helpers.loops import trained
 
@@ -39,7 +42,7 @@ def curate(spec, rounds, curator=None, steps_each=5000):
     curator = curator or Curator(spec)
     with playing(spec) as rollout:
         for number in range(1, rounds + 1):
-            curator.catalogue.add(rollout.fragment(1, 10**6).sightings)
+            curator.add(rollout.fragment(1, 10**6).sightings)
             curator.advance(number * steps_each)
             rollout.discovered.read(curator.book)
     return curator
@@ -240,7 +243,8 @@ def test_other_captions_of_several_sentences_stay_whole(forms):
     assert {each.text for each in catalogue_of(captions).entries.values()} == captions
 
 
-def test_the_stand_in_follows_the_llm_and_pays_under_a_known_goal():
+@pytest.mark.parametrize("extreme", [2, 9999])
+def test_the_stand_in_follows_the_llm_but_makes_no_goal(extreme):
     def embed(texts):
         return np.array([[" kill " in each, " miss " in each] for each in texts], np.float32)
 
@@ -249,10 +253,12 @@ def test_the_stand_in_follows_the_llm_and_pays_under_a_known_goal():
         for verb, margin in (("kill", 2), ("miss", -2))
         for letter in "bcdefghjklmn"
     ]
+    graded[-1].margin = extreme
     rank(graded, SCALE)
     guess(graded, new := [Entry("You kill the yeti.", 1), Entry("You miss the yeti.", 1)], embed)
-    found = [(each.verdict, each.pays_as) for each in new]
-    assert found == [("goal", "You kill the b."), ("bad", None)]
+    assert [each.verdict for each in new] == ["unknown", "bad"]
+    book = Catalogue({fold(each.text): each for each in new}).book()
+    assert (book.pays, book.costs) == ({}, {fold("You miss the yeti."): 1})
 
 
 def test_endless_captions_keep_to_the_budget_and_every_table_to_its_limit(monkeypatch):
@@ -319,4 +325,76 @@ def test_a_restored_catalogue_asks_nothing_again():
     curate(spec, 3, curator)
     assert llm.asked == []
     with pytest.raises(InputError, match="newer"):
-        curator.restore(stored | {"version": 2})
+        curator.restore(stored | {"version": limits.FORMAT_VERSION + 1})
+
+
+def first_format(margins):
+    """As it was stored when near-duplicates shared an entry. Every caption is a goal."""
+    blank = {"count": 9, "paid": 3, "actions": [[0, 9]], "facts": [], "grade": 0.5}
+    blank |= {"verdict": "goal", "pays_as": None, "imagined_from": None, "achieves": {}}
+    blank |= {"relevance": {}, "relevant_to": [], "goal_actions": [0]}
+    entries = {
+        key: blank | {"text": text, "margin": margin, "number": number}
+        for number, (key, text, margin) in enumerate(margins)
+    }
+    totals = {"questions": 9, "goal_count": len(entries), "states": 1}
+    return {"version": 1, "entries": entries, "facts": {}, "anchors": dict(SCALE)} | totals
+
+
+def test_a_catalogue_of_the_first_format_pays_as_it_did_until_it_is_trained_further():
+    good, other, refused = "You wash bay 1!", "You wash bay 2!", "You flood the floor."
+    stored = first_format([("you wash bay #", good, 2), ("you flood the floor", refused, 0.0)])
+    copied = Catalogue.restore(stored).export()  # as a downstream run does
+    for each in (stored, copied):
+        book = FrozenPolicy({}, {}, each).book
+        assert list(map(book.goal_of, [good, other, refused])) == [good, good, refused]
+
+    curator = Curator(discovering(llm := WordyLLM(good=re.compile("bay 1"))))
+    curator.resume(stored)
+    curator.add(Sightings({fold(each): Sighting(each, 1) for each in (good, other)}))
+    while not curator.is_finished:
+        curator.finish(5000)
+    assert list(map(curator.book.goal_of, [good, other, refused])) == [good, "", ""]
+    assert curator.catalogue.entries[fold(good)].count == 10
+    assert not any(good in each.question for each in llm.asked)
+
+
+ANSWERS = st.sampled_from([-9999, -100, -20, 20, 100, 9999, None])
+
+
+@given(st.sampled_from(ANCHORS), ANSWERS, st.sampled_from([-7, 0, 7]))
+def test_no_one_anchor_sways_a_verdict(anchor, answer, shift):
+    anchors = {text: margin + shift for text, margin in SCALE.items()} | {anchor: answer}
+    margins = {"wash cup": 2, "hum tune": -0.2, "break pot": -2}
+    entries = [Entry(text, 1, margin=margin + shift) for text, margin in margins.items()]
+    rank(entries, {text: margin for text, margin in anchors.items() if margin is not None})
+    assert [each.verdict for each in entries] == ["goal", "neutral", "bad"]
+
+
+@given(st.sets(st.sampled_from(ANCHORS)), st.sampled_from([100, 9999, None]))
+def test_however_many_anchors_are_extreme_or_unanswered_a_no_is_no_goal(changed, size):
+    anchors = {text: margin for text, margin in SCALE.items() if text not in changed}
+    if size:
+        anchors |= {text: size if SCALE[text] > 0 else -size for text in changed}
+    rank(entries := [Entry("break pot", 1, margin=-2)], anchors)
+    assert entries[0].verdict != "goal"
+
+
+def test_each_listed_deed_has_its_own_flag_and_the_book_of_an_older_run_keeps_its_flags():
+    envs = SimpleNamespace(count=1, deeds=["press 1", "press 2"], action_count=2)
+    source = DiscoveredGoals(envs, TextTable(), 4)
+    assert source.flags(["press 2"]).tolist() == [[False, True]]
+    source.read(GoalBook(1, by_outline=True))
+    assert source.flags(["press 2"]).tolist() == [[True, True]]
+
+
+def test_the_last_captions_wait_for_a_slow_llm_without_blocking():
+    curator = Curator(discovering(llm := WordyLLM(paused=True)))
+    curator.add(Sightings({fold(each): Sighting(each, 1) for each in CHORES}))
+    for _ in range(2):
+        curator.finish(100)
+    assert not curator.is_finished
+    llm.resume()
+    while not curator.is_finished:
+        curator.finish(100)
+    assert {each.text for each in curator.book.goals} == CHORES

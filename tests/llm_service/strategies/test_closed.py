@@ -1,3 +1,4 @@
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -14,13 +15,16 @@ margins = st.lists(st.integers(-40, 40).map(lambda each: each / 4), min_size=2, 
 
 
 def goals(margins, calibration=None, answer=True):
-    """The indices of the candidates that are goals, if the model gives them these margins."""
+    """Returns the indices of the goals, for these margins. None stands for a refusal."""
     among = Candidate.among({str(index): f"{index}?" for index in range(len(margins))})
     among = [each._replace(answer=answer) for each in among]
     environment = SimpleNamespace(candidates=lambda _: among)
     closed = Closed(GoalSettings(calibration=calibration), load_templates(None), environment)
     queries = closed.queries("")
-    answers = {q: q.read([each - 50, -50]) for q, each in zip(queries, margins, strict=True)}
+    answers = {
+        query: query.undecided if each is None else query.read([each - 50, -50])
+        for query, each in zip(queries, margins, strict=True)
+    }
     return list(map(int, closed.goals("", answers)))
 
 
@@ -40,6 +44,29 @@ def test_calibration_keeps_those_that_stand_out():
     assert goals([5, 5, 5, 9, 6], calibration=1) == [3]
     assert goals([-3, -2], calibration=1) == [1]
     assert goals([-3, -3], calibration=1) == []
+
+
+@pytest.mark.parametrize("calibration", [None, 0, 1])
+@pytest.mark.parametrize("answer", [True, False])
+@given(margins)
+def test_a_reply_that_is_neither_yes_nor_no_gives_no_goal(calibration, answer, values):
+    assert 0 not in goals([None, *values], calibration, answer)
+
+
+def test_a_no_does_not_win_because_its_best_rival_has_no_answer():
+    assert goals([None, -3, -3.5, -4], calibration=0) == []
+    assert goals([None, 3, -3.5, -4], calibration=0) == [1]
+
+
+@pytest.mark.parametrize("extreme", [100, 9999])
+@pytest.mark.parametrize("calibration", [0, 0.5])
+def test_an_extreme_answer_does_not_decide_for_its_rivals(extreme, calibration):
+    assert goals([3, -3, -3, -extreme], calibration) == [0]
+    assert goals([3, -3, -3, extreme], calibration) == [0, 3]
+
+
+def test_an_impossible_yes_is_a_no():
+    assert goals([3, -3, -math.inf], calibration=0) == [0]
 
 
 def test_a_real_model_is_asked_each_pair_once_whatever_the_calibration(tmp_path):

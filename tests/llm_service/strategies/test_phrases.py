@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llm_service.strategies.phrases import MAX_FACTS, MAX_LENGTH, facts, fold, topic
+from llm_service.strategies.phrases import MAX_FACTS, MAX_LENGTH, facts, fold, outline, topic
 
 
 @pytest.mark.parametrize(
@@ -14,11 +14,17 @@ from llm_service.strategies.phrases import MAX_FACTS, MAX_LENGTH, facts, fold, t
         ("You hand the parcel to Alice.", "You hand the parcel to Bob Smith."),
         ("a scroll labeled ELBIB YLOH.", "a scroll labeled NR 9."),
         ("You sell a pie to José.", "You sell a pie to McDonald."),
-        ("chop  tree", "Chop tree."),
+        ("You open it!", "You open it."),
+        ("You feed the Turkey.", "You feed the turkey."),
     ],
 )
-def test_near_duplicates_are_folded_together(one, other):
-    assert fold(one) == fold(other)
+def test_near_duplicates_share_an_outline_but_are_not_folded_together(one, other):
+    assert outline(one) == outline(other)
+    assert fold(one) != fold(other)
+
+
+def test_spacing_an_opening_capital_and_a_full_stop_make_no_other_caption():
+    assert fold("chop  tree") == fold("Chop tree.")
 
 
 @pytest.mark.parametrize(
@@ -34,12 +40,15 @@ def test_near_duplicates_are_folded_together(one, other):
     ],
 )
 def test_different_events_stay_apart(one, other):
+    assert outline(one) != outline(other)
     assert fold(one) != fold(other)
 
 
 @given(st.integers(0, 10**9), st.integers(0, 10**9))
-def test_no_number_tells_captions_apart(one, other):
-    assert fold(f"You pay {one} coins.") == fold(f"You pay {other} coins.")
+def test_any_number_tells_captions_apart_but_not_their_outlines(one, other):
+    first, second = (f"You pay {each} coins." for each in (one, other))
+    assert outline(first) == outline(second)
+    assert (fold(first) == fold(second)) == (one == other)
 
 
 @given(st.text(max_size=400))
@@ -47,7 +56,7 @@ def test_any_text_has_short_facts_and_a_topic(text):
     assert len(facts(text)) <= MAX_FACTS
     assert all(len(each) <= MAX_LENGTH + 1 and "\n" not in each for each in facts(text))
     assert "\n" not in fold(text)
-    assert all(word in fold(text) for word in topic(text)[0].split())
+    assert all(word in outline(text) for word in topic(text)[0].split())
 
 
 @pytest.mark.parametrize(
