@@ -37,7 +37,9 @@ class Cosine(Matcher):
 
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
         vectors = self.embed([*goals, *captions])
-        return (vectors[len(goals) :] @ vectors[: len(goals)].T).clamp(-1, 1).cpu().numpy()
+        cosines = (vectors[len(goals) :] @ vectors[: len(goals)].T).clamp(-1, 1).cpu().numpy()
+        # Rounding depends on the rest of the batch, and must not change what a goal pays.
+        return np.where(_same_words(captions, goals), 1, cosines)
 
 
 class Judge(Cosine):
@@ -48,8 +50,12 @@ class Judge(Cosine):
         self._verdicts = verdicts
 
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
-        scores = np.array([[each == goal for goal in goals] for each in captions], np.float32)
+        scores = _same_words(captions, goals).astype(np.float32)
         doubtful = (np.asarray(super().scores(captions, goals)) > SHORTLISTED) & (scores == 0)
         pairs = [(captions[row], goals[column]) for row, column in np.argwhere(doubtful)]
         scores[doubtful] = self._verdicts(pairs)
         return scores
+
+
+def _same_words(captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
+    return np.array(captions, object)[:, None] == np.array(goals, object)
