@@ -15,8 +15,10 @@ class MiniHack(NetHack):
 
     def make_engine(self, variant: str) -> Any:
         from ellm.envs.minihack.buffers import drop_unread_buffers
+        from ellm.envs.minihack.levels import install_compiler
         from ellm.envs.nethack.game import KEYS
 
+        install_compiler()
         engine = gymnasium.make(variant, observation_keys=KEYS, fix_moon_phase=True).unwrapped
         drop_unread_buffers(engine)
         return engine

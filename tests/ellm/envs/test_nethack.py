@@ -1,5 +1,6 @@
 """MiniHack and NetHack, on the real packages."""
 
+import shutil
 import sys
 import tempfile
 from contextlib import closing
@@ -171,3 +172,28 @@ def test_a_missing_package_names_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "nle", None)
     with pytest.raises(ellm.InputError, match="scripts/install-nethack"):
         game("nethack")
+
+
+@pytest.mark.parametrize("variant", [KEY_ROOM, "MiniHack-Corridor-R2-v0"])
+@pytest.mark.parametrize("moved", ["tempdir", "HACKDIR", "LIB_DIR", "PATH_DAT_DIR"])
+def test_minihack_plays_its_own_level_whatever_its_paths_are_called(
+    variant, moved, tmp_path, monkeypatch
+):
+    def played():
+        with game("minihack", variant) as env:
+            return [outcome[0].tolist() for _, outcome in random_episode(env, 3, 30)]
+
+    expected, odd = played(), tmp_path / "my games, #1: [a]* $HOME 'é'"
+    if moved == "tempdir":
+        odd.mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(odd))
+    else:
+        base = sys.modules["minihack.base"]
+        monkeypatch.setattr(base, moved, str(shutil.copytree(getattr(base, moved), odd / "lib")))
+    monkeypatch.chdir(tmp_path)
+    assert played() == expected
+
+
+def test_a_level_that_does_not_compile_is_not_played_as_nethack():
+    with game("minihack", KEY_ROOM) as env, pytest.raises(ellm.RunError, match="lev_comp says"):
+        env._engine.update("MAZE: nonsense")
