@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from gymnasium.spaces import Box
 
+from actors.envs.batched import BatchedEnv
 from actors.envs.registry import describe_envs, load_environment
 from actors.rollout import RolloutSpec
 from learner.bonuses.scaled import ScaledBonus
@@ -37,10 +38,7 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
     view = load_environment(spec.env).grid_view if on_grid else None
     return NetworkSpec(
         grid=view.plain() if view else None,
-        levels=[] if isinstance(space, Box) else space.nvec.tolist(),
-        frames=[envs.history, *space.shape] if envs.history > 1 else [],
-        numbers=space.shape[0] if isinstance(space, Box) and len(space.shape) == 1 else 0,
-        colour=list(space.shape) if len(space.shape) == 3 else [],
+        **observation_fields(envs),
         orders=settings.orders if spec.takes_orders else 0,
         action_count=envs.action_count,
         embedding_inputs=spec.conditioning.embedding_inputs,
@@ -52,6 +50,17 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
             include={"width", "blocks", "text_width", "cnn_dtype", "tile", "options"}
         ),
     )
+
+
+def observation_fields(envs: BatchedEnv) -> dict[str, Any]:
+    """Returns the fields of a `NetworkSpec` that describe the observations."""
+    space = envs.observation_space
+    return {
+        "levels": [] if isinstance(space, Box) else space.nvec.tolist(),
+        "frames": [envs.history, *space.shape] if envs.history > 1 else [],
+        "numbers": space.shape[0] if isinstance(space, Box) and len(space.shape) == 1 else 0,
+        "colour": list(space.shape) if len(space.shape) == 3 else [],
+    }
 
 
 def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Memory:

@@ -18,6 +18,7 @@ from PIL import Image
 from actors.envs.batched import BatchedEnv, Transitions
 from actors.envs.episodes import ACHIEVEMENT, Episode
 from actors.envs.inputs import learner_inputs, needs_render
+from actors.envs.normalisers import Normalisers
 from actors.envs.states import OLD_GYM, State, check_usable, kept_state
 from ellm_common.errors import UserCodeError
 
@@ -36,6 +37,8 @@ class EpisodeSoFar:
 class GymnasiumEnvs(BatchedEnv):
     """Converts observations, captions transitions, and keeps the record of each episode."""
 
+    _normalisers: Normalisers
+
     def __init__(
         self, environment: Any, spaces: tuple[Any, Any], renders: bool, count: int, pays: bool
     ) -> None:
@@ -44,17 +47,20 @@ class GymnasiumEnvs(BatchedEnv):
         self._renders = renders
         self._has_success = False
         self._pays = pays
-        self._own_space, actions = spaces
+        self.own_space, actions = spaces
         if not isinstance(actions, Discrete):
             raise UserCodeError(f"DQN needs Discrete actions, not {actions}")
-        self.action_count, self._first_action = int(actions.n), int(actions.start)
+        self.action_count, self.first_action = int(actions.n), int(actions.start)
         self._seen_as = seen_as = environment.settings.observation
-        self.observation_space, self._convert = learner_inputs(self._own_space, seen_as)
-        self.adopts = seen_as == "symbols"
+        self.observation_space, self._convert = learner_inputs(
+            self.own_space, seen_as, renders=renders
+        )
+        self.sees_render = needs_render(self.own_space, seen_as, renders=renders)
+        self.adopts = seen_as not in ("pixels", "colour")
         deeds = _checked_deeds(environment.deeds, actions)
         self.deeds = list(deeds)
         self.caption_actions = [
-            e if e is None else int(e) - self._first_action for e in deeds.values()
+            e if e is None else int(e) - self.first_action for e in deeds.values()
         ]
         self._episodes: dict[int, EpisodeSoFar] = {}
 
@@ -67,7 +73,7 @@ class GymnasiumEnvs(BatchedEnv):
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
         captions, rewards = [], np.zeros(len(indices))
         terminated, truncated = np.zeros((2, len(indices)), bool)
-        chosen = (actions + self._first_action).tolist()
+        chosen = (actions + self.first_action).tolist()
         for row, outcome in enumerate(self._act(indices.tolist(), chosen)):
             if len(outcome) != 5:
                 raise UserCodeError(f"step() gave {len(outcome)} values, not 5: {OLD_GYM}")
@@ -89,19 +95,19 @@ class GymnasiumEnvs(BatchedEnv):
 
     def adopt(self, state: State, action: int | None) -> str:
         before, self._episodes[0] = self._episodes.get(0), EpisodeSoFar(kept_state(*state))
-        check_usable(self._own_space, state.observation, whole=True)
+        check_usable(self.own_space, state.observation, whole=True)
         if before is None or action is None:
             return ""
-        states = before.state, action + self._first_action, self._episodes[0].state
+        states = before.state, action + self.first_action, self._episodes[0].state
         return _text(self._environment.caption_transition(*states), "caption_transition")
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
-        if needs_render(self._own_space, self._seen_as):
+        if self.sees_render:
             observations = self._rendered(indices, f"env.observation={self._seen_as}")
         else:
             observations = [self._episodes[each].state.observation for each in indices]
             for observation in observations:
-                check_usable(self._own_space, observation)
+                check_usable(self.own_space, observation)
         rows = list(map(self._convert, observations))
         dtype = np.float32 if self.observation_space.dtype == np.float32 else np.uint8
         return np.array(rows, dtype).reshape(-1, *self.observation_space.shape)
@@ -134,9 +140,15 @@ class GymnasiumEnvs(BatchedEnv):
             for each, success in zip(episodes, successes, strict=True)
         ]
 
+    def statistics(self) -> Any:
+        return self._normalisers.statistics()
+
+    def restore_statistics(self, statistics: Any, *, frozen: bool) -> None:
+        self._normalisers.restore(statistics, frozen=frozen)
+
     def check_observation(self, index: int) -> bool:
         super().check_observation(index)
-        return self._episodes[index].state.observation in self._own_space
+        return self._episodes[index].state.observation in self.own_space
 
     def _rendered(self, indices: np.ndarray, setting: str) -> list[np.ndarray]:
         pictures = list(map(self.picture, indices))
@@ -157,6 +169,7 @@ class SingleEnvs(GymnasiumEnvs):
                 raise UserCodeError("make() must return a new env each time")
             spaces = (env := self._envs[0]).observation_space, env.action_space
             super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
+            self._normalisers = Normalisers(self._envs)
             self._stack = stack.pop_all()
 
     def close(self) -> None:

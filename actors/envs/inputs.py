@@ -9,20 +9,24 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete, flatdim, flatten
 from PIL import Image
 
 from actors.envs.batched import COLOUR_SIZE, FRAME_SIZE, colour_space, frame_space
+from actors.envs.images import as_picture, is_image, is_picture
 from ellm_common.errors import UserCodeError
 
 MAX_LEVELS = 256
-MIN_IMAGE_SIDE = 32
 
 Converter = Callable[[Any], np.ndarray]
 
 
-def learner_inputs(space: Any, observation: str) -> tuple[MultiDiscrete | Box, Converter]:
+def learner_inputs(
+    space: Any, observation: str, *, renders: bool = False
+) -> tuple[MultiDiscrete | Box, Converter]:
     """`observation` is the setting. With `needs_render`, the converter takes what is rendered."""
-    if observation == "colour":
-        return colour_space(), colour_frame
-    if observation == "pixels" or _is_image(space):
-        return frame_space(), grey_frame
+    rendered = needs_render(space, observation, renders=renders)
+    if rendered or (is_image(space) and observation != "numbers"):
+        taken, resized = frame_space(), grey_frame
+        if observation == "colour":
+            taken, resized = colour_space(), colour_frame
+        return taken, resized if rendered else lambda image: resized(as_picture(space, image))
     if isinstance(space, Discrete | MultiDiscrete):
         levels = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
         if levels.max() <= MAX_LEVELS:
@@ -41,18 +45,10 @@ def learner_inputs(space: Any, observation: str) -> tuple[MultiDiscrete | Box, C
     return numbers, lambda observation: np.array(flatten(space, observation), np.float32)
 
 
-def needs_render(space: Any, observation: str) -> bool:
-    return observation != "symbols" and not _is_image(space)
-
-
-def _is_image(space: Any) -> bool:
-    return (
-        isinstance(space, Box)
-        and space.dtype == np.uint8
-        and len(space.shape) >= 2
-        and space.shape[2:] in ((), (1,), (3,))
-        and min(space.shape[:2]) >= MIN_IMAGE_SIDE
-    )
+def needs_render(space: Any, observation: str, *, renders: bool) -> bool:
+    """Tells whether the frames come from `render`. Other images stand in only if there is none."""
+    has_frames = is_picture(space) or (is_image(space) and not renders)
+    return observation in ("pixels", "colour") and not has_frames
 
 
 def _has_text(space: Any) -> bool:

@@ -57,7 +57,18 @@ def create_envs(
     return environment.batch(count, pays=pays)
 
 
+def envs_at_once(settings: AllEnvSettings, wanted: int, per_actor: int) -> int:
+    """Returns how many of the `wanted` envs may be open together, outside training.
+
+    A user's simulator may take no more than an actor opens. The built-in ones take any number.
+    """
+    return wanted if settings.name in ENVIRONMENT.built_in else min(wanted, per_actor)
+
+
 def describe_envs(settings: AllEnvSettings) -> BatchedEnv:
-    """One that is closed already, to read its spaces and deeds from."""
+    """One that is closed already, to read its spaces and deeds from.
+
+    It opens an env, so call it before opening others: a simulator may take only one client.
+    """
     with closing(create_envs(settings, 1)) as envs:
         return envs

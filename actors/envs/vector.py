@@ -9,6 +9,7 @@ from gymnasium.vector.utils import iterate
 from gymnasium.wrappers.vector import DictInfoToList
 
 from actors.envs.adapter import EpisodeSoFar, GymnasiumEnvs, Outcome
+from actors.envs.normalisers import Normalisers
 from actors.envs.states import State, kept_state
 from ellm_common.errors import UserCodeError
 
@@ -37,14 +38,19 @@ class VectorEnvs(GymnasiumEnvs):
         spaces = vector.single_observation_space, vector.single_action_space
         super().__init__(environment, spaces, vector.render_mode == "rgb_array", count, pays)
         self._vector: Any = DictInfoToList(vector)
+        self._normalisers = Normalisers([vector])
         self._states: list[State] = []
         self._frames: Any = None
         self._ended, self._resetting, self._retired = np.zeros((3, count), bool)
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
-        """The first seed decides all later episodes too."""
-        if not self._states:
+        """Several envs are seeded once, and then reset themselves. A lone one takes every seed."""
+        if len(indices) and (self.count == 1 or not self._states):
             self._see(*self._vector.reset(seed=int(seeds[0]) >> 32))
+            self._ended[:] = self._retired[:] = False
+        self._begin_episodes(indices)
+
+    def _begin_episodes(self, indices: np.ndarray) -> None:
         self._resetting[indices] = self._ended[indices]
         for index in indices.tolist():
             self._episodes[index] = EpisodeSoFar(kept_state(*self._states[index]))
@@ -62,14 +68,14 @@ class VectorEnvs(GymnasiumEnvs):
         return self._advance(indices, actions) if indices else []
 
     def _advance(self, indices: list[int], actions: list[int]) -> list[Outcome]:
-        everyones = np.full(self.count, self._first_action)
+        everyones = np.full(self.count, self.first_action)
         everyones[indices] = actions
         for index in set(np.flatnonzero(~self._ended).tolist()) - set(indices):
             self._retired[index] |= self._episodes[index].length < self._environment.max_steps
         observations, rewards, terminated, truncated, infos = self._vector.step(everyones)
         self._see(observations, infos)
         self._ended = np.logical_or(terminated, truncated)
-        self.reset(np.flatnonzero(self._resetting), np.zeros(0))
+        self._begin_episodes(np.flatnonzero(self._resetting))
         return [
             (self._states[e][0], rewards[e], terminated[e], truncated[e], infos[e]) for e in indices
         ]

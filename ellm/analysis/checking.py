@@ -36,9 +36,9 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
     settings = check_fit(settings)
     with blamed_on("environment"), ExitStack() as stack:
         environment = load_environment(settings.env)
-        envs = stack.enter_context(closing(environment.batch(1, pays=False)))
         offered = offered_strategies(settings)
         repeats = all(map(np.array_equal, _observations(environment), _observations(environment)))
+        envs = stack.enter_context(closing(environment.batch(1, pays=False)))
         started = time.process_time()
         states, deeds, episodes, within = _play(envs, steps)
         seconds = time.process_time() - started

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from actors.envs.registry import TASK
+from actors.envs.registry import TASK, envs_at_once
 from actors.methods import METHOD
 from actors.rollout import Rollout
 from ellm.config.parts import blamed_on, own_parts
@@ -68,7 +68,8 @@ def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]
     network = network_spec(spec, learner)
     plan = Plan(spec, learner, 0, 0, 0, bonus)
     memory = create_memory(plan, network, torch.device("cpu"))
-    with closing(Rollout(spec, None, ENVS, np.random.SeedSequence(0))) as rollout:
+    count = envs_at_once(settings.env, ENVS, settings.actors.envs)
+    with closing(Rollout(spec, None, count, np.random.SeedSequence(0))) as rollout:
         for _ in range(BATCH):
             memory.add(0, rollout.fragment(1.0, ENVS * BATCH))
     return network, memory.batch(BATCH, np.random.default_rng(0))

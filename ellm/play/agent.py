@@ -11,9 +11,12 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import TimeLimit
 
+from actors.envs.adapter import GymnasiumEnvs
 from actors.envs.environment import Environment
+from actors.envs.normalisers import Normalisers
 from actors.envs.registry import describe_envs, load_environment
 from actors.rollout import RolloutSpec
+from ellm.agent.compatibility import as_trained
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
 from ellm.play.follower import Follower
@@ -36,12 +39,15 @@ class Agent:
 
     def __init__(self, settings: Settings, checkpoint: Checkpoint, files: ExitStack) -> None:
         """It takes over `files`, which keep the run's prompts at hand."""
-        self.settings = settings
         self.steps: int = checkpoint.state["progress"]["steps"]
         """How long it was trained for."""
         self.policy = FrozenPolicy.from_checkpoint(checkpoint)
+        self.settings = as_trained(settings, self.policy)
         with blamed_on("environment"):
-            self._environment = load_environment(settings.env)
+            self._environment = load_environment(self.settings.env)
+            self._described = describe_envs(self.settings.env)
+        self.first_action: int = getattr(self._described, "first_action", 0)
+        """The env's own number for the first of its actions."""
         self._checkpoint = checkpoint
         self._prerequisites = Prerequisites(checkpoint.state.get("prerequisites", ()))
         self._followers: list[Follower] = []
@@ -61,12 +67,21 @@ class Agent:
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
         """A Gymnasium env like the one that it was trained on, with that env's own reward."""
-        if self._own_env:
-            return TimeLimit(self._environment.make(), self._environment.max_steps)
-        return self.make_world()
+        if not self._own_env:
+            return self.make_world(self.first_action)
+        self._prepare()
+        env = self._environment.make()
+        if self.policy.env_statistics is not None:
+            Normalisers([env]).restore(self.policy.env_statistics, frozen=True)
+        return TimeLimit(env, self._environment.max_steps)
 
-    def make_world(self) -> World:
-        return World(self.spec.create_envs(1, pays=True))
+    def make_world(self, first_action: int = 0) -> World:
+        """Makes an env that shows what the policy sees, with actions from `first_action` up."""
+        self._prepare()
+        envs = self.spec.create_envs(1, pays=True)
+        if self.policy.env_statistics is not None:
+            envs.restore_statistics(self.policy.env_statistics, frozen=True)
+        return World(envs, first_action)
 
     def reset(self, indices: Any = None) -> None:
         """Begins a new episode: in every env, or in places of a batch, by number or by a mask."""
@@ -108,8 +123,9 @@ class Agent:
         for follower, state in zip(followers, states, strict=True):
             with blamed_on("observation"):
                 follower.see(*state)
-            first = 0 if "world" in state[1] else self._spaces[1].start
-            actions.append(follower.choose(orders, epsilon) + int(first))
+            world = state[1].get("world")
+            first = world.first_action if isinstance(world, World) else self.first_action
+            actions.append(follower.choose(orders, epsilon) + first)
         chosen: Any = actions[0] if batch is None else np.array(actions, np.int64)
         if not q_values:
             return chosen
@@ -140,12 +156,11 @@ class Agent:
     def plan(self, order: str) -> list[str]:
         """The goals that it has learned to achieve on the way to an order, and last the order's."""
         [goal] = self.orders([order])
-        [follower] = self._followers[:1] or [self._follower(0)]
-        return [*follower.plan(goal, self.known_goals), goal]
+        return [*self._first_follower.plan(goal, self.known_goals), goal]
 
     @cached_property
     def known_goals(self) -> list[str]:
-        return known_goals(self._checkpoint, describe_envs(self.settings.env))
+        return known_goals(self._checkpoint, self._described)
 
     @property
     def goals(self) -> list[str]:
@@ -179,8 +194,18 @@ class Agent:
 
     def followers(self, count: int) -> list[Follower]:
         while len(self._followers) < count:
-            self._followers.append(self._follower(len(self._followers)))
+            place = len(self._followers)
+            self._followers.append(self._follower(place) if place else self._first_follower)
         return self._followers[:count]
+
+    def _prepare(self) -> None:
+        """Does first what opens an env for a moment, since a simulator may take only one client."""
+        if self.settings.actors.envs == 1:
+            _ = self._first_follower
+
+    @cached_property
+    def _first_follower(self) -> Follower:
+        return self._follower(0)
 
     def _follower(self, place: int) -> Follower:
         seed = np.random.SeedSequence([self.settings.seed, place])
@@ -195,18 +220,22 @@ class Agent:
     @cached_property
     def _own_env(self) -> bool:
         """Whether the environment's own Gymnasium env tells all that the agent needs."""
-        makes = type(self._environment).make is not Environment.make
+        kind = type(self._environment)
+        if self.policy.env_statistics is not None and kind.make_vec is not Environment.make_vec:
+            return False  # the wrappers that learned are those of the `VectorEnv`
         plain = not (self.settings.transfer.task or self.settings.learned_captions)
-        return makes and plain and describe_envs(self.settings.env).adopts
+        return kind.make is not Environment.make and plain and self._described.adopts
 
     @cached_property
-    def _spaces(self) -> tuple[Any, Any]:
-        with self.make_env() as env:
-            return env.observation_space, env.action_space
+    def _observation_shape(self) -> tuple[int, ...] | None:
+        """That of the observations of `make_env`."""
+        if self._own_env and isinstance(self._described, GymnasiumEnvs):
+            return self._described.own_space.shape
+        return self._described.observation_space.shape
 
     def _as_batch(self, observations: Any, infos: Any) -> list[tuple[Any, dict[str, Any]]] | None:
         """None for a single state."""
-        shape = self._spaces[0].shape
+        shape = self._observation_shape
         if isinstance(infos, list | tuple):
             if len(infos) != len(observations):
                 raise InputError(f"{len(observations)} observations came with {len(infos)} infos")

@@ -17,12 +17,10 @@ class World(gymnasium.Env[np.ndarray, Any]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 8}  # noqa: RUF012
     render_mode = "rgb_array"
 
-    def __init__(self, envs: BatchedEnv) -> None:
-        self.envs = envs
-        self.observation_space, self.action_space = (
-            envs.observation_space,
-            Discrete(envs.action_count),
-        )
+    def __init__(self, envs: BatchedEnv, first_action: int = 0) -> None:
+        self.envs, self.first_action = envs, first_action
+        self.observation_space = envs.observation_space
+        self.action_space = Discrete(envs.action_count, start=first_action)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -33,7 +31,7 @@ class World(gymnasium.Env[np.ndarray, Any]):
         return self.envs.observe(ONLY)[0], {"world": self, "transition": ""}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        done = self.envs.step(ONLY, np.reshape(action, 1))
+        done = self.envs.step(ONLY, np.reshape(action, 1) - self.first_action)
         reward = 0.0 if done.rewards is None else float(done.rewards[0])
         ends = bool(done.terminated[0]), bool(done.truncated[0])
         info = {"world": self, "transition": done.captions[0]}

@@ -14,6 +14,9 @@ from learner.checkpoint import ONLINE, Checkpoint
 from learner.discovery.catalogue import Catalogue
 from learner.dqn.network import Network, NetworkSpec
 
+_KEPT = ("catalogue", "env_statistics", "env_signature")
+"""These fields have the same names in a checkpoint's state."""
+
 
 @dataclass
 class FrozenPolicy:
@@ -24,17 +27,23 @@ class FrozenPolicy:
     weights: dict[str, np.ndarray]
     catalogue: dict[str, Any] | None = None
     """Its discovered goals, as stored."""
+    env_statistics: Any = None
+    """What its envs had learned in training, such as the mean of their observations."""
+    env_signature: dict[str, Any] | None = None
+    """The spaces and deeds that it was trained on, if its checkpoint has them."""
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FrozenPolicy":
         arrays = checkpoint.arrays["learner"]
         names = [name for name in arrays if name.startswith(ONLINE)]
         weights = {name.removeprefix(ONLINE): arrays[name] for name in names}
-        return cls(checkpoint.state["network"], weights, checkpoint.state.get("catalogue"))
+        return cls(
+            checkpoint.state["network"], weights, **{e: checkpoint.state.get(e) for e in _KEPT}
+        )
 
     def to_checkpoint(self) -> Checkpoint:
         arrays = {ONLINE + name: array for name, array in self.weights.items()}
-        state = {"network": self.arguments} | given({"catalogue": self.catalogue})
+        state = {"network": self.arguments} | given({e: getattr(self, e) for e in _KEPT})
         return Checkpoint(state, {"learner": arrays})
 
     @property

@@ -1,0 +1,226 @@
+"""An agent meets its environment again as it was in training, or else is refused."""
+
+from contextlib import closing
+from types import MappingProxyType
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
+import ellm
+from actors.envs.registry import AllEnvSettings, create_envs
+from actors.rollout import Rollout
+from ellm.agent.agent import stored_weights
+from ellm.play.episodes import episodes
+from ellm.run.evaluation import playing_agent
+from ellm.store.locations import open_folder
+from learner.checkpoint import load_checkpoint, save_checkpoint
+from learner.dqn.frozen import FrozenPolicy
+from tests.helpers.runs import serial
+
+SMALL = {"method": "rnd", "steps": 200, "learner.learning_starts": 100, "learner.width": 16}
+SMALL |= {"actors.envs": 2, "eval.episodes": 2, "learner.batch_size": 8}
+
+
+class Dial(gymnasium.Env):
+    """It shows a sample of its space at each of four steps, and pays the action's number."""
+
+    observation_space, action_space = Box(99, 101, (2,)), Discrete(3, start=-1)
+    open = most_open = 0
+
+    def __init__(self):
+        Dial.open += 1
+        Dial.most_open = max(Dial.most_open, Dial.open)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self._sample(), {"time": 0}
+
+    def step(self, action):
+        assert action in self.action_space
+        self.time += 1
+        reward = action + self.np_random.random()
+        return self._sample(), reward, self.time == 4, False, {"time": self.time}
+
+    def close(self):
+        Dial.open -= 1
+
+    def _sample(self):
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        return self.observation_space.sample()
+
+
+class Dials(ellm.Environment):
+    description = "You turn a dial."
+
+    def make(self):
+        return Dial()
+
+    def caption_state(self, state):
+        return f"It is {state.info['time']}."
+
+    def caption_transition(self, before, action, after):
+        return "turn it up" if action == 1 else ""
+
+
+class ListedDials(Dials):
+    deeds = MappingProxyType({"turn it up": 1, "wait": None, "look": None})
+
+
+class VectorDials(Dials):
+    make = ellm.Environment.make
+
+    def make_vec(self, count):
+        return SyncVectorEnv([Dial] * count)
+
+
+def normalised():
+    return wrappers.NormalizeReward(wrappers.NormalizeObservation(Dial()))
+
+
+class Single(Dials):
+    def make(self):
+        return normalised()
+
+
+class Outside(Dials):
+    def make_vec(self, count):
+        vector = wrappers.vector.NormalizeObservation(SyncVectorEnv([Dial] * count))
+        return wrappers.vector.NormalizeReward(vector)
+
+
+class InsideSync(VectorDials):
+    def make_vec(self, count):
+        return SyncVectorEnv([normalised] * count)
+
+
+class InsideAsync(VectorDials):
+    def make_vec(self, count):
+        return AsyncVectorEnv([normalised] * count)
+
+
+def trained(tmp_path, name, **overrides):
+    return serial(tmp_path, "run", **SMALL | {"env.name": f"{__name__}:{name}"} | overrides)
+
+
+def state_of(run):
+    return load_checkpoint(run.path / "checkpoints", files=[]).state
+
+
+def as_released(run):
+    """Takes from its checkpoint what the first release did not store."""
+    checkpoint = load_checkpoint(run.path / "checkpoints")
+    for key in ("env_statistics", "env_signature"):
+        checkpoint.state.pop(key, None)
+    save_checkpoint(run.path / "checkpoints", checkpoint.state["progress"]["steps"], checkpoint)
+
+
+@pytest.mark.parametrize("name", ["Single", "Outside", "InsideSync", "InsideAsync"])
+@pytest.mark.parametrize("frozen", [True, False])
+def test_running_means_pass_to_new_envs(name, frozen):
+    settings, everyone = AllEnvSettings(name=f"{__name__}:{name}"), np.arange(2)
+
+    def play(envs):
+        envs.reset(everyone, np.array([1, 2]) << 32)
+        for _ in range(3):
+            envs.step(everyone, np.array([2, 2]))
+        return envs.statistics()
+
+    with closing(create_envs(settings, 2)) as envs:
+        learned = play(envs)
+    assert set(learned) == {"obs_rms", "return_rms"}
+    with closing(create_envs(settings, 2)) as envs:
+        envs.restore_statistics(learned, frozen=frozen)
+        assert envs.statistics() == learned
+        after = play(envs)
+    for key in learned:
+        assert after[key]["count"] == pytest.approx(learned[key]["count"] * (2 - frozen), 1e-3)
+        assert (after[key] == learned[key]) == frozen
+
+
+@pytest.mark.parametrize("name", ["Single", "Outside"])
+def test_an_agent_always_sees_its_observations_as_training_scaled_them(tmp_path, name):
+    run = trained(tmp_path, name)
+    with ellm.load_agent(run) as agent, agent.make_env() as env, agent.make_world() as world:
+        for each in (env, world):
+            firsts = np.array([each.reset(seed=seed)[0] for seed in [*range(40), 0]])
+            np.testing.assert_equal(firsts[0], firsts[-1])
+            assert (abs(firsts[0]) > 0.02).all()  # a new wrapper makes its first one 0
+            assert firsts.std() == pytest.approx(1, abs=0.4)
+
+    before, seen = state_of(run)["env_statistics"], []
+    with open_folder(run) as folder, playing_agent(folder, folder.settings()) as agent:
+        agent.play(lambda loop, _: seen.append(loop.envs))
+    assert seen[0].statistics() == before
+
+    ellm.resume(run, steps=220, progress=False)
+    counts = [each["obs_rms"]["count"] for each in (before, state_of(run)["env_statistics"])]
+    assert counts[0] < counts[1] < 1.3 * counts[0]
+
+
+def test_a_normaliser_that_has_gone_is_refused(tmp_path, monkeypatch):
+    run = trained(tmp_path, "Single")
+    monkeypatch.setattr(Single, "make", Dials.make)
+    with pytest.raises(ellm.InputError, match="no longer normalises"):
+        ellm.evaluate(run)
+
+
+def test_each_episode_of_a_vector_env_starts_from_its_seed(tmp_path):
+    with ellm.load_agent(trained(tmp_path, "VectorDials")) as agent:
+        played = list(episodes(agent, 3, None, max_steps=2))
+        assert [each.captions for each in played] == [["It is 0.", "It is 1.", "It is 2."]] * 3
+        with agent.make_env() as env:
+            firsts = [env.reset(seed=seed)[0].tolist() for seed in (1, 2, 1)]
+            assert firsts[0] == firsts[2] != firsts[1]
+            assert env.action_space == Discrete(3, start=-1)
+            assert -1 <= env.step(-1)[1] < 0
+            state = env.reset(seed=0)
+            assert {agent.act(*state, epsilon=1) for _ in range(40)} == {-1, 0, 1}
+
+
+@pytest.mark.parametrize("name", ["Dials", "VectorDials"])
+def test_evaluation_in_turns_plays_as_the_whole_batch_does(tmp_path, name):
+    run = trained(tmp_path, name, **{"learner.epsilon_goals": 0})
+    with open_folder(run) as folder:
+        given = {"eval.episodes": 7, "eval.epsilon": 0.5, "actors.envs": 3}
+        settings = ellm.load_settings(folder.settings(), overrides=given)
+        with playing_agent(folder, settings) as agent:
+            policy = FrozenPolicy.from_checkpoint(stored_weights(folder))
+            seed = np.random.SeedSequence(settings.seed, spawn_key=(0,))
+            with closing(Rollout(agent.spec, policy, 7, seed, unseen_worlds=True)) as whole:
+                expected = whole.play_once(0.5)
+            counts = []
+            assert agent.play(lambda loop, _: counts.append(loop.envs.count)) == expected
+    assert counts == [3, 3, 1]
+    assert len({each["reward"] for each in expected}) == 7
+
+
+CHANGES = {
+    "levels": (Dial, "observation_space", MultiDiscrete([3, 4, 3]), r"\[2, 4, 4\].*\[3, 4, 3\]"),
+    "kind": (Dial, "observation_space", Box(0, 1, (3,)), "observations were"),
+    "actions": (Dial, "action_space", Discrete(4, start=-1), "actions w"),
+    "deeds": (ListedDials, "deeds", {"turn it up": 0, "wait": None, "look": None}, "deeds were"),
+}
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Dial, "observation_space", MultiDiscrete([2, 4, 4]))
+        run = trained(tmp_path_factory.mktemp("released"), "ListedDials", method="everything")
+    as_released(run)
+    return run
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("use", [ellm.evaluate, ellm.load_agent])
+def test_a_changed_environment_is_refused(released, monkeypatch, change, use):
+    monkeypatch.setattr(Dial, "observation_space", MultiDiscrete([2, 4, 4]))
+    *attribute, message = CHANGES[change]
+    monkeypatch.setattr(*attribute)
+    with pytest.raises(ellm.InputError, match=f"has changed since.*{message}"):
+        use(released)
