@@ -72,9 +72,6 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         ),
         f"some candidates, such as {unpayable[:1]}, are not among `deeds`": bool(unpayable),
         f"the moves {astray} do not shift the view as grid_view says": bool(astray),
-        "learner.grid does nothing without symbols and a grid_view": (
-            settings.learner.grid and not view
-        ),
     }
     for pattern in settings.reward.once if envs.deeds else ():
         idle = all(may_repeat(deed, (pattern,)) for deed in envs.deeds)
