@@ -1,42 +1,66 @@
-"""Refuses a learner that this machine's memory cannot hold, before anything starts."""
+"""Refuses a run that this machine's memory cannot hold, before anything starts."""
 
 import math
 
 import numpy as np
-import psutil
+import torch
 
-from actors.envs.registry import describe_envs
+from ellm.cluster.sharing import joins_cluster
 from ellm.config.settings import Settings
+from ellm.run.footprint import Footprint
 from ellm_common.errors import InputError
-
-INDEX_BYTES = 4
-"""For each row of the replay's capacity, filled or not."""
-ROW_BYTES = 24
-"""For each filled row, besides its observation."""
-WEIGHT_BYTES = 5 * 4
-"""Two networks, the gradient and Adam's two moments, in float32."""
+from ellm_common.limits import memory_limit, swap_limit
 
 
 def learner_bytes(settings: Settings) -> dict[str, int]:
-    """Lower bounds, by the setting that decides each."""
-    learner, space = settings.learner, describe_envs(settings.env).observation_space
-    observation = math.prod(space.shape) * (4 if space.dtype == np.float32 else 1)
-    filled = min(learner.replay_size, settings.steps) * (observation + ROW_BYTES)
-    weights = (1 + 2 * learner.blocks) * learner.width**2
-    return {
-        "learner.replay_size": learner.replay_size * INDEX_BYTES + filled,
-        "learner.width": WEIGHT_BYTES * weights if learner.network == "dueling" else 0,
-    }
+    """Returns lower bounds, by the setting that decides each."""
+    footprint = Footprint(settings)
+    return footprint.replay() | footprint.updates()
 
 
-def check_memory(settings: Settings) -> None:
-    """No run that would fit is refused."""
-    if settings.learner.gpus and not settings.serial:  # on another node, whose memory is unknown
+def check_memory(settings: Settings, address: str | None = None) -> None:
+    """Refuses no run that would fit. So what may go to another node of a cluster is not counted."""
+    all_here = settings.serial or not joins_cluster(address)
+    if settings.learner.gpus and not all_here:
         return
-    needs = learner_bytes(settings)
-    if sum(needs.values()) > (has := psutil.virtual_memory().total + psutil.swap_memory().total):
-        key = max(needs, key=needs.__getitem__)
+    footprint = Footprint(settings)
+    needs = footprint.replay()
+    if settings.learner.gpus and torch.cuda.is_available():
+        cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+        largest = max(card.total_memory for card in cards)
+        _check_room(footprint, footprint.updates(), largest, "GPU memory")
+    else:
+        needs |= footprint.updates()
+    if all_here:
+        needs |= footprint.actors()
+    _check_room(footprint, needs, memory_limit() + swap_limit(), "memory")
+    _check_reservation(footprint)
+
+
+def _check_room(footprint: Footprint, needs: dict[str, int], room: int, kind: str) -> None:
+    if sum(needs.values()) > room:
         raise InputError(
-            f"{key}: the learner would need at least {sum(needs.values()) / 1e9:,.0f} GB of "
-            f"memory, and this machine has {has / 1e9:,.0f} GB"
+            f"{max(needs, key=needs.__getitem__)}: {_with_observations(footprint)}, the run would "
+            f"need at least {_gigabytes(sum(needs.values()))} of {kind}, and may use "
+            f"{_gigabytes(room)} here"
         )
+
+
+def _check_reservation(footprint: Footprint) -> None:
+    """Tries what the replay does: it reserves room for all its rows, even if a run fills few."""
+    size = footprint.settings.learner.replay_size * footprint.observation_bytes
+    try:
+        np.empty(size, np.uint8)
+    except MemoryError:
+        raise InputError(
+            f"learner.replay_size: {_with_observations(footprint)}, the replay would reserve at "
+            f"least {_gigabytes(size)} of memory, which this machine does not grant"
+        ) from None
+
+
+def _with_observations(footprint: Footprint) -> str:
+    return f"with observations of {math.prod(footprint.envs.observation_space.shape):,} numbers"
+
+
+def _gigabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size < 1e10 else f"{size // 10**9:,} GB"
