@@ -16,6 +16,8 @@ from ellm_common.files import parse_json_lines
 logger = logging.getLogger("ellm")
 
 OPTIONAL = ("reward", "success")
+UNFINISHED_SHARE = 0.01
+"""Runs of one length may differ by this share in the steps of their finished episodes."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,17 @@ class Recording:
     """The step at which each ended."""
     label: str | None = None
     """What the file calls its method, if it says."""
+
+    @property
+    def steps(self) -> int:
+        return int(max(self.ends, default=0))
+
+    def is_as_long_as(self, other: "Recording") -> bool:
+        """Tells whether the episodes that were under way at the end can explain the difference."""
+        longest_episode = max(each["length"] for each in (*self.episodes, *other.episodes))
+        return math.isclose(
+            self.steps, other.steps, rel_tol=UNFINISHED_SHARE, abs_tol=longest_episode
+        )
 
     def within(self, budget: float) -> list[dict[str, float]]:
         kept = [each for each, end in zip(self.episodes, self.ends, strict=True) if end <= budget]

@@ -39,17 +39,24 @@ def _panels(groups: Sequence[Group], name: str) -> Iterator[Section]:
     finals: dict[str, tuple[str, dict[str, Estimate]]] = {}
     curves: dict[str, tuple[str, dict[str, Curve | float]]] = {}
     results: dict[str, dict[str, list[float]]] = {}
+    lengths: dict[str, set[int]] = {}
     rows: list[list[Cell]] = []
     for group in sorted(groups, key=lambda group: (group.order, group.is_random)):
         title, label = group.panel, group.label
         measure = headline(ChainMap(*map(final, group.seeds)), group.task)
         values = [measure.scale * final(seed).get(measure.key, 0) for seed in group.seeds]
         results.setdefault(label, {})[title] = values
+        if not group.is_random:
+            lengths.setdefault(label, set()).add(group.steps)
         finals.setdefault(title, (measure.name, {}))[1][label] = estimate(values)
         curves.setdefault(title, (measure.name, {}))[1][label] = curve_of(group, measure.of_episode)
         rows.append([title, label, group.steps, len(values), measure.name, estimate(values)])
     if len(finals) > 1 and extension(groups[0].setup.name, "report:AVERAGES_PANELS"):
-        means = {e: _mean(each) for e, each in results.items() if len(each) == len(finals)}
+        means = {
+            label: _mean(tasks)
+            for label, tasks in results.items()
+            if len(tasks) == len(finals) and len(lengths.get(label, ())) <= 1
+        }
         rows += [[MEAN, label, None, None, SUCCESS.name, mean] for label, mean in means.items()]
         finals |= {MEAN: (SUCCESS.name, means)} if means else {}
     style, downstream = styles_of(groups), name == "downstream"

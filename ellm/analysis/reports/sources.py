@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from operator import attrgetter
 from pathlib import Path
@@ -33,6 +33,7 @@ from ellm.store.locations import Location, inside, open_folder
 from ellm.store.run_folder import QUALITY_FILE, QUALITY_VERSION, Run, RunFolder
 from ellm_common.errors import InputError, UserCodeError
 from ellm_common.files import read_json_lines, read_json_object, read_text
+from ellm_common.migrations import upgrade_scores
 from ellm_common.settings import Role
 from llm_service.settings import BACKEND
 
@@ -45,6 +46,7 @@ _INCIDENTAL = (
 _PANEL_KEYS = keys_with(Role.PANEL)
 _IN_PANEL = re.compile(rf" (?:{'|'.join(_PANEL_KEYS)})=\S*")
 """What a sweep adds to a label, and a panel's title says already."""
+_STEPS_IN_LABEL = re.compile(r"(?<!\S)steps=\S*")
 _EXPERIMENT = [key for key in FIELDS if not key.startswith(_INCIDENTAL)]
 
 
@@ -66,7 +68,7 @@ class Seed:
 class Group:
     label: str
     settings: Settings
-    """Those of its first run."""
+    """Those of its first run, with the steps that it really took."""
     seeds: list[Seed] = field(default_factory=list)
     is_random: bool = False
     is_ours: bool = True
@@ -102,8 +104,10 @@ class Group:
 
     @property
     def steps(self) -> int:
-        ends = (max(seed.recording.ends, default=0) for seed in self.seeds)
-        return self.settings.steps if self.is_ours else int(max(ends))
+        """Each of its seeds has taken this many."""
+        if self.is_ours:
+            return self.settings.steps
+        return min(seed.recording.steps for seed in self.seeds)
 
 
 def read_groups(sources: Iterable[Location]) -> list[Group]:
@@ -113,7 +117,7 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
         groups.setdefault(key, group).seeds.append(seed)
     if not groups:
         raise InputError("none of these runs has finished")
-    found = list(groups.values())
+    found = [part for group in groups.values() for part in _by_length(group)]
     _name(found)
     for group in found:
         if (
@@ -125,6 +129,21 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
         if group.is_random:
             panels.pop(_where(group), None)
     return [*found, *filter(None, map(_random_baseline, panels.values()))]
+
+
+def _by_length(group: Group) -> list[Group]:
+    """Splits recordings from elsewhere, which tell their length only by their last episode."""
+    if group.is_ours:
+        return [group]
+    parts: list[Group] = []
+    for seed in sorted(group.seeds, key=lambda seed: -seed.recording.steps):
+        if not parts or not seed.recording.is_as_long_as(parts[-1].seeds[0].recording):
+            parts.append(replace(group, seeds=[]))
+        parts[-1].seeds.append(seed)
+    if len(parts) > 1:
+        for part in parts:
+            part.label += f" steps={part.steps}"
+    return parts
 
 
 def _where(group: Group) -> tuple[str, str, str | None]:
@@ -163,13 +182,14 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
         logger.warning("Leaving out %s, which has not finished", folder.location)
         return
     folder.fetch("stats.jsonl", "metrics.jsonl", QUALITY_FILE)
-    summary, quality = folder.read_json("summary.json"), None
+    summary, quality = upgrade_scores(folder.read_json("summary.json")), None
     if (folder.path / QUALITY_FILE).is_file():
         quality = read_json_object(folder.path / QUALITY_FILE, QUALITY_VERSION)
         quality = quality if quality.get("steps") == summary["steps"] else None
     asked = summary.get("cache_hit_rate") is not None
     prompts = sorted((folder.path / "prompts").glob("*.txt")) if asked else []
     key = (
+        summary["steps"],
         settings.output.label,
         own_parts(settings).get(BACKEND),
         *(attrgetter(name)(settings) for name in _EXPERIMENT),
@@ -177,6 +197,9 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     )
     is_random = settings.method == "random" and not settings.transfer.task
     label = _IN_PANEL.sub("", settings.output.label or "")
+    if summary["steps"] != settings.steps:  # a callback has stopped it
+        settings = settings.model_copy(update={"steps": summary["steps"]})
+        label = _STEPS_IN_LABEL.sub(f"steps={settings.steps}", label)
     recording = parse_stats(read_text(path := folder.path / "stats.jsonl"), path)
     seed = Seed(recording, summary, quality, _run_steps(folder, recording.ends))
     yield key, Group(label, settings, is_random=is_random), seed

@@ -27,7 +27,7 @@ def _score(scores: dict[str, Any]) -> None:
         return
     for name, each in scores["methods"].items():
         print(
-            f"{name!r}: training Crafter score {each['crafter_score']:.2f}%, "
+            f"{name!r}: training Crafter score {each['training_crafter_score']:.2f}%, "
             f"{each['achievements_per_episode']:.2f} achievements, {each['seeds']} seeds"
         )
 

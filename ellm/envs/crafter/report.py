@@ -19,8 +19,6 @@ from ellm.monitoring.measures import ACHIEVEMENTS
 
 LEVELS = (5, 6)
 _ACHIEVEMENTS, _SCORE = ACHIEVEMENTS.name, "Training Crafter score, %"
-_OLD_SCORE = "Crafter score, %"
-"""Programs may read the training score by this name."""
 _CODEX = {"suggested": (64.9, 13.6, 16.4, 5.0), "rewarded": (66.5, 1.1, 32.4, 0.0)}
 """The paper's table of goal quality."""
 
@@ -63,16 +61,13 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
     scores = {group.label: estimate(list(map(_score, group.seeds))) for group in groups}
     reaching = [f"{what} {level}" for level in LEVELS for what in ("Steps to", "Seeds reaching")]
     evaluated = {
-        g.label: estimate([e.final["crafter_score"] for e in g.seeds if e.final]) for g in groups
+        g.label: estimate([e.final["evaluation_crafter_score"] for e in g.seeds if e.final])
+        for g in groups
     }
-    measures = counts, lately, scores
     rows: list[list[Cell]] = [
         [
-            *(g.label, g.steps, len(g.seeds)),
-            *(e[g.label] for e in measures),
-            *_reaching(g),
-            scores[g.label],
-            evaluated[g.label],
+            *(g.label, g.steps, len(g.seeds), counts[g.label], lately[g.label]),
+            *(*_reaching(g), scores[g.label], evaluated[g.label]),
         ]
         for g in groups
     ]
@@ -94,11 +89,10 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
         partial(figures.bars, panels, style),
         Table(
             [
-                *("Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training", _OLD_SCORE),
+                *("Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training"),
                 *(*reaching, _SCORE, "Evaluation Crafter score, %"),
             ],
             rows,
-            only_in_csv=[_OLD_SCORE],
         ),
     )
     yield _success_rates(finals)

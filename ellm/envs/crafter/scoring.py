@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from actors.envs.episodes import ACHIEVEMENT
+from actors.envs.episodes import ACHIEVEMENT, Episode, achievements
 from ellm.analysis.recordings import (
     OPTIONAL,
     Recording,
@@ -38,14 +38,12 @@ def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any
     """
     if not files:
         raise InputError("there is no file to score")
-    from actors.envs.crafter.environment import Crafter
-
     seen: set[object] = set()
     paths = (run_or_file(Path(file).expanduser()) for file in files)
     seeds = [
         e for path in paths if is_first_copy(RunFolder(path), seen) for e in read_recordings(path)
     ]
-    runs = [Crafter.summarise(each.within(budget), None) for each in seeds]
+    runs = [_figures(each.within(budget)) for each in seeds]
     methods: dict[str, list[dict[str, Any]]] = {}
     for seed, run in zip(seeds, runs, strict=True):
         if seed.label:
@@ -54,11 +52,15 @@ def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any
     return _mean(runs) | named
 
 
+def _figures(episodes: Sequence[Episode]) -> dict[str, Any]:
+    from actors.envs.crafter.environment import crafter_score
+
+    return achievements(episodes) | {"training_crafter_score": crafter_score(episodes)}
+
+
 def _mean(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    score = fmean(run["crafter_score"] for run in runs)
     return {
-        "training_crafter_score": score,
-        "crafter_score": score,
+        "training_crafter_score": fmean(run["training_crafter_score"] for run in runs),
         "achievements_per_episode": fmean(run["achievements_per_episode"] for run in runs),
         "success_rates": {
             name: fmean(run["success_rates"][name] for run in runs)

@@ -27,7 +27,7 @@ def test_a_score_file_is_cut_by_xs_and_scored_seed_by_seed(tmp_path, capsys, enc
     path = tmp_path / "scores.json"
     path.write_text(json.dumps(runs, indent=1), encoding, newline="\r\n")
     methods = ellm.score(path)["methods"]
-    assert methods["a"]["crafter_score"] == pytest.approx((51 ** (1 / 22) - 1) / 2)
+    assert methods["a"]["training_crafter_score"] == pytest.approx((51 ** (1 / 22) - 1) / 2)
     assert (methods["a"]["episodes"], methods["a"]["seeds"], methods["b"]["seeds"]) == (4, 2, 1)
     assert main(["score", str(path)]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 2
@@ -41,7 +41,7 @@ def test_the_score_is_per_seed_and_then_averaged(tmp_path, capsys):
     second.write_text(episode(), encoding="utf-16")
     assert main(["score", str(first), str(tmp_path), "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)
-    assert scores["crafter_score"] == pytest.approx(((101 * 51) ** (1 / 22) - 1) / 2)
+    assert scores["training_crafter_score"] == pytest.approx(((101 * 51) ** (1 / 22) - 1) / 2)
     assert scores["achievements_per_episode"] == 0.75
     assert (scores["success_rates"]["wake_up"], scores["success_rates"]["eat_cow"]) == (50, 25)
 

@@ -173,7 +173,7 @@ def test_the_report_has_every_figure_and_the_runs_own_results(swept, oracle, tmp
     assert scores["oracle"]["seeds"] == "1"
     for key, value in {
         "achievements_per_episode": summary(oracle)["achievements_per_episode"],
-        "crafter_score_percent": ellm.score(oracle)["crafter_score"],
+        "training_crafter_score_percent": ellm.score(oracle)["training_crafter_score"],
     }.items():
         assert float(scores["oracle"][key]) == pytest.approx(value, rel=1e-4)
 
@@ -199,7 +199,7 @@ def test_weights_and_biases_gets_the_metrics_and_no_secret(tmp_path, monkeypatch
     )
     [log] = run.path.rglob("*.wandb")
     assert b"reward_per_step" in log.read_bytes()
-    assert b"crafter_score" in log.read_bytes()
+    assert b"evaluation_crafter_score" in log.read_bytes()
     assert not any(
         b"hunter2" in path.read_bytes() for path in run.path.rglob("*") if path.is_file()
     )
