@@ -5,7 +5,6 @@ import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from actors.envs.environment import Environment
@@ -153,12 +152,13 @@ def evaluate(
     engine: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     video: str | os.PathLike[str] | None = None,
+    force: bool = False,
     checkpoint: str = "newest",
     env: type[Environment] | str | None = None,
 ) -> dict[str, Any]:
     """Plays a run's `newest` or `best` checkpoint on unseen worlds, in this process.
 
-    `video` is an .mp4, .webm or .gif file for the first episode.
+    `video` is an .mp4, .webm or .gif file for the first episode. Only `force` overwrites a file.
     """
     chosen = given({"eval.episodes": episodes, "env.engine": engine}) | env_setting(env)
     with open_folder(run) as folder:
@@ -167,9 +167,7 @@ def evaluate(
         )
         from ellm.run.evaluation import evaluate_run
 
-        return evaluate_run(
-            folder, settings, None if video is None else Path(video).expanduser(), checkpoint
-        )
+        return evaluate_run(folder, settings, checkpoint, video, force)
 
 
 def metrics(run: Location) -> "pandas.DataFrame":

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -58,8 +59,11 @@ def _read_bytes(path: Path, max_bytes: int) -> bytearray:
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """Where to write a file that takes the place of `path` once the block has succeeded."""
-    partial = path.with_name(f"{path.name}.partial")
+    """Yields where to write a file that takes the place of `path` once the block has succeeded.
+
+    Each call has a name of its own, so that two writers never share a draft.
+    """
+    partial = path.with_name(f"ellm-{secrets.token_hex(8)}.partial")
     try:
         yield partial
         partial.replace(path)

@@ -1,7 +1,6 @@
 """Films an agent at play, beside its goals."""
 
 import logging
-import os
 import textwrap
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,8 +12,8 @@ from PIL import Image, ImageDraw, ImageFont
 from actors.envs.batched import NO_PICTURE
 from actors.goal_loop import GoalLoop
 from actors.goals.novelty import ActiveGoals
+from ellm.store.outputs import Name, OutputFile
 from ellm_common.errors import InputError
-from ellm_common.files import draft_of
 from reward_service.reward import GoalRewards
 
 logger = logging.getLogger("ellm")
@@ -37,11 +36,14 @@ Line = tuple[str, str]
 """Text, and its colour."""
 
 
-def check_video(path: Path) -> None:
-    if path.suffix.lower() not in CODECS:
-        raise InputError(f"a video's name ends in {', '.join(CODECS)}; {path.name} does not")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path} is not a file name in a folder that can be written to")
+def video_file(name: Name | None, force: bool) -> OutputFile | None:
+    """Checks the name of the video that the user has asked for, if any."""
+    if name is None:
+        return None
+    video = OutputFile.checked(name, force)
+    if video.path.suffix.lower() not in CODECS:
+        raise InputError(f"a video's name ends in {', '.join(CODECS)}; {video.path.name} does not")
+    return video
 
 
 class VideoRecorder:
@@ -77,12 +79,13 @@ class VideoRecorder:
             if reward := rewarded.rewards[0]:
                 self._paid.appendleft(f"{captions[0]} {reward:+.2f}".strip())
 
-    def save(self, path: Path) -> None:
+    def save(self, video: OutputFile) -> None:
         """Whole, or not at all."""
         if self._scenes[0][0].size == NO_PICTURE.shape[:2]:
             logger.warning(_UNRENDERED)
-        with draft_of(path) as draft:
-            if CODECS[suffix := path.suffix.lower()]:
+        suffix = video.path.suffix.lower()
+        with video.draft() as draft:
+            if CODECS[suffix]:
                 _encode(self._frames(), draft, suffix)
             else:
                 first = next(frames := self._frames())

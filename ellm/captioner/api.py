@@ -10,7 +10,7 @@ from typing import Any
 from ellm.captioner.labels import LabelFile
 from ellm.captioner.options import EvaluationOptions, TrainingOptions
 from ellm.store.captioner_folder import StoredCaptioner
-from ellm_common.errors import InputError
+from ellm.store.outputs import empty_folder
 from ellm_common.settings import validated
 
 Folder = str | os.PathLike[str]
@@ -22,10 +22,10 @@ def train_captioner(
     """Trains on the labelled frames in `data`, and chooses a threshold on a part held out."""
     given = validated(TrainingOptions, options, "train")
     labels = LabelFile.read(Path(data).expanduser())
-    folder = empty_folder(out)
-    from ellm.captioner.training import train
+    with empty_folder(out) as folder:
+        from ellm.captioner.training import train
 
-    return train(labels, folder, given, progress)
+        return train(labels, folder, given, progress)
 
 
 def evaluate_captioner(
@@ -37,14 +37,3 @@ def evaluate_captioner(
     from ellm.captioner.evaluation import evaluate
 
     return evaluate(stored, given, progress)
-
-
-def empty_folder(out: Folder) -> Path:
-    folder = Path(out).expanduser()
-    if folder.is_file() or any(folder.glob("*")):
-        raise InputError(f"{folder} is not an empty folder; choose another --out")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-    return folder

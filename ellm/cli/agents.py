@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ellm.cli.command import CHECKPOINT, JSON, RUN, SET, argument, command
+from ellm.cli.command import CHECKPOINT, FORCE, JSON, RUN, SET, VIDEO, argument, command
 from ellm.play.api import export_agent, play_agent, record_dataset
 
 _GOAL = argument(
@@ -20,8 +20,7 @@ _AGENT = (RUN, CHECKPOINT, SET, JSON)
     "play",
     argument("--episodes", "N", "how many worlds", default=1),
     argument("--max-steps", "N", "of an episode (default: the environment's)"),
-    argument("--video", "FILE", "film the first episode, as .mp4, .webm or .gif"),
-    *(_GOAL, *_AGENT),
+    *(VIDEO, FORCE, _GOAL, *_AGENT),
     calls=play_agent,
 )
 def _play(result: dict[str, Any]) -> None:
@@ -42,7 +41,7 @@ def _play(result: dict[str, Any]) -> None:
 @command(
     "export",
     argument("--out", "FILE", "such as agent.onnx", required=True),
-    *_AGENT,
+    *(FORCE, *_AGENT),
     calls=export_agent,
 )
 def _export(result: dict[str, Any]) -> None:

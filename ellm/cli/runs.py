@@ -13,10 +13,12 @@ import ellm.api as api
 from actors.envs.registry import TASK
 from ellm.cli.command import (
     CHECKPOINT,
+    FORCE,
     JSON,
     RUN,
     SET,
     SETTINGS,
+    VIDEO,
     argument,
     assignments,
     command,
@@ -86,8 +88,7 @@ def _resume(**given: Any) -> None:
     "eval",
     argument("--episodes", "N", "how many worlds (default: the run's)"),
     argument("--engine", None, "(default: the run's)", choices=choices(FIELDS["env.engine"])),
-    argument("--video", "FILE", "film the first episode, as .mp4, .webm or .gif"),
-    *(RUN, CHECKPOINT, SET, JSON),
+    *(VIDEO, FORCE, RUN, CHECKPOINT, SET, JSON),
     calls=api.evaluate,
 )
 def _eval(scores: dict[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """The Python API for using a trained agent. Like the rest, it imports torch only when called."""
 
-import os
+import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from actors.envs.environment import Environment
 from ellm.api import EVAL_MAY_SET, env_setting
-from ellm.config.loading import with_overrides
+from ellm.config.loading import flat_settings, with_overrides
 from ellm.store.locations import Location, open_folder
+from ellm.store.outputs import Name, OutputFile
 from ellm_common.errors import InputError
 from ellm_common.settings import read_number
 
@@ -46,49 +47,59 @@ def play_agent(
     goals: Sequence[str] | str = (),
     episodes: int | str = 1,
     max_steps: int | str | None = None,
-    video: str | os.PathLike[str] | None = None,
+    video: Name | None = None,
+    force: bool = False,
     **loading: Any,
 ) -> dict[str, Any]:
     """Plays unseen worlds under orders in free words, or else under the goals of training.
 
-    Returns how each order was understood, and when each goal was achieved. `loading` is for
-    `load_agent`.
+    Returns how each order was understood, and when each goal was achieved. Only with `force`
+    does `video` overwrite a file. `loading` is for `load_agent`.
     """
     count, limit = (
         _count(episodes, "episodes"),
         None if max_steps is None else _count(max_steps, "max_steps"),
     )
     with load_agent(run, **loading) as agent:
+        from ellm.agent.video import video_file
         from ellm.play.episodes import play
 
-        return play(
-            agent, _listed(goals), count, limit, None if video is None else Path(video).expanduser()
-        )
+        return play(agent, _listed(goals), count, limit, video_file(video, force))
 
 
-def export_agent(run: Location, out: str | os.PathLike[str], **loading: Any) -> dict[str, Any]:
-    """Writes the Q-network as ONNX, and returns the description of its inputs that the file has."""
+def export_agent(
+    run: Location, out: Name, *, force: bool = False, **loading: Any
+) -> dict[str, Any]:
+    """Writes the Q-network as ONNX, and returns the description of its inputs that the file has.
+
+    Only `force` overwrites a file.
+    """
     _need("onnx", "onnxscript")
-    if (path := Path(out).expanduser()).is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path} is not a file name in a folder that can be written to")
+    file = OutputFile.checked(out, force)
     with load_agent(run, **loading) as agent:
         from ellm.play.onnx_file import export_onnx
 
-        return export_onnx(agent, path)
+        return export_onnx(agent, file)
 
 
 def record_dataset(
     run: Location,
-    out: str | os.PathLike[str],
+    out: Name,
     *,
     episodes: int | str = 10,
     goals: Sequence[str] | str = (),
+    overrides: Mapping[str, Any] | None = None,
     **loading: Any,
 ) -> dict[str, Any]:
-    """Adds a Minari dataset of the agent's play to the folder `out`, and returns its id."""
+    """Adds a Minari dataset of the agent's play to the folder `out`, and returns its id.
+
+    Each call plays new episodes, unless `overrides` has a `seed`.
+    """
     _need("minari", "h5py")
-    count = _count(episodes, "episodes")
-    with load_agent(run, **loading) as agent:
+    count, chosen = _count(episodes, "episodes"), with_overrides(overrides, {})
+    if "seed" not in flat_settings(chosen):
+        chosen["seed"] = secrets.randbits(31)
+    with load_agent(run, overrides=chosen, **loading) as agent:
         from ellm.play.dataset import record
 
         return record(agent, Path(out).expanduser().absolute(), count, _listed(goals))

@@ -3,15 +3,16 @@
 import json
 import logging
 import warnings
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
 from ellm.play.agent import Agent
+from ellm.play.episodes import first_action
+from ellm.store.outputs import OutputFile
 from ellm_common.errors import RunError, first_line
-from ellm_common.files import draft_of
 from learner.dqn.network import NetworkSpec
 
 FORMAT_VERSION = 1
@@ -33,7 +34,7 @@ class _Positional(nn.Module):
         return self.network(dict(zip(self._names, inputs, strict=True)))
 
 
-def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
+def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
     [follower] = agent.followers(1)
     vectors: dict[str, dict[str, list[float]]] = {}
     with agent.make_world() as world:
@@ -49,7 +50,11 @@ def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
             vectors |= dict.fromkeys(orders if own else (), own)
     if not agent.settings.active_policy.state_caption:  # a bonus may have wanted it
         inputs.pop("caption", None)
-    network = NetworkSpec(**agent.policy.arguments).build()
+    with agent.make_env() as env:
+        first = first_action(env)
+    # The weights are float32 either way, and ONNX Runtime has no bfloat16 convolution.
+    spec = replace(NetworkSpec(**agent.policy.arguments), cnn_dtype="float32")
+    network = spec.build()
     network.load_state_dict(agent.policy.state_dict())
     description = {
         "version": FORMAT_VERSION,
@@ -60,14 +65,15 @@ def export_onnx(agent: Agent, out: Path) -> dict[str, Any]:
             | {"meaning": _MEANINGS[name]}
             for name, each in inputs.items()
         },
-        "output": "q_values: the value of each action; take the largest",
+        "output": "q_values: the value of each of the metadata's `actions`; take the largest",
+        "actions": list(range(first, first + spec.action_count)),
         "action_names": agent.action_names,
         "goal_vectors": vectors,
         "prerequisites": {goal: follower.plan(goal, agent.known_goals) for goal in vectors},
     }
     program = _traced(_Positional(network, list(inputs)).eval().requires_grad_(False), inputs)
     program.model.metadata_props["ellm"] = json.dumps(description)
-    with draft_of(out) as draft:
+    with out.draft() as draft:
         draft.write_bytes(program.model_proto.SerializeToString())
     return description
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from ellm.agent.agent import Agent, stored_weights
-from ellm.agent.video import VideoRecorder, check_video
+from ellm.agent.video import VideoRecorder, video_file
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
 from ellm.run.services import rollout_services
+from ellm.store.outputs import Name
 from ellm.store.run_folder import RunFolder
 
 
@@ -21,10 +21,9 @@ def playing_agent(folder: RunFolder, settings: Settings, which: str = "newest") 
 
 
 def evaluate_run(
-    folder: RunFolder, settings: Settings, video: Path | None, which: str
+    folder: RunFolder, settings: Settings, which: str, video_name: Name | None, force: bool
 ) -> dict[str, Any]:
-    if video:
-        check_video(video)
+    video = video_file(video_name, force)
     with playing_agent(folder, settings, which) as agent:
         film = VideoRecorder()
         episodes = agent.play(lambda loop, done: film.follow(loop) if video and not done else None)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ellm.store.captioner_folder import DESCRIPTION
 from ellm.store.locations import Location
+from ellm.store.outputs import output_folder
 from ellm.store.run_folder import Run
 from ellm_common.errors import InputError
 
@@ -17,17 +18,18 @@ def report(*sources: Location, out: str | os.PathLike[str] = "report", title: st
     """
     if not sources:
         raise InputError("there is nothing to report on")
-    page = Path(out).expanduser() / "index.html"
     from ellm.analysis.reports.captioners import captioner_sections
     from ellm.analysis.reports.page import check_folder, write_report
     from ellm.analysis.reports.sections import sections
     from ellm.analysis.reports.sources import read_groups
 
-    check_folder(page)
     captioners = list(dict.fromkeys(filter(None, map(_captioner, sources))))
     others = [each for each in sources if not _captioner(each)]
-    of_runs = sections(read_groups(others)) if others else ()
-    write_report(page, title, [*of_runs, *captioner_sections(captioners)])
+    with output_folder(out) as folder:
+        page = folder / "index.html"
+        check_folder(page)
+        of_runs = sections(read_groups(others)) if others else ()
+        write_report(page, title, [*of_runs, *captioner_sections(captioners)])
     return page
 
 

@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,8 +17,10 @@ from matplotlib.figure import Figure
 from ellm.analysis.reports.estimates import Estimate
 from ellm.analysis.reports.figures import STYLE
 from ellm_common.errors import InputError
+from ellm_common.files import replacing
 
 DOTS_PER_INCH = 200
+_FIGURE_KINDS = ("png", "pdf")
 
 Cell = str | int | Estimate | None
 
@@ -28,7 +31,6 @@ _OWN_FILE = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv))"')
 class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    only_in_csv: Sequence[str] = ()
 
 
 class Section(NamedTuple):
@@ -40,25 +42,36 @@ class Section(NamedTuple):
     table: Table
     show_table: bool = True
 
+    @property
+    def file_names(self) -> list[str]:
+        kinds = (*_FIGURE_KINDS, "csv") if self.draw else ("csv",)
+        return [f"{self.name}.{kind}" for kind in kinds]
+
 
 def check_folder(page: Path) -> None:
     folder = page.parent
     ours = page.is_file() and GENERATOR.encode() in page.read_bytes()
-    if folder.is_file() or (not ours and any(folder.glob("*"))):
+    if not ours and any(folder.iterdir()):
         raise InputError(f"{folder} is neither empty nor an earlier report; choose another --out")
 
 
 def write_report(page: Path, title: str, sections: Sequence[Section]) -> None:
     """Of what the folder held, it removes only the files of the report that it replaces."""
+    stale = _OWN_FILE.findall(page.read_text("utf-8")) if page.exists() else []
+    for name in (name for section in sections for name in section.file_names):
+        if name not in stale and os.path.lexists(page.parent / name):
+            raise InputError(
+                f"{page.parent / name} is no part of the earlier report, and would be replaced; "
+                "move it, or choose another --out"
+            )
     files = {section.name: _files(section) for section in sections}
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     pages.globals |= {"base64": base64.b64encode, "isnan": math.isnan, "generator": GENERATOR}
     text = pages.get_template("page.html").render(title=title, sections=sections, files=files)
-    stale = _OWN_FILE.findall(page.read_text("utf-8")) if page.exists() else []
-    page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(text, "utf-8")
     for name in stale:
         (page.parent / name).unlink(missing_ok=True)
+    with replacing(page) as file:  # before its files, so that a later report knows them as its own
+        file.write(text)
     for name, contents in files.items():
         for kind, data in contents.items():
             (page.parent / f"{name}.{kind}").write_bytes(data)
@@ -69,7 +82,7 @@ def _files(section: Section) -> dict[str, bytes]:
     if section.draw:
         with matplotlib.rc_context(STYLE):
             figure = section.draw()
-            for kind in ("png", "pdf"):
+            for kind in _FIGURE_KINDS:
                 figure.savefig(output := io.BytesIO(), format=kind, dpi=DOTS_PER_INCH)
                 files[kind] = output.getvalue()
     return files | {"csv": _csv(section.table).encode()}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from tqdm import tqdm
 
 from actors.captioners.frames import fitted
 from actors.envs.crafter.settings import Rules
-from ellm.captioner.api import Folder, empty_folder
+from ellm.captioner.api import Folder
 from ellm.captioner.labels import HEADER, LABELS, Header, LabelledFrames, Line
 from ellm.captioner.options import Seeded
+from ellm.store.outputs import empty_folder
 from ellm_common.errors import InputError
 from ellm_common.files import replacing
 from ellm_common.settings import validated
@@ -33,7 +35,12 @@ class CollectionOptions(Seeded):
 def collect_labels(out: Folder, *, progress: bool = True, **options: Any) -> dict[str, Any]:
     """Fills a new or empty folder with Crafter's frames, and synthetic labels for them."""
     given = validated(CollectionOptions, options, "collect")
-    out, lines, rules = empty_folder(out), [], given.rules
+    with empty_folder(out) as folder:
+        return _collect(folder, given, progress)
+
+
+def _collect(out: Path, given: CollectionOptions, progress: bool) -> dict[str, Any]:
+    lines, rules = [], given.rules
     for line, frames in _labelled(
         given.pairs, given.size, rules, given.seed, unseen=False, progress=progress
     ):

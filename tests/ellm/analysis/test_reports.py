@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 import ellm
 from actors.envs.crafter.names import ACHIEVEMENTS
 from ellm.analysis.reports.estimates import curve, estimate, steps_to_reach
-from ellm.analysis.reports.sources import Group, _name
+from ellm.analysis.reports.sources import Group, _name, read_groups
 from tests.ellm.envs.test_crafter_scoring import episode, published
+from tests.helpers.servers import ROOT
 
 
 @given(st.lists(st.floats(-100, 100), min_size=2, max_size=8))
@@ -68,9 +70,11 @@ def test_a_report_of_outside_files_stands_alone_and_keeps_text_as_text(tmp_path,
         (f"'{hostile}", "2"),
         ("random", "1"),
     ]
-    expected = ellm.score(tmp_path / "scores.json")["crafter_score"]
-    assert float(table[1]["crafter_score_percent"]) == pytest.approx(expected, rel=1e-4)
-    assert float(table[2]["crafter_score_percent"]) == pytest.approx(1.6, abs=0.3)  # Crafter's own
+    expected = ellm.score(tmp_path / "scores.json")["training_crafter_score"]
+    assert float(table[1]["training_crafter_score_percent"]) == pytest.approx(expected, rel=1e-4)
+    assert float(table[2]["training_crafter_score_percent"]) == pytest.approx(
+        1.6, abs=0.3
+    )  # Crafter's own
 
     browser.get(page.rename(tmp_path / "alone.html").as_uri())
     assert (browser.title, browser.get_log("browser")) == ("ELLM", [])
@@ -87,3 +91,43 @@ def test_a_report_overwrites_nothing_of_the_users(tmp_path):
     with pytest.raises(ellm.InputError, match="holds no run"):
         ellm.report(tmp_path / "absent", out=tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["index.html"]
+
+
+def test_a_stored_score_is_reported_and_a_second_report_replaces_only_the_first(tmp_path):
+    run, out = shutil.copytree(ROOT / "tests/stored/v1/run", tmp_path / "run"), tmp_path / "out"
+    ellm.report(run, out=out)
+    (out / "notes.csv").write_text("mine")
+    page = ellm.report(run, out=out, title="Again")
+    assert ("Again" in page.read_text(), (out / "notes.csv").read_text()) == (True, "mine")
+    with (out / "scores.csv").open() as file:
+        [row] = (each for each in csv.DictReader(file) if each["method"] != "random")
+    stored = json.loads((run / "summary.json").read_text())["crafter_score"]
+    assert float(row["evaluation_crafter_score_percent"]) == pytest.approx(stored, rel=1e-4)
+    assert "crafter_score_percent" not in row
+
+    page.write_text(page.read_text().replace("scores.csv", "notes.csv"))  # it had no such table
+    (out / "scores.csv").write_text("mine")
+    with pytest.raises(ellm.InputError, match=r"scores\.csv is no part of the earlier report"):
+        ellm.report(run, out=out)
+    assert (out / "scores.csv").read_text() == "mine"
+
+
+def test_a_run_that_was_stopped_is_neither_pooled_nor_labelled_as_a_whole_one(tmp_path):
+    own = {"method": "random", "serial": True, "env.name": "tests.helpers.toys:Cart"}
+    own |= {"actors.envs": 4, "output.log_every": 128, "eval.episodes": 1, "steps": 400}
+    for seed, callback in enumerate([None, None, lambda row: False]):
+        ellm.pretrain(own, seed=seed, out=tmp_path / str(seed), callback=callback, progress=False)
+    stopped = ellm.metrics(tmp_path / "2").steps.max()
+    assert stopped < 400
+    found = [(each.label, each.steps, len(each.seeds)) for each in read_groups([tmp_path])]
+    assert found == [("random steps=400", 400, 2), (f"random steps={stopped}", stopped, 1)]
+    assert [each.steps for each in read_groups([tmp_path / "2"])] == [stopped]
+
+
+def test_recordings_from_elsewhere_are_pooled_only_if_they_are_as_long(tmp_path):
+    line = json.dumps(json.loads(episode()) | {"length": 10}) + "\n"
+    for seed, count in enumerate([40, 41, 10]):
+        (folder := tmp_path / "ppo" / str(seed)).mkdir(parents=True)
+        (folder / "stats.jsonl").write_text(line * count)
+    found = [(each.label, each.steps, len(each.seeds)) for each in read_groups([tmp_path])]
+    assert found[:-1] == [("ppo steps=400", 400, 2), ("ppo steps=100", 100, 1)]
