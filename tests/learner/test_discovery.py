@@ -55,7 +55,8 @@ def game_reward(spec, trainer):
 
 
 def test_an_agent_learns_the_good_deeds_where_the_control_does_harm():
-    specs = discovering(WordyLLM()), discovering(None)
+    reward = RewardSettings(penalty=0.25, rarity=0, repeats=0)
+    specs = (replace(discovering(llm), reward=reward) for llm in (WordyLLM(), None))
     ours, control = (
         game_reward(e, trained(8000, rollout=e, samples_per_insert=2, lr=3e-3, target_every=50))
         for e in specs
