@@ -3,8 +3,6 @@
 import os
 import re
 
-from ray.exceptions import RayTaskError
-
 from ellm_common.errors import InputError, RunError
 from ellm_common.urls import redact
 
@@ -23,8 +21,9 @@ def is_stop_request(error: BaseException) -> bool:
 
 def reason_of(error: BaseException) -> str:
     """Names the error's class too, unless the error was raised on purpose."""
-    while isinstance(error, RayTaskError):
-        error = error.cause
+    wrapped = getattr(error, "cause", None)  # Ray puts a traceback round an actor's error
+    if isinstance(wrapped, BaseException):
+        return reason_of(wrapped)
     message, kind = public_line(str(error)), type(error).__name__
     if not message:
         return kind

@@ -58,9 +58,11 @@ def ground(
 
     An order for something `listed` is played as that says, and never as a known goal near it.
     """
-    known_plain = {_plain(goal): goal for goal in known}
-    plain = {_plain(text): goal for text, goal in (listed or {}).items()} | known_plain
     order = _plain(order)
+    known_plain = {_plain(goal): goal for goal in known}
+    listed_plain = {_plain(text): goal for text, goal in (listed or {}).items()}
+    plain = {text: goal for text, goal in listed_plain.items() if goal or _names(order, text)}
+    plain |= known_plain
     if order in plain or not plain:
         return plain.get(order)
     skills, client = list(plain), QueryClient(llm())
@@ -84,6 +86,15 @@ def ground(
         choice = Choice(*asked, tuple(fitting), 1)
         fitting = list(client.answers([choice])[choice])
     return plain[fitting[0]] if fitting else None
+
+
+def _names(order: str, deed: str) -> bool:
+    """Tells whether the order has most of the deed's words.
+
+    An environment can list deeds that make no sense, which must not draw an order by mere nearness.
+    """
+    words = set(deed.split())
+    return len(words & set(order.split())) > len(words) / 2
 
 
 def _goal_counts(checkpoint: Checkpoint) -> dict[str, Any]:

@@ -68,6 +68,7 @@ def understand(checkpoint, monkeypatch):
         ("make crafting table", "place crafting table"),
         ("chop cow", None),
         ("chop that cow", None),
+        ("plant", "chop plant"),
     ],
 )
 def test_a_listed_goal_is_played_as_itself_and_a_mere_deed_is_refused(understand, order, goal):
