@@ -6,10 +6,9 @@ import uuid
 from http import HTTPStatus
 from typing import Any
 
-import psutil
-
 from ellm.monitoring.order_guard import RefusedError
 from ellm.monitoring.side_process import AgentSource, SideProcess
+from ellm_common.limits import free_memory, memory_limit
 
 IDLE_SECONDS = 300
 """The process, with its models, is kept so long for another order."""
@@ -102,7 +101,7 @@ class SideEpisodes:
         quiet = time.monotonic() - self._heard_at
         if self._closed:
             return "The page has closed."
-        if psutil.virtual_memory().percent > FULL_MEMORY_PERCENT:
+        if 100 * (1 - free_memory() / memory_limit()) > FULL_MEMORY_PERCENT:
             return f"It was ended, as this machine's memory is over {FULL_MEMORY_PERCENT}% full."
         if quiet > (STUCK_SECONDS if self._busy else IDLE_SECONDS):
             return f"It was ended, as it made no progress for {quiet:.0f} s."

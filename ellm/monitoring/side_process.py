@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 import psutil
 
+from ellm_common.limits import core_limit
 from ellm_common.parts import Definitions
 
 NICENESS = 5
@@ -77,7 +78,7 @@ class SideProcess:
 
 def _environment(scratch: str) -> dict[str, str]:
     return {
-        "OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2)),
+        "OMP_NUM_THREADS": str(max(1, core_limit() // 2)),
         **os.environ,
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         "CUDA_VISIBLE_DEVICES": "",

@@ -19,6 +19,7 @@ from ellm.monitoring.states import as_of_now, this_process
 from ellm.monitoring.terminal import printable
 from ellm.monitoring.tracker import Tracker, describe_run
 from ellm.store.run_folder import STATUS_FILE, RunFolder
+from ellm_common.secrets import VARIABLES
 from learner.report import Progress, Report
 from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheError
@@ -29,6 +30,19 @@ logger = logging.getLogger("ellm")
 
 TICK_SECONDS = 1.0
 EXACT_SECONDS = 5.0
+
+
+def side_overrides(settings: Settings, folder: RunFolder) -> dict[str, Any]:
+    """Returns the settings that a resume may have changed, for the process that plays orders.
+
+    A stored URL is left out, since an override would name its host for the user's secrets.
+    """
+    stored_urls = values_of(folder.settings(), tuple(VARIABLES))
+    values = values_of(settings, ("llm.", *PLACEMENT))
+    for key, url in stored_urls.items():
+        if values[key] == url:
+            del values[key]
+    return values
 
 
 class Watcher:
@@ -44,7 +58,7 @@ class Watcher:
         self._settings = settings
         self._folder = folder
         self._agent = AgentSource(
-            folder.path.absolute(), values_of(settings, ("llm.", *PLACEMENT)), spec.definitions
+            folder.path.absolute(), side_overrides(settings, folder), spec.definitions
         )
         self._llm = spec.llm.llm if spec.llm else None
         self._reward: Any = spec.similarity

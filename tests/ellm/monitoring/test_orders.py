@@ -27,7 +27,10 @@ from ellm.monitoring.server import serve_page
 from ellm.monitoring.side_episodes import SideEpisodes
 from ellm.monitoring.side_process import AgentSource
 from ellm.monitoring.tracker import Tracker
+from ellm.monitoring.watcher import side_overrides
 from ellm.play.side_episode import Player
+from ellm.store.run_folder import RunFolder
+from ellm_common import secrets
 from learner.checkpoint import load_checkpoint, save_checkpoint
 from llm_service.parsing import Reply
 from tests.helpers.browser import text, until
@@ -190,12 +193,23 @@ def test_the_token_is_printed_and_kept_nowhere(tmp_path, caplog):
     assert token not in str([served, contents(tmp_path), dict(os.environ)])
 
 
-def test_a_watched_folder_does_not_name_its_servers_for_the_users_key(stored, tmp_path):
+def test_a_side_episode_names_no_stored_host_for_the_users_secrets(stored, tmp_path, monkeypatch):
+    urls = {"llm.url": "http://127.0.0.1:1/v1", "cache.url": "redis://127.0.0.1:1"}
     config = json.loads((stored / "config.json").read_text())
-    config["llm"]["url"], config["cache"]["url"] = "http://127.0.0.1:1/v1", "redis://127.0.0.1:1"
+    config["llm"]["url"], config["cache"]["url"] = urls.values()
     (stored / "config.json").write_text(json.dumps(config))
-    overrides = Player(AgentSource(stored), tmp_path, print)._overrides
-    assert (overrides.get("llm.url"), overrides.get("cache.url")) == (None, None)
+    for variable in secrets.VARIABLES.values():
+        monkeypatch.setenv(variable, "of the test")
+    monkeypatch.setattr(secrets, "user_cache", lambda: tmp_path / "user")
+    monkeypatch.setattr(secrets, "_named_here", set())
+    folder = RunFolder(stored)
+    watched, resumed = {}, side_overrides(folder.settings(), folder)
+    for overrides in (watched, resumed):
+        with Player(AgentSource(stored, overrides), tmp_path, print)._newest_agent() as agent:
+            assert agent.settings.llm.url == urls["llm.url"]
+        assert [secrets.secret_for(*each) for each in urls.items()] == [None, None]
+    typed = {"llm.url": "http://127.0.0.1:2/v1"}
+    assert typed.items() <= side_overrides(folder.settings(typed, ("llm.",)), folder).items()
 
 
 def test_orders_come_one_at_a_time_and_only_so_often(player):
