@@ -10,12 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
 
-from ellm_common.errors import located
+from ellm_common.errors import first_line, located
+from llm_service.allowance import Allowance, query_limit
 from llm_service.backends.base import Backend
 from llm_service.cache.base import Entry, GoalCache
 from llm_service.cache.tolerant import TolerantCache
 from llm_service.errors import LLMError, LLMRefusedError, UnreadableError
 from llm_service.identity import cached_answers, model_identity
+from llm_service.parsing import Reply, without_thoughts
 from llm_service.queries import Choice, Completion, Goals, Query, cache_key
 from llm_service.settings import LLMSettings
 
@@ -51,11 +53,14 @@ class LLMStats:
     """What those wait for, and how long that may take."""
     failure: str = ""
     """Why the latest attempt to reach the model failed. It is empty once the model answers."""
+    requests: int = 0
+    """What counts towards `llm.max_queries`: attempts, whether or not they were answered."""
 
 
 @dataclass
 class _Request:
-    answer: asyncio.Future[Goals]
+    answer: asyncio.Future[Goals | LLMError]
+    """An error is a result too, since asyncio prints the traceback of one that nobody awaits."""
     arrived: float
 
 
@@ -76,8 +81,7 @@ class GoalService:
         self._queue: deque[Query] = deque()
         self._workers: list[asyncio.Task[None]] = []
         self._stats = LLMStats()
-        self._asked_before = 0
-        self._asking = 0
+        self._allowance = Allowance()
         self._idle_seconds = IDLE_SECONDS
         self._idle_timer: asyncio.TimerHandle | None = None
         self._seconds_each = 0.0
@@ -94,16 +98,19 @@ class GoalService:
                 self._in_flight[query] = _Request(future, time.monotonic())
                 self._queue.append(query)
         self._start_worker()
-        # Shielded: one caller giving up must not cancel a query for the others.
-        return await asyncio.gather(
-            *(asyncio.shield(self._in_flight[query].answer) for query in queries)
-        )
+        answers = []
+        for future in [self._in_flight[query].answer for query in queries]:
+            answer = await asyncio.shield(future)  # or one caller giving up would cancel it for all
+            if isinstance(answer, LLMError):
+                raise answer
+            answers.append(answer)
+        return answers
 
     async def stats(self, incarnation_queries: Mapping[str, int] | None = None) -> LLMStats:
-        """The queries of the run's other incarnations count towards `llm.max_queries`."""
+        """What the run's other incarnations have asked counts towards `llm.max_queries`."""
         if incarnation_queries is not None:
             own = incarnation_queries.get(self._stats.incarnation, 0)
-            self._asked_before = sum(incarnation_queries.values()) - own
+            self._allowance.earlier = sum(incarnation_queries.values()) - own
         self._cache.flush()
         read, written = self._backend.count_tokens() if self._backend else (0, 0)
         queue = len(self._in_flight)
@@ -113,6 +120,8 @@ class GoalService:
             activity=self._activity(),
             prompt_tokens=read,
             reply_tokens=written,
+            failure=self._failure(),
+            requests=self._allowance.spent,
         )
 
     async def close(self) -> None:
@@ -122,9 +131,14 @@ class GoalService:
         if self._backend:
             await self._backend.close()
 
+    def _failure(self) -> str:
+        return (self._backend and self._backend.latest_failure()) or self._stats.failure
+
     def _activity(self) -> str:
         if not (waiting := len(self._in_flight)):
             return ""
+        if failure := self._failure():
+            return f"The LLM is failing, and is being asked again: {failure}"
         if self._backend is None or self._backend.stage or self._starting.locked():
             return str((self._backend and self._backend.stage) or "Starting the LLM")
         left = waiting * self._seconds_each - (time.monotonic() - self._answered_at)
@@ -153,41 +167,43 @@ class GoalService:
             try:
                 await self._resolve(batch)
             except Exception as error:
-                cause = f"the LLM failed: {located(error)}"
+                if not isinstance(error, LLMError):
+                    error = LLMError(f"the LLM failed: {located(error)}")
                 for query in filter(self._in_flight.__contains__, batch):
-                    failure = error if isinstance(error, LLMError) else LLMError(cause)
-                    self._in_flight.pop(query).answer.set_exception(failure)
+                    self._settle(query, error)
 
     async def _resolve(self, batch: list[Query]) -> None:
         # An actor can miss the cache just before an answer lands in it, so look again.
-        cached = zip(batch, cached_answers(self._cache, self._settings, batch), strict=True)
-        known = {query: self._unreadable.get(query, goals) for query, goals in cached}
-        new = [query for query in batch if known[query] is None]
-        allowed = new[: self._allowance(len(new))]
-        self._asking += len(allowed)
-        try:
-            fresh = await self._ask(allowed) if allowed else {}
-        finally:
-            self._asking -= len(allowed)
-        self._store(fresh)
-        for query, goals in (known | fresh).items():
-            if isinstance(goals, UnreadableError):
-                goals = self._stand_in(query, goals)
-            if isinstance(goals, LLMError):
-                self._in_flight.pop(query).answer.set_exception(goals)
-            elif goals is not None:
-                self._in_flight.pop(query).answer.set_result(goals)
-        if len(allowed) < len(new):
-            raise LLMRefusedError(
-                f"the run needs more than llm.max_queries={self._settings.max_queries} prompts"
-            )
+        new = []
+        named = self._decided() if self._settings.asks_server else self._settings
+        cached = cached_answers(self._cache, named, batch)
+        for query, goals in zip(batch, cached, strict=True):
+            known = self._unreadable.get(query, goals)
+            if known is None:
+                new.append(query)
+            else:
+                self._settle(query, known)
+        answers = await self._ask(new) if new else {}
+        self._store(answers)
+        for query in new:
+            answer = answers[query] if query in answers else self._allowance.refusal()
+            if isinstance(answer, UnreadableError):
+                answer = self._stand_in(query, answer)
+            self._settle(query, answer)
+
+    def _settle(self, query: Query, answer: Goals | LLMError) -> None:
+        if isinstance(answer, LLMError):
+            self._stats.failure = first_line(answer)
+        self._in_flight.pop(query).answer.set_result(answer)
+
+    def _decided(self) -> LLMSettings:
+        return (self._backend and self._backend.decided) or self._settings
 
     def _store(self, answers: Mapping[Query, Goals | LLMError]) -> None:
-        decided = (self._backend and self._backend.decided) or self._settings
         entries = {}
         for query, goals in answers.items():
             if not isinstance(goals, LLMError):
-                identity = model_identity(decided, query)
+                identity = model_identity(self._decided(), query)
                 entries[cache_key(identity, query)] = Entry(goals, identity, query.question)
         self._cache.put(entries)
 
@@ -209,15 +225,23 @@ class GoalService:
         self._unreadable[query] = query.undecided
         return query.undecided
 
-    def _allowance(self, wanted: int) -> int:
-        if (cap := self._settings.max_queries) is None:
-            return wanted
-        return max(0, cap - self._asked_before - self._stats.queries - self._asking)
+    async def _started_backend(self) -> Backend:
+        async with self._starting:
+            if self._backend is None:
+                self._backend = await asyncio.to_thread(self._create_backend)
+                self._backend.allowance = self._allowance
+                self._allowance.limit = query_limit(self._settings, self._backend.api_key)
+            if not self._allowance.left:
+                raise self._allowance.refusal()
+            await self._backend.start()
+            return self._backend
 
     async def _ask(self, queries: list[Query]) -> dict[Query, Goals | LLMError]:
-        async with self._starting:
-            backend = self._backend = self._backend or await asyncio.to_thread(self._create_backend)
-            await backend.start()
+        """Leaves out the queries that `llm.max_queries` does not allow."""
+        backend = await self._started_backend()
+        if not self._settings.asks_server:
+            queries = queries[: self._allowance.left or 1]
+            self._allowance.spend(len(queries))
         self._answered_at = self._answered_at or time.monotonic()
         limit = None if self._settings.url else self._settings.timeout_seconds
         try:
@@ -230,6 +254,8 @@ class GoalService:
             for query, answer in answers.items()
             if isinstance(answer, UnreadableError) or not isinstance(answer, LLMError)
         ]
+        if queries:
+            self._stats.failure = ""
         self._stats.queries += len(queries)
         self._stats.batches += 1
         now = time.monotonic()
@@ -251,6 +277,12 @@ async def ask_backend(backend: Backend, queries: list[Query]) -> dict[Query, Goa
     for generate in (backend.generate, backend.generate_as_chat):
         for asked, reply in zip(left, await generate(left) if left else [], strict=True):
             if reply is not None:
-                answers[asked] = reply if isinstance(reply, LLMError) else asked.understand(reply)
+                answers[asked] = reply if isinstance(reply, LLMError) else _read(asked, reply)
         left = [each for each in left if isinstance(answers[each], UnreadableError)]
     return answers
+
+
+def _read(asked: Completion, reply: Reply | str) -> Goals | UnreadableError:
+    if isinstance(reply, Reply) and reply.cut_off and without_thoughts(reply.text) != reply.text:
+        return UnreadableError("its thoughts left too few tokens for a whole reply")
+    return asked.understand(reply)

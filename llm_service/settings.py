@@ -50,7 +50,7 @@ class LLMSettings(Options):
     batch_size: int = Field(default=16, ge=1)
     """The most prompts that go through the model together, or that a server is asked at once."""
     max_queries: int | None = Field(default=None, ge=0)
-    """The most prompts that the model may answer in a run. By default, any number."""
+    """The most prompts, or requests to a server, in a run. By default, 10,000 if it is paid."""
     timeout_seconds: float = Field(default=600.0, gt=0)
     """The longest wait for a batch or, over HTTP, for one attempt. Loading is not counted."""
     gpus: float | None = Field(default=None, ge=0)
@@ -100,6 +100,11 @@ class LLMSettings(Options):
                 f"llm.tensor_parallel={self.tensor_parallel} needs vLLM, and as many llm.gpus"
             )
         return self
+
+    @property
+    def names_model(self) -> bool:
+        """Whether `model` has been set. If not, a server's only model takes its place."""
+        return self.model != LLMSettings.model_fields["model"].default
 
     @property
     def loads_model(self) -> bool:

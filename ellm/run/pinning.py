@@ -1,6 +1,7 @@
 """Finds the models that settings name, and names them so that they cannot change."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from llm_service.settings import LLMSettings
 
 logger = logging.getLogger("ellm")
 
+LOADING_SECONDS = 60
 _PATHS = ("cache.dir", "goals.templates", *keys_with(Role.PATH))
 
 
@@ -64,9 +66,10 @@ def probe_server(llm: LLMSettings) -> LLMSettings:
 
     async def ask() -> LLMSettings:
         backend = HTTPBackend(llm, api_key(llm.url))
-        found = await backend.connect()
-        await backend.close()
-        return found
+        try:
+            return await backend.connect()
+        finally:
+            await backend.close()
 
     return run_apart(ask())
 
@@ -75,20 +78,37 @@ def _pinned_server(llm: LLMSettings) -> LLMSettings:
     """A run whose answers are all cached needs no server."""
     from llm_service.backends.http.probe import describe
 
-    if llm.scoring != "auto" and llm.model != LLMSettings().model:
+    if llm.scoring != "auto" and llm.names_model:
         return llm
     try:
-        found = probe_server(llm)
+        found = probe_server(llm) if llm.names_model else _probe_once_loaded(llm)
     except LLMError as error:
-        unnamed = llm.model == LLMSettings().model
         logger.warning(
             "Warning: the LLM failed, so this goes only as far as the cache has its answers%s: %s",
-            " (which it finds by llm.model)" * unnamed,
+            "" if llm.names_model else " (which it finds by llm.model)",
             error,
         )
         return llm
+    if llm.names_model and found.model != llm.model:
+        logger.warning("Warning: %s ignores llm.model, and answers with %s", llm.url, found.model)
     logger.info("LLM: %s", describe(found))
     return found
+
+
+def _probe_once_loaded(llm: LLMSettings) -> LLMSettings:
+    """Waits for a server that is loading its model, since only it can tell the model's name."""
+    from llm_service.backends.http.faults import LoadingError
+
+    deadline, has_told = time.monotonic() + LOADING_SECONDS, False
+    while time.monotonic() < deadline:
+        try:
+            return probe_server(llm)
+        except LoadingError as error:
+            if not has_told:
+                logger.info("Waiting for the LLM: %s", error)
+            has_told = True
+            time.sleep(1)
+    return probe_server(llm)
 
 
 def pinned_name(name: str, revision: str | None = None) -> tuple[str, str | None]:

@@ -8,6 +8,7 @@ from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
 from ellm.store.run_folder import RunFolder
 from ellm_common.errors import InputError
+from llm_service.settings import LLMSettings
 
 _LEFT_OPEN = {"llm.scoring": "auto", "reward.revision": None}
 """Values that agree with any other."""
@@ -21,6 +22,8 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
         free += ("goals.templates",)
     if settings.llm.revision is None:  # the run's stands, whichever this machine would take
         free += ("llm.revision",)
+    if settings.llm.asks_server:
+        free += _left_to_server(settings.llm, wanted.llm, own.llm)
     for key, unset in _LEFT_OPEN.items():
         if unset in (attrgetter(key)(settings), attrgetter(key)(own)):
             free += (key,)
@@ -30,6 +33,17 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
             f"another --out, or go on with that one: {folder.resume_command}"
         )
     return load_settings(own, overrides=values_of(wanted, PLACEMENT))
+
+
+def _left_to_server(given: LLMSettings, wanted: LLMSettings, own: LLMSettings) -> tuple[str, ...]:
+    """Returns the keys that a probe decides, so that a server that is down makes no difference."""
+    if given.scoring != "auto":
+        return ()
+    was_unreachable = "auto" in (wanted.scoring, own.scoring)
+    keys = () if given.chat else ("llm.chat",)
+    if given.model == own.model or (was_unreachable and not given.names_model):
+        return (*keys, "llm.model")
+    return keys
 
 
 def _prompts(settings: Settings) -> dict[str, str]:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from ellm_common.devices import choose_device
 from ellm_common.errors import UserCodeError
 from ellm_common.parts import Part
+from llm_service.allowance import Allowance
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.parsing import Reply
 from llm_service.progress import Stage
@@ -26,11 +27,14 @@ class Backend(Part):
     """The settings that its answers are cached under, if `start` has decided any that were open."""
     stage: Stage | None = None
     """How far `start` has got, for people who wait."""
+    allowance: Allowance | None = None
+    """The HTTP backend charges each request to it. For any other, the service counts prompts."""
+    api_key: str | None = None
+    """The value of `ELLM_API_KEY`."""
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         self.settings = settings
         self.api_key = api_key
-        """The value of `ELLM_API_KEY`."""
 
     async def start(self) -> None:
         """Loads the model, unless it is loaded and well. It comes before every batch."""
@@ -55,6 +59,10 @@ class Backend(Part):
     def count_tokens(self) -> tuple[int, int]:
         """Those of all its prompts so far, and of all its replies."""
         return 0, 0
+
+    def latest_failure(self) -> str:
+        """Returns why its latest attempt failed, if it makes further attempts by itself."""
+        return ""
 
     async def close(self) -> None:
         """Ends any process or connection of its own."""

@@ -114,8 +114,11 @@ class TransformersBackend(Backend):
         return [replies[index] for index in range(len(completions))]
 
     def _finished(self, completion: Completion, tokens: list[int]) -> Reply | None:
-        text = self._tokenizer.decode(tokens, skip_special_tokens=True)
-        if completion.stop in text or tokens[-1] == self._tokenizer.eos_token_id:
+        has_ended = tokens[-1] in self._end_tokens
+        text = self._tokenizer.decode(
+            tokens[:-1] if has_ended else tokens, skip_special_tokens=True
+        )
+        if has_ended or completion.stop in text:
             return Reply(text.partition(completion.stop)[0], cut_off=False)
         return Reply(text, cut_off=True) if len(tokens) >= completion.max_tokens else None
 
@@ -138,6 +141,12 @@ class TransformersBackend(Backend):
             self.settings.model,
         )
         return PlainTree
+
+    @cached_property
+    def _end_tokens(self) -> set[int]:
+        """A chat model, such as Gemma, may end its turn with another token than its text."""
+        listed = self._model.generation_config.eos_token_id
+        return {self._tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])}
 
     @cached_property
     def _encoder(self) -> PromptEncoder:

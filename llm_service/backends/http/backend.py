@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from ellm_common.errors import InputError
+from llm_service.allowance import Allowance
 from llm_service.backends.base import Backend
-from llm_service.backends.http.connection import Connection, UnsupportedError
-from llm_service.backends.http.endpoints import THINKING_TOKENS, Model
+from llm_service.backends.http.connection import Connection
+from llm_service.backends.http.endpoints import THINKING_TOKENS, Model, thought_too_long
+from llm_service.backends.http.faults import UnsupportedError
 from llm_service.backends.http.probe import probe
 from llm_service.backends.http.scoring import Scorer
-from llm_service.errors import LLMError, LLMRefusedError, UnreadableError
+from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.parsing import Reply, without_thoughts
 from llm_service.queries import Choice, Completion
 from llm_service.settings import LLMSettings
@@ -22,10 +25,12 @@ BRIEF_TOKENS = 22
 
 
 class HTTPBackend(Backend):
-    _connection: Connection | None = None
+    def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
+        super().__init__(settings, api_key)
+        self._connection = Connection(settings, api_key)
 
     async def start(self) -> None:
-        if self._connection is None:
+        if self.decided is None:
             try:
                 await self.connect()
             except InputError as error:
@@ -33,21 +38,19 @@ class HTTPBackend(Backend):
 
     async def connect(self) -> LLMSettings:
         """Returns the settings that suit the server."""
-        connection = Connection(self.settings, self.api_key)
-        try:
-            await connection.look_around()
-            self.decided = found = await probe(connection, self.settings)
-        except BaseException:
-            await connection.close()
-            raise
-        self._connection, self._model = connection, Model(connection, found.model)
+        await self._connection.look_around()
+        self.decided = found = await probe(self._connection, self.settings)
+        self._connection.allowance = self.allowance or Allowance()
+        self._model = Model(self._connection, found.model)
         self._score = getattr(Scorer(self._model, found.chat), found.scoring)
         self._chat = found.chat
         return found
 
     def count_tokens(self) -> tuple[int, int]:
-        used = self._connection
-        return (used.prompt_tokens, used.reply_tokens) if used else (0, 0)
+        return self._connection.prompt_tokens, self._connection.reply_tokens
+
+    def latest_failure(self) -> str:
+        return self._connection.failure
 
     async def score(self, choices: Sequence[Choice]) -> Sequence[list[float] | LLMError]:
         return await _each(self._score, choices)
@@ -64,23 +67,22 @@ class HTTPBackend(Backend):
         return [None if isinstance(each, UnsupportedError) else each for each in replies]
 
     async def close(self) -> None:
-        if (connection := self._connection) is not None:
-            self._connection = None
-            await connection.close()
+        await self._connection.close()
 
     async def _complete(self, asked: Completion) -> Reply:
-        prompt, temperature, seed = asked.prefix + asked.question, asked.temperature, asked.seed
-        written = await self._model.complete(
-            prompt, asked.max_tokens, temperature=temperature, seed=seed, stop=asked.stop
+        prompt, limit = asked.prefix + asked.question, asked.max_tokens
+        write = partial(
+            self._model.complete, prompt, temperature=asked.temperature, seed=asked.seed
         )
-        if written.only_thinks and written.text.strip():  # it was stopped in mid-thought
-            limit = asked.max_tokens + THINKING_TOKENS
-            written = await self._model.complete(prompt, limit, temperature=temperature, seed=seed)
-            if written.only_thinks:
-                raise UnreadableError(f"it thought for up to {limit:,} tokens, without a reply")
-            text, stopped, _ = without_thoughts(written.text).lstrip().partition(asked.stop)
-            return Reply(text, written.cut_off and not stopped)
-        return Reply(written.text, written.cut_off)
+        written = await write(limit, stop=asked.stop)
+        in_mid_thought = written.only_thinks and bool(written.text.strip())
+        if not (in_mid_thought or written.lost_to_thought(limit)):
+            return Reply(written.text, written.cut_off)
+        written = await write(limit + THINKING_TOKENS)  # without the stop, which a thought may hold
+        text, stopped, _ = without_thoughts(written.text).lstrip().partition(asked.stop)
+        if written.only_thinks or (written.lost_to_thought(limit) and not stopped):
+            raise thought_too_long(limit + THINKING_TOKENS)
+        return Reply(text, written.cut_off and not stopped)
 
     async def _talk(self, asked: Completion) -> Reply:
         """Without the stop: a blank line may follow a word of introduction."""
@@ -90,7 +92,7 @@ class HTTPBackend(Backend):
         written = await self._model.chat(
             prompt, limit, temperature=asked.temperature, seed=asked.seed
         )
-        return Reply(written.text, written.cut_off)
+        return Reply(without_thoughts(written.text), written.cut_off)
 
 
 async def _each(ask: Callable[[Q], Awaitable[A]], queries: Sequence[Q]) -> list[A | LLMError]:

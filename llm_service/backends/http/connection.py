@@ -1,71 +1,77 @@
-"""Requests to an LLM server, and what its errors mean."""
+"""Sends requests to an LLM server, repeats those that fail, and counts what they cost."""
 
+import asyncio
+import ipaddress
+import random
 import re
-from typing import Any
+import socket
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import openai
+import httpx2
 
+from llm_service.allowance import Allowance
+from llm_service.backends.http.faults import (
+    GarbledError,
+    LoadingError,
+    UnsupportedError,
+    error_for,
+    status_in,
+)
+from llm_service.backends.http.parameters import Json, adapted, blamed
 from llm_service.errors import LLMError, LLMRefusedError
 from llm_service.settings import API_KEY_VARIABLE, LLMSettings
 
-Json = dict[str, Any]
+T = TypeVar("T")
 
 LOOK_SECONDS = 10
-_PASSING_STATUSES = (408, 409, 429)
-_NO_QUOTA = "insufficient_quota"
-_NEWER_LIMIT = "max_completion_tokens"
-_DISPENSABLE = ("temperature", "seed", "stop", "reasoning_effort", "chat_template_kwargs")
-_TOP_COUNTS = ("top_logprobs", "logprobs")
-_FEWEST_TOP_TOKENS = 5
-
-
-class UnsupportedError(LLMRefusedError):
-    """The server is well, but takes no such request."""
-
-
-class ServerFaultError(LLMError):
-    """A 500, on every attempt."""
+FIRST_PAUSE, LONGEST_PAUSE, LONGEST_ASKED_PAUSE = 0.5, 8.0, 60.0
 
 
 class Connection:
-    """The client library does the retries, with exponential backoff and `Retry-After`."""
+    """Uses plain HTTP, since OpenAI's SDK adds headers from the environment for any server."""
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         if api_key and not (api_key.isascii() and api_key.isprintable()):
             raise LLMRefusedError(f"{API_KEY_VARIABLE} has a character that no key has")
         self.url = re.sub(r"(/chat)?/completions$", "", str(settings.url))
         self.models: list[str] = []
-        """Empty if the server does not list them."""
+        """It is empty if the server does not list them."""
         self._other_url: str | None = None
         """Where else the interface may start, until a request has shown where it does."""
         self.ollama_url: str | None = None
         self.prompt_tokens = self.reply_tokens = 0
+        self.failure = ""
+        """Why the latest attempt failed, if it did."""
+        self.allowance: Allowance | None = None
+        """Each attempt is charged to it. There is none while the server is being probed."""
+        self._has_answered = False
+        self._asked_pause: float | None = None
+        """The seconds that the latest response asked to be left alone for."""
         self._key = api_key
-        self._refused: set[tuple[str, str]] = set()
-        """The endpoints and parameters that the server has objected to."""
-        self._client: Any = openai.AsyncOpenAI(
-            base_url=self.url,
-            api_key=api_key or "none",  # or it would send OPENAI_API_KEY to whatever the URL is
+        self._retries = settings.retries
+        self._refused: defaultdict[str, set[str]] = defaultdict(set)
+        """For each endpoint, the parameters that requests have only got through without."""
+        limits = httpx2.Limits(max_connections=None)
+        direct = httpx2.AsyncHTTPTransport(limits=limits) if _is_on_this_machine(self.url) else None
+        self._client = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {api_key or 'none'}"},
             timeout=settings.timeout_seconds,
-            max_retries=settings.retries,
-            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"response": [_mark_final]}),
+            follow_redirects=True,  # the key does not follow to another host or port
+            limits=limits,
+            transport=direct,  # with a transport given, the environment's proxies are ignored
         )
 
     async def look_around(self) -> None:
         """Finds where the interface starts, the models, and whether this is Ollama."""
         for url in [self.url] if urlsplit(self.url).path else [f"{self.url}/v1", self.url]:
-            match await self._get(f"{url}/models"):
-                case {"data": None}:  # Ollama, before it has any
-                    pass
-                case {"data": list(listed)} | list(listed):
-                    self.models = [
-                        str(e["id"]) for e in listed if isinstance(e, dict) and "id" in e
-                    ]
-                case _:
-                    continue
-            self.url = url
-            break
+            listed = _model_names(await self._get(f"{url}/models"))
+            if listed is not None:
+                self.url, self.models = url, listed
+                break
         else:
             self._other_url = None if urlsplit(self.url).path else f"{self.url}/v1"
         root = self.url.removesuffix("/v1")
@@ -74,102 +80,153 @@ class Connection:
                 case {"version": str()}:
                     self.ollama_url = root
 
-    async def post(self, endpoint: str, request: Json) -> Json:
-        """A parameter that the server objects to is adapted, for this and every later request."""
+    async def list_again(self) -> None:
+        self.models = _model_names(await self._get(f"{self.url}/models")) or self.models
+
+    async def post(self, endpoint: str, request: Json, read: Callable[[Json], T]) -> T:
+        """Returns what `read` makes of the response.
+
+        A parameter that the server objects to is adapted. If that helps, it is in later requests.
+        """
         bases = [self.url, *filter(None, [self._other_url])]
+        refused = set(self._refused[endpoint])
         while True:
             url = endpoint if "://" in endpoint else f"{bases[0]}/{endpoint}"
-            sent = self._adapted(endpoint, request)
+            sent = adapted(request, refused)
             try:
-                response = await self._client.post(url, body=sent, cast_to=object)
-            except openai.APIStatusError as error:
-                if error.status_code in (404, 405) and len(bases) > 1:
+                answer = await self._with_retries(partial(self._post_once, url, sent, read))
+            except UnsupportedError as error:
+                if names := blamed(sent, error.complaint):
+                    refused.update(names)
+                elif len(bases) > 1 and not error.complaint:
                     bases.pop(0)
-                    continue
-                if error.status_code not in (400, 422) or not (
-                    names := _blamed(sent, error.response.text)
-                ):
-                    raise self._explain(error) from None
-                self._refused.update((endpoint, name) for name in names)
-            except (openai.APIError, ValueError) as error:
-                raise self._explain(error) from None
+                else:
+                    raise
             else:
                 self.url, self._other_url = bases[0], None
-                self._count(response)
-                return response
+                self._refused[endpoint] |= refused
+                return answer
 
-    def quoted(self, said: object) -> str:
-        """What the server said: in brief, and without the key."""
+    def forget_objections(self) -> None:
+        self._refused.clear()
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _with_retries(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """A garbled answer is a passing fault only from a server that has answered properly."""
+        retry = 0
+        while True:
+            try:
+                return await attempt()
+            except LLMRefusedError:
+                raise
+            except LLMError as error:
+                self.failure = str(error)
+                lasting = isinstance(error, GarbledError) and not self._has_answered
+                if lasting or retry == self._retries:
+                    raise
+                backoff = min(FIRST_PAUSE * 2**retry, LONGEST_PAUSE) * random.uniform(0.75, 1)
+                await asyncio.sleep(self._asked_pause or backoff)
+            retry += 1
+
+    async def _post_once(self, url: str, request: Json, read: Callable[[Json], T]) -> T:
+        if self.allowance:
+            self.allowance.spend()
+        response = await self._send("POST", url, json=request)
+        body = _body(response)
+        self._count(body)
+        if status := status_in(body) if response.is_success else response.status_code:
+            raise self._explain(status, response)
+        try:
+            if not isinstance(body, dict) or body.get("error"):
+                raise ValueError(response.text)
+            answer = read(body)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            detail = self._quoted(error)
+            raise GarbledError(
+                f"{self.url} sent something other than a completion ({detail})"
+            ) from None
+        self.failure, self._has_answered = "", self.allowance is not None
+        return answer
+
+    async def _get(self, url: str) -> Any:
+        """Returns None unless the server has it. One that is busy is not taken to lack it."""
+
+        async def attempt() -> Any:
+            response = await self._send("GET", url, timeout=LOOK_SECONDS)
+            body = _body(response)
+            status = status_in(body) if response.is_success else response.status_code
+            if status and type(error := self._explain(status, response)) is LLMError:
+                raise LoadingError(*error.args) from None
+            return None if status else body
+
+        return await self._with_retries(attempt)
+
+    async def _send(self, method: str, url: str, **options: Any) -> httpx2.Response:
+        try:
+            response = await self._client.request(method, url, **options)
+        except httpx2.HTTPError as error:
+            self._asked_pause = None
+            raise LLMError(f"{self.url}: {self._quoted(repr(error))}") from None
+        self._asked_pause = _asked_pause(response)
+        return response
+
+    def _count(self, body: Any) -> None:
+        """Gemini counts its thoughts in the total alone."""
+        match body:
+            case {"usage": {"prompt_tokens": int(read), "total_tokens": int(total)}} if (
+                total > read
+            ):
+                written = total - read
+            case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
+                pass
+            case {"prompt_eval_count": int(read), "eval_count": int(written)}:
+                pass
+            case _:
+                return
+        self.prompt_tokens += read
+        self.reply_tokens += written
+
+    def _explain(self, status: int, response: httpx2.Response) -> LLMError:
+        message = f"{self.url} answered {status} ({self._quoted(response.text)})"
+        return error_for(status, response.text, message)
+
+    def _quoted(self, said: object) -> str:
+        """Returns what the server said, in brief and without the key."""
         text = " ".join(str(said).split())
         return (text.replace(self._key, "[key]") if self._key else text)[:300]
 
-    async def close(self) -> None:
-        await self._client.close()
 
-    async def _get(self, url: str) -> Any:
-        """None unless the server has it."""
-        once = {"max_retries": 0, "timeout": LOOK_SECONDS}
-        try:
-            return await self._client.get(url, cast_to=object, options=once)
-        except openai.APIConnectionError as error:
-            raise self._explain(error) from None
-        except (openai.APIStatusError, ValueError):
-            return None
-
-    def _adapted(self, endpoint: str, request: Json) -> Json:
-        adapted = dict(request)
-        for name in (name for name in request if (endpoint, name) in self._refused):
-            if name in _TOP_COUNTS:
-                adapted[name] = min(request[name], _FEWEST_TOP_TOKENS)
-            elif name == "max_tokens":
-                adapted[_NEWER_LIMIT] = adapted.pop(name)
-            else:
-                del adapted[name]
-        return adapted
-
-    def _count(self, response: Any) -> None:
-        match response:
-            case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}} | {
-                "prompt_eval_count": int(read),
-                "eval_count": int(written),
-            }:
-                self.prompt_tokens += read
-                self.reply_tokens += written
-
-    def _explain(self, error: Exception) -> LLMError:
-        """A new error, since the client library's may quote the key."""
-        detail = self.quoted(
-            error.response.text if isinstance(error, openai.APIStatusError) else error
-        )
-        if isinstance(error, openai.APIConnectionError):
-            return LLMError(f"{self.url}: {detail}")
-        if not isinstance(error, openai.APIStatusError):
-            return LLMError(f"{self.url} sent something other than a completion ({detail})")
-        status = error.status_code
-        message = f"{self.url} answered {status} ({detail})"
-        if status == 401 or (status == 403 and "logprobs" not in detail):
-            return LLMRefusedError(f"{message}; check {API_KEY_VARIABLE}")
-        if status == 402 or error.response.extensions.get(_NO_QUOTA):
-            return LLMRefusedError(f"{message}; the key's quota is spent ({_NO_QUOTA})")
-        if status == 500:
-            return ServerFaultError(message)
-        passes = status > 501 or status in _PASSING_STATUSES
-        return LLMError(message) if passes else UnsupportedError(message)
+def _is_on_this_machine(url: str) -> bool:
+    host = str(urlsplit(url).hostname).removesuffix(".")
+    try:
+        [(*_, place), *_] = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
+    except (OSError, UnicodeError):
+        return host.rpartition(".")[2] == "localhost" or host == socket.gethostname().lower()
+    address = ipaddress.ip_address(place[0])
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
-def _blamed(sent: Json, complaint: str) -> list[str]:
-    """The parameters that a 400 is about, among those that can be adapted."""
-    if "max_tokens" in sent and _NEWER_LIMIT in complaint:
-        return ["max_tokens"]
-    many = [name for name in _TOP_COUNTS if sent.get(name, 0) > _FEWEST_TOP_TOKENS]
-    if many and "logprobs" in complaint:
-        return many
-    named = [name for name in _DISPENSABLE if name in sent and re.search(rf"\b{name}\b", complaint)]
-    return named or [name for name in _DISPENSABLE[-2:] if name in sent]
+def _body(response: httpx2.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return None
 
 
-async def _mark_final(response: Any) -> None:
-    """Keeps the client library from retrying a 429 that no wait would end."""
-    if response.status_code == 429 and _NO_QUOTA.encode() in await response.aread():
-        response.headers["x-should-retry"] = "false"
-        response.extensions[_NO_QUOTA] = True
+def _model_names(body: Any) -> list[str] | None:
+    match body:
+        case {"data": None}:  # Ollama, before it has any
+            return []
+        case {"data": list(listed)} | list(listed):
+            return [str(each["id"]) for each in listed if isinstance(each, dict) and "id" in each]
+    return None
+
+
+def _asked_pause(response: httpx2.Response) -> float | None:
+    for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := response.headers.get(header, "")):
+            return min(float(value) * unit, LONGEST_ASKED_PAUSE)
+    return None

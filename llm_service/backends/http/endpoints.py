@@ -1,68 +1,46 @@
-"""A model on a server: its completions and chat endpoints, in each dialect, behind one form."""
+"""A model on a server: its completions and chat endpoints, and how it is kept from thinking."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TypeVar
 
 from ellm_common.settings import given
-from llm_service.backends.http.connection import Connection, Json, UnsupportedError
-from llm_service.errors import LLMError, LLMRefusedError, UnreadableError
-from llm_service.parsing import without_thoughts
+from llm_service.backends.http.connection import Connection
+from llm_service.backends.http.faults import UnsupportedError
+from llm_service.backends.http.naming import NameCheck
+from llm_service.backends.http.parameters import NO_THINKING, TOO_LONG, Json
+from llm_service.backends.http.replies import (
+    Echo,
+    Written,
+    read_chat,
+    read_completion,
+    read_echoes,
+    read_ollama,
+)
+from llm_service.errors import UnreadableError
+
+T = TypeVar("T")
 
 TOP_TOKENS = 20
 THINKING_TOKENS, FEWEST_THINKING_TOKENS = 4096, 512
-_NO_THINKING = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
 _ANY_TOKEN = {"temperature": 100, "top_k": 100, "top_p": 1, "min_p": 0}
 """Ollama tells nothing if it draws the end of the text. What it tells ignores the temperature."""
-
-
-class NoCompletionError(LLMError):
-    """The server's answer has another form."""
-
-
-class Token(NamedTuple):
-    text: str
-    top: list[tuple[str, float]]
-    """The likeliest tokens in its place, with their log-probabilities."""
-
-
-class Written(NamedTuple):
-    text: str
-    cut_off: bool
-    tokens: list[Token]
-    """Empty unless they were asked for, and the server tells them."""
-
-    @property
-    def only_thinks(self) -> bool:
-        return not without_thoughts(self.text).strip()
 
 
 class Model:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection = connection
         self._name = name
-        self._thinks = False
-        self._thinking_tokens = THINKING_TOKENS
+        self._name_check = NameCheck(connection, name)
+        self._hushed = False
+        """Whether chats ask it not to think."""
+        self._room = 0
+        """The tokens that a chat's limit leaves for thought."""
 
-    async def echo(self, texts: Sequence[str] | str) -> list[list[tuple[str, float]]]:
-        """Each text's tokens, with their log-probabilities."""
+    async def echo(self, texts: Sequence[str] | str) -> list[Echo]:
         request = {"prompt": texts, "echo": True, "logprobs": 1, "max_tokens": 0}
-        response = await self._post("completions", request)
         sent = [texts] if isinstance(texts, str) else texts
-        with self._reading():
-            choices = sorted(response["choices"], key=lambda each: each.get("index", 0))
-            echoes = [each.get("logprobs") or {} for each in choices]
-            # A server that ignores `echo` may tell of tokens that it wrote instead.
-            if len(choices) != len(sent) or not all(
-                told.get("tokens") and each["text"].rstrip().endswith(text.rstrip()[-16:])
-                for each, told, text in zip(choices, echoes, sent, strict=True)
-            ):
-                raise UnsupportedError(
-                    f"{self.connection.url} does not score prompts; set llm.scoring=auto"
-                )
-            return [list(zip(e["tokens"], e["token_logprobs"], strict=True)) for e in echoes]
+        return await self._post("completions", request, partial(read_echoes, sent))
 
     async def complete(
         self,
@@ -80,12 +58,7 @@ class Model:
             return await self._complete_on_ollama(prompt, limit, top, sampling)
         request = {"prompt": prompt, "max_tokens": limit} | sampling
         request |= {"logprobs": TOP_TOKENS} if top else {}
-        response = await self._post("completions", request)
-        with self._reading():
-            choice = response["choices"][0]
-            return self._written(
-                choice["text"], choice.get("finish_reason"), choice.get("logprobs")
-            )
+        return await self._post("completions", request, read_completion)
 
     async def chat(
         self,
@@ -97,36 +70,38 @@ class Model:
         seed: int | None = None,
     ) -> Written:
         """A model that spends its tokens on thought is asked not to, and is given more."""
-        request: Json = {"messages": [{"role": "user", "content": prompt}], "max_tokens": limit}
+        request: Json = {"messages": [{"role": "user", "content": prompt}]}
         request |= given({"temperature": temperature, "seed": seed})
         request |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if top else {}
-        again = partial(self.chat, prompt, limit, top=top, temperature=temperature, seed=seed)
-        if thinks := self._thinks and self._thinking_tokens:
-            request |= _NO_THINKING | {"max_tokens": limit + thinks}
-        try:
-            response = await self._post("chat/completions", request)
-        except UnsupportedError as error:
-            if not thinks and "limit was reached" in str(error):  # OpenAI's, for a cut-off thought
-                self._thinks = True
-            elif thinks > FEWEST_THINKING_TOKENS and re.search("context|length|tokens", str(error)):
-                self._thinking_tokens = thinks // 2
+        hushed, room = self._hushed, self._room
+        while True:
+            sent = request | (NO_THINKING if hushed else {}) | {"max_tokens": limit + room}
+            # OpenAI's reasoning models give log-probabilities only if they do not reason.
+            may_withhold = top and not hushed
+            try:
+                written = await self._post("chat/completions", sent, read_chat)
+            except UnsupportedError as error:
+                if not room and "limit was reached" in error.complaint:  # OpenAI's, in mid-thought
+                    room = THINKING_TOKENS
+                elif room > FEWEST_THINKING_TOKENS and TOO_LONG.search(error.complaint):
+                    room //= 2
+                elif not may_withhold:
+                    raise
             else:
-                raise
-            return await again()
-        with self._reading():
-            choice = response["choices"][0]
-            text = choice["message"].get("content") or ""
-            if isinstance(text, list):  # of parts, of which some are thoughts
-                text = "".join(part["text"] for part in text if part["type"] == "text")
-            written = self._written(text, choice.get("finish_reason"), choice.get("logprobs"))
-        if not (written.cut_off and written.only_thinks):
-            return written
-        if thinks:
-            raise UnreadableError(
-                f"it thought for {request['max_tokens']:,} tokens, without a reply"
-            )
-        self._thinks = True
-        return await again()
+                self._room = room or self._room
+                if written.lost_to_thought(limit):
+                    if room:
+                        raise thought_too_long(limit + room)
+                    room = THINKING_TOKENS
+                elif written.tokens or not may_withhold:
+                    return written
+            hushed = True
+            self._hush()
+
+    def _hush(self) -> None:
+        if not self._hushed:
+            self._hushed = True
+            self.connection.forget_objections()  # some, as to a temperature, were for its thinking
 
     async def _complete_on_ollama(
         self, prompt: str, limit: int, top: bool, sampling: Json
@@ -137,46 +112,22 @@ class Model:
         )
         request = {"prompt": prompt, "raw": True, "stream": False, "options": options}
         request |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if top else {}
-        response = await self._post(f"{self.connection.ollama_url}/api/generate", request)
-        with self._reading():
-            tokens = {"content": response.get("logprobs")}
-            return self._written(response["response"], response.get("done_reason"), tokens)
+        return await self._post(f"{self.connection.ollama_url}/api/generate", request, read_ollama)
 
-    async def _post(self, endpoint: str, request: Json) -> Json:
-        response = await self.connection.post(endpoint, {"model": self._name} | request)
-        if not isinstance(response, dict) or response.get("error"):
-            raise self._no_completion(response)
-        return response
+    async def _post(self, endpoint: str, request: Json, read: Callable[[Json], T]) -> T:
+        async def ask_for(name: str) -> str | None:
+            return await self.connection.post(endpoint, {"model": name} | request, _author)
 
-    def _written(self, text: Any, reason: str | None, told: Json | None) -> Written:
-        if reason == "content_filter":
-            raise LLMRefusedError(f"{self.connection.url} refused a prompt by its content filter")
-        if text is None and reason == "length":
-            text = ""
-        if not isinstance(text, str) or reason in ("abort", "error"):
-            raise ValueError(f"it ended with {reason!r}")
-        return Written(text, reason == "length", _tokens(told or {}))
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise self._no_completion(error) from None
-
-    def _no_completion(self, detail: object) -> NoCompletionError:
-        url, quoted = self.connection.url, self.connection.quoted(detail)
-        return NoCompletionError(f"{url} sent something other than a completion ({quoted})")
+        answer, author = await self.connection.post(
+            endpoint, {"model": self._name} | request, lambda body: (read(body), _author(body))
+        )
+        await self._name_check.confirm(author, ask_for)
+        return answer
 
 
-def _tokens(told: Json) -> list[Token]:
-    """In the form of OpenAI's chat endpoint, or of its completions endpoint."""
-    if "content" in told:
-        return [
-            Token(
-                each["token"], [(e["token"], e["logprob"]) for e in each.get("top_logprobs") or ()]
-            )
-            for each in told["content"] or ()
-        ]
-    pairs = zip(told.get("tokens") or (), told.get("top_logprobs") or (), strict=False)
-    return [Token(text, list((top or {}).items())) for text, top in pairs]
+def thought_too_long(limit: int) -> UnreadableError:
+    return UnreadableError(f"it thought for {limit:,} tokens, without a whole reply")
+
+
+def _author(response: Json) -> str | None:
+    return str(response.get("model") or "") or None

@@ -1,11 +1,14 @@
 """Finds out which model a server has, and the best way to ask it."""
 
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Awaitable
+from typing import NamedTuple, TypeVar
 
 from ellm_common.errors import InputError
-from llm_service.backends.http.connection import Connection, ServerFaultError, UnsupportedError
-from llm_service.backends.http.endpoints import Model, NoCompletionError, Written
+from llm_service.backends.http.connection import Connection
+from llm_service.backends.http.endpoints import Model
+from llm_service.backends.http.faults import GarbledError, ServerFaultError, UnsupportedError
+from llm_service.backends.http.naming import OtherModelError, listing
+from llm_service.backends.http.replies import Written
 from llm_service.errors import UnreadableError
 from llm_service.settings import LLMSettings
 
@@ -13,9 +16,10 @@ T = TypeVar("T")
 
 PROBE = "Monday, Tuesday, Wednesday, Thursday and"
 """No model would end its text here."""
+PLAIN_TOKENS = 12
+"""The most tokens that the probe has, outside a chat template."""
 CHAT_TOKENS = 16
 """Some hosts refuse a lower limit."""
-MOST_LISTED = 30
 
 _WAYS = {
     "echo": "by scored prompts",
@@ -23,6 +27,13 @@ _WAYS = {
     "chat_tokens": "by the likeliest first tokens of a chat reply",
     "text": "by the words of its reply, since it gives no log-probabilities",
 }
+"""They are listed from the best to the worst."""
+
+
+class Way(NamedTuple):
+    chat: bool
+    """Whether to write through the chat endpoint."""
+    scoring: str
 
 
 def describe(found: LLMSettings) -> str:
@@ -34,68 +45,111 @@ def describe(found: LLMSettings) -> str:
 
 
 async def probe(connection: Connection, settings: LLMSettings) -> LLMSettings:
-    """`settings`, with the model's name, `chat` and `scoring` decided. It takes a few requests."""
+    """Returns `settings` with the model's name, `chat` and `scoring` decided."""
     name = _choose_model(connection, settings)
-    update: dict[str, object] = {"model": name}
-    if settings.scoring == "auto":
-        try:
-            update["chat"], update["scoring"] = await _best_way(
-                Model(connection, name), settings.chat
-            )
-        except UnsupportedError as error:
-            if connection.models and name not in connection.models:
-                raise InputError(f"{error}\n{_listing(connection)}") from None
-            raise
-    return settings.model_copy(update=update)
+    if settings.scoring != "auto":
+        return settings.model_copy(update={"model": name})
+    try:
+        way = await _best_way(Model(connection, name), settings.chat)
+    except OtherModelError as error:
+        if error.served is None:
+            raise InputError(str(error)) from None
+        name = error.served
+        way = await _best_way(Model(connection, name), settings.chat)
+    except UnsupportedError as error:
+        if connection.models and name not in connection.models:
+            raise InputError(f"{error}\n{listing(connection)}") from None
+        raise
+    return settings.model_copy(update={"model": name, **way._asdict()})
 
 
 def _choose_model(connection: Connection, settings: LLMSettings) -> str:
     listed = connection.models
-    if settings.model != LLMSettings().model or settings.model in listed or not listed:
+    if settings.names_model or settings.model in listed or not listed:
         return settings.model
     if len(listed) > 1:
-        raise InputError(_listing(connection))
+        raise InputError(listing(connection))
     return listed[0]
 
 
-def _listing(connection: Connection) -> str:
-    names, more = sorted(connection.models), len(connection.models) - MOST_LISTED
-    listed = ", ".join(names[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
-    return f"set llm.model to one of those that {connection.url} has: {listed}"
+async def _best_way(model: Model, chat: bool) -> Way:
+    """A fault may pass, or may mean that the server cannot do it, so it earns a second search."""
+    search = _Search(model)
+    ways = [await search.run(chat)]
+    if search.met_fault:
+        ways.append(await search.run(chat))
+    way = min(ways, key=lambda each: (list(_WAYS).index(each.scoring), each.chat))
+    if way == Way(chat=True, scoring="text") and not search.has_talked:
+        await model.chat(PROBE, CHAT_TOKENS)  # the last way, so its refusal is the one to report
+    return way
 
 
-async def _best_way(model: Model, chat: bool) -> tuple[bool, str]:
-    """Whether to write through the chat endpoint, and how to score."""
-    if not chat:
-        echoed = None if model.connection.ollama_url else await _tried(lambda: model.echo(PROBE))
-        if echoed:
-            return False, "echo"
-        plain = await _tried(lambda: model.complete(PROBE, 1, top=True))
-        if _has_top(plain):
-            return False, "top_tokens"
-        chat = not (plain or await _tried(lambda: model.complete(PROBE, 1)))
-    try:
-        talked = await _tried(lambda: model.chat(PROBE, CHAT_TOKENS, top=True))
-        if chat and not talked:
-            await model.chat(
-                PROBE, CHAT_TOKENS
-            )  # the last way left, so its refusal is the one to report
-    except UnreadableError:
-        talked = None
-    return chat, "chat_tokens" if _has_top(talked) else "text"
+class _Search:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.met_fault = False
+        self.has_talked = False
 
+    async def run(self, chat: bool) -> Way:
+        model, is_ollama = self._model, bool(self._model.connection.ollama_url)
+        plain = None
+        if not chat:
+            if not is_ollama and await self._tried(model.echo(PROBE)):
+                return Way(chat=False, scoring="echo")
+            plain = await self._tried(model.complete(PROBE, 1, top=True))
+            plain = plain or await self._tried(model.complete(PROBE, 1))
+        if plain and plain.has_top and (is_ollama or _is_surely_plain(plain)):
+            return Way(chat=False, scoring="top_tokens")
+        talked = await self._talk(top=True)
+        has_top = bool(talked and talked.tokens and any(each.top for each in talked.tokens))
+        if plain and not is_ollama and not _is_surely_plain(plain):
+            talked = talked or await self._talk(top=False)
+            if talked and _is_chat_in_disguise(plain, talked):
+                plain = None
+        if plain and plain.has_top:
+            return Way(chat=False, scoring="top_tokens")
+        return Way(chat=plain is None, scoring="chat_tokens" if has_top else "text")
 
-async def _tried(request: Callable[[], Awaitable[T]]) -> T | None:
-    """None if the server cannot do it. Some answer what they do not know with a 500, each time."""
-    for _ in range(2):
+    async def _talk(self, *, top: bool) -> Written | None:
         try:
-            return await request()
-        except (UnsupportedError, NoCompletionError):
-            break
-        except ServerFaultError:
-            continue
-    return None
+            talked = await self._tried(self._model.chat(PROBE, CHAT_TOKENS, top=top))
+        except UnreadableError:
+            self.has_talked = True
+            return None
+        self.has_talked |= talked is not None
+        return talked
+
+    async def _tried(self, request: Awaitable[T]) -> T | None:
+        """Returns None if the server does not do it."""
+        try:
+            return await request
+        except UnsupportedError:
+            return None
+        except (GarbledError, ServerFaultError):
+            self.met_fault = True
+            return None
 
 
-def _has_top(written: Written | None) -> bool:
-    return bool(written and written.tokens and written.tokens[0].top)
+def _is_surely_plain(written: Written) -> bool:
+    return _goes_on(written) and not _has_template(written)
+
+
+def _is_chat_in_disguise(written: Written, talked: Written) -> bool:
+    """Tells whether a gateway has put the completion's prompt in a chat. One sign is not enough.
+
+    Some plain servers trim the first space, and the replies of some chat models begin with one.
+    """
+    counted_alike = written.prompt_tokens == talked.prompt_tokens
+    if not _goes_on(written):
+        return counted_alike or _has_template(written)
+    return counted_alike and talked.text.strip().startswith(written.text.strip())
+
+
+def _goes_on(written: Written) -> bool:
+    """The probe's next word needs a space before it, which the start of a reply does not."""
+    first = written.tokens[0].text if written.tokens else written.text
+    return first[:1].isspace() or written.text[:1].isspace()
+
+
+def _has_template(written: Written) -> bool:
+    return (written.prompt_tokens or 0) > PLAIN_TOKENS

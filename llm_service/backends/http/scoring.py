@@ -10,8 +10,9 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from llm_service.backends.http.connection import ServerFaultError, UnsupportedError
-from llm_service.backends.http.endpoints import Model, Token, Written
+from llm_service.backends.http.endpoints import Model
+from llm_service.backends.http.faults import GarbledError, ServerFaultError, UnsupportedError
+from llm_service.backends.http.replies import Token, Written, leave_no_doubt
 from llm_service.backends.tokens import shared_start
 from llm_service.errors import UnreadableError
 from llm_service.parsing import chosen, without_thoughts
@@ -23,6 +24,7 @@ PARSED_MARGIN = 4.0
 """The lead in nats that stands for an answer without probabilities."""
 ANSWER_TOKENS = 32
 DRAWS = 8
+ECHO_TRIES = 3
 
 
 class Scorer:
@@ -30,19 +32,17 @@ class Scorer:
         self._model = model
         self._chat = chat
         self._takes_lists = True
+        self._has_had_top = False
         # Ollama keeps one prompt's cache, which questions that took turns would keep replacing.
         self._turn = asyncio.Lock() if model.connection.ollama_url else nullcontext()
 
     async def echo(self, choice: Choice) -> list[float]:
-        texts, echoes = [choice.prefix + choice.question, *choice.texts], None
-        if self._takes_lists:
-            with suppress(UnsupportedError, ServerFaultError):
-                echoes = await self._model.echo(texts)
-        if echoes is None:
-            echoes = [(await self._model.echo(text))[0] for text in texts]
-            self._takes_lists = False
-        start = len(shared_start([[token for token, _ in each] for each in echoes]))
-        return [sum(score for _, score in each[start:]) for each in echoes[1:]]
+        for _ in range(ECHO_TRIES):
+            scores = await self._echo_scores(choice)
+            known = [each for each in scores if each is not None]
+            if len(known) == len(scores) or leave_no_doubt(known):
+                return [_rarer(known) if each is None else each for each in scores]
+        raise UnreadableError("it gave null for the log-probability of an answer")
 
     async def top_tokens(self, choice: Choice) -> list[float]:
         """Follows the continuations a token at a time, likeliest first, with a request for each.
@@ -85,26 +85,42 @@ class Scorer:
         if self._chat:
             return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS))
         written = await self._model.complete(choice.prefix + choice.question, ANSWER_TOKENS)
-        if not written.only_thinks and (
-            scores := _parsed(written.text.strip().partition("\n")[0], (), choice)
-        ):
-            return scores
+        if not (written.only_thinks or written.lost_to_thought(ANSWER_TOKENS)):
+            first_line = without_thoughts(written.text).strip().partition("\n")[0]
+            if scores := _parsed(first_line, (), choice):
+                return scores
         try:
             return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS))
         except UnsupportedError:
             raise UnreadableError(f"it replied {written.text[:80]!r}") from None
 
+    async def _echo_scores(self, choice: Choice) -> list[float | None]:
+        """A continuation has no score if one of its tokens has none."""
+        texts, echoes = [choice.prefix + choice.question, *choice.texts], None
+        if self._takes_lists:
+            with suppress(UnsupportedError, ServerFaultError, GarbledError):
+                echoes = await self._model.echo(texts)
+        if echoes is None:
+            echoes = [(await self._model.echo(text))[0] for text in texts]
+            self._takes_lists = False
+        start = len(shared_start([[token for token, _ in each] for each in echoes]))
+        ends = [[score for _, score in each[start:]] for each in echoes[1:]]
+        return [None if None in end else sum(filter(None, end)) for end in ends]
+
     async def _next_tokens(self, prompt: str) -> dict[str, float]:
-        """A server may tell nothing if it draws the end of the text, so others are drawn."""
+        """Draws again if the server tells nothing, as some do at the end of the text."""
         for draw in range(DRAWS):
             heat = min(draw, 1)
             written = await self._model.complete(prompt, 1, top=True, temperature=heat, seed=draw)
-            if written.tokens and written.tokens[0].top:
+            if written.has_top:
+                self._has_had_top = True
                 return dict(reversed(written.tokens[0].top))
-            if written.text:
-                url = self._model.connection.url
-                raise UnsupportedError(f"{url} gives no `logprobs`; set llm.scoring=auto")
-        return {"": math.log(0.9)}
+        if not written.text:
+            return {"": math.log(0.9)}
+        if written.tokens or self._has_had_top:
+            raise UnreadableError("it gave null for the log-probabilities of its next token")
+        url = self._model.connection.url
+        raise UnsupportedError(f"{url} gives no `logprobs`; set llm.scoring=auto")
 
     async def _ask(self, choice: Choice, send: Callable[[str], Awaitable[Written]]) -> list[float]:
         labels, prompts = _as_question(choice)
