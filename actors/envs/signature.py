@@ -26,6 +26,6 @@ def _layout(space: Any) -> str:
         return f"Tuple({', '.join(map(_layout, space))})"
     if isinstance(space, Discrete | MultiDiscrete):
         levels = space.n if isinstance(space, Discrete) else space.nvec
-        start = f", start={space.start.tolist()}" if space.start.any() else ""
-        return f"{'Multi' * isinstance(space, MultiDiscrete)}Discrete({levels.tolist()}{start})"
+        start = f", start={space.start.tolist()!r}" if space.start.any() else ""
+        return f"{'Multi' * isinstance(space, MultiDiscrete)}Discrete({levels.tolist()!r}{start})"
     return f"an array of the shape {space.shape}"
