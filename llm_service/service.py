@@ -127,6 +127,11 @@ class GoalService:
     async def close(self) -> None:
         for worker in self._workers:
             worker.cancel()
+        # Left pending, each would print a traceback when the event loop closes.
+        await asyncio.gather(*self._workers, return_exceptions=True)
+        for query in list(self._in_flight):
+            self._in_flight.pop(query).answer.set_result(LLMError("the LLM has been closed"))
+        self._queue.clear()
         self._cache.flush()
         if self._backend:
             await self._backend.close()

@@ -29,6 +29,11 @@ class FakeServer(ThreadingHTTPServer):
         """What to do for the next requests: a status, a body, both, or seconds to stall."""
         self.down = False
         self.models = None
+        self.loading = 0
+        """How many more requests of any kind get llama.cpp's 503."""
+        self.headers = []
+        self.moved_to = None
+        """If set, every request is redirected to the server at that URL."""
         self.answer = None
         """If set, it is given each path and request, and returns what the script would have."""
 
@@ -47,6 +52,8 @@ class FakeServer(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self._turned_away():
+            return
         listed = self.path == "/v1/models" and self.server.models
         self._send({"data": [{"id": each} for each in listed]} if listed else 404)
 
@@ -54,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
         """The questions that find out what the server can do are neither noted nor scripted."""
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self._turned_away():
+            return
         prompt = request.get("prompt") or request["messages"][0]["content"]
         server.keys.add(self.headers["Authorization"])
         act = 503 if server.down else server.answer(self.path, request) if server.answer else 0.0
@@ -67,6 +76,20 @@ class Handler(BaseHTTPRequestHandler):
             act = {"choices": [choice | {"finish_reason": "stop"}]}
             act["usage"] = {"prompt_tokens": 100, "completion_tokens": 7}
         self._send(act)
+
+    def _turned_away(self):
+        server = self.server
+        server.headers.append(dict(self.headers))
+        if server.moved_to:
+            self.send_response(307)
+            self.send_header("Location", server.moved_to + self.path.removeprefix("/v1"))
+            self.end_headers()
+            return True
+        if server.loading:
+            server.loading -= 1
+            self._send((503, {"error": {"code": 503, "message": "Loading model"}}))
+            return True
+        return False
 
     def _send(self, act):
         key = self.headers["Authorization"]

@@ -118,9 +118,12 @@ class Model:
         async def ask_for(name: str) -> str | None:
             return await self.connection.post(endpoint, {"model": name} | request, _author)
 
-        answer, author = await self.connection.post(
-            endpoint, {"model": self._name} | request, lambda body: (read(body), _author(body))
-        )
+        def read_own(response: Json) -> tuple[T, str | None]:
+            self._name_check.check_unchanged(_author(response))
+            return read(response), _author(response)
+
+        named = {"model": self._name} | request
+        answer, author = await self.connection.post(endpoint, named, read_own)
         await self._name_check.confirm(author, ask_for)
         return answer
 

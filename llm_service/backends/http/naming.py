@@ -31,6 +31,11 @@ class NameCheck:
         """What the server has called the model in its answers so far."""
         self._is_alias = False
 
+    def check_unchanged(self, reported: str | None) -> None:
+        """A gateway may fall back on another model for a while, so asking again may help."""
+        if reported and self._reported and not self._knows(reported):
+            raise LLMError(f"{self._connection.url} answered with {reported}, not {self._name}")
+
     async def confirm(
         self, reported: str | None, ask_for: Callable[[str], Awaitable[str | None]]
     ) -> None:
@@ -38,13 +43,11 @@ class NameCheck:
         connection = self._connection
         if len(connection.models) == 1:  # it may have been restarted with another
             await connection.list_again()
-        if reported and self._reported and not self._knows(reported):
-            connection.failure = f"{connection.url} answered with {reported}, not {self._name}"
-            raise LLMError(connection.failure)
         is_listed = not connection.models or any(map(self._is_own, connection.models))
         is_repeated = not reported or self._is_own(reported)
         if not (self._is_alias or (is_listed and is_repeated)):
             await self._check_alias(reported, ask_for)
+        self.check_unchanged(reported)  # another answer may have come in the meantime
         self._reported = self._reported or reported
 
     async def _check_alias(

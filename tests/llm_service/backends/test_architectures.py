@@ -13,6 +13,8 @@ from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder
 from llm_service.errors import LLMRefusedError
+from llm_service.parsing import Reply
+from llm_service.queries import Completion
 from llm_service.settings import LLMSettings
 from tests.helpers.fakes import SMALL_MODEL
 
@@ -97,3 +99,18 @@ def test_a_model_that_cannot_load_is_refused_with_the_cause(monkeypatch, error, 
     backend = create_backend(LLMSettings(model=SMALL_MODEL, backend="transformers"))
     with pytest.raises(LLMRefusedError, match=advice):
         asyncio.run(backend.start())
+
+
+def test_a_reply_ends_at_any_of_the_models_end_tokens(monkeypatch):
+    tokenizer = AutoTokenizer.from_pretrained(SMALL_MODEL)
+    config = AutoConfig.for_model("llama", **SIZES | {"vocab_size": len(tokenizer)})
+    model, drawn = (
+        AutoModelForCausalLM.from_config(config),
+        tokenizer.encode(" chop tree and so on"),
+    )
+    model.generation_config.eos_token_id = [tokenizer.eos_token_id, drawn[2]]
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda *_, **__: model)
+    monkeypatch.setattr("llm_service.backends.transformers._sample", lambda *_: drawn.pop(0))
+    backend = create_backend(LLMSettings(model=SMALL_MODEL, backend="transformers"))
+    replies = asyncio.run(backend.generate([Completion("Goals", ":", max_tokens=4)]))
+    assert replies == [Reply(" chop tree", cut_off=False)]
