@@ -48,12 +48,6 @@ def unseen_seeds(seed: int) -> Iterator[int]:
         yield int(rng.integers(2**31, 2**32))
 
 
-def first_action(env: gymnasium.Env[Any, Any]) -> int:
-    """Returns what an env calls the action that the network numbers 0."""
-    assert isinstance(env.action_space, gymnasium.spaces.Discrete)
-    return int(env.action_space.start)
-
-
 def play_episode(
     agent: Agent,
     env: gymnasium.Env[Any, Any],
@@ -77,7 +71,7 @@ def play_episode(
         if ended or len(played.actions) == max_steps or (orders and not left):
             follower.loop.observers.remove(played)
             return played
-        played.actions.append(first_action(env) + follower.choose(left, agent.epsilon))
+        played.actions.append(agent.first_action + follower.choose(left, agent.epsilon))
         played.goals.append(follower.goals)
         observation, reward, terminated, cut_off, info = env.step(played.actions[-1])
         played.rewards.append(float(reward))
@@ -89,8 +83,7 @@ def episodes(
 ) -> Iterator[Played]:
     """Plays the worlds that the agent's `seed` stands for."""
     seeds = chain([agent.settings.seed], unseen_seeds(agent.settings.seed))
-    agent.followers(1)  # this opens an env, and a simulator may take only one client at a time
-    with agent.make_world() as world:
+    with agent.make_world(agent.first_action) as world:
         for seed in islice(seeds, count):
             yield play_episode(agent, world, seed, orders, max_steps)
 

@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from ellm.play.agent import Agent
-from ellm.play.episodes import first_action
 from ellm.store.outputs import OutputFile
 from ellm_common.errors import RunError, first_line
 from learner.dqn.network import NetworkSpec
@@ -50,8 +49,6 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
             vectors |= dict.fromkeys(orders if own else (), own)
     if not agent.settings.active_policy.state_caption:  # a bonus may have wanted it
         inputs.pop("caption", None)
-    with agent.make_env() as env:
-        first = first_action(env)
     # The weights are float32 either way, and ONNX Runtime has no bfloat16 convolution.
     spec = replace(NetworkSpec(**agent.policy.arguments), cnn_dtype="float32")
     network = spec.build()
@@ -66,7 +63,7 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
             for name, each in inputs.items()
         },
         "output": "q_values: the value of each of the metadata's `actions`; take the largest",
-        "actions": list(range(first, first + spec.action_count)),
+        "actions": [agent.first_action + each for each in range(spec.action_count)],
         "action_names": agent.action_names,
         "goal_vectors": vectors,
         "prerequisites": {goal: follower.plan(goal, agent.known_goals) for goal in vectors},

@@ -45,6 +45,10 @@ class Walk(ellm.Environment):
         return f"step by {action}"
 
 
+class Described(Walk):
+    description = "You walk along a line."
+
+
 @pytest.fixture(scope="module")
 def walker(tmp_path_factory):
     own = {"env.name": f"{__name__}:Walk", "eval.epsilon": 0.5}
@@ -147,3 +151,28 @@ def test_a_bfloat16_cnn_exports(tmp_path):
         frames = agent.followers(1)[0].inputs()["observations"].numpy()
     session = onnxruntime.InferenceSession(tmp_path / "agent.onnx")
     np.testing.assert_allclose(session.run(None, {"observations": frames})[0][0], values, atol=0.03)
+
+
+def test_rnd_exports_on_an_env_with_a_description(tmp_path):
+    run = serial(tmp_path, "run", **SHORT, **{"env.name": f"{__name__}:Described"})
+    assert [*ellm.export_agent(run, tmp_path / "agent.onnx")["inputs"]] == ["observations"]
+
+
+class Batched(Walk):
+    make = ellm.Environment.make
+
+    def make_vec(self, count):
+        return gymnasium.vector.SyncVectorEnv([Line] * count)
+
+
+def test_a_recording_of_a_vector_env_replays(tmp_path, recorded):
+    run = serial(tmp_path, "run", **SHORT, **{"env.name": f"{__name__}:Batched"})
+    check_replay(run, data := recorded(run))
+    assert data.action_space == Line.action_space
+
+
+@pytest.mark.parametrize("film", [ellm.evaluate, ellm.play_agent])
+def test_a_video_replaces_a_file_with_force(walker, tmp_path, film):
+    (path := tmp_path / "agent.gif").write_text("an earlier one")
+    film(walker, video=path, force=True)
+    assert (path.read_bytes()[:3], list(tmp_path.iterdir())) == (b"GIF", [path])

@@ -19,6 +19,7 @@ from tests.helpers.toys import Cart
 
 GB = 10**9
 PLAIN = {"method": "rnd", "serial": True, "learner.grid": False, "steps": "2M"}
+PLAIN |= {"learner.width": 256, "learner.batch_size": 256, "actors.envs": 64}
 
 
 class Wide(Cart):
