@@ -51,7 +51,8 @@ class Tracker:
         self.incarnation_queries = {"earlier": carried.get("llm_queries", 0)}
         self.goals = GoalHistory(carried.get("goals"))
         self.services_down: set[str] = set()
-        self.llm_activity, self.llm_failure = "", ""
+        self.llm_activity = ""
+        self._llm_failure = ""
         self._reason: str | None = None
         self._stepped_at, self._steps_seen = math.inf, 0
         self._carried = carried
@@ -102,7 +103,8 @@ class Tracker:
     def add_llm(self, stats: LLMStats) -> None:
         if stats.queries >= self.incarnation_queries.get(stats.incarnation, 0):  # replies may cross
             self.incarnation_queries[stats.incarnation], self._queue = stats.queries, stats.queue
-            self.llm_activity, self.llm_failure = stats.activity, public_line(stats.failure)
+            self.llm_activity = public_line(stats.activity)
+            self._llm_failure = public_line(stats.failure)
             names = ("queries", "batches", "latency_seconds", *LLM_COUNTS)
             self._add_incarnation("llm", stats, names)
 
@@ -183,8 +185,8 @@ class Tracker:
             return self.state, self._reason
         if down or self.state == "recovering":
             return "recovering", f"Down, and being replaced: {', '.join(down) or 'the learner'}"
-        if self.llm_failure:
-            return "stalled", f"The LLM fails: {self.llm_failure}"
+        if self._llm_failure:
+            return "stalled", f"The LLM fails: {self._llm_failure}"
         if self.state == "training" and idle_seconds >= STALL_SECONDS:
             idle = f"No step for {idle_seconds:.0f} s."
             if self.llm_activity:

@@ -72,7 +72,7 @@ class Watcher:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="ellm-watcher", daemon=True)
         self._stack = ExitStack()
-        self._tell_at, self._told_failure = 0.0, ""
+        self._tell_at = 0.0
         self._listener: Callable[[Mapping[str, Any]], None] | None = None
         self._finished_at = earlier.steps if folder.finished else None
         """Until a finished run takes another step, it keeps the status that it ended with."""
@@ -152,18 +152,13 @@ class Watcher:
             self._publish()
 
     def _tell_of_llm(self) -> None:
-        """Logs a new failure, or else what the run waits for, as a serial run's LLM does itself."""
-        activity, failure = self._tracker.llm_activity, self._tracker.llm_failure
-        waits = self._status["steps_per_second"] == 0 and not self._settings.serial
-        if time.monotonic() < self._tell_at:
+        """Logs what the LLM is at while it holds the run up. A serial run's does that itself."""
+        if self._settings.serial or self._status["state"] == "stalled":  # the progress line says so
             return
-        if failure and failure != self._told_failure:
-            logger.warning("Warning: the LLM fails: %s", printable(failure))
+        waits = self._status["steps_per_second"] == 0
+        if waits and self._tracker.llm_activity and time.monotonic() > self._tell_at:
             self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
-        elif waits and activity and not failure:
-            logger.info(activity)
-            self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
-        self._told_failure = failure
+            logger.info(printable(self._tracker.llm_activity))
 
     def _ask_services(self) -> None:
         tracker = self._tracker
