@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from actors.envs.registry import create_envs
 from ellm.cluster.placement import assign_gpus
@@ -22,6 +21,7 @@ from ellm.store.goal_cache import goal_cache
 from ellm_common.devices import choose_device, has_bfloat16
 from ellm_common.errors import InputError, RunError
 from ellm_common.event_loops import run_apart
+from ellm_common.limits import core_limit, free_memory, memory_limit
 from ellm_common.urls import redact
 from llm_service.backends.base import choose_backend, create_backend
 from llm_service.errors import LLMError
@@ -86,14 +86,14 @@ def _devices(settings: Settings) -> str:
     cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
     gpus = ", ".join(f"{each.name} ({_size(each.total_memory)})" for each in cards)
     places = ", ".join(f"{name} on {choose_device(e, name).type}" for name, e in shares.items())
-    return f"{psutil.cpu_count()} CPUs, {gpus or ('an Apple GPU' if count else 'no GPU')}; {places}"
+    return f"{core_limit()} CPUs, {gpus or ('an Apple GPU' if count else 'no GPU')}; {places}"
 
 
 def _memory(settings: Settings) -> str:
     check_memory(settings)
-    memory, learner = psutil.virtual_memory(), sum(learner_bytes(settings).values())
+    learner = sum(learner_bytes(settings).values())
     return (
-        f"{_size(memory.available)} of {_size(memory.total)} free; the learner and its replay "
+        f"{_size(free_memory())} of {_size(memory_limit())} free; the learner and its replay "
         f"take at least {_size(learner)}"
     )
 
@@ -146,7 +146,7 @@ def _weights(llm: LLMSettings, folder: Path) -> str:
     size, on_gpu = count * getattr(torch, dtype).itemsize, device.type == "cuda"
     if device.type == "cpu":  # there, weights stay as narrow as in their files
         size = min(size, sum(each.stat().st_size for each in folder.glob("model*.safetensors")))
-    free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
+    free = torch.cuda.mem_get_info()[0] if on_gpu else free_memory()
     if size > free * llm.tensor_parallel:
         raise InputError(f"{llm.model} takes {_size(size)} in {dtype}, and {_size(free)} are free")
     hint = (

@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from ellm_common.devices import choose_device
+from ellm_common.limits import core_limit
 from llm_service.backends.base import Backend
 from llm_service.backends.loading import loading, with_dtype
 from llm_service.backends.narrow import keep_narrow, widen_logits
@@ -200,7 +201,7 @@ def _by_prefix(answer: Callable[[list[Q]], list[A]], queries: Sequence[Q]) -> li
 
 def _threads() -> int:
     given = os.environ.get("OMP_NUM_THREADS", "")
-    return (int(given) if given.isdigit() else os.cpu_count()) or 1
+    return (int(given) if given.isdigit() else core_limit()) or 1
 
 
 def _trim_heap() -> None:
