@@ -178,7 +178,7 @@ def test_an_entry_point_names_an_environment(tmp_path, monkeypatch):
 
 def test_an_envs_own_reward_is_paid_downstream_only(tmp_path, llm_server):
     given = {"env.name": "tests.helpers.toys:Cart", "bonus.name": "rnd", "steps": 1200}
-    given["policy.goal_embeddings"] = True
+    given |= {"policy.goal_embeddings": True, "reward.repeats": 0}
     run = serial(tmp_path, "run", **llm_server.settings, **given)
     replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
     assert replay["observations"].dtype == np.float32

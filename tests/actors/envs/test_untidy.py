@@ -186,6 +186,7 @@ def test_the_games_reward_is_added_by_its_weight_and_a_report_says_so(tmp_path):
     paid = {}
     for weight in (0, 0.5):
         given = {"env.name": HERE + "Coins", "reward.game_weight": weight, "steps": 1500}
+        given |= {"reward.rarity": 0, "reward.repeats": 0}
         run = serial(tmp_path, f"runs/{weight}", method="everything", **given)
         replay = load_checkpoint(run.path / "checkpoints").arrays["replay"]
         paid[weight] = set(replay["rewards"].astype(float).round(3))
