@@ -1,13 +1,15 @@
-# An autoscaling cluster on AWS, for Ray's launcher. Put in your own Docker image, and the
-# ImageId of a machine image with Docker and an NVIDIA driver for CUDA 13. This prints a current one:
+# An autoscaling cluster on AWS, for Ray's launcher. Put in your own Docker image and bucket, and
+# the ImageId of a machine image with Docker and an NVIDIA driver for CUDA 13. This prints one:
 #   aws ssm get-parameter --region us-west-2 --query Parameter.Value --output text --name \
 #     /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
 # And then:
 #   ray get-auth-token --generate >/dev/null
 #   ray up deploy/ray-cluster.yaml
 #   ray dashboard deploy/ray-cluster.yaml   # forwards port 8265; leave it running
-#   RAY_AUTH_MODE=token ray job submit --working-dir . -- python -m ellm pretrain --preset cluster
-# The goal cache stays on the head, unless cache.url names a server.
+#   RAY_AUTH_MODE=token ray job submit --working-dir . -- python -m ellm pretrain --preset cluster \
+#     --out s3://YOUR-BUCKET/ellm/run-0
+# The head's default role may use S3. Only the bucket outlasts `ray down`, which deletes the head's
+# disk, with the goal cache; to keep that too, name a server in cache.url.
 cluster_name: ellm
 max_workers: 9
 idle_timeout_minutes: 10
@@ -23,6 +25,9 @@ docker:
   image: YOUR-REGISTRY/ellm-rl:0.1.0
   container_name: ellm
   run_options: [--ulimit nofile=65536:65536]
+  head_run_options:  # Ray removes a container that stops, so these are kept on the head's disk
+    - --volume /home/ubuntu/ellm:/root/ellm  # runs that are given no bucket
+    - --volume /home/ubuntu/ellm-cache:/root/.cache/ellm
 
 file_mounts:
   ~/.ray/auth_token: ~/.ray/auth_token

@@ -25,7 +25,7 @@ KEEP = 2
 """The newest checkpoint, and one to fall back on."""
 
 
-class _DamagedError(Exception):
+class _DamagedError(InputError):
     pass
 
 
@@ -36,8 +36,15 @@ class Checkpoint:
     arrays: dict[str, dict[str, np.ndarray]]
     """By file name, then by tensor name."""
 
+    @property
+    def has_nan(self) -> bool:
+        """Whether some array holds NaN, so that a run could not go on from here."""
+        arrays = (array for file in self.arrays.values() for array in file.values())
+        return any(np.isnan(each.max(initial=0)) for each in arrays if each.dtype.kind == "f")
 
-def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
+
+def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> Path:
+    """Returns the new checkpoint's path, once the oldest ones have made way for it."""
     final, partial = folder / f"step-{steps:012d}", folder / "partial"
     superseded = final.with_suffix(".old")
     shutil.rmtree(partial, ignore_errors=True)
@@ -54,7 +61,8 @@ def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> None:
     _sync(folder)
     shutil.rmtree(superseded, ignore_errors=True)
     for old in [each for each in list_checkpoints(folder) if each.stem <= final.stem][KEEP:]:
-        shutil.rmtree(old)
+        shutil.rmtree(old, ignore_errors=True)
+    return final
 
 
 def load_checkpoint(folder: Path, files: Collection[str] | None = None) -> Checkpoint:
@@ -67,12 +75,20 @@ def find_checkpoint(folder: Path, files: Collection[str] | None = None) -> tuple
     problems = []
     for path in list_checkpoints(folder):
         try:
-            return path, _read(path, files)
-        except (_DamagedError, OSError, json.JSONDecodeError, UnicodeError) as error:
+            return path, read_checkpoint(path, files)
+        except _DamagedError as error:
             problems.append(f"{path.name}: {error}")
             logger.warning("Passing over the damaged checkpoint %s: %s", path, error)
     detail = f" ({'; '.join(problems)})" if problems else ""
     raise InputError(f"{folder} holds no intact checkpoint{detail}")
+
+
+def read_checkpoint(path: Path, files: Collection[str] | None = None) -> Checkpoint:
+    """Reads the one checkpoint at `path`, and raises an `InputError` if that cannot be done."""
+    try:
+        return _read(path, files)
+    except (OSError, json.JSONDecodeError, UnicodeError, SafetensorError) as error:
+        raise _DamagedError(str(error)) from error
 
 
 def list_checkpoints(folder: Path) -> list[Path]:

@@ -39,12 +39,19 @@ class RemoteLearner:
         ).remote(plan, serial=False)
         self._replay: Arrays = {}
         """As of the last checkpoint, so that each row crosses the network once."""
+        self._reporting: Any = None
+        """The call whose report has yet to be taken. It outlasts an interruption of the wait."""
 
     def advance(self) -> Report:
-        return self._call("advance", REMOTE_ROUND_SECONDS)
+        self._reporting = self._actor.advance.remote(REMOTE_ROUND_SECONDS)
+        return self.report()
 
     def report(self) -> Report:
-        return self._call("report")
+        if self._reporting is None:
+            self._reporting = self._actor.report.remote()
+        ray.wait([self._reporting])
+        call, self._reporting = self._reporting, None
+        return _result(call)
 
     def weights(self) -> Checkpoint:
         return self._call("weights")
@@ -60,16 +67,22 @@ class RemoteLearner:
         self._call("restore", checkpoint)
 
     def close(self) -> None:
-        ray.wait([self._actor.close.remote()], timeout=2 * STOP_SECONDS)
-        ray.kill(self._actor)
+        try:
+            ray.wait([self._actor.close.remote()], timeout=2 * STOP_SECONDS)
+        finally:
+            ray.kill(self._actor)
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        try:
-            return ray.get(getattr(self._actor, method).remote(*arguments))
-        except RayTaskError:
-            raise
-        except RayError as error:
-            raise LearnerLostError(" ".join(str(error).split())) from error
+        return _result(getattr(self._actor, method).remote(*arguments))
+
+
+def _result(call: Any) -> Any:
+    try:
+        return ray.get(call)
+    except RayTaskError:
+        raise
+    except RayError as error:
+        raise LearnerLostError(" ".join(str(error).split())) from error
 
 
 Learner = Trainer | RemoteLearner

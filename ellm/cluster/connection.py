@@ -10,16 +10,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import psutil
 import ray
 from ray.exceptions import AuthenticationError
 
+from ellm.cluster.failures import explained_failures
 from ellm.cluster.jobs import in_ray_job
-from ellm.cluster.local_ray import local_ray
+from ellm.cluster.local_ray import keeping_sigterm, local_ray
 from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.shadowing import PACKAGES, check_working_folder
-from ellm_common.errors import InputError
+from ellm_common.errors import InputError, first_line
+from ellm_common.limits import memory_limit
 from ellm_common.parts import DEFINED
 
 ACTOR_BYTES = 400 * 10**6
@@ -46,14 +47,16 @@ def ray_cluster(
     if address == "local":
         for setting, count in processes.items():
             _check_memory(setting, count)
-        with local_ray(cpus):
+        with local_ray(cpus), explained_failures():
             yield False
         return
     try:
         _join(address, sorted({*PACKAGES, *modules}))
-        yield True
+        with explained_failures():
+            yield True
     finally:
-        ray.shutdown()
+        with keeping_sigterm():
+            ray.shutdown()
 
 
 def user_modules(settings: Settings) -> list[str]:
@@ -83,14 +86,15 @@ def _join(address: str, modules: list[str]) -> None:
     # A job brings its own code. Otherwise send ours, so that every node runs the same.
     code = None if in_ray_job() else {"py_modules": list(map(importlib.import_module, modules))}
     try:
-        ray.init(address=address, runtime_env=code, logging_level="error")
+        with keeping_sigterm():
+            ray.init(address=address, runtime_env=code, logging_level="error")
     except AuthenticationError:
         raise InputError(
             f"the Ray cluster at {address} wants its token: set RAY_AUTH_MODE=token, and "
             "RAY_AUTH_TOKEN or ~/.ray/auth_token"
         ) from None
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+    except Exception as error:  # when it times out, Ray raises a plain one
+        raise InputError(f"cannot join the Ray cluster at {address}: {first_line(error)}") from None
 
 
 def _check_reachable(address: str) -> None:
@@ -105,9 +109,9 @@ def _check_reachable(address: str) -> None:
 
 
 def _check_memory(setting: str, count: int) -> None:
-    needed, present = count * ACTOR_BYTES, psutil.virtual_memory().total
+    needed, present = count * ACTOR_BYTES, memory_limit()
     if needed > present:
         raise InputError(
-            f"{setting}: {count} processes need about {needed / 1e9:.0f} GB, and this machine has "
-            f"{present / 1e9:.0f} GB; take fewer, or a cluster (--address)"
+            f"{setting}: {count} processes need about {needed / 1e9:.0f} GB, and there are "
+            f"{present / 1e9:.1f} GB here; take fewer, or a cluster (--address)"
         )

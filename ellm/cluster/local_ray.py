@@ -6,14 +6,18 @@ it is (even with usage statistics off), and keeps files in the home folder.
 
 import os
 import secrets
+import signal
 import site
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from ellm_common.errors import RunError, first_line
 from ellm_common.reaper import Reaper
+from ellm_common.signals import undisturbed
 
 OBJECT_STORE_BYTES = 256 * 2**20
 
@@ -47,6 +51,18 @@ def loopback_only() -> Iterator[None]:
 
 
 @contextmanager
+def keeping_sigterm() -> Iterator[None]:
+    """Keeps this process's handler of SIGTERM, which Ray replaces as it starts and as it ends."""
+    handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+    try:
+        with patch("ray._private.utils.set_sigterm_handler"):
+            yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # Ray's C++ has set one too
+
+
+@contextmanager
 def local_ray(cpus: int) -> Iterator[None]:
     """A Ray instance of this run's own, behind a token that is never written down."""
     import ray
@@ -58,15 +74,29 @@ def local_ray(cpus: int) -> Iterator[None]:
         try:
             with patch.dict(os.environ, quiet_environment(Path(home)) | token), reaper.adopting():
                 AuthenticationTokenLoader.instance().reset_cache()
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    logging_level="error",
-                )
+                _start(cpus)
             yield
         finally:
-            ray.shutdown(wait_for_processes=True)
-            reaper.reap()
+            with undisturbed(), keeping_sigterm():
+                ray.shutdown(wait_for_processes=True)
+                reaper.reap()
             AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _start(cpus: int) -> None:
+    import ray
+
+    try:
+        with keeping_sigterm():
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                object_store_memory=OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                logging_level="error",
+            )
+    except Exception as error:  # when it times out, Ray raises a plain one
+        raise RunError(
+            f"Ray did not start: {first_line(error)}\n"
+            "if this machine is busy, try again; or do without Ray, with --set serial=true"
+        ) from error

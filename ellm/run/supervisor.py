@@ -1,24 +1,28 @@
-"""Keeps a learner going to the last step: saves it, stops it on request, and replaces it."""
+"""Keeps a learner going to the last step: saves it, whatever ends the run, and replaces it."""
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ellm.cluster.failures import explained_failures
 from ellm.cluster.placement import await_resources, learner_demands
 from ellm.config.settings import Settings
 from ellm.monitoring.monitor import Monitor, Row
-from ellm.run.signals import stop_requests
+from ellm.run.recovery import starting_point
+from ellm.run.uploads import Uploader
 from ellm.run.validation import Validator
-from ellm.store.run_folder import LOGS, RunFolder
-from ellm_common.errors import InputError, RunError
-from learner.checkpoint import Checkpoint, find_checkpoint, list_checkpoints, save_checkpoint
+from ellm.store.run_folder import RunFolder
+from ellm_common.errors import RunError, WriteError, located, writing_to
+from ellm_common.signals import Terminated, interruptible, last_resort, stop_requested, undisturbed
+from learner.checkpoint import Checkpoint, save_checkpoint
 from learner.plan import Plan
 from learner.ray_actor import Learner, LearnerLostError, RemoteLearner
+from learner.report import Report
 from learner.trainer import Trainer
 
 logger = logging.getLogger("ellm")
@@ -27,6 +31,10 @@ Callback = Callable[[Row], object]
 
 MAX_LOSSES = 3
 """How often the learner may die between one checkpoint and the next."""
+ROUND_SECONDS = 1.0
+"""How long a stop waits for the round in progress. `ray job stop` allows 3 s, saving included."""
+CLOSE_SECONDS = 3.0
+"""How long a stop waits for the envs to close."""
 
 
 @dataclass
@@ -35,9 +43,12 @@ class Supervisor:
     folder: RunFolder
     plan: Plan
     monitor: Monitor
+    uploader: Uploader
     saved: int
     """The step of the newest checkpoint."""
     callback: Callback | None = None
+    callback_error: BaseException | None = None
+    """What the callback has raised, which its author expects to get back as it is."""
 
     def run(self, checkpoint: Checkpoint | None) -> None:
         """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
@@ -51,94 +62,119 @@ class Supervisor:
                     raise RunError(f"the learner keeps dying: {error}") from error
                 logger.warning("The learner is lost, and will be replaced: %s", error)
             self.monitor.watcher.announce("recovering")
-            await_resources(learner_demands(self.settings, actors=1), self.plan.patience)
-            checkpoint = starting_point(self.folder, self.settings)
+            with interruptible():
+                await_resources(learner_demands(self.settings, actors=1), self.plan.patience)
+                checkpoint = starting_point(self.folder, self.settings)
 
     def _run_learner(self, checkpoint: Checkpoint | None) -> None:
         self.saved = checkpoint.state["progress"]["steps"] if checkpoint else 0
-        with closing(self._create_learner()) as learner:
-            if checkpoint:
-                learner.restore(checkpoint)
-                checkpoint.arrays.clear()  # as large as the replay
+        with ExitStack() as stack:
+            with interruptible():
+                learner = self._create_learner()
+                stack.callback(_close, learner)
+                if checkpoint:
+                    learner.restore(checkpoint)
+                    checkpoint.arrays.clear()  # as large as the replay
+                report = learner.report()
             carried = checkpoint.state["monitor"] if checkpoint else None
-            with self.monitor.recording(learner.report(), carried):
-                self.monitor.watcher.announce("training")
-                self._learn(learner, self.monitor)
+            with self._writing():
+                stack.enter_context(self.monitor.recording(report, carried))
+            self.monitor.watcher.announce("training")
+            try:
+                with last_resort(partial(self._rescue, learner)):
+                    self._learn(learner)
+            except (LearnerLostError, WriteError):  # there is no learner, or the logs lack rows
+                raise
+            except BaseException:
+                self._rescue(learner)
+                raise
 
     def _create_learner(self) -> Learner:
         if self.settings.learner.gpus and not self.settings.serial:
             return RemoteLearner(self.plan)
         return Trainer(self.plan, serial=self.settings.serial)
 
-    def _learn(self, learner: Learner, monitor: Monitor) -> None:
+    def _learn(self, learner: Learner) -> None:
         interval = self.settings.output.checkpoint_seconds
         due = time.monotonic() + interval
         validate = Validator(self.settings, self.folder, self.plan.rollout, self.saved)
-        with stop_requests() as stop:
-            while not monitor.report.done:
-                try:
-                    if stop.is_set():
-                        raise RunError("stopped on request")
-                    with explained_failures():
-                        report = learner.advance()
-                    if report.progress.steps > self.saved and self.folder.finished:
-                        self.folder.reopen(self.settings.steps)
-                    scores = {}
-                    try:
-                        with explained_failures():
-                            scores = validate(learner, report)
-                    finally:  # the report's episodes come only once
-                        row = monitor.update(report, scores)
-                except RunError:
-                    self._save(learner, monitor)
-                    raise
-                if row and not self._goes_on(row, learner):
-                    return
-                has_news = monitor.report.progress.steps > self.saved
-                if monitor.report.done or (has_news and time.monotonic() > due):
-                    self._save(learner, monitor)
-                    due = time.monotonic() + interval
+        goes_on = not self.monitor.report.done
+        while goes_on:
+            if stop_requested():
+                raise Terminated
+            self.uploader.retry()
+            row = self._take_round(learner, validate)
+            goes_on = self._callback_agrees(row) and not self.monitor.report.done
+            has_news = self.monitor.report.progress.steps > self.saved
+            if not goes_on or (has_news and time.monotonic() > due):
+                self._record(learner.report())
+                with undisturbed():
+                    self._save(learner.checkpoint())
+                due = time.monotonic() + interval
 
-    def _goes_on(self, row: Row, learner: Learner) -> bool:
-        """It saves the run if the callback stops it, or fails."""
-        goes_on = False
+    def _take_round(self, learner: Learner, validate: Validator) -> Row | None:
+        report, scores = None, {}
         try:
-            answer = self.callback(dict(row)) if self.callback else None
-            goes_on = not (isinstance(answer, bool | np.bool_) and not answer)
-        finally:
-            if not goes_on:
-                self._save(learner, self.monitor)
-        return goes_on
+            with interruptible(after=ROUND_SECONDS):
+                report = learner.advance()
+                scores = validate(learner, report)
+        finally:  # a report's episodes come only once
+            row = self._record(report, scores) if report else None
+        return row
 
-    def _save(self, learner: Learner, monitor: Monitor) -> None:
-        monitor.update(learner.report())
-        checkpoint, steps = learner.checkpoint(), monitor.report.progress.steps
-        checkpoint.state["monitor"] = monitor.state()
-        save_checkpoint(self.folder.checkpoints, steps, checkpoint)
-        self.saved = steps
-        self.folder.publish()
+    def _callback_agrees(self, row: Row | None) -> bool:
+        if not row or not self.callback:
+            return True
+        try:
+            with interruptible(after=ROUND_SECONDS):
+                answer = self.callback(dict(row))
+        except (Exception, SystemExit) as error:
+            self.callback_error = error
+            raise
+        return not (isinstance(answer, bool | np.bool_) and not answer)
+
+    def _record(self, report: Report, scores: dict[str, Any] | None = None) -> Row | None:
+        with self._writing():
+            if report.progress.steps > self.saved and self.folder.finished:
+                self.folder.reopen(self.settings.steps)
+            return self.monitor.update(report, scores)
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        steps = checkpoint.state["progress"]["steps"]
+        with self._writing():
+            checkpoint.state["monitor"] = self.monitor.state()
+            save_checkpoint(self.folder.checkpoints, steps, checkpoint)
+            self.saved = steps
+        self.uploader.send()
+
+    def _rescue(self, learner: Learner) -> None:
+        """Saves a run that is ending early. A failure to do so does not hide why it ends."""
+        try:
+            report = learner.report()
+            with undisturbed():
+                try:
+                    self._record(report)
+                except WriteError:
+                    raise
+                except Exception as error:  # of the env's `summarise`, after the episodes' rows
+                    logger.warning("The last row of metrics is left out: %s", located(error))
+                checkpoint = learner.checkpoint()
+                if not stop_requested() and checkpoint.has_nan:
+                    raise RunError("the learner holds NaN")
+                self._save(checkpoint)
+        except Exception as error:
+            logger.warning("The steps since the last checkpoint are not saved: %s", error)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with undisturbed(), writing_to(self.folder.path):
+            yield
 
 
-def starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
-    """The newest intact checkpoint. Any that cannot be read is refused, or else set aside."""
-    paths = list_checkpoints(folder.checkpoints)
-    # In a store, one without a manifest is an upload that broke off.
-    if not paths or (folder.uploaded and not any((e / "manifest.json").exists() for e in paths)):
-        if folder.finished:  # starting again would wipe its results
-            raise InputError(f"{folder.location} has finished, but its checkpoints are gone")
-        logger.warning("The run has no checkpoint, so it starts from the beginning")
-        if paths or any(log.stat().st_size for name in LOGS for log in folder.path.glob(name)):
-            logger.warning("What it had is kept in %s", folder.set_aside(paths))
-        return None
-    try:
-        path, checkpoint = find_checkpoint(folder.checkpoints)
-    except InputError as error:
-        raise InputError(
-            f"{error}\nnothing was changed; restore one, or move that folder away to start again"
-        ) from None
-    if (done := checkpoint.state["progress"]["steps"]) > settings.steps:
-        raise InputError(f"steps is the new total, and the run has taken {done:,} already")
-    if unread := paths[: paths.index(path)]:
-        logger.warning("What could not be read is kept in %s", folder.set_aside(unread))
-    logger.info("Resuming from step %s", f"{done:,}")
-    return checkpoint
+def _close(learner: Learner) -> None:
+    """An env that has failed or hung may do so again here, which must not hide the first cause."""
+    with suppress(Terminated), interruptible(after=CLOSE_SECONDS):
+        try:
+            learner.close()
+        except (Exception, SystemExit) as error:
+            logger.warning("Warning: the envs did not close: %s", located(error))

@@ -1,35 +1,41 @@
 """A run, from its start or a checkpoint to its summary."""
 
 import logging
+import threading
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from actors.envs.batched import BatchedEnv
 from actors.envs.registry import describe_envs
 from actors.goals.filter import GoalFilter
 from actors.rollout import RolloutSpec
 from ellm.agent.agent import Agent
-from ellm.cluster.failures import explained_failures
-from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.monitoring.monitor import Monitor
 from ellm.monitoring.wandb_log import WandbLog, check_wandb
 from ellm.monitoring.watcher import Watcher
+from ellm.run.ending import advice, explained_end
 from ellm.run.memory import check_memory
 from ellm.run.pinning import pin_models
+from ellm.run.recovery import starting_point
 from ellm.run.services import rollout_services
-from ellm.run.signals import stop_requests
-from ellm.run.supervisor import Callback, Supervisor, starting_point
+from ellm.run.supervisor import Callback, Supervisor
+from ellm.run.uploads import Uploader
 from ellm.store.run_folder import Run, RunFolder
-from ellm_common.errors import InputError, RunError
+from ellm_common.errors import InputError, writing_to
+from ellm_common.signals import Terminated, interruptible, last_resort, stop_requests
 from learner.checkpoint import load_checkpoint, save_checkpoint
 from learner.dqn.frozen import FrozenPolicy
 from learner.plan import Plan
 from learner.report import Progress
 
 logger = logging.getLogger("ellm")
+
+ABANDON_SECONDS = 10
 
 
 def train(
@@ -46,70 +52,80 @@ def train(
 
     A new downstream run is given the `pretrained` agent, and keeps a copy.
     """
-    check_wandb(settings)
-    settings, resuming = pin_models(settings), folder.has_run
-    check_memory(settings)
-    with ExitStack() as stack:
-        if progress:
-            stack.enter_context(notices_on_stderr(unless_handled=True))
-        checkpoint = None
-        if resuming:
-            stack.enter_context(folder.locked())
-            checkpoint = starting_point(folder, settings)
-        services = stack.enter_context(rollout_services(settings, address))
-        stack.enter_context(stop_requests(at_once=True))
-        if resuming and not folder.finished:  # a finished one stays so until it takes a step
-            folder.reopen(settings.steps)
-        if not resuming:
-            stack.enter_context(folder.locked())
-            if pretrained:
-                folder.check_empty()
-                save_checkpoint(folder.pretrained, 0, pretrained.to_checkpoint())
-            folder.create(settings)
-        folder.publish()
-        logger.info("Run folder: %s", folder.location)
+    with stop_requests(), ExitStack() as stack:
+        stack.enter_context(last_resort(partial(_abandon, stack)))
+        with interruptible():
+            check_wandb(settings)
+            settings = pin_models(settings)
+            check_memory(settings)
+            if progress:
+                stack.enter_context(notices_on_stderr(unless_handled=True))
+            checkpoint = None
+            if resuming := folder.has_run:
+                stack.enter_context(folder.locked())
+                checkpoint = starting_point(folder, settings)
+            services = stack.enter_context(rollout_services(settings, address))
+            if resuming and not folder.finished:  # a finished one stays so until it takes a step
+                folder.reopen(settings.steps)
+            if not resuming:
+                stack.enter_context(folder.locked())
+                _create(folder, settings, pretrained)
+            uploader = Uploader(folder, settings.cluster.patience_seconds)
+            uploader.send()
+            logger.info("Run folder: %s", folder.location)
 
-        if listed := (envs := describe_envs(settings.env)).deeds:
-            _warn_of_idle_denials(settings, envs, listed)
+            envs = describe_envs(settings.env)
+            if envs.deeds:
+                _warn_of_idle_denials(settings, envs, envs.deeds)
 
-        earlier = checkpoint.state["monitor"] if checkpoint else {}
-        done = Progress(**checkpoint.state["progress"]) if checkpoint else Progress()
-        watcher = stack.enter_context(Watcher(settings, folder, *services, earlier, done))
-        wandb = stack.enter_context(WandbLog(settings, folder))
-        plan = _plan(settings, folder, services.spec)
+            earlier = checkpoint.state["monitor"] if checkpoint else {}
+            done = Progress(**checkpoint.state["progress"]) if checkpoint else Progress()
+            watcher = stack.enter_context(Watcher(settings, folder, *services, earlier, done))
+            wandb = stack.enter_context(WandbLog(settings, folder))
+            plan = _plan(settings, folder, services.spec)
         started -= earlier.get("wall_seconds", 0)
         monitor = Monitor(settings, folder, watcher, wandb, started, progress)
-        training = Supervisor(settings, folder, plan, monitor, done.steps, callback)
-        try:
-            with explained_failures():
-                training.run(checkpoint)
-                watcher.announce("evaluating")
-                logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
-                final = load_checkpoint(folder.checkpoints, files=["learner"])
-                if not listed:
-                    met = final.state.get("catalogue", {}).get("entries", {})
-                    _warn_of_idle_denials(settings, envs, [*final.state["texts"], *met])
-                agent = Agent(services.spec, final, settings)
-                results = agent.scores(agent.play())
-                folder.write_json("summary.json", summary := monitor.summary(results))
-                wandb.conclude(summary)
-        except (RunError, OSError, KeyboardInterrupt) as error:
-            saved = f"step {training.saved:,} is saved" if training.saved else "no step is saved"
-            advice = f"{saved}; go on with: {folder.resume_command}"
-            if folder.finished:  # it was to be extended
-                advice += f" --steps {settings.steps}"
-            if type(error) is KeyboardInterrupt:
-                logger.warning(advice)
-                raise
-            cause = str(error) or "stopped on request"
-            if isinstance(error, OSError):
-                cause = f"cannot write to {folder.path}: {error}"
-            raise RunError(f"{cause}\n{advice}") from error
-        except Exception as error:
-            if own_parts(settings):
-                error.add_note("`ellm check`, with the same settings, tries each of your own parts")
-            raise
+        training = Supervisor(settings, folder, plan, monitor, uploader, done.steps, callback)
+        with explained_end(training), last_resort(lambda: logger.warning(advice(training))):
+            training.run(checkpoint)
+            watcher.announce("evaluating")
+            with interruptible():
+                summary = monitor.summary(_evaluate(settings, folder, services.spec, envs))
+            with writing_to(folder.path):
+                folder.write_json("summary.json", summary)
+            wandb.conclude(summary)
+            uploader.send()
+            uploader.finish()
+            if uploader.failure:
+                raise uploader.failure
     return Run(folder.location, summary)
+
+
+def _create(folder: RunFolder, settings: Settings, pretrained: FrozenPolicy | None) -> None:
+    if pretrained:
+        folder.check_empty()
+        save_checkpoint(folder.pretrained, 0, pretrained.to_checkpoint())
+    folder.create(settings)
+
+
+def _evaluate(
+    settings: Settings, folder: RunFolder, spec: RolloutSpec, envs: BatchedEnv
+) -> dict[str, Any]:
+    logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
+    final = load_checkpoint(folder.checkpoints, files=["learner"])
+    if not envs.deeds:
+        met = final.state.get("catalogue", {}).get("entries", {})
+        _warn_of_idle_denials(settings, envs, [*final.state["texts"], *met])
+    agent = Agent(spec, final, settings)
+    return agent.scores(agent.play())
+
+
+def _abandon(stack: ExitStack) -> None:
+    """Ends the run's page, services and lock from another thread, as the process is to end."""
+    logger.warning("Stopped on request, in code that cannot be interrupted")
+    closer = threading.Thread(target=stack.__exit__, args=[Terminated, Terminated(), None])
+    closer.start()
+    closer.join(ABANDON_SECONDS)
 
 
 def _warn_of_idle_denials(settings: Settings, envs: BatchedEnv, goals: Collection[str]) -> None:

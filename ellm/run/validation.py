@@ -9,7 +9,9 @@ from ellm.agent.agent import Agent
 from ellm.config.settings import Settings
 from ellm.monitoring.measures import headline
 from ellm.store.run_folder import RunFolder
-from learner.checkpoint import list_checkpoints, load_checkpoint, save_checkpoint
+from ellm_common.errors import writing_to
+from ellm_common.signals import undisturbed
+from learner.checkpoint import Checkpoint, list_checkpoints, load_checkpoint, save_checkpoint
 from learner.ray_actor import Learner
 from learner.report import Report
 
@@ -39,8 +41,12 @@ class Validator:
         score = scores.get(headline(scores, self._settings.transfer.task).key, 0)
         if score > self._best:
             self._best = weights.state["score"] = score
-            save_checkpoint(self._folder.best, steps, weights)
-            for path in list_checkpoints(self._folder.best):
-                if int(path.stem.removeprefix("step-")) != steps:
-                    shutil.rmtree(path)
+            self._keep(steps, weights)
         return {f"eval_{key}": each for key, each in scores.items() if isinstance(each, float)}
+
+    def _keep(self, steps: int, weights: Checkpoint) -> None:
+        with undisturbed(), writing_to(self._folder.best):
+            kept = save_checkpoint(self._folder.best, steps, weights)
+            for path in list_checkpoints(self._folder.best):
+                if path != kept:
+                    shutil.rmtree(path)

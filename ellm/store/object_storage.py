@@ -1,19 +1,19 @@
 """Run folders in object storage: a local copy, uploaded at each checkpoint."""
 
-import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from pyarrow import ArrowException, fs
 
 from ellm.store.lease import LEASE, Lease
 from ellm.store.run_folder import STATUS_FILE, RunFolder
-from ellm_common.errors import InputError, RunError
-
-logger = logging.getLogger("ellm.storage")
+from ellm_common.errors import InputError, RunError, UploadError
+from ellm_common.signals import undisturbed
 
 _DESCRIPTION = ("run.json", "config.json", "summary.json", STATUS_FILE, "prompts/")
+GCS_RETRY_SECONDS = 10
+"""Arrow would repeat a failing request for 15 minutes, in which nothing can interrupt it."""
 
 
 class StoredRunFolder(RunFolder):
@@ -28,7 +28,7 @@ class StoredRunFolder(RunFolder):
         self._synced: dict[str, tuple[int, int]] = {}
         self._lease: Lease | None = None
         with self._explained():
-            self._store, root = fs.FileSystem.from_uri(uri)
+            self._store, root = fs.FileSystem.from_uri(_with_retry_limit(uri))
             self._root = root.rstrip("/")
             with suppress(OSError):  # a role that has its prefix alone may not ask of the bucket
                 if self._store.get_file_info(root.partition("/")[0]).type == fs.FileType.NotFound:
@@ -45,16 +45,19 @@ class StoredRunFolder(RunFolder):
         self._lease = Lease(self._store, self._root, str(self.location), self._send_status)
         with self._explained():
             self._lease.acquire()
-        try:
+        with ExitStack() as stack:
+            stack.callback(self._lease.release)
+            # What a broken download leaves is never uploaded.
             self._fetch(lambda name: name != LEASE and (self.has_run or name in _DESCRIPTION))
-            yield
-        finally:
             try:
+                yield
+            except BaseException:
+                if not self.unpublished:  # or else the run has given up on the store, and said so
+                    with undisturbed(), suppress(UploadError):  # it would hide the first cause
+                        self.publish()
+                raise
+            with undisturbed():
                 self.publish()
-            finally:
-                self._lease.release()
-        if self.unpublished:
-            raise RunError(f"the run's results could not be uploaded to {self.location}")
 
     def fetch(self, *starts: str, without: str = "") -> None:
         self._fetch(lambda name: name.startswith(starts) and Path(name).name != without)
@@ -64,7 +67,7 @@ class StoredRunFolder(RunFolder):
         return sorted(str(path.parent) for path in paths if path.name == "run.json")
 
     def publish(self) -> None:
-        """A failure costs nothing yet: the next call sends all that is missing."""
+        """After an `UploadError`, the next call sends all that is missing."""
         self.unpublished = True
         if self._lease and self._lease.lost:
             raise RunError(f"another process has taken over {self.location}")
@@ -83,9 +86,10 @@ class StoredRunFolder(RunFolder):
             for name in sorted(self._synced.keys() - files.keys(), key=_upload_order, reverse=True):
                 self._delete(name)
         except (OSError, ArrowException) as error:
-            logger.warning("Cannot upload to %s: %s", self.location, error)
-        else:
-            self.unpublished = False
+            raise UploadError(
+                f"the run could not be uploaded to {self.location}: {error}"
+            ) from error
+        self.unpublished = False
 
     def _delete(self, name: str) -> None:
         self._store.delete_file(f"{self._root}/{name}")
@@ -121,6 +125,12 @@ class StoredRunFolder(RunFolder):
             yield
         except (OSError, ArrowException) as error:
             raise InputError(f"cannot use {self.location}: {error}") from None
+
+
+def _with_retry_limit(uri: str) -> str:
+    if not uri.startswith("gs://") or "retry_limit_seconds=" in uri:
+        return uri
+    return f"{uri}{'&' if '?' in uri else '?'}retry_limit_seconds={GCS_RETRY_SECONDS}"
 
 
 def _upload_order(name: str) -> tuple[bool, ...]:

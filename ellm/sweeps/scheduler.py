@@ -8,12 +8,11 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import psutil
 import ray
 from ray.exceptions import RayError, RayTaskError
 
@@ -28,12 +27,19 @@ from ellm.monitoring.wandb_log import check_wandb
 from ellm.run.downstream import with_agent
 from ellm.run.pinning import pin_models
 from ellm.run.resubmission import same_run
-from ellm.run.signals import stop_requests
 from ellm.run.warming import warm
 from ellm.store.locations import Location, inside, open_folder
 from ellm.store.run_folder import Run
 from ellm.sweeps.grid import Trial
 from ellm_common.errors import InputError, RunError
+from ellm_common.limits import core_limit, free_memory
+from ellm_common.signals import (
+    Terminated,
+    interruptible,
+    stop_requested,
+    stop_requests,
+    undisturbed,
+)
 
 logger = logging.getLogger("ellm.sweep")
 
@@ -59,11 +65,12 @@ def run_trials(
     with notices_on_stderr(unless_handled=True):
         logger.info("%d of %d runs to do, in %s", len(schedule.waiting), len(trials), root)
         if schedule.waiting:
-            _warm_caches(schedule.waiting)
-            with (
-                _workers(schedule.waiting, parallel, address) as (most, schedule.home),
-                _marker(root) as marker,
-            ):
+            with suppress(Terminated), stop_requests(), ExitStack() as stack:
+                with interruptible():
+                    _warm_caches(schedule.waiting)
+                    workers = _workers(schedule.waiting, parallel, address)
+                    most, schedule.home = stack.enter_context(workers)
+                    marker = stack.enter_context(_marker(root))
                 schedule.run(most, marker)
     if unfinished := len(trials) - len(schedule.finished):
         failures = "".join(f"{path}: {cause}\n" for path, cause in schedule.failures.items())
@@ -97,8 +104,8 @@ class _Schedule:
                 self.waiting.append(trial)
 
     def run(self, most: int, marker: Path | None) -> None:
-        with stop_requests() as stop:
-            while not stop.is_set():
+        with undisturbed():
+            while not stop_requested():
                 ready = [e for e in self.waiting if e.source is None or e.source in self.finished]
                 for trial in ready[: most - len(self.running)]:
                     self._submit(trial, marker)
@@ -178,7 +185,7 @@ def _workers(
         trial.settings.learner.threads if trial.settings.serial else local_needs(trial.settings)[0]
         for trial in trials
     )
-    room = min((os.cpu_count() or 1) // cpus, psutil.virtual_memory().available // TRIAL_BYTES)
+    room = min(core_limit() // cpus, free_memory() // TRIAL_BYTES)
     most = min(parallel or (max(1, room) if serial else 1), len(trials))
     modules = [name for trial in trials for name in user_modules(trial.settings)]
     with ray_cluster(address, most * cpus, {"parallel": most}, modules) as joined:

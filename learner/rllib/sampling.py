@@ -107,9 +107,11 @@ class RemoteSampler:
     def close(self) -> None:
         """Each actor that is up gets a moment to close its environments."""
         stops = [runner.stop.remote() for runner in self._runners.values()]
-        ray.wait(stops, num_returns=len(stops), timeout=STOP_SECONDS)
-        for runner in self._runners.values():
-            ray.kill(runner)
+        try:
+            ray.wait(stops, num_returns=len(stops), timeout=STOP_SECONDS)
+        finally:
+            for runner in self._runners.values():
+                ray.kill(runner)
 
     def _finish(self, call: Any) -> tuple[int, Fragment] | None:
         actor = self._calls.pop(call)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jsonschema
 import kubernetes_validate
+import pytest
 import ray
 import yaml
 
@@ -21,6 +22,18 @@ def test_the_launcher_file_fits_rays_schema():
     config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
     assert list(jsonschema.Draft7Validator(schema).iter_errors(config)) == []
     assert all("ImageId" in e["node_config"] for e in config["available_node_types"].values())
+
+
+@pytest.mark.parametrize("name", ["ray-cluster.yaml", "kuberay.yaml"])
+def test_each_example_keeps_its_run_beyond_its_cluster(name):
+    text = (DEPLOY / name).read_text()
+    assert text.count("--out s3://") == text.count("-m ellm pretrain") == 1
+
+
+def test_the_heads_runs_and_goal_cache_outlast_its_container():
+    docker = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())["docker"]
+    mounted = {option.partition(":")[2] for option in docker["head_run_options"]}
+    assert mounted == {"/root/ellm", "/root/.cache/ellm"}
 
 
 def test_the_pods_and_redis_fit_the_schemas_of_kubernetes():

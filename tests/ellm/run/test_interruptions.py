@@ -16,7 +16,7 @@ from ellm.agent.agent import Agent
 from ellm.analysis.reports.sources import read_groups
 from ellm.cli import main
 from ellm.run.supervisor import Supervisor
-from learner.checkpoint import load_checkpoint
+from learner.checkpoint import load_checkpoint, save_checkpoint
 from tests.helpers.runs import check_logs, rows, saved_steps, serial, summary
 
 pytestmark = pytest.mark.xdist_group("interruptions")
@@ -121,6 +121,27 @@ def test_an_unreadable_checkpoint_and_its_logs_are_set_aside(run):
     [aside] = (run / "set-aside").iterdir()
     kept = aside / newest.name / "learner.safetensors", aside / "stats.jsonl"
     assert [each.read_bytes() for each in kept] == before
+    check_agreement(run)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("best", "best/*/learner.safetensors", "best/*/state.json", "best/*/manifest.json"),
+        *("summary.json", "tensorboard", "checkpoints/partial"),
+    ],
+)
+def test_a_damaged_file_that_a_run_can_do_without_is_set_aside(run, name):
+    weights = load_checkpoint(run / "checkpoints", ["learner"])
+    weights.state["score"] = 1e9
+    save_checkpoint(run / "best", 6000, weights)
+    path = next(run.glob(name), run / name)
+    shutil.rmtree(path, ignore_errors=True)
+    path.write_bytes(b"\xff damaged")
+    assert resume(run, steps=6200, overrides={"eval.every": 6100}).summary["steps"] == 6200
+    assert b"\xff damaged" in contents(run / "set-aside").values()
+    assert load_checkpoint(run / "best").state["progress"]["steps"] > 6000 or "best" not in name
+    assert name == "summary.json" or (run / "summary-6000.json").exists()
     check_agreement(run)
 
 

@@ -1,19 +1,24 @@
 """Run folders in S3, against moto's server."""
 
+import os
 import tempfile
+import threading
 from urllib.parse import parse_qs
 
 import boto3
 import pytest
 from moto.server import DomainDispatcherApplication, ThreadedMotoServer
+from pyarrow import fs
 
 import ellm
+from ellm.agent.agent import Agent
 from ellm.analysis.reports.sources import read_groups
 from ellm.store.locations import open_folder
+from ellm.store.object_storage import StoredRunFolder
 from tests.helpers.fakes import SMALL_MODEL
 from tests.helpers.flats import write_scene
 from tests.helpers.processes import free_port
-from tests.helpers.runs import check_logs
+from tests.helpers.runs import check_logs, saved_steps
 
 pytestmark = pytest.mark.xdist_group("storage")
 
@@ -125,13 +130,64 @@ def test_a_second_writer_and_somebodys_files_are_refused(uri, bucket):
         pretrain(uri.replace("//runs", "//absent"))
 
 
-def test_what_cannot_be_uploaded_is_kept_and_named(uri, monkeypatch, tmp_path, caplog):
-    def refuse(*_):
-        raise OSError("the store is down")
+@pytest.fixture
+def outage(monkeypatch):
+    """Uploads fail while it holds something."""
+    down, send = [], StoredRunFolder.send
 
-    monkeypatch.setattr("ellm.store.object_storage.StoredRunFolder.send", refuse)
+    def send_or_refuse(folder, name):
+        if down:
+            raise OSError("the store is down")
+        send(folder, name)
+
+    monkeypatch.setattr(StoredRunFolder, "send", send_or_refuse)
+    monkeypatch.setattr("ellm.run.uploads.RETRY_SECONDS", 0.2)
+    return down
+
+
+def test_what_cannot_be_uploaded_is_kept_and_named(uri, outage, tmp_path, caplog):
+    outage.append(True)
     with pytest.raises(ellm.RunError, match="could not be uploaded"):
-        pretrain(uri)
+        pretrain(uri, **{"cluster.patience_seconds": 8})
     [kept] = tmp_path.glob("ellm-run-*")
     assert str(kept) in caplog.text
+    assert ellm.resume(kept, progress=False).summary["steps"] == 3000
     check_logs(kept)
+
+
+def test_uploads_that_keep_failing_end_the_run(uri, outage, tmp_path):
+    given = SETTINGS | {"steps": "90M", "output.checkpoint_seconds": 0.2}
+    given |= {"cluster.patience_seconds": 1}
+    with pytest.raises(ellm.RunError, match=r"could not be uploaded.*the store is down") as raised:
+        ellm.pretrain(preset="smoke", overrides=given, out=uri, callback=outage.append)
+    [kept] = tmp_path.glob("ellm-run-*")
+    assert f"step {saved_steps(kept):,} is only in the temporary folder {kept}" in str(raised.value)
+    assert f"ellm resume {kept}" in str(raised.value)
+
+
+def test_the_last_upload_outlasts_a_passing_outage(uri, bucket, outage, monkeypatch, tmp_path):
+    def play_as_the_store_goes_down(agent, play=Agent.play):
+        episodes = play(agent)
+        outage.append(True)
+        threading.Timer(2, outage.clear).start()
+        return episodes
+
+    monkeypatch.setattr(Agent, "play", play_as_the_store_goes_down)
+    pretrain(uri)
+    assert "one/summary.json" in keys(bucket)
+    assert list(tmp_path.glob("ellm-run-*")) == []
+
+
+def test_half_a_download_never_replaces_what_is_stored(uri, bucket, monkeypatch):
+    def break_off(source, target, copy=fs.copy_files, **options):
+        copy(source, target, **options)
+        if target.endswith("stats.jsonl") and "source_filesystem" in options:
+            os.truncate(target, 5)
+            raise OSError("the connection was lost")
+
+    pretrain(uri)
+    size = bucket.Object("one/stats.jsonl").content_length
+    monkeypatch.setattr(fs, "copy_files", break_off)
+    with pytest.raises(ellm.InputError, match="the connection was lost"):
+        ellm.resume(uri, steps=4000, progress=False)
+    assert bucket.Object("one/stats.jsonl").content_length == size > 5
