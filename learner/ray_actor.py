@@ -53,6 +53,9 @@ class RemoteLearner:
         call, self._reporting = self._reporting, None
         return _result(call)
 
+    def finish(self) -> bool:
+        return self._call("finish")
+
     def weights(self) -> Checkpoint:
         return self._call("weights")
 

@@ -105,6 +105,8 @@ class Supervisor:
             self.uploader.retry()
             row = self._take_round(learner, validate)
             goes_on = self._callback_agrees(row) and not self.monitor.report.done
+            if not goes_on:
+                _finish(learner)
             has_news = self.monitor.report.progress.steps > self.saved
             if not goes_on or (has_news and time.monotonic() > due):
                 self._record(learner.report())
@@ -169,6 +171,13 @@ class Supervisor:
     def _writing(self) -> Iterator[None]:
         with undisturbed(), writing_to(self.folder.path):
             yield
+
+
+def _finish(learner: Learner) -> None:
+    """Has the last captions graded, even if it is a callback that ends the run."""
+    with interruptible(after=ROUND_SECONDS):
+        while not learner.finish():
+            pass
 
 
 def _close(learner: Learner) -> None:
