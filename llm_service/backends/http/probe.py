@@ -94,7 +94,8 @@ class _Search:
         model, is_ollama = self._model, bool(self._model.connection.ollama_url)
         plain = None
         if not chat:
-            if not is_ollama and await self._tried(model.echo(PROBE)):
+            echoed = None if is_ollama else await self._tried(model.echo(PROBE))
+            if echoed:
                 return Way(chat=False, scoring="echo")
             plain = await self._tried(model.complete(PROBE, 1, top=True))
             plain = plain or await self._tried(model.complete(PROBE, 1))
