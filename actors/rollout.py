@@ -76,6 +76,8 @@ class RolloutSpec:
     definitions: Definitions = field(default_factory=Definitions)
 
     def create_envs(self, count: int, *, pays: bool) -> BatchedEnv:
+        # Each opens an env for a moment, and a simulator may have no room for it later.
+        _ = self.flag_actions, self.discovers
         env = self.env
         if METHOD.load(self.method).pays_attempts and not self.task:
             env = env.model_copy(update=load_environment(env).attempt_settings)

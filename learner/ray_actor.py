@@ -66,6 +66,9 @@ class RemoteLearner:
         checkpoint.arrays["replay"] = self._replay
         return checkpoint
 
+    def close_envs(self) -> None:
+        self._call("close_envs")
+
     def restore(self, checkpoint: Checkpoint) -> None:
         self._call("restore", checkpoint)
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from actors.envs.registry import describe_envs
+from actors.envs.signature import env_signature
 from actors.fragment import Fragment, NewTexts
 from actors.goals.practice import NO_DEED
 from actors.observers.silence import Silence
@@ -63,6 +65,7 @@ class Trainer:
         self._finished = False
         self._prerequisites = Prerequisites()
         self._env_statistics = plan.rollout.env_statistics
+        self._env_signature = env_signature(describe_envs(plan.rollout.env))
         self._restarts_reported = 0
         self._snapshot_at = 0.0
 
@@ -81,6 +84,10 @@ class Trainer:
                 self._curator.finish(self.progress.steps)
         self._finished = not self._curator or self._curator.is_finished
         return self._finished
+
+    def close_envs(self) -> None:
+        """Has the actors close their envs. They start new episodes with their next fragment."""
+        self._sampler.close_envs()
 
     def close(self) -> None:
         self._stack.close()
@@ -161,6 +168,7 @@ class Trainer:
             "progress": asdict(self.progress),
             "texts": self.memory.texts.texts[1:],
             "env_statistics": self._env_statistics,
+            "env_signature": self._env_signature,
             **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
             **({"prerequisites": self._prerequisites.export()} if self._network.orders else {}),
         }

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from actors.envs.batched import BatchedEnv
 from actors.envs.crafter import settings as crafter
@@ -37,6 +37,12 @@ class AllEnvSettings(housekeep.HousekeepSettings, crafter.CrafterSettings):
 
     name: Annotated[str, ENVIRONMENT] = Field(default="crafter", min_length=1)
     """`crafter`, `housekeep`, `minihack`, `nethack`, an entry point's name, or `module:Class`."""
+
+    @model_validator(mode="after")
+    def _check_observation(self) -> Self:
+        if self.observation == "numbers" and self.name in ENVIRONMENT.built_in:
+            raise ValueError("observation=numbers is for an environment of your own")
+        return self
 
 
 def load_environment(settings: AllEnvSettings) -> Environment:

@@ -67,7 +67,8 @@ class EpsilonGreedy:
         draws = self._draw(indices, states.observations)
         self.explored = draws <= self.epsilon
         self._choose(self.q_function, states, ~self.explored, actions, orders)
-        if self.exploration.by_goals and goals.size:
+        has_flags = self.texts.conditioning.match_size == len(self.flag_actions)
+        if self.exploration.by_goals and goals.size and has_flags:
             shares = self.rng.random(len(indices))
             aimed = self.explored & (shares < self.exploration.by_goals)
             self._aim_at_goals(goals, np.flatnonzero(aimed), shares, actions)

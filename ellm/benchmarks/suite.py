@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from actors.envs.random_play import random_play
-from actors.envs.registry import create_envs
+from actors.envs.registry import create_envs, envs_at_once
 from ellm.benchmarks.meters import rates
 from ellm.benchmarks.replay import replay_bytes
 from ellm.benchmarks.scaling import measure_scaling
@@ -40,6 +40,7 @@ def measure(
 
 def _time_environment(settings: Settings, seconds: float) -> dict[str, float]:
     """As an actor has it: observed and captioned."""
-    with closing(create_envs(settings.env, WORLDS)) as envs:
+    count = envs_at_once(settings.env, WORLDS, settings.actors.envs)
+    with closing(create_envs(settings.env, count)) as envs:
         play = random_play(envs, lambda each: (envs.observe(each), envs.captions_for_llm(each)))
         return rates({settings.env.name: (len(step.captions) for step in play)}, seconds)

@@ -87,9 +87,11 @@ def with_agent(settings: Settings, source: RunFolder) -> "tuple[Settings, Frozen
     if settings.transfer.mode == "scratch":
         return settings, None
     from ellm.agent.agent import stored_weights
+    from ellm.agent.compatibility import as_trained
     from learner.dqn.frozen import FrozenPolicy
 
     agent = FrozenPolicy.from_checkpoint(stored_weights(source))
+    settings = as_trained(settings, agent)
     weights = b"".join(agent.weights[name].tobytes() for name in sorted(agent.weights))
     digest = hashlib.sha256(weights).hexdigest()[:16]
     return load_settings(settings, overrides={"transfer.source": digest}), agent

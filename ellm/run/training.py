@@ -13,6 +13,7 @@ from actors.envs.registry import describe_envs
 from actors.goals.filter import GoalFilter
 from actors.rollout import RolloutSpec
 from ellm.agent.agent import Agent
+from ellm.agent.compatibility import as_trained
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.monitoring.monitor import Monitor
@@ -64,6 +65,8 @@ def train(
             if resuming := folder.has_run:
                 stack.enter_context(folder.locked())
                 checkpoint = starting_point(folder, settings)
+            if checkpoint:
+                settings = as_trained(settings, FrozenPolicy.from_checkpoint(checkpoint))
             services = stack.enter_context(rollout_services(settings, address))
             if resuming and not folder.finished:  # a finished one stays so until it takes a step
                 folder.reopen(settings.steps)
@@ -142,6 +145,7 @@ def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
             pretrained = FrozenPolicy.from_checkpoint(load_checkpoint(folder.pretrained))
         except InputError as error:
             raise InputError(f"the run's copy of its pretrained agent is lost: {error}") from None
+        spec = replace(spec, env_statistics=pretrained.env_statistics)
     return Plan(
         rollout=replace(spec, guide=pretrained) if mode == "guided" else spec,
         learner=settings.learner,

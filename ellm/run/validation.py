@@ -4,6 +4,7 @@ import math
 import shutil
 from typing import Any
 
+from actors.envs.registry import ENVIRONMENT
 from actors.rollout import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.config.settings import Settings
@@ -14,6 +15,9 @@ from ellm_common.signals import undisturbed
 from learner.checkpoint import Checkpoint, list_checkpoints, load_checkpoint, save_checkpoint
 from learner.ray_actor import Learner
 from learner.report import Report
+
+FEW_ENVS = 8
+"""Actors with so few may have all that a simulator takes, and lose little by closing them."""
 
 
 class Validator:
@@ -36,6 +40,9 @@ class Validator:
         if steps // every == self._steps // every and steps < self._settings.steps:
             return {}
         self._steps, weights = steps, learner.weights()
+        own = self._settings.env.name not in ENVIRONMENT.built_in
+        if own and self._settings.actors.envs <= FEW_ENVS:
+            learner.close_envs()
         agent = Agent(self._spec, weights, self._settings, series=(1,))
         scores = agent.scores(agent.play())
         score = scores.get(headline(scores, self._settings.transfer.task).key, 0)

@@ -6,7 +6,7 @@ from contextlib import closing
 from tqdm import tqdm
 
 from actors.envs.random_play import random_play
-from actors.envs.registry import create_envs, load_environment
+from actors.envs.registry import create_envs, envs_at_once, load_environment
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
 from ellm.run.services import local_llm
@@ -21,7 +21,8 @@ def warm(
     settings: Settings, captions: Sequence[str] | None, steps: int | None, progress: bool
 ) -> dict[str, int]:
     size = settings.llm.batch_size
-    with local_llm(settings) as access, closing(create_envs(settings.env, WORLDS)) as envs:
+    count = envs_at_once(settings.env, WORLDS, settings.actors.envs)
+    with local_llm(settings) as access, closing(create_envs(settings.env, count)) as envs:
         if captions is None and steps is None:
             covered = envs.covering_captions and not run_strategy(settings).asks_per_state
             captions, steps = (envs.covering_captions, None) if covered else (None, OPEN_STEPS)

@@ -62,6 +62,7 @@ class GoalRunner(EnvRunner):
     def stop(self) -> None:
         if self._rollout:
             self._rollout.close()
+            self._rollout = None
 
     def assert_healthy(self) -> None:
         """A runner that answers is healthy."""

@@ -38,6 +38,9 @@ class LocalSampler:
         requests, self._requests = self._requests, []
         return [(1, self._runner.sample(**request)) for request in requests]
 
+    def close_envs(self) -> None:
+        self._runner.stop()
+
 
 class RemoteSampler:
     """An actor that fails is replaced. The new one gets work once it answers a ping.
@@ -103,6 +106,11 @@ class RemoteSampler:
         ready, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
         results = [self._finish(call) for call in ready]
         return [result for result in results if result]
+
+    def close_envs(self) -> None:
+        """Waits until each actor that is up has ended its fragment, and closed its envs."""
+        stops = [self._runners[actor].stop.remote() for actor in (*self._idle, *self._ordered)]
+        ray.wait(stops, num_returns=len(stops), timeout=self._patience)
 
     def close(self) -> None:
         """Each actor that is up gets a moment to close its environments."""

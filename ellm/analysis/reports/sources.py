@@ -16,7 +16,7 @@ import numpy as np
 
 from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
-from actors.envs.registry import ENVIRONMENT, TASK, AllEnvSettings, create_envs
+from actors.envs.registry import ENVIRONMENT, TASK, AllEnvSettings, create_envs, envs_at_once
 from ellm.analysis.recordings import Recording, is_first_copy, parse_stats, run_or_file
 from ellm.config.loading import (
     FIELDS,
@@ -270,10 +270,12 @@ def _random_baseline(beside: Group) -> Group | None:
     env = beside.setup.model_copy(update=fastest)
     batched = ENVIRONMENT.load(name).batch is not Environment.batch
     count = 500 if batched and name in ENVIRONMENT.built_in else 50  # the others may be slow
+    at_once, episodes = envs_at_once(env, count, beside.settings.actors.envs), []
     try:
-        with closing(create_envs(env, count, task, options)) as envs:
-            list(random_play(envs, restart=False))
-            episodes = envs.episodes(np.arange(count))
+        for start in range(0, count, at_once):
+            with closing(create_envs(env, min(at_once, count - start), task, options)) as envs:
+                list(random_play(envs, seed=start, restart=False))
+                episodes += envs.episodes(np.arange(envs.count))
     except (UserCodeError, InputError) as error:
         logger.warning("Leaving out the random baseline of %s: %s", beside.benchmark, error)
         return None

@@ -1,13 +1,15 @@
 """An agent meets its environment again as it was in training, or else is refused."""
 
+import os
 from contextlib import closing
+from pathlib import Path
 from types import MappingProxyType
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import wrappers
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 import ellm
@@ -29,11 +31,6 @@ class Dial(gymnasium.Env):
     """It shows a sample of its space at each of four steps, and pays the action's number."""
 
     observation_space, action_space = Box(99, 101, (2,)), Discrete(3, start=-1)
-    open = most_open = 0
-
-    def __init__(self):
-        Dial.open += 1
-        Dial.most_open = max(Dial.most_open, Dial.open)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -45,9 +42,6 @@ class Dial(gymnasium.Env):
         self.time += 1
         reward = action + self.np_random.random()
         return self._sample(), reward, self.time == 4, False, {"time": self.time}
-
-    def close(self):
-        Dial.open -= 1
 
     def _sample(self):
         self.observation_space.seed(int(self.np_random.integers(2**31)))
@@ -107,6 +101,14 @@ def trained(tmp_path, name, **overrides):
     return serial(tmp_path, "run", **SMALL | {"env.name": f"{__name__}:{name}"} | overrides)
 
 
+def transferred(run, mode="finetune"):
+    out = run.path.with_name(mode)
+    given = {"serial": True, "cache.dir": run.path.with_name("cache")}
+    return ellm.transfer(
+        run, task="game_score", mode=mode, steps=20, out=out, overrides=given, progress=False
+    )
+
+
 def state_of(run):
     return load_checkpoint(run.path / "checkpoints", files=[]).state
 
@@ -157,9 +159,10 @@ def test_an_agent_always_sees_its_observations_as_training_scaled_them(tmp_path,
         agent.play(lambda loop, _: seen.append(loop.envs))
     assert seen[0].statistics() == before
 
-    ellm.resume(run, steps=220, progress=False)
-    counts = [each["obs_rms"]["count"] for each in (before, state_of(run)["env_statistics"])]
-    assert counts[0] < counts[1] < 1.3 * counts[0]
+    downstream = transferred(run, "guided" if name == "Single" else "finetune")
+    for later in (downstream, ellm.resume(run, steps=220, progress=False)):
+        counts = [each["obs_rms"]["count"] for each in (before, state_of(later)["env_statistics"])]
+        assert counts[0] < counts[1] < 1.3 * counts[0]
 
 
 def test_a_normaliser_that_has_gone_is_refused(tmp_path, monkeypatch):
@@ -217,10 +220,82 @@ def released(tmp_path_factory):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("use", [ellm.evaluate, ellm.load_agent])
+@pytest.mark.parametrize("use", [ellm.evaluate, ellm.load_agent, ellm.resume, transferred])
 def test_a_changed_environment_is_refused(released, monkeypatch, change, use):
     monkeypatch.setattr(Dial, "observation_space", MultiDiscrete([2, 4, 4]))
     *attribute, message = CHANGES[change]
     monkeypatch.setattr(*attribute)
     with pytest.raises(ellm.InputError, match=f"has changed since.*{message}"):
         use(released)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [
+        (Dial, "action_space", Discrete(3)),
+        (Dial, "observation_space", Dict(a=Box(0, 1), b=Box(0, 1))),
+        (ListedDials, "deeds", {"turn it up": 1, "look": None, "wait": None}),
+    ],
+)
+def test_a_change_that_keeps_the_networks_shape_is_refused(listed, monkeypatch, owner, name, value):
+    monkeypatch.setattr(owner, name, value)
+    with pytest.raises(ellm.InputError, match="has changed since"):
+        ellm.load_agent(listed)
+
+
+@pytest.fixture(scope="module")
+def listed(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("listed"), "ListedDials", method="everything")
+
+
+def test_a_released_run_that_took_an_image_as_a_vector_goes_on_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(Dial, "observation_space", Box(0, 1, (3 * 32 * 32,)))
+    as_released(run := trained(tmp_path, "Dials"))
+    monkeypatch.setattr(Dial, "observation_space", Box(0, 1, (3, 32, 32)))
+    assert ellm.evaluate(run)["game_reward"] == run.summary["game_reward"]
+    assert state_of(transferred(run))["network"]["numbers"] == 3 * 32 * 32
+    assert ellm.resume(run, steps=220, progress=False).summary["steps"] == 220
+    with ellm.load_agent(run) as agent, agent.make_env() as env:
+        assert agent.act(*env.reset(seed=0)) in env.action_space
+
+
+class OnlyClient(Dial):
+    """It holds a file for as long as it is open, so a second one fails, in whichever process."""
+
+    def __init__(self):
+        self.seat = Path(os.environ["DIAL_SEAT"])
+        self.seat.touch(exist_ok=False)
+
+    def close(self):
+        self.seat.unlink()
+
+
+class OneSeat(Dials):
+    def make(self):
+        return OnlyClient()
+
+
+class OwnMethod(ellm.Method):
+    pass
+
+
+@pytest.mark.parametrize("in_one_process", [True, pytest.param(False, marks=pytest.mark.extended)])
+def test_a_simulator_that_takes_one_client_is_enough(tmp_path, monkeypatch, in_one_process):
+    monkeypatch.setenv("DIAL_SEAT", str(seat := tmp_path / "seat"))
+    given = {"actors.envs": 1, "eval.episodes": 3, "eval.every": 64, "serial": in_one_process}
+    run = trained(tmp_path, "OneSeat", **given)
+    assert ellm.metrics(run).eval_game_reward.count() >= 3
+    assert ellm.evaluate(run)["game_reward"] == run.summary["game_reward"]
+    assert len(ellm.play_agent(run, episodes=2)["episodes"]) == 2
+    assert ellm.record_dataset(run, tmp_path / "data", episodes=2)["steps"] == 8
+    assert "random" in ellm.report(run, out=tmp_path / "report").read_text()
+    with ellm.load_agent(run) as agent, agent.make_env() as env:
+        assert agent.act(*env.reset(seed=0)) in env.action_space
+    own = {"env.name": f"{__name__}:OneSeat", "method": f"{__name__}:OwnMethod", "actors.envs": 1}
+    assert ellm.check_environment(overrides=own, steps=50)["warnings"] == []
+    assert not seat.exists()
+
+
+def test_an_agent_without_an_encoder_is_exported_from_a_described_environment(tmp_path):
+    run = trained(tmp_path, "Dials", **{"learner.epsilon_goals": 0.75})
+    assert list(ellm.export_agent(run, tmp_path / "agent.onnx")["inputs"]) == ["observations"]
