@@ -4,6 +4,8 @@ import logging
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ellm_common.limits import core_limit
+
 if TYPE_CHECKING:
     import torch
 
@@ -14,6 +16,8 @@ def choose_device(gpus: float | None, section: str) -> "torch.device":
     """For the `gpus` of a section of the settings. Apple's GPU is used only on request."""
     import torch
 
+    if torch.get_num_threads() > core_limit():  # torch counts the host's cores
+        torch.set_num_threads(core_limit())
     if gpus != 0 and torch.cuda.is_available():
         return torch.device("cuda")
     if gpus and torch.backends.mps.is_available():

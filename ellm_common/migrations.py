@@ -8,7 +8,7 @@ from typing import Any
 
 Stored = dict[str, Any]
 
-_SETTINGS_BEFORE_THEY_EXISTED = {
+_SETTINGS_BEFORE_THEY_EXISTED: dict[str, Stored] = {
     "reward": {"rarity": 0, "repeats": 0, "once": []},
     "learner": {"double": True, "blocks": 0, "grid": False, "epsilon_goals": 0},
 }

@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from functools import partial
 
 import ray
-from ellm_common.limits import core_limit
 
+from ellm_common.limits import core_limit
 from ellm_common.ray_actors import start_service
 from llm_service.backends.base import create_backend
 from llm_service.cache.base import CacheSource

@@ -6,10 +6,8 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from ellm_common.parts import NAME, NO_OPTIONS, OptionValues, PartKind
+from ellm_common.secrets import API_KEY_VARIABLE
 from ellm_common.settings import Options, Patterns
-
-API_KEY_VARIABLE = "ELLM_API_KEY"
-REDIS_PASSWORD_VARIABLE = "ELLM_REDIS_PASSWORD"
 
 BACKEND = PartKind(
     "llm.backend",

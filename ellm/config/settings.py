@@ -63,7 +63,7 @@ class DashboardSettings(Options):
     enabled: bool = True
     """Whether a run serves its live page."""
     host: str = Field(default="127.0.0.1", min_length=1)
-    """The address to serve it on. The page has no password."""
+    """The address to serve it on. Whoever reaches it can read the page."""
     port: int = Field(default=8270, ge=0, le=65_535)
     """Its port. If that is taken, or 0, any free one."""
     orders: bool | None = None

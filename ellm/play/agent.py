@@ -20,7 +20,7 @@ from ellm.agent.compatibility import as_trained
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
 from ellm.play.follower import Follower
-from ellm.play.orders import ground, known_goals
+from ellm.play.orders import ground, known_goals, listed_goals
 from ellm.play.world import World
 from ellm_common.errors import InputError
 from learner.checkpoint import Checkpoint
@@ -133,13 +133,14 @@ class Agent:
         return chosen, values[0] if batch is None else values
 
     def understand(self, order: str) -> str | None:
-        """The one of `known_goals` that an order in free words means, or None if it means none."""
+        """Returns the goal that an order in free words means, or None if it means none."""
         if not isinstance(order, str) or not 0 < len(order.strip()) <= MAX_ORDER_LENGTH:
             raise InputError(f"an order is a text of 1 to {MAX_ORDER_LENGTH} characters")
         if not (self.settings.active_policy.sees_goals and (similarity := self.spec.similarity)):
             raise InputError("this agent was trained without seeing goals, so it takes no orders")
         if order not in self._understood:
-            self._understood[order] = ground(order, self.known_goals, similarity, lambda: self._llm)
+            known, listed = self.known_goals, self._listed_goals
+            self._understood[order] = ground(order, known, similarity, lambda: self._llm, listed)
         return self._understood[order]
 
     def orders(self, goals: Sequence[str] | str) -> list[str]:
@@ -210,6 +211,10 @@ class Agent:
     def _follower(self, place: int) -> Follower:
         seed = np.random.SeedSequence([self.settings.seed, place])
         return Follower(self.spec, self.policy, seed, self._prerequisites)
+
+    @cached_property
+    def _listed_goals(self) -> dict[str, str | None]:
+        return listed_goals(self._checkpoint, describe_envs(self.settings.env))
 
     @cached_property
     def _llm(self) -> LLMAccess:

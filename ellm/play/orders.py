@@ -77,7 +77,7 @@ def ground(
     scores = {
         skills[at]: checks[at].margin(answers) + NEARNESS_WEIGHT * nearness[at] for at in checks
     }
-    least = max(FITS, max(scores.values()) - CLOSE)
+    least = max([FITS, *(score - CLOSE for score in scores.values())])
     fitting = sorted(skill for skill in scores if scores[skill] > least)
     if len(fitting) > 1:
         asked = _prompt(

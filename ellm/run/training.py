@@ -58,7 +58,7 @@ def train(
         with interruptible():
             check_wandb(settings)
             settings = pin_models(settings)
-            check_memory(settings)
+            check_memory(settings, address)
             if progress:
                 stack.enter_context(notices_on_stderr(unless_handled=True))
             checkpoint = None

@@ -12,6 +12,7 @@ from typing import Any
 from ellm.config.loading import ConfigSource
 from ellm.config.parts import load_run_settings
 from ellm.config.settings import Settings
+from ellm.store.outputs import OutputFile
 from ellm_common.errors import InputError
 from ellm_common.files import check_version, read_json_lines, replacing
 from ellm_common.urls import redact
@@ -75,13 +76,9 @@ def export_cache(
     force: bool = False,
 ) -> int:
     """Writes every entry to `file`, and returns how many. Only `force` overwrites a file."""
-    path, count = Path(file).expanduser(), 0
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"{path} is not a file name in a folder that exists")
-    if path.exists() and not force:
-        raise InputError(f"{path} exists; choose another name, or overwrite it with --force")
+    export, count = OutputFile.checked(file, force), 0
     settings = load_run_settings(config, preset=preset, overrides=overrides)
-    with _store(settings) as (store, _), replacing(path) as output:
+    with _store(settings) as (store, _), export.draft() as draft, replacing(draft) as output:
         output.write(json.dumps({"format": FORMAT, "version": FORMAT_VERSION}) + "\n")
         for page in store.pages():
             output.writelines(

@@ -90,8 +90,9 @@ class RunFolder:
         """What a run left that died while it was creating the folder does not count."""
         if self.path.is_file():
             raise InputError(f"{self.location} is a file; choose another --out")
-        names = {path.name.removesuffix(".partial") for path in self.path.glob("*")}
-        leftovers = {_LOCK, *_FIRST_FILES} if _LOCK in names else set()
+        names = {path.name for path in self.path.glob("*")}
+        drafts = {name for name in names if name.endswith(".partial")}
+        leftovers = {_LOCK, *_FIRST_FILES, *drafts} if _LOCK in names else set()
         if self.has_run or names - leftovers:
             raise InputError(f"{self.location} is not an empty folder; choose another --out")
 

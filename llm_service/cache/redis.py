@@ -11,10 +11,10 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
+from ellm_common.secrets import REDIS_PASSWORD_VARIABLE
 from ellm_common.urls import redact
 from llm_service.cache.base import FORMAT_VERSION, PAGE_SIZE, CacheError, Entry, decode, encode
 from llm_service.queries import Goals
-from llm_service.settings import REDIS_PASSWORD_VARIABLE
 
 PREFIX = f"ellm:v{FORMAT_VERSION}:goals:"
 JOURNAL = f"ellm:v{FORMAT_VERSION}:journal"

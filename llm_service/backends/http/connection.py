@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from ellm_common.secrets import API_KEY_VARIABLE
 from llm_service.allowance import Allowance
 from llm_service.backends.http.faults import (
     GarbledError,
@@ -23,7 +24,7 @@ from llm_service.backends.http.faults import (
 )
 from llm_service.backends.http.parameters import Json, adapted, blamed
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.settings import API_KEY_VARIABLE, LLMSettings
+from llm_service.settings import LLMSettings
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from ellm_common.secrets import API_KEY_VARIABLE
 from llm_service.errors import LLMError, LLMRefusedError
-from llm_service.settings import API_KEY_VARIABLE
 
 _PASSING_STATUSES = (408, 409, 429)
 _NO_QUOTA = "insufficient_quota"

@@ -1,16 +1,18 @@
 """An order for something that a run lists, but has not reached, is never played as another goal."""
 
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import ellm
 from actors.envs.registry import describe_envs
 from actors.goals.book import Goal, GoalBook
 from ellm.config.settings import Settings
 from ellm.play import orders
 from ellm.play.orders import ground, known_goals, listed_goals
-from learner.checkpoint import load_checkpoint
+from learner.checkpoint import load_checkpoint, save_checkpoint
 from tests.helpers.servers import ROOT
 
 
@@ -84,3 +86,11 @@ def test_a_discovered_caption_that_is_no_goal_is_refused(checkpoint, understand,
     checkpoint.state["catalogue"] = {"entries": {each: {"text": each} for each in (good, bad)}}
     assert list(map(understand, (good, "drink from the fountain"))) == [good, good]
     assert (understand(bad), understand("from the vat")) == (None, None)
+
+
+def test_an_agent_plays_a_listed_goal_as_itself(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "stored" / "v1", tmp_path / "v1"))
+    monkeypatch.setattr(orders, "QueryClient", Credulous)
+    save_checkpoint(tmp_path / "v1" / "run" / "checkpoints", 700, checkpoint)
+    [goal] = ellm.play_agent("run", goals="chop tree", max_steps=3)["goals"]
+    assert (goal["understood_as"], goal["plan"]) == ("chop tree", ["chop tree"])

@@ -91,3 +91,8 @@ def test_a_folder_takes_one_command_at_a_time(run, tmp_path):
         (out / "a").write_text("first")
     with output_folder(out):
         assert contents(out) == {out / "a": b"first"}
+
+
+def test_a_forced_cache_export_spares_a_runs_files(run, tmp_path):
+    with pytest.raises(ellm.InputError, match="belongs to the run"):
+        ellm.export_cache(run / "stats.jsonl", overrides={"cache.dir": tmp_path}, force=True)
