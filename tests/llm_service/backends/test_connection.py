@@ -164,8 +164,8 @@ def test_a_failure_is_told_while_it_is_retried_and_forgotten_after(llm_server, s
     assert after.failure == ""
 
 
-def test_an_outage_logs_no_traceback(llm_server, caplog):
-    llm_server.down = True
+def test_an_outage_logs_no_traceback_for_the_requests_still_under_way(llm_server, caplog):
+    llm_server.answer = lambda _, request: 503 if "thing0." in request["prompt"] else 20.0
     with closing(LocalLLM(serve(llm_server))) as llm, pytest.raises(LLMError, match="503"):
         llm.submit([prompt(each) for each in range(40)])
     del llm
