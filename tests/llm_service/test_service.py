@@ -65,6 +65,22 @@ def test_a_caller_that_gives_up_does_not_cancel_for_the_others():
     assert asyncio.run(scenario()) == [("do thing 1",)]
 
 
+def test_closing_ends_every_task_before_the_loop_stops():
+    backend = FakeBackend()
+    backend.seconds, service = 60, serve(backend)
+
+    async def scenario():
+        asked = asyncio.create_task(service.answer([ask(n) for n in range(9)]))
+        while not backend.batches:
+            await asyncio.sleep(0)
+        await service.close()
+        assert asyncio.all_tasks() <= {asked, asyncio.current_task()}
+        with pytest.raises(LLMError, match="closed"):
+            await asked
+
+    asyncio.run(scenario())
+
+
 def test_an_error_is_raised_and_never_cached():
     backend, cache = FakeBackend(), DictCache()
     llm = LocalLLM(serve(backend, cache))

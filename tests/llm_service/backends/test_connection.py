@@ -1,7 +1,6 @@
 """What a request to a server gives away, what it may cost, and how its failure is told."""
 
 import asyncio
-import gc
 import socket
 import threading
 from contextlib import closing
@@ -164,13 +163,17 @@ def test_a_failure_is_told_while_it_is_retried_and_forgotten_after(llm_server, s
     assert after.failure == ""
 
 
-def test_an_outage_logs_no_traceback_for_the_requests_still_under_way(llm_server, caplog):
+def test_an_outage_leaves_no_task_to_print_a_traceback_at_the_end(llm_server):
     llm_server.answer = lambda _, request: 503 if "thing0." in request["prompt"] else 20.0
-    with closing(LocalLLM(serve(llm_server))) as llm, pytest.raises(LLMError, match="503"):
-        llm.submit([prompt(each) for each in range(40)])
-    del llm
-    gc.collect()
-    assert [each.message for each in caplog.records if each.name == "asyncio"] == []
+    service = serve(llm_server, retries=0)
+
+    async def scenario():
+        with pytest.raises(LLMError, match="503"):
+            await service.answer([prompt(each) for each in range(40)])
+        await service.close()
+        return asyncio.all_tasks() - {asyncio.current_task()}
+
+    assert asyncio.run(scenario()) == set()
 
 
 def test_thoughts_that_only_the_total_counts_are_counted(llm_server):
