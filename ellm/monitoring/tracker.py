@@ -49,6 +49,8 @@ class Tracker:
         """`carried` is the monitor's state at the checkpoint that the run goes on from."""
         self.state = "starting"
         self.incarnation_queries = {"earlier": carried.get("llm_queries", 0)}
+        self.incarnation_requests = {"earlier": carried.get("llm_requests", 0)}
+        """What counts towards `llm.max_queries`, in each incarnation of the LLM service."""
         self.goals = GoalHistory(carried.get("goals"))
         self.services_down: set[str] = set()
         self.llm_activity = ""
@@ -101,6 +103,8 @@ class Tracker:
         self._wall_seconds, self._recent, self._curve = wall_seconds, recent, curve
 
     def add_llm(self, stats: LLMStats) -> None:
+        known = self.incarnation_requests.get(stats.incarnation, 0)
+        self.incarnation_requests[stats.incarnation] = max(known, stats.requests)
         if stats.queries >= self.incarnation_queries.get(stats.incarnation, 0):  # replies may cross
             self.incarnation_queries[stats.incarnation], self._queue = stats.queries, stats.queue
             self.llm_activity = public_line(stats.activity)
@@ -157,6 +161,7 @@ class Tracker:
             "cache_tiers": tiers,
             "lookups": {tier.name.lower(): progress.lookups[tier] for tier in Tier},
             **self.llm_totals(),
+            "llm_requests": sum(self.incarnation_requests.values()),
             "llm_activity": self.llm_activity,
             "llm_queue": self._queue,
             "llm_batch_size": self._mean(recent, "llm", "queries", "batches"),

@@ -19,6 +19,7 @@ from ellm.monitoring.states import as_of_now, this_process
 from ellm.monitoring.terminal import printable
 from ellm.monitoring.tracker import Tracker, describe_run
 from ellm.store.run_folder import STATUS_FILE, RunFolder
+from ellm_common.errors import InputError
 from ellm_common.secrets import VARIABLES
 from learner.report import Progress, Report
 from llm_service.cache.address import CacheAddress
@@ -45,6 +46,14 @@ def side_overrides(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     return values
 
 
+def _earlier_requests(folder: RunFolder, carried: Mapping[str, Any]) -> int:
+    """Reads the last status, since what was asked after the checkpoint has been paid for too."""
+    answered = carried.get("llm_queries", 0)
+    with suppress(InputError, TypeError):
+        return max(answered, folder.read_json(STATUS_FILE).get("llm_requests", 0))
+    return answered
+
+
 class Watcher:
     def __init__(
         self,
@@ -64,6 +73,7 @@ class Watcher:
         self._reward: Any = spec.similarity
         self._cache = cache.open() if cache else None
         actors = 1 if settings.serial else settings.actors.count
+        carried = {**carried, "llm_requests": _earlier_requests(folder, carried)}
         self._tracker = Tracker(describe_run(settings, folder), actors, carried, earlier)
         self._gauges = None if settings.serial else Gauges(folder.name)
         self._lock = threading.Lock()
@@ -90,6 +100,7 @@ class Watcher:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._stopping.set()
         self._thread.join()
+        self.llm_totals(exact=True)
         if self._folder.finished:
             self.announce("finished")
         elif error is None or is_stop_request(error):
@@ -164,7 +175,7 @@ class Watcher:
         tracker = self._tracker
         with self._lock:
             if self._llm and tracker.add_llm not in self._calls:
-                self._calls[tracker.add_llm] = self._llm.stats(dict(tracker.incarnation_queries))
+                self._calls[tracker.add_llm] = self._llm.stats(dict(tracker.incarnation_requests))
             if not isinstance(self._reward, RemoteSimilarity):
                 if self._reward:
                     tracker.add_reward(self._reward.stats())

@@ -18,6 +18,7 @@ from llm_service.service import GoalService
 from llm_service.settings import LLMSettings
 from tests.helpers.fake_server import FakeServer, goals_for
 from tests.helpers.fakes import DictCache
+from tests.helpers.runs import serial
 
 KEY = "hunter2"
 
@@ -183,3 +184,13 @@ def test_thoughts_that_only_the_total_counts_are_counted(llm_server):
         llm.submit([prompt()])
         stats = llm.stats().result()
     assert (stats.prompt_tokens, stats.reply_tokens) == (21, 64)
+
+
+def test_failed_requests_before_any_checkpoint_count_after_a_resume(llm_server, tmp_path):
+    llm_server.script = [503] * 99
+    own = {"llm.max_queries": 7, "llm.retries": 20}
+    with pytest.raises(ellm.RunError, match="max_queries=7"):
+        serial(tmp_path, "run", **llm_server.settings, **own)
+    with pytest.raises(ellm.RunError, match="max_queries=9"):
+        ellm.resume(tmp_path / "run", overrides={"llm.max_queries": 9}, progress=False)
+    assert len(llm_server.requests) == 9
