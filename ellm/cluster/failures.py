@@ -35,9 +35,6 @@ def true_cause(error: BaseException) -> BaseException:
 
 def frames_of(error: BaseException) -> list[FrameSummary]:
     """Lists the calls that led to an error, on into other processes, whose calls come as text."""
-    frames = list(extract_tb(error.__traceback__))
-    while isinstance(error, RayTaskError):
-        remote = _FRAME.findall(error.traceback_str)
-        frames += [FrameSummary(file, int(line), name) for file, line, name in remote]
-        error = error.cause
-    return frames
+    remote = _FRAME.findall(str(error)) if isinstance(error, RayTaskError) else []
+    local = extract_tb(error.__traceback__)
+    return [*local, *(FrameSummary(file, int(line), name) for file, line, name in remote)]

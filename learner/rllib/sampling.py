@@ -116,7 +116,8 @@ class RemoteSampler:
         """Each actor that is up gets a moment to close its environments."""
         stops = [runner.stop.remote() for runner in self._runners.values()]
         try:
-            ray.wait(stops, num_returns=len(stops), timeout=STOP_SECONDS)
+            for stop in ray.wait(stops, num_returns=len(stops), timeout=STOP_SECONDS)[0]:
+                _check_stop(stop)
         finally:
             for runner in self._runners.values():
                 ray.kill(runner)
@@ -152,3 +153,13 @@ class RemoteSampler:
             raise RunError(
                 f"every rollout actor has been down for {outage:.0f} s: {self._last_failure}"
             )
+
+
+def _check_stop(call: Any) -> None:
+    """Tells of an env's error in one line, where Ray would print its traceback."""
+    try:
+        ray.get(call)
+    except RayTaskError as error:
+        logger.warning("Warning: an actor's envs did not close: %r", error.cause)
+    except RayError:  # the actor has died, and its envs with it
+        pass

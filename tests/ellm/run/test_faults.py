@@ -14,6 +14,7 @@ import ellm
 from learner.checkpoint import load_checkpoint
 from learner.trainer import Trainer
 from llm_service.cache.sqlite import SqliteCache
+from tests.ellm.run.test_interruptions import updates_due
 from tests.helpers.fake_server import goals_for
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import check_logs, check_rewards, rows, saved_steps, serial, status, summary
@@ -29,7 +30,7 @@ def start(tmp_path, name="run", **settings):
 def finish(folder, more=1500):
     total = saved_steps(folder) + more
     run = ellm.resume(folder, steps=total, overrides={"serial": True}, progress=False)
-    assert (run.summary["steps"], run.summary["updates"]) == (total, (total - 1000) * 3 // 256)
+    assert (run.summary["steps"], run.summary["updates"]) == (total, updates_due(folder, total))
     check_logs(folder)
 
 

@@ -42,6 +42,11 @@ def resume(folder, **options):
     return ellm.resume(folder, progress=False, **options)
 
 
+def updates_due(folder, steps):
+    learner = ellm.load_settings(folder / "config.json").learner
+    return (steps - learner.learning_starts) * learner.samples_per_insert // learner.batch_size
+
+
 def resume_by_command(folder, steps, started):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     started.set()
@@ -79,7 +84,7 @@ def test_signals_at_random_moments_lose_no_finished_work(run):
         assert all((run / name).read_bytes().startswith(kept[name]) for name in kept)
         assert first in [json.loads(path.read_text()) for path in run.glob("summary*.json")]
         check_agreement(run)
-    assert resume(run, steps=total).summary["updates"] == (total - 1000) * 3 // 256
+    assert resume(run, steps=total).summary["updates"] == updates_due(run, total)
     check_agreement(run)
     assert not (run / "set-aside").exists()
 
