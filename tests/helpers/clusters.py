@@ -17,6 +17,9 @@ RAY = Path(sys.executable).with_name("ray")
 _NODE = [sys.executable, ROOT / "scripts" / "local-cluster"]
 _ANY_PORTS = ["--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=200000000"]
 
+PLAIN_REWARDS = {"env.success": "loose", "reward.rarity": 0, "reward.repeats": 0}
+"""The settings under which `check_rewards` can recompute a replay's rewards after a fault."""
+
 
 class Cluster(ExitStack):
     """All that the head and its jobs write is under `folder`."""

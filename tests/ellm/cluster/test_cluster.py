@@ -15,7 +15,7 @@ from ellm.monitoring.prometheus import GAUGES
 from learner.checkpoint import load_checkpoint
 from tests.examples.test_examples import OPTIONS, PARTS
 from tests.helpers.browser import text, until
-from tests.helpers.clusters import Cluster
+from tests.helpers.clusters import PLAIN_REWARDS, Cluster
 from tests.helpers.fakes import SMALL_MODEL
 from tests.helpers.networks import Network
 from tests.helpers.processes import Command, assignments, free_port
@@ -32,7 +32,7 @@ from tests.helpers.servers import ROOT, prometheus_server, redis_server
 
 PASSWORD = "hunter2"
 QUICK = {"actors.count": 1, "actors.envs": 16, "eval.episodes": 2, "dashboard.port": 0}
-QUICK |= {"learner.learning_starts": 1000, "output.log_every": 1000}
+QUICK |= {"learner.learning_starts": 1000, "output.log_every": 1000} | PLAIN_REWARDS
 DASHBOARD = json.loads((ROOT / "deploy" / "grafana" / "ellm.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 

@@ -15,6 +15,7 @@ from learner.checkpoint import load_checkpoint
 from learner.trainer import Trainer
 from llm_service.cache.sqlite import SqliteCache
 from tests.ellm.run.test_interruptions import updates_due
+from tests.helpers.clusters import PLAIN_REWARDS
 from tests.helpers.fake_server import goals_for
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import check_logs, check_rewards, rows, saved_steps, serial, status, summary
@@ -41,7 +42,7 @@ def test_a_run_outlives_each_part_and_ends_when_the_llm_stays_down(
     """Open-ended goals keep every part in demand all the time."""
     folder = tmp_path / "run"
     settings = {"cluster.patience_seconds": 40, "llm.retries": 0, "learner.replay_size": "1M"}
-    settings |= {"learner.samples_per_insert": 0.2}
+    settings |= {"learner.samples_per_insert": 0.2} | PLAIN_REWARDS
     with start(tmp_path, **llm_server.settings, **settings) as run:
         run.until(lambda: status(folder)["steps"] > 1000)
         for part, title in {
