@@ -15,6 +15,7 @@ from actors.fragment import Fragment, NewTexts
 from actors.goals.practice import NO_DEED
 from actors.observers.silence import Silence
 from actors.stopwatch import Stopwatch
+from ellm_common.signals import undisturbed
 from learner.checkpoint import Checkpoint
 from learner.discovery.curator import Curator
 from learner.plan import Plan, create_memory, network_spec
@@ -96,7 +97,7 @@ class Trainer:
         if not self._behind:
             with self._clock("waiting for actors"):
                 fragments = self._sampler.collect()
-            with self._clock("replay"):
+            with undisturbed(), self._clock("replay"):
                 for actor, fragment in fragments:
                     self._take(actor, fragment)
             if self.progress.steps >= self.plan.steps:

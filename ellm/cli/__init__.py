@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from ellm.version import __version__
 from ellm_common.errors import InputError, RunError
 
 ABOUT = "ELLM: pretrain an RL agent on goals that a language model suggests."
+EXIT_SECONDS = 5
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,11 +31,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, RunError, OSError) as error:
         for line in str(error).splitlines():
             print(f"error: {line}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        code = 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
-        return 1
-    return 0
+        code = 1
+    else:
+        return 0
+    if argv is None:
+        _exit_soon(code)
+    return code
+
+
+def _exit_soon(code: int) -> None:
+    """Ends the process even if a thread that hangs in an env or a server would keep it alive."""
+    timer = threading.Timer(EXIT_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()
 
 
 def _parser() -> ArgumentParser:

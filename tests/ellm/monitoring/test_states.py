@@ -21,7 +21,7 @@ from ellm.monitoring.server import serve_page
 from ellm.monitoring.states import this_process
 from ellm.monitoring.terminal import render
 from ellm.monitoring.tracker import Tracker
-from ellm.run.signals import Terminated
+from ellm_common.signals import Terminated
 from learner.report import Activity, Progress, Report
 from llm_service.service import LLMStats
 from tests.helpers.browser import assert_shows_no_life, text, until
