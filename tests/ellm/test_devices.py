@@ -81,7 +81,8 @@ def test_the_encoder_is_loaded_at_its_pinned_commit(monkeypatch):
 
 def test_the_doctor_asks_a_real_model_one_question(tmp_path, capsys):
     download(SMALL_MODEL)
-    assert main(["doctor", *assignments({"llm.model": SMALL_MODEL, "cache.dir": tmp_path})]) == 0
+    given = {"llm.model": SMALL_MODEL, "llm.dtype": "float32", "cache.dir": tmp_path}
+    assert main(["doctor", *assignments(given)]) == 0
     shown = capsys.readouterr().out
     assert "on transformers, 0.3 GB in float32" in shown
     assert "It answered" in shown

@@ -13,7 +13,7 @@ from ellm.cli import main
 from learner.checkpoint import load_checkpoint
 from llm_service.cache.sqlite import SqliteCache
 from tests.helpers.processes import Command, assignments, survivors
-from tests.helpers.runs import check_logs, check_rewards, download, rows, serial, summary
+from tests.helpers.runs import check_default_rewards, check_logs, download, rows, serial, summary
 from tests.helpers.wheels import CHECKOUT, install_wheel, package_files
 
 MIDDLE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -50,7 +50,7 @@ def test_a_run_uses_every_real_part(smoke):
     result = summary(root / "run")
     lookups = result["lookups_memo"] + result["lookups_cache"] + result["lookups_llm"]
     assert result["steps"] == 10_000 <= lookups <= 10_100  # some states are never acted on
-    assert result["updates"] == (10_000 - 1000) * 3 // 256
+    assert result["updates"] == (10_000 - 1000) * 4 // 256
     assert result["cache_hit_rate"] > 0.9
     cached = sum(map(len, SqliteCache(str(root / "cache/ellm/goals.sqlite")).pages()))
     assert result["llm_queries"] == cached > 5  # each prompt once, over both actors
@@ -76,7 +76,7 @@ def test_the_run_folder(smoke):
     assert json.loads((folder / "run.json").read_text())["packages"]["ray"] == ray.__version__
     assert len(ellm.load_settings(folder / "config.json").llm.revision) == 40
     check_logs(folder)
-    check_rewards(folder)
+    check_default_rewards(folder)
     assert "steps/s" in smoke[1].stderr
     manual = (CHECKOUT / "docs" / "runs.md").read_text()
     assert [key for key in metrics[-1] | summary(folder) if f"`{key}`" not in manual] == []

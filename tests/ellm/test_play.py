@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 import ellm
+from actors.envs.crafter.names import Outcome
 from actors.rollout import Rollout
 from ellm.cli import main
 from ellm.play.follower import Follower
@@ -143,13 +144,18 @@ def test_the_video_of_an_order_ends_on_its_outcome(watched, tmp_path):
 
 
 def test_it_tells_when_an_order_is_done(agent):
-    with agent.make_world() as env:
+    with agent.make_env() as env:
         state, _ = env.reset(seed=0), agent.reset()
         agent.act(*state, goals="chop grass")
         assert agent.achieved == []
-        observation, *_, info = env.step(agent.action_names.index("chop grass"))
-        agent.act(observation, info, goals="chop grass")
-    assert agent.achieved == ["chop grass"]
+        found = []
+        while True not in found:  # chopping grass seldom gives a plant, and only that is done
+            observation, *_, info = env.step(agent.action_names.index("chop grass"))
+            agent.act(observation, info, goals="chop grass")
+            found.append(info["outcome"] == Outcome.EFFECT)
+            assert agent.achieved == ["chop grass"] * found[-1]
+            assert len(found) < 200
+    assert len(found) > 1
 
 
 def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):

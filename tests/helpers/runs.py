@@ -54,8 +54,8 @@ def check_logs(folder):
     assert len(rows(folder / "stats.jsonl")) == summary(folder)["training_episodes"]
 
 
-def check_rewards(folder):
-    """Recomputes the replay's rewards, as far as its states and actions decide them."""
+def _replayed(folder):
+    """Each step's reward, whether its action was a goal, and whether its noun was at hand."""
     checkpoint = load_checkpoint(folder / "checkpoints")
     replay, texts = checkpoint.arrays["replay"], np.array(["", *checkpoint.state["texts"]])
     names = np.array(PAPER_ACTIONS)[replay["actions"]]
@@ -63,6 +63,22 @@ def check_rewards(folder):
     outcomes = np.where(replay["observations"][:, SLEEPING], Outcome.ASLEEP, Outcome.NOTHING)
     captioner = TransitionCaptioner("paper", "loose")
     at_hand = np.array(captioner(replay["observations"], replay["actions"], outcomes)) != ""
+    return replay["rewards"], wanted, at_hand
+
+
+def check_rewards(folder):
+    """Recomputes the paper's rewards, as far as the replay's states and actions decide them."""
+    rewards, wanted, at_hand = _replayed(folder)
     assert (wanted & at_hand).sum() > 10
-    assert replay["rewards"][wanted & at_hand] == pytest.approx(1, abs=1e-4)
-    assert not replay["rewards"][~wanted].any()
+    assert rewards[wanted & at_hand] == pytest.approx(1, abs=1e-4)
+    assert not rewards[~wanted].any()
+
+
+def check_default_rewards(folder):
+    """A goal pays by its rarity, a repeat pays 0.2, and an attempt that fails pays nothing."""
+    rewards, wanted, at_hand = _replayed(folder)
+    firsts, repeats = rewards[wanted & (rewards > 0)], rewards[~wanted & (rewards > 0)]
+    assert len(firsts) > 10
+    assert 0.999 < firsts.min() < firsts.max() < 7.1
+    assert repeats == pytest.approx(0.2, abs=1e-4)
+    assert not rewards[wanted & at_hand].all()

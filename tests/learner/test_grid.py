@@ -161,7 +161,7 @@ def test_crafters_view_holds_under_both_rule_sets_and_only_for_symbols():
         (GRID_VIEW, "plase *", "'plase *' in reward.once matches none"),
         (replace(GRID_VIEW, moves=[3, 4, 1, 2]), "", "the moves [3, 4, 1, 2] do not shift"),
         (replace(GRID_VIEW, rows=9, columns=7), "", "the moves [3, 4] do not shift"),
-        (None, "", "learner.grid does nothing"),
+        (None, "", None),
     ],
 )
 def test_a_check_warns_of_a_view_or_a_pattern_that_misses(monkeypatch, view, once, warning):

@@ -16,6 +16,7 @@ variants:
   no-blocks: {learner.blocks: 0}
   no-orders: {learner.orders: 0, learner.epsilon_orders: 0.25}
   default-discount: {learner.gamma: 0.97}
+  more-replay: {learner.samples_per_insert: 4}
   slow-target: {learner.target_every: 250}
   double: {learner.double: true}
   half-rate: {learner.lr: 5e-4}

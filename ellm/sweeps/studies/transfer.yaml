@@ -3,6 +3,10 @@ version: 1
 seeds: [0, 1, 2]
 settings:
   steps: 800k
+  env.success: loose  # the paper's reward and exploration
+  reward: {rarity: 0, repeats: 0, once: []}
+  learner.epsilon_goals: 0
+  learner.epsilon_fraction: 0.2
 methods: [ellm, rnd]
 transfer:
   settings:

@@ -61,7 +61,9 @@ def test_the_study_of_best_takes_away_each_thing_that_the_preset_adds():
     removed = {key for each in others for key in changed_keys(each, full)}
     schedule = {"steps", "learner.epsilon_final", "learner.epsilon_fraction"}
     added = set(changed_keys(preset, ellm.Settings())) - schedule
-    assert removed == added | {"method", "output.label"}
+    assert added - removed == set()
+    for each in others:  # one thing at a time
+        assert len({*changed_keys(each, full)} - {"output.label", "learner.epsilon_orders"}) == 1
 
 
 def test_a_downstream_run_has_its_sources_settings_and_its_modes():

@@ -36,7 +36,9 @@ pytestmark = pytest.mark.xdist_group("backends")
 )
 def backend(request, run):
     with vllm_server() if request.param == "http" else nullcontext() as url:
-        settings = LLMSettings(backend=request.param, model=SMALL_MODEL, url=url, gpus=0.3)
+        settings = LLMSettings(
+            backend=request.param, model=SMALL_MODEL, url=url, gpus=0.3, dtype="float32"
+        )
         backend = create_backend(pin_model(settings), VLLM_KEY)
         run(backend.start())
         yield backend

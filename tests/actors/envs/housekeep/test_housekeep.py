@@ -191,7 +191,7 @@ def test_an_object_pays_for_one_pick_and_one_placement(tiny, once, expected):
 
 
 def test_only_what_is_not_suggested_costs_the_penalty(tiny):
-    loop = rollout("oracle", env=tiny, reward=RewardSettings(penalty=0.25)).loop
+    loop = rollout("oracle", env=tiny, reward=RewardSettings(penalty=0.25, repeats=0)).loop
     rewards = script(loop, [*PICK_MUG, GRAB, GRAB])
     assert rewards == pytest.approx([0, 0, 1, -0.25, 0], abs=1e-4)
 
