@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actors.envs.episodes import Episode
-from actors.goals.book import Sightings
-from actors.observers.goal_counts import GoalCounts
-from actors.observers.silence import Silence
-from actors.observers.snapshots import Snapshot
-from actors.observers.trace import TraceRow
+from actors.observers.recorder import Record
 from actors.stopwatch import Seconds
+
+NO_DEED = -1
 
 
 class Kind(IntEnum):
@@ -49,7 +47,7 @@ class Rows(NamedTuple):
     rewards: np.ndarray
     kinds: np.ndarray
     deeds: np.ndarray | None = None
-    """With `learner.orders`, the flag of the goal that each step achieved, asked for or not."""
+    """An explorer's label for what each step did, or `NO_DEED`."""
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -77,15 +75,9 @@ class Fragment:
     """None if every environment was waiting for the LLM."""
     texts: NewTexts
     episodes: list[Episode]
-    lookups: np.ndarray
-    """Goal look-ups by `Tier`."""
+    record: Record
     seconds: Seconds = field(default_factory=dict)
     """Where the actor's time has gone since its last fragment."""
-    snapshot: Snapshot | None = None
-    trace: list[TraceRow] = field(default_factory=list)
-    silence: Silence | None = None
-    sightings: Sightings | None = None
-    goal_counts: GoalCounts | None = None
     env_statistics: Any = None
     """The actor's latest `BatchedEnv.statistics`."""
 

@@ -1,13 +1,14 @@
 """Settings of the rollout actors, their captioner, and what their policy sees."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ellm_common.settings import Options
+from ellm_common.settings import OnlyWith, Options, Role
 
 CaptionKind = Literal["transition", "state"]
 _GOAL_INPUTS = ("goal_matches", "goal_embeddings", "goal_pointer")
+_WITH_MODEL = OnlyWith("captioner.model", lambda run: run.captioner.model)
 
 
 class ActorSettings(Options):
@@ -22,13 +23,13 @@ class ActorSettings(Options):
 
 
 class CaptionerSettings(Options):
-    model: str | None = Field(default=None, min_length=1)
+    model: Annotated[str | None, Role.PLACEMENT] = Field(default=None, min_length=1)
     """A folder from `ellm captioner train`, to caption pixels in place of the simulator."""
-    use: Literal["transition", "state", "both"] = "transition"
+    use: Annotated[Literal["transition", "state", "both"], _WITH_MODEL] = "transition"
     """Which captions it gives. For transitions, `env.success` then has no say."""
     threshold: float | None = Field(default=None, ge=0, lt=1)
     """`reward.threshold` for learned transition captions. By default, the model's own."""
-    gpus: float = Field(default=0.0, ge=0, le=1)
+    gpus: Annotated[float, Role.PLACEMENT, _WITH_MODEL] = Field(default=0.0, ge=0, le=1)
     """The captioner actor's share of a GPU."""
     digest: str | None = None
     """Set when a run starts: a digest of the model, which may move, but not change."""

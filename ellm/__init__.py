@@ -16,8 +16,10 @@ from actors.envs.environment import Environment
 from actors.envs.grid_view import GridView
 from actors.envs.states import State
 from actors.envs.task import Task, TaskStep
-from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
-from actors.methods import Method, Step
+from actors.goals.adaptive import AdaptiveGoals, AdaptiveStrategy, Coordinator
+from actors.goals.explorer import Explorer
+from actors.goals.methods import Method, Step
+from actors.goals.sources import AllDeeds, Appraisal, GoalSource, LLMGoals, OracleGoals
 from ellm.analysis.reports.api import report
 from ellm.api import (
     check_environment,
@@ -45,6 +47,7 @@ from ellm.store.goal_cache import cache_stats, export_cache, import_cache
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
 from ellm.version import __version__
+from ellm.wrapper.api import wrap
 from ellm_common.errors import InputError, RunError
 from ellm_common.settings import Options
 from llm_service.backends.base import Backend
@@ -57,16 +60,18 @@ from llm_service.strategies.factored import Vocabulary
 from reward_service.matchers import Matcher
 
 if TYPE_CHECKING:
-    from ellm.play.agent import Agent
+    from ellm.agent.agent import Agent
     from learner.bonuses.base import Bonus, Trajectories
     from learner.dqn.network import Network, NetworkSpec
 
 _WITH_TORCH = {
-    "Agent": "ellm.play.agent",
+    "Agent": "ellm.agent.agent",
     **dict.fromkeys(["Bonus", "Trajectories"], "learner.bonuses.base"),
     **dict.fromkeys(["Network", "NetworkSpec"], "learner.dqn.network"),
 }
 __all__ = [
+    "wrap",
+    *("AdaptiveStrategy", "AdaptiveGoals", "Coordinator", "Appraisal", "Explorer"),
     *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
     *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),
     *("suggest_goals", "discoveries", "goal_quality", "inspect_threshold", "score", "doctor"),

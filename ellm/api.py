@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from actors.envs.environment import Environment
 from actors.envs.registry import load_environment
 from ellm.cluster.jobs import in_ray_job
-from ellm.config.loading import PLACEMENT, ConfigSource, keys_with, with_overrides
+from ellm.config.fields import keys_with
+from ellm.config.loading import ConfigSource, with_overrides
 from ellm.config.parts import blamed_on, load_run_settings, run_strategy
 from ellm.config.settings import Settings, TransferSettings
 from ellm.run.downstream import downstream_settings, with_agent
@@ -31,20 +32,8 @@ logger = logging.getLogger("ellm")
 MAX_CAPTION_LENGTH = 2000
 CHECK_STEPS = 2000
 
-# What may differ from the run's own settings, by the start of its key.
-RESUME_MAY_SET = (*PLACEMENT, "steps", "eval.")
-EVAL_MAY_SET = (
-    *PLACEMENT,
-    *(
-        "seed",
-        "eval.",
-        "goals.",
-        "llm.",
-        *keys_with(Role.EVALUATION),
-        "reward.threshold",
-        "captioner.",
-    ),
-)
+RESUME_MAY_SET = keys_with(Role.PLACEMENT, Role.RESUME)
+EVAL_MAY_SET = keys_with(Role.PLACEMENT, Role.EVALUATION)
 
 
 def pretrain(
@@ -276,7 +265,7 @@ def suggest_goals(
     """The goals that the LLM suggests for a caption, through the same cache as training."""
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     _check_captions({caption: "the caption"}, settings)
-    from ellm.run.services import ask_llm
+    from ellm.run.local_services import ask_llm
 
     return ask_llm(settings, [caption])[0]
 

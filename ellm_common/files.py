@@ -3,16 +3,19 @@
 import io
 import json
 import os
-import re
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-import yaml
 from platformdirs.unix import Unix
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.constructor import BaseConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ellm_common.errors import InputError, first_line
 
@@ -20,17 +23,16 @@ MAX_BYTES = 2**32
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 20
 MAX_YAML_VALUES = 100_000
-"""With its aliases expanded."""
 MAX_LINE = 2**20
 
 
 def user_cache() -> Path:
-    """In the XDG place on every system, as Hugging Face's is: a local Ray passes only that on."""
+    """Returns the cache folder, in the XDG place on every system: a local Ray passes that on."""
     return Unix("ellm").user_cache_path
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    """Reads a file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     with _reading(path):
         data = _read_bytes(path, max_bytes)
         return data.decode(json.detect_encoding(data))
@@ -51,7 +53,8 @@ def _read_bytes(path: Path, max_bytes: int) -> bytearray:
     data, size = bytearray(), path.stat().st_size
     with path.open("rb") as file:
         while max(size, len(data)) <= max_bytes:
-            if not (piece := file.read(2**20)):
+            piece = file.read(2**20)
+            if not piece:
                 return data
             data += piece
     raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
@@ -73,7 +76,7 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path, *, sync: bool = True) -> Iterator[TextIO]:
-    """That draft, open for text."""
+    """Yields a `draft_of` the path, open for text."""
     with draft_of(path) as partial, partial.open("w", encoding="utf-8") as file:
         yield file
         if sync:
@@ -95,13 +98,14 @@ def parse_json(text: str) -> Any:
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
         raise ValueError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]} is given twice")
     return mapping
 
 
 def read_json_object(path: Path, newest: int | None = None) -> dict[str, Any]:
-    """With `newest`, it must have a `version` up to that."""
+    """Reads a stored file. If `newest` is given, it must have a `version` up to that."""
     text = read_text(path)
     try:
         data = parse_json(text)
@@ -115,7 +119,7 @@ def read_json_object(path: Path, newest: int | None = None) -> dict[str, Any]:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """As `parse_json_lines`, with one line in memory at a time."""
+    """Does as `parse_json_lines`, with one line in memory at a time."""
     with _reading(path), path.open("rb") as file:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
@@ -124,7 +128,7 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def parse_json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Each line's number and value. Blank lines are skipped."""
+    """Yields each line's number and value. Blank lines are skipped."""
     return _json_lines(io.StringIO(text, newline=None), path)
 
 
@@ -141,55 +145,40 @@ def _json_lines(lines: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def check_version(data: Mapping[str, Any], newest: int, where: str) -> None:
-    if type(version := data.get("version")) is not int or version < 1:
+    version = data.get("version")
+    if type(version) is not int or version < 1:
         raise InputError(f"{where}: version is {version!r}, not a format's number")
     if version > newest:
         raise InputError(f"{where}: format {version} is from a newer ellm-rl; upgrade")
 
 
 def read_yaml(path: Path) -> Any:
-    """Plain values stay strings, for the setting's own type to read; null is None."""
+    """Reads YAML or JSON. In YAML, plain values stay strings, for the setting's type to read."""
     text = read_text(path, MAX_YAML_BYTES)
-    if text.lstrip().startswith("{"):  # JSON may be indented with tabs, and YAML may not
-        text = re.sub(r"(?m)^\s+|(?<=[:,])\t+", lambda blank: blank[0].replace("\t", " "), text)
+    yaml = YAML(typ="base", pure=True)
+    yaml.Constructor, yaml.max_depth = _TextOrNull, MAX_YAML_DEPTH
     try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}") from None
-    except yaml.YAMLError as error:
+        data = parse_json(text) if path.suffix == ".json" else yaml.load(text)
+    except MaxDepthExceededError:
+        raise InputError(f"{path}: nested deeper than {MAX_YAML_DEPTH} levels") from None
+    except MarkedYAMLError as error:
+        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}") from None
+    except (YAMLError, ValueError) as error:
         raise InputError(f"{path}: {first_line(error)}") from None
+    if next(islice(_values(data), MAX_YAML_VALUES, None), False):
+        raise InputError(f"{path}: more than {MAX_YAML_VALUES:,} values, with its aliases expanded")
+    return data
 
 
-class _Loader(yaml.BaseLoader):
-    _depth = _values = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self._depth += 1
-        if self._depth > MAX_YAML_DEPTH:
-            problem = f"nested deeper than {MAX_YAML_DEPTH} levels"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        before, node = self._values, super().compose_node(parent, index)
-        # An alias gives a node again, and counts for all that the node holds.
-        self._values = before + vars(node).setdefault("size", self._values - before + 1)
-        if self._values > MAX_YAML_VALUES:
-            problem = f"more than {MAX_YAML_VALUES:,} values, with its aliases expanded"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        self._depth -= 1
-        return node
-
+class _TextOrNull(BaseConstructor):
     def construct_scalar(self, node: Any) -> Any:
-        null = node.style is None and node.value.lower() in ("", "~", "null")
-        # JSON writes an emoji as two escapes, which YAML reads as two halves of a character.
-        halves = super().construct_scalar(node).encode("utf-16", "surrogatepass")
-        return None if null else halves.decode("utf-16", "replace")
+        is_null = node.style is None and node.value.lower() in ("", "~", "null")
+        return None if is_null else super().construct_scalar(node)
 
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        mapping = super().construct_mapping(node, deep)
-        seen = set()
-        for key, _ in node.value:
-            if key.value in seen:
-                problem = f"{key.value} is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(key.value)
-        return mapping
+
+def _values(data: Any) -> Iterator[bool]:
+    """Yields once for each value, however often aliases repeat it."""
+    yield True
+    if isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from _values(each)

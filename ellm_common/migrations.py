@@ -3,8 +3,11 @@
 Each function takes data as it was read from a file, and returns it as today's code would write it.
 """
 
+import logging
 from collections.abc import Mapping
 from typing import Any
+
+logger = logging.getLogger("ellm")
 
 Stored = dict[str, Any]
 
@@ -14,6 +17,15 @@ _SETTINGS_BEFORE_THEY_EXISTED: dict[str, Stored] = {
 }
 """What a run did before it had each of these settings, where that is not today's default."""
 
+FIXED_SETTINGS = {
+    "reward.repeat_weight": 0.2,
+    "learner.importance_exponent": 0.4,
+    "learner.grad_clip": 10.0,
+    "bonus.noveld_alpha": 0.5,
+    "bonus.apt_neighbours": 12,
+}
+"""Settings that stored configs have, with the value at which the code now holds each."""
+
 
 def is_whole_config(config: Mapping[str, Any]) -> bool:
     """Tells the settings that a run or `ellm config` wrote from the few that a person typed."""
@@ -22,11 +34,18 @@ def is_whole_config(config: Mapping[str, Any]) -> bool:
 
 
 def upgrade_config(config: Mapping[str, Any]) -> Stored:
-    """Gives a whole config the settings that were added after it, with their old behaviour."""
+    """Gives a whole config the settings added after it, as it behaved, and drops deleted ones."""
     upgraded = dict(config)
     for section, values in _SETTINGS_BEFORE_THEY_EXISTED.items():
         if isinstance(stored := config.get(section), Mapping):
             upgraded[section] = values | dict(stored)
+    for key, fixed in FIXED_SETTINGS.items():
+        section, name = key.split(".")
+        stored = upgraded.get(section)
+        if isinstance(stored, Mapping) and name in stored:
+            upgraded[section] = {each: stored[each] for each in stored if each != name}
+            if str(stored[name]).removesuffix(".0") != f"{fixed:g}":
+                logger.warning("%s was %s, and is now always %g", key, stored[name], fixed)
     return upgraded
 
 
@@ -36,3 +55,10 @@ def upgrade_scores(scores: Mapping[str, Any]) -> Stored:
     if "crafter_score" in upgraded:
         upgraded["evaluation_crafter_score"] = upgraded.pop("crafter_score")
     return upgraded
+
+
+def upgrade_catalogue(catalogue: Mapping[str, Any]) -> Stored:
+    """In format 1 of discovered goals, near-duplicates shared an entry."""
+    if catalogue.get("version") == 1:
+        return {"by_sentence": False, **catalogue, "by_outline": True, "version": 2}
+    return dict(catalogue)

@@ -6,26 +6,26 @@ import pkgutil
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import entry_points
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ConfigDict, model_validator
 from pydantic_core import core_schema
 
 from ellm_common.errors import UserCodeError
 from ellm_common.settings import Options, plain_name, validated
 
 NAME = re.compile(r"\w[\w.]*:\w[\w.]*")
-"""`module:name`."""
+"""The form of an importable name, `module:name`."""
 
 DEFINED: dict[str, type] = {}
 """By name, the classes that no other process could import, such as those of a script."""
 
 
 def define(part: type) -> str:
-    """The name by which a setting finds the class."""
+    """Returns the name by which a setting finds the class, and makes sure that it will."""
     name = f"{part.__module__}:{part.__qualname__}"
     if part.__module__ == "__main__" or not NAME.fullmatch(name):
         DEFINED[name := f"{part.__module__}:{part.__name__}"] = part
@@ -73,32 +73,42 @@ class PartKind:
     """The interface, as `module:Class`."""
     built_in: Mapping[str, Any]
     """By name: the class, its `module:Class`, or None for a name that stands for no class."""
+    built_in_options: Mapping[str, str] = field(default_factory=dict)
+    """For each built-in part that has `Options`, their `module:Class`. It must load quickly."""
     entry_points: str | None = None
+    """The group of entry points in which packages register such parts by name."""
+    reserves_options: bool = True
+    """Whether a nested class called `Options` must be the part's settings."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
         return core_schema.no_info_after_validator_function(self._spell, handler(source))
 
     def load(self, name: str) -> Any:
+        """Imports the class that a name stands for, and checks that it is such a part."""
         found = name if ":" in name else self.built_in.get(name) or self._entry_point(name)
-        found, base = (
-            import_name(found) if isinstance(found, str) else found,
-            import_name(self.base),
-        )
-        if not (inspect.isclass(found) and issubclass(found, base)):
+        part = import_name(found) if isinstance(found, str) else found
+        base = import_name(self.base)
+        if not (inspect.isclass(part) and issubclass(part, base)):
             raise UserCodeError(f"{name} is not a subclass of ellm.{base.__name__}")
-        # An environment is free to use that name for something else.
-        if hasattr(found, "Options") and _options_class(found) is Options and not self.entry_points:
+        if self.reserves_options and hasattr(part, "Options") and _options_class(part) is Options:
             raise UserCodeError(f"{name}.Options must be a subclass of ellm.Options")
-        if lacking := sorted(getattr(found, "__abstractmethods__", ())):
+        lacking = sorted(getattr(part, "__abstractmethods__", ()))
+        if lacking:
             raise UserCodeError(f"{name} lacks {', '.join(lacking)}")
-        return found
+        return part
+
+    def options_of_built_in(self, name: str) -> type[Options]:
+        """Returns a built-in part's `Options`, without importing the part. Others have none."""
+        found = self.built_in_options.get(name)
+        return pkgutil.resolve_name(found) if found else Options
 
     def read_options(self, name: str, values: Mapping[str, Any]) -> Options:
         return validated(_options_class(self.load(name)), values, self.options)
 
     def create(self, name: str, values: Mapping[str, Any], *arguments: Any) -> Any:
-        part = object.__new__(self.load(name))
-        if type(options := self.read_options(name, values)) is not Options:
+        """Makes a part, which has its options before its `__init__` starts."""
+        part, options = object.__new__(self.load(name)), self.read_options(name, values)
+        if type(options) is not Options:
             vars(part)["options"] = options
         part.__init__(*arguments)
         return part
@@ -118,13 +128,36 @@ class PartKind:
         return installed[name]
 
 
+class PartSection(Options):
+    """A section of the settings that names a part.
+
+    A built-in part's options sit in the section itself, as `env.rules` does. Those of any other
+    part are under `options`, and are checked once its code has been imported.
+    """
+
+    model_config = ConfigDict(extra="allow")
+    kind: ClassVar[PartKind]
+
+    @model_validator(mode="after")
+    def _read_built_in_options(self) -> Self:
+        name = getattr(self, self.kind.setting.rpartition(".")[2])
+        assert self.model_extra is not None
+        self.model_extra.update(self.kind.options_of_built_in(name)(**self.model_extra))
+        return self
+
+    @property
+    def part_options(self) -> dict[str, Any]:
+        """The values for the part's `Options`, whether it is built in or not."""
+        return {**vars(self)["options"], **(self.model_extra or {})}
+
+
 def _options_class(part: type) -> type[Options]:
     own = getattr(part, "Options", None)
     return own if inspect.isclass(own) and issubclass(own, Options) else Options
 
 
 def import_name(name: str) -> Any:
-    """From an installed module, or else one in the working folder."""
+    """Imports `module:name` from an installed module, or else from one in the working folder."""
     if name in DEFINED:
         return DEFINED[name]
     if os.getcwd() not in sys.path:

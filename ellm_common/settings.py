@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -27,7 +28,10 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Options(BaseModel):
-    """Settings, as a frozen pydantic model that refuses unknown keys and understands `5M`."""
+    """The base of a part's own settings: a frozen pydantic model that refuses unknown keys.
+
+    Its fields may be given as text, as they are on a command line, such as `5M` for a number.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
@@ -66,28 +70,44 @@ Patterns = Annotated[tuple[str, ...], BeforeValidator(_read_patterns)]
 
 
 class Role(Enum):
-    """Annotates an environment's setting with what the rest of the product must know of it."""
+    """Annotates a setting, or a whole section, with what the commands must know of it."""
 
-    PLACEMENT = "says how a run is carried out, so a resumed run may change it"
-    EVALUATION = "may be changed for an evaluation"
+    PLACEMENT = "says where and how a run is carried out, so every command may change it"
+    RESUME = "may be changed when a run is resumed"
+    EVALUATION = "may be changed when an agent is evaluated or played"
+    INHERITED = "passes from a pretrained run to its downstream runs"
+    ASKING = "passes to those of them that go on asking the LLM"
+    IDENTITY = "cannot be changed by any downstream run"
+    INPUT = "shapes what a policy sees, so a run that uses a pretrained agent cannot change it"
+    NETWORK = "shapes the weights, so a run that starts from pretrained ones cannot change it"
     PATH = "is a file or a folder"
-    INPUT = "shapes the network, so a transferred agent needs it unchanged"
     PANEL = "gets a panel of its own in a report"
+    INCIDENTAL = "may differ between the seeds of one experiment"
+
+
+@dataclass(frozen=True)
+class OnlyWith:
+    """Annotates a setting that has an effect only on a condition, and is refused without it."""
+
+    condition: str
+    """In words that follow "applies only with"."""
+    holds: Callable[[Any], object]
+    """It is given all the settings of the run."""
 
 
 def plain_name(text: str) -> str:
-    """`Mine stone` and `mine-stone` are `mine_stone`."""
+    """Spells a name as the settings do: `Mine stone` and `mine-stone` become `mine_stone`."""
     return re.sub(r"[\s-]+", "_", text.strip().lower())
 
 
 def choices(field: FieldInfo) -> list[Any]:
-    """The values that a setting can have, if there are only a few."""
+    """Returns the values that a setting can have, if there are only a few."""
     types = [field.annotation, *get_args(field.annotation)]
     return [value for each in types if get_origin(each) is Literal for value in get_args(each)]
 
 
 def read_number(text: str) -> int | float | str:
-    """Such as `5e6`, `5_000_000` or `5M`. Any other text stays as it is."""
+    """Reads a number such as `5e6`, `5_000_000` or `5M`. Any other text stays as it is."""
     number = _NUMBER.fullmatch(text)
     if not number or number[2] not in _MULTIPLIERS:
         return text
@@ -96,16 +116,17 @@ def read_number(text: str) -> int | float | str:
 
 
 def given(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the arguments that a caller left out."""
+    """Drops the arguments that a caller left out, which are None."""
     return {key: value for key, value in values.items() if value is not None}
 
 
 def complaint(error: Mapping[str, Any]) -> str:
-    """To follow the name of what is wrong."""
+    """Returns the message of a pydantic error, worded to follow the name of what is wrong."""
     return error["msg"].removeprefix("Value error, ").removeprefix("Input ")
 
 
 def validated(model: type[_Model], data: Any, where: str) -> _Model:
+    """Reads data into a model, or raises an `InputError` that starts with `where`."""
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -1,6 +1,6 @@
 """All that the learner remembers of the actors' experience: the replay and its texts."""
 
-import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,14 @@ import numpy as np
 from actors.fragment import Fragment, NewTexts
 from actors.policy.conditioning import Conditioning
 from learner.bonuses.scaled import ScaledBonus
-from learner.replay.buffer import Replay
+from learner.replay.buffer import Replay, Sample
 from learner.replay.first_visits import FirstVisits
-from learner.settings import LearnerSettings
+from learner.settings import IMPORTANCE_EXPONENT, LearnerSettings
 from reward_service.embeddings import EmbeddingTable
 from reward_service.tables import NO_TEXT, SPARE_TEXTS, TextTable
 
-ORDER_GAMMA = 0.95
-"""The highest discount for orders. With more, a wasted step hardly shows in their values."""
+ExtraColumns = Callable[[Replay, Sample], dict[str, np.ndarray]]
+"""Gives further columns of a batch, for what a network learns besides its values."""
 
 
 class Memory:
@@ -27,6 +27,7 @@ class Memory:
         conditioning: Conditioning,
         history: int = 1,
         bonus: ScaledBonus | None = None,
+        extra_columns: ExtraColumns | None = None,
     ) -> None:
         self.replay = Replay(
             settings.replay_size,
@@ -38,11 +39,9 @@ class Memory:
         self.bonus = bonus
         counted = bonus.bonus.counts_first if bonus else None
         self._first_visits = FirstVisits(counted) if counted else None
-        self._importance_exponent = settings.importance_exponent
-        self._order_power = math.log(ORDER_GAMMA, max(settings.gamma, ORDER_GAMMA))
+        self._extra_columns = extra_columns
         self.texts = TextTable()
         self.embeddings = EmbeddingTable(conditioning.size)
-        self.texts.holders.append(self.embeddings.keep)
         self._conditioning = conditioning
         self._own_ids: dict[int, np.ndarray] = {}
         self._most_texts = SPARE_TEXTS
@@ -73,6 +72,7 @@ class Memory:
             used[ids] = True
         kept, new_ids = np.flatnonzero(used), (used.cumsum() - 1).astype(np.int32)
         self.texts.keep(kept)
+        self.embeddings.keep(kept)
         for ids in (*self.replay.text_columns(), *self._own_ids.values()):
             ids[...] = new_ids[ids]
         self._most_texts = len(kept) + max(SPARE_TEXTS, len(kept) // 2)
@@ -88,7 +88,7 @@ class Memory:
         """A batch for the learner, and the replay slots that it came from."""
         if (sample := self.replay.sample(size, rng)) is None:
             return None
-        weights, returns = sample.probabilities**-self._importance_exponent, sample.returns
+        weights, returns = sample.probabilities**-IMPORTANCE_EXPONENT, sample.returns
         if self.bonus:
             paths = self.replay.paths(sample.slots)
             inputs = self._conditioning.inputs(paths.states, self.embeddings)
@@ -101,10 +101,6 @@ class Memory:
             "discounts": sample.discounts,
             "weights": (weights / weights.mean()).astype(np.float32),
         }
-        if self.replay.has_deeds:
-            deeds = self.replay.deeds(sample.slots)
-            columns |= deeds | {
-                "deed_discounts": deeds["deed_discounts"] ** self._order_power,
-                "order_discounts": sample.discounts**self._order_power,
-            }
+        if self._extra_columns:
+            columns |= self._extra_columns(self.replay, sample)
         return columns, sample.slots

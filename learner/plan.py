@@ -1,17 +1,19 @@
 """What a learner is to do. It can be sent to another process."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import torch
 from gymnasium.spaces import Box
 
-from actors.envs.batched import BatchedEnv
-from actors.envs.registry import describe_envs, load_environment
-from actors.rollout import RolloutSpec
+from actors.envs.description import EnvDescription
+from actors.envs.registry import load_environment
+from actors.spec import RolloutSpec
 from learner.bonuses.scaled import ScaledBonus
 from learner.dqn.frozen import FrozenPolicy
 from learner.dqn.network import NetworkSpec
+from learner.dqn.orders.learning import head_count, order_columns
 from learner.memory import Memory
 from learner.settings import BonusSettings, LearnerSettings
 
@@ -27,19 +29,17 @@ class Plan:
     bonus: BonusSettings = field(default_factory=BonusSettings)
     initial: FrozenPolicy | None = None
     """The pretrained agent, if the network starts from it."""
-    catalogue: dict[str, Any] | None = None
-    """Downstream, the pretrained agent's discovered goals. They no longer change."""
 
 
 def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
-    envs = describe_envs(spec.env)
+    envs = spec.description
     space, policy = envs.observation_space, spec.conditioning.settings
     on_grid = settings.grid and not isinstance(space, Box)
     view = load_environment(spec.env).grid_view if on_grid else None
     return NetworkSpec(
         grid=view.plain() if view else None,
         **observation_fields(envs),
-        orders=settings.orders if spec.takes_orders else 0,
+        orders=head_count(spec, settings),
         action_count=envs.action_count,
         embedding_inputs=spec.conditioning.embedding_inputs,
         caption_actions=spec.flag_actions if policy.goal_matches else [],
@@ -52,7 +52,7 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
     )
 
 
-def observation_fields(envs: BatchedEnv) -> dict[str, Any]:
+def observation_fields(envs: EnvDescription) -> dict[str, Any]:
     """Returns the fields of a `NetworkSpec` that describe the observations."""
     space = envs.observation_space
     return {
@@ -72,4 +72,7 @@ def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Mem
         spec = NetworkSpec(*shapes, embedding_inputs=sizes, width=plan.bonus.width)
         spec = replace(spec, colour=network.colour, tile=network.tile)
         bonus = ScaledBonus(plan.bonus, spec, plan.learner.gamma, device)
-    return Memory(plan.learner, conditioning, network.frames[0] if network.frames else 1, bonus)
+    extra_columns = partial(order_columns, plan.learner.gamma) if network.orders else None
+    return Memory(
+        plan.learner, conditioning, plan.rollout.description.history, bonus, extra_columns
+    )

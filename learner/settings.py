@@ -1,17 +1,18 @@
 """Settings of the DQN learner, and of its exploration bonus."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ellm_common.parts import NO_OPTIONS, OptionValues, PartKind
-from ellm_common.settings import Options
+from ellm_common.parts import NO_OPTIONS, OptionValues, PartKind, PartSection
+from ellm_common.settings import OnlyWith, Options, Role
 
 NETWORK = PartKind(
     "learner.network",
     "learner.options",
     "learner.dqn.network:Network",
     {"dueling": "learner.dqn.dueling:DuelingNetwork"},
+    {"dueling": "learner.dqn.orders.options:OrderOptions"},
 )
 BONUS = PartKind(
     "bonus.name",
@@ -24,11 +25,30 @@ BONUS = PartKind(
     },
 )
 
+GRAD_CLIP = 10.0
+"""The largest gradient norm."""
+IMPORTANCE_EXPONENT = 0.4
+"""How much of the bias of prioritised replay the loss undoes."""
 
-class LearnerSettings(Options):
-    network: Annotated[str, NETWORK] = "dueling"
+_WITH_BONUS = OnlyWith("a bonus", lambda run: run.bonus.name != "none" or run.method_bonus)
+
+
+def _may_see(*observations: str) -> OnlyWith:
+    """A user's environment may have images in its own observation, whatever the setting."""
+
+    def holds(run: Any) -> bool:
+        own = run.env.name not in run.env.kind.built_in and run.env.observation == "symbols"
+        return own or run.env.observation in observations
+
+    return OnlyWith(f"env.observation={' or '.join(observations)}", holds)
+
+
+class LearnerSettings(PartSection):
+    kind: ClassVar = NETWORK
+
+    network: Annotated[str, NETWORK, Role.NETWORK] = "dueling"
     """The Q-network: `dueling`, or your own `module:Class`."""
-    options: OptionValues = NO_OPTIONS
+    options: Annotated[OptionValues, Role.NETWORK] = NO_OPTIONS
     """Your network's own settings."""
     lr: float = Field(default=1.2e-3, gt=0)
     """Adam's learning rate."""
@@ -48,14 +68,10 @@ class LearnerSettings(Options):
     """States kept for replay."""
     priority_exponent: float = Field(default=0.6, ge=0, le=1)
     """How much a larger TD error raises the chance of replay. 0 is uniform replay."""
-    importance_exponent: float = Field(default=0.4, ge=0, le=1)
-    """How much of the bias of prioritised replay the loss undoes."""
     learning_starts: int = Field(default=5000, ge=0)
     """Steps before the first update."""
     target_every: int = Field(default=40, ge=1)
     """Updates between two copies to the target network."""
-    grad_clip: float = Field(default=10.0, gt=0)
-    """The largest gradient norm."""
     epsilon_initial: float = Field(default=1.0, ge=0, le=1)
     """The share of exploratory actions at the start."""
     epsilon_final: float = Field(default=0.1, ge=0, le=1)
@@ -68,28 +84,25 @@ class LearnerSettings(Options):
     """An agent that has lately had one observation this often explores; in evaluation too."""
     epsilon_goals: float = Field(default=0.75, ge=0, le=1)
     """The share of exploratory actions drawn from those that could achieve a current goal."""
-    orders: int = Field(default=0, ge=0, le=256)
-    """How many goals the `dueling` network also learns to follow one at a time, as orders."""
-    epsilon_orders: float = Field(default=0.25, ge=0, le=1)
-    """With `orders`, the share of its time for which an environment follows one, to explore."""
-    width: int = Field(default=128, ge=1)
+    width: Annotated[int, Role.NETWORK] = Field(default=128, ge=1)
     """Units in each of the Q-network's two hidden layers."""
-    blocks: int = Field(default=1, ge=0, le=16)
+    blocks: Annotated[int, Role.NETWORK] = Field(default=1, ge=0, le=16)
     """Residual blocks of two more layers, between the `dueling` network's encoder and the rest."""
-    grid: bool = True
+    grid: Annotated[bool, Role.NETWORK] = True
     """Symbols: whether the `dueling` network uses the environment's `grid_view`, if it has one."""
-    text_width: int = Field(default=64, ge=1)
+    text_width: Annotated[int, Role.NETWORK] = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""
-    tile: int = Field(default=0, ge=0, le=32)
+    tile: Annotated[int, Role.NETWORK, _may_see("colour")] = Field(default=0, ge=0, le=32)
     """Colour frames: the side of their tiles, which then share one small layer. 0 takes a CNN."""
-    cnn_dtype: Literal["float32", "bfloat16"] = "float32"
+    cnn_dtype: Annotated[Literal["float32", "bfloat16"], _may_see("pixels", "colour")] = "float32"
     """Pixels: precision of the CNN's arithmetic. bfloat16 is faster only where hardware has it."""
-    threads: int = Field(default=1, ge=1)
+    threads: Annotated[int, Role.PLACEMENT] = Field(default=1, ge=1)
     """CPU threads for an update. Pixels gain from more; the network for symbols does not."""
-    gpus: float = Field(default=0.0, ge=0, le=1)
+    gpus: Annotated[float, Role.PLACEMENT] = Field(default=0.0, ge=0, le=1)
     """The learner's share of a GPU. With one, it and the replay move to that GPU's node."""
 
     def epsilon(self, steps_done: int, total_steps: int) -> float:
+        """Returns the share of exploratory actions at this point of a run."""
         progress = min(1.0, steps_done / (self.epsilon_fraction * total_steps))
         return self.epsilon_initial + progress * (self.epsilon_final - self.epsilon_initial)
 
@@ -99,15 +112,11 @@ class BonusSettings(Options):
     """A bonus to add to the method's reward. `method=rnd`, `noveld` and `apt` have their own."""
     options: OptionValues = NO_OPTIONS
     """Your bonus's own settings."""
-    weight: float = Field(default=1.0, gt=0)
+    weight: Annotated[float, _WITH_BONUS] = Field(default=1.0, gt=0)
     """The bonus is scaled so that its discounted sum is this, on average. A goal pays 1."""
-    captions: bool = False
+    captions: Annotated[bool, _WITH_BONUS] = False
     """RND, NovelD and APT: whether they see the state caption's embedding too."""
-    lr: float = Field(default=5e-4, gt=0)
+    lr: Annotated[float, _WITH_BONUS] = Field(default=5e-4, gt=0)
     """Adam's learning rate for their networks."""
-    width: int = Field(default=64, ge=1)
+    width: Annotated[int, _WITH_BONUS] = Field(default=64, ge=1)
     """Units in their hidden layers, and features in their outputs."""
-    noveld_alpha: float = Field(default=0.5, ge=0)
-    """NovelD: the share of a state's novelty that its successor's must exceed."""
-    apt_neighbours: int = Field(default=12, ge=1)
-    """APT: how many nearest neighbours in the batch a state is compared with."""

@@ -9,17 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from actors.envs.registry import describe_envs
-from actors.envs.signature import env_signature
 from actors.fragment import Fragment, NewTexts
-from actors.goals.practice import NO_DEED
-from actors.observers.silence import Silence
+from actors.goals.choice import create_coordinator
+from actors.observers.silence import Silence, why_nothing_pays
 from actors.stopwatch import Stopwatch
 from ellm_common.signals import undisturbed
 from learner.checkpoint import Checkpoint
-from learner.discovery.curator import Curator
+from learner.dqn.orders.learning import OrderLearning
 from learner.plan import Plan, create_memory, network_spec
-from learner.prerequisites import Prerequisites
 from learner.report import Activity, Progress, Report
 from learner.rllib.algorithm import start_dqn
 
@@ -60,13 +57,12 @@ class Trainer:
         self._activity = Activity()
         self._silences: dict[int, Silence | None] = {}
         self._clock = Stopwatch(rest="logs and checkpoints")
-        self._curator = Curator(plan.rollout) if plan.rollout.discovers else None
-        if self._curator and plan.catalogue:
-            self._curator.restore(plan.catalogue)
+        frozen = plan.rollout.catalogue is not None
+        self._coordinator = None if frozen else create_coordinator(plan.rollout)
         self._finished = False
-        self._prerequisites = Prerequisites()
+        learns_orders = self._network.orders and not self._network.instructed
+        self._orders = OrderLearning(learner.network.orders) if learns_orders else None
         self._env_statistics = plan.rollout.env_statistics
-        self._env_signature = env_signature(describe_envs(plan.rollout.env))
         self._restarts_reported = 0
         self._snapshot_at = 0.0
 
@@ -80,10 +76,10 @@ class Trainer:
 
     def finish(self) -> bool:
         """Gives the last captions their verdicts. To stop a run early, call it until it is true."""
-        if self._curator and not self._curator.is_finished:
+        if self._coordinator and not self._coordinator.is_finished:
             with self._clock("discoveries"):
-                self._curator.finish(self.progress.steps)
-        self._finished = not self._curator or self._curator.is_finished
+                self._coordinator.finish(self.progress.steps)
+        self._finished = not self._coordinator or self._coordinator.is_finished
         return self._finished
 
     def close_envs(self) -> None:
@@ -108,16 +104,16 @@ class Trainer:
         self._behind = able and self._updates_due() > 0
 
     def _prepare_fragments(self) -> None:
-        if self._curator and not self.plan.catalogue:
+        if self._coordinator:
             with self._clock("discoveries"):
-                self._curator.advance(self.progress.steps)
-        if not (self._curator and self._curator.holds_actors):
+                self._coordinator.advance(self.progress.steps)
+        if not (self._coordinator and self._coordinator.holds_actors):
             with self._clock("sending weights"):
                 self._order()
 
     @property
     def done(self) -> bool:
-        grading = self._curator and not self._curator.is_finished
+        grading = self._coordinator and not self._coordinator.is_finished
         return self.progress.steps >= self.plan.steps and not (self._behind or grading)
 
     @property
@@ -139,6 +135,7 @@ class Trainer:
         activity.learner_seconds.update(self._clock.take())
         activity.actor_restarts = self._sampler.restarts - self._restarts_reported
         self._restarts_reported = self._sampler.restarts
+        never_paid = self._finished and self.progress.first_reward_at is None
         return Report(
             progress=deepcopy(self.progress),
             activity=activity,
@@ -146,21 +143,12 @@ class Trainer:
             epsilon=self.epsilon,
             replay_fill=self.memory.replay.fill,
             latest=self.learner.latest(),
-            warning=self._warning(),
+            warning=why_nothing_pays(
+                self._silences.values(), self._coordinator, never_paid=never_paid
+            ),
             actors_down=list(self._sampler.down),
-            discoveries=self._curator.rows if self._curator else None,
+            discoveries=self._coordinator.rows() if self._coordinator else None,
         )
-
-    def _warning(self) -> str | None:
-        """Says why nothing pays, if the LLM is of no use or every actor is silent."""
-        if self._curator and self._curator.fault:
-            return self._curator.fault
-        silences = list(self._silences.values())
-        never = self._finished and self.progress.first_reward_at is None
-        known = [each for each in silences if each and (each.long or never)]
-        if not known or len(known) < len(silences):
-            return None
-        return (self._curator and self._curator.explanation()) or known[0].explanation
 
     def weights(self) -> Checkpoint:
         """Enough of a checkpoint to act by."""
@@ -169,10 +157,13 @@ class Trainer:
             "progress": asdict(self.progress),
             "texts": self.memory.texts.texts[1:],
             "env_statistics": self._env_statistics,
-            "env_signature": self._env_signature,
-            **({"catalogue": self._curator.catalogue.export()} if self._curator else {}),
-            **({"prerequisites": self._prerequisites.export()} if self._network.orders else {}),
+            "env_signature": self.plan.rollout.description.signature,
         }
+        catalogue = self._coordinator.export() if self._coordinator else self.plan.rollout.catalogue
+        if catalogue is not None:
+            state["catalogue"] = catalogue
+        if self._orders:
+            state |= self._orders.export()
         return Checkpoint(state, {"learner": self.learner.policy_weights()})
 
     def checkpoint(self) -> Checkpoint:
@@ -197,42 +188,35 @@ class Trainer:
         self.memory.add_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
         self.learner.restore(arrays["learner"])
-        self._prerequisites = Prerequisites(state.get("prerequisites", ()))
-        if self._curator and not self.plan.catalogue:
-            self._curator.resume(state["catalogue"])
+        if self._orders:
+            self._orders.restore(state)
+        if self._coordinator:
+            self._coordinator.resume(state["catalogue"])
         if self.memory.bonus:
             self.memory.bonus.restore(arrays["bonus"])
 
     def _take(self, actor: int, fragment: Fragment) -> None:
         self.memory.add(actor, fragment)
         self._env_statistics = fragment.env_statistics
-        if fragment.first:
-            self._prerequisites.end_streams(actor)
-        if self._curator and fragment.sightings and not self.plan.catalogue:
-            self._curator.add(fragment.sightings)
-        progress, activity = self.progress, self._activity
-        progress.episodes += len(fragment.episodes)
-        progress.lookups = (fragment.lookups + progress.lookups).tolist()
-        if fragment.rows:
-            if (deeds := fragment.rows.deeds) is not None:
-                self.learner.add_orders(np.unique(deeds[deeds != NO_DEED]).tolist())
-                self._prerequisites.add(actor, fragment.rows, deeds)
-            progress.steps += fragment.rows.steps
-            progress.reward += float(fragment.rows.rewards.sum())
-            activity.actor_steps[actor] += fragment.rows.steps
-            if progress.first_reward_at is None and (fragment.rows.rewards > 0).any():
-                progress.first_reward_at = progress.steps
-        activity.trace += [{"steps": progress.steps} | row for row in fragment.trace]
-        activity.episodes += fragment.episodes
-        if counts := fragment.goal_counts:
-            activity.goals.add(counts)
-            if self._curator:
-                activity.goals.exchanges |= self._curator.new_exchanges(counts.suggested)
-        self._silences[actor] = fragment.silence
+        if self._orders:
+            self._orders.take(actor, fragment)
+        if self._coordinator:
+            self._coordinator.add(fragment.record.notes)
+        self._count(actor, fragment)
+
+    def _count(self, actor: int, fragment: Fragment) -> None:
+        """Adds a fragment to the totals, and to what the next report tells."""
+        progress, activity, record = self.progress, self._activity, fragment.record
+        rewards = fragment.rows.rewards if fragment.rows else np.zeros(0)
+        progress.add(fragment.steps, rewards, len(fragment.episodes), record.lookups)
+        activity.add(actor, progress.steps, fragment.steps, fragment.episodes, record)
         activity.lags.append(progress.updates - self._ordered_at[actor])
         activity.actor_seconds.update(fragment.seconds)
-        if fragment.snapshot:
-            activity.snapshot = fragment.snapshot
+        if self._coordinator:
+            suggested = record.goal_counts.suggested
+            activity.goals.exchanges |= self._coordinator.new_exchanges(suggested)
+        self._silences[actor] = record.silence
+        if record.snapshot:
             self._snapshot_at = time.monotonic() + SNAPSHOT_SECONDS
 
     def _order(self) -> None:
@@ -242,7 +226,7 @@ class Trainer:
             weights=self.learner.policy_weights(),
             epsilon=self.epsilon,
             steps_done=self.progress.steps,
-            book=self._curator and self._curator.book,
+            broadcast=self._coordinator and self._coordinator.broadcast,
             env_statistics=self._env_statistics,
         )
         self._ordered_at |= dict.fromkeys(actors, self.progress.updates)

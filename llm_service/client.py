@@ -24,6 +24,8 @@ logger = logging.getLogger("ellm.llm")
 
 MEMO_LIMIT = 8192
 """Small enough to fill early in a run, so that an actor's memory stays flat."""
+WAIT_SECONDS = 0.5
+"""No caller waits for the LLM for longer at a time, so that it can report, or stop."""
 ASKED_AT_ONCE = 256
 MOST_SOURCES = 3
 RETRY_SECONDS = (0.5, 10.0)

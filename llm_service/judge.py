@@ -6,8 +6,10 @@ from functools import cached_property
 
 from llm_service.client import LLMAccess, QueryClient
 from llm_service.queries import YesNo
-from llm_service.strategies.phrases import MAX_LENGTH
 from llm_service.strategies.templates import Templates
+
+MAX_LENGTH = 200
+"""The judge reads so many characters of a caption or a goal."""
 
 
 def judge_query(templates: Templates, caption: str, goal: str) -> YesNo:

@@ -1,13 +1,13 @@
 """Settings of the language model, the goal strategy and the goal cache."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from ellm_common.parts import NAME, NO_OPTIONS, OptionValues, PartKind
+from ellm_common.parts import NAME, NO_OPTIONS, OptionValues, PartKind, PartSection
 from ellm_common.secrets import API_KEY_VARIABLE
-from ellm_common.settings import Options, Patterns
+from ellm_common.settings import OnlyWith, Options, Patterns, Role
 
 BACKEND = PartKind(
     "llm.backend",
@@ -21,49 +21,58 @@ BACKEND = PartKind(
         "none": None,
     },
 )
+_STRATEGIES = {
+    "factored": "llm_service.strategies.factored:Factored",
+    "closed": "llm_service.strategies.closed:Closed",
+    "open": "llm_service.strategies.open_ended:OpenEnded",
+    "discover": "actors.goals.discover.strategy:Discover",
+}
 STRATEGY = PartKind(
     "goals.strategy",
     "goals.options",
     "llm_service.strategies.base:Strategy",
-    {
-        "factored": "llm_service.strategies.factored:Factored",
-        "closed": "llm_service.strategies.closed:Closed",
-        "open": "llm_service.strategies.open_ended:OpenEnded",
-        "discover": "llm_service.strategies.discover:Discover",
-    },
+    _STRATEGIES,
+    {name: f"{strategy}.Options" for name, strategy in _STRATEGIES.items()},
+)
+
+Scoring = Literal["auto", "echo", "top_tokens", "chat_tokens", "text"]
+
+_WITH_SERVER = OnlyWith("llm.url", lambda run: run.llm.url or ":" in run.llm.backend)
+_WITH_VLLM = OnlyWith(
+    "vLLM", lambda run: not run.llm.asks_server and run.llm.backend != "transformers"
 )
 
 
 class LLMSettings(Options):
-    backend: Annotated[str, BACKEND] = "auto"
+    backend: Annotated[str, BACKEND, Role.PLACEMENT] = "auto"
     """`auto`: `http` with a URL, `vllm` with a GPU, else `transformers`. `none`: the cache only."""
     options: OptionValues = NO_OPTIONS
     """Your backend's own settings."""
     model: str = Field(default="HuggingFaceTB/SmolLM2-1.7B-Instruct", min_length=1)
     """A Hugging Face name or a folder. With `llm.url`, the server's name, if it has several."""
-    revision: str | None = None
+    revision: Annotated[str | None, Role.INCIDENTAL] = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Precision of the weights. `auto`: bfloat16 on a device that is built for it, else float32."""
-    batch_size: int = Field(default=16, ge=1)
+    batch_size: Annotated[int, Role.PLACEMENT] = Field(default=16, ge=1)
     """The most prompts that go through the model together, or that a server is asked at once."""
-    max_queries: int | None = Field(default=None, ge=0)
+    max_queries: Annotated[int | None, Role.PLACEMENT] = Field(default=None, ge=0)
     """The most prompts, or requests to a server, in a run. By default, 10,000 if it is paid."""
-    timeout_seconds: float = Field(default=600.0, gt=0)
+    timeout_seconds: Annotated[float, Role.PLACEMENT] = Field(default=600.0, gt=0)
     """The longest wait for a batch or, over HTTP, for one attempt. Loading is not counted."""
-    gpus: float | None = Field(default=None, ge=0)
+    gpus: Annotated[float | None, Role.PLACEMENT] = Field(default=None, ge=0)
     """GPUs for the LLM actor. By default, 0.8 if there is one and the model is served here."""
-    tensor_parallel: int = Field(default=1, ge=1)
+    tensor_parallel: Annotated[int, Role.PLACEMENT] = Field(default=1, ge=1)
     """vLLM: the number of GPUs, on one node, that the model is split over."""
-    max_length: int = Field(default=2048, ge=16)
+    max_length: Annotated[int, Role.PLACEMENT, _WITH_VLLM] = Field(default=2048, ge=16)
     """vLLM: the most tokens in a prompt and its reply."""
-    url: str | None = None
+    url: Annotated[str | None, Role.PLACEMENT] = None
     """HTTP: an OpenAI-compatible server, such as `http://localhost:11434`."""
     chat: bool = False
     """Put prompts in the model's chat template. A server with only a chat endpoint turns it on."""
-    scoring: Literal["auto", "echo", "top_tokens", "chat_tokens", "text"] = "auto"
+    scoring: Annotated[Scoring, Role.INCIDENTAL, _WITH_SERVER] = "auto"
     """HTTP: how a question's answers are compared. `auto`: the best way that the server has."""
-    retries: int = Field(default=4, ge=0, le=20)
+    retries: Annotated[int, Role.PLACEMENT, _WITH_SERVER] = Field(default=4, ge=0, le=20)
     """HTTP: further attempts after a time-out, a lost connection, or a 408, 429 or 5xx."""
 
     @field_validator("url")
@@ -110,27 +119,19 @@ class LLMSettings(Options):
 
     @property
     def asks_server(self) -> bool:
-        """With the built-in backend."""
+        """Whether the built-in HTTP backend is in use."""
         return self.url is not None and self.backend in ("auto", "http")
 
 
-class GoalSettings(Options):
+class GoalSettings(PartSection):
+    kind: ClassVar = STRATEGY
+
     strategy: Annotated[str, STRATEGY] = "factored"
     """`factored`: multiple choice. `open`: a list. `closed`: yes or no. `discover`: from play."""
     options: OptionValues = NO_OPTIONS
     """Your strategy's own settings."""
-    templates: str | None = None
+    templates: Annotated[str | None, Role.PATH, Role.INCIDENTAL] = None
     """A folder of prompt templates; each replaces the built-in one of the same name."""
-    min_probability: float = Field(default=0.5, gt=0, le=1)
-    """Factored: the likeliest answer is a goal, and so is any other with this much probability."""
-    calibration: float | None = Field(default=None, ge=-5, le=5)
-    """Closed: if set, a yes must be so many standard deviations above its rivals' mean."""
-    temperature: float = Field(default=0.1, ge=0, le=2)
-    """Open: sampling temperature. The draw is seeded by the prompt."""
-    max_tokens: int = Field(default=200, ge=1, le=4096)
-    """Open: the longest reply."""
-    budget: int = Field(default=3000, ge=100, le=20_000)
-    """Discover: the most questions in a run. A tenth is free at once, and one every 750k steps."""
     max_goals: int = Field(default=24, ge=1, le=1024)
     """The most goals that the LLM gives a state; later ones are dropped."""
     novelty_filter: bool = True
@@ -139,10 +140,6 @@ class GoalSettings(Options):
     """Goals that are never shown or paid for, such as `attack cow, * zombie`. `*` is any text."""
     filter: str | None = None
     """`module:function`. It is called with `goal=` and `caption=`, and says whether to keep it."""
-
-    @property
-    def discovered(self) -> bool:
-        return self.strategy == "discover"
 
     @field_validator("filter")
     @classmethod
@@ -155,7 +152,7 @@ class GoalSettings(Options):
 class CacheSettings(Options):
     url: str | None = None
     """A Redis server (`redis://`, `rediss://` or `unix://`). By default, a private one."""
-    dir: str | None = None
+    dir: Annotated[str | None, Role.PATH] = None
     """Where the private cache is kept. By default, `ellm` in the user's cache folder."""
 
     @field_validator("url")

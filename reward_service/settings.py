@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ellm_common.parts import NO_OPTIONS, OptionValues, PartKind
-from ellm_common.settings import Options, Patterns
+from ellm_common.settings import OnlyWith, Options, Patterns, Role
 
 MATCHER = PartKind(
     "reward.matcher",
@@ -20,11 +20,13 @@ class RewardSettings(Options):
     """What scores a caption against a goal: `cosine`, the LLM as `judge`, or `module:Class`."""
     options: OptionValues = NO_OPTIONS
     """Your matcher's own settings."""
-    encoder: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    encoder: Annotated[str, Role.INPUT] = Field(
+        default="sentence-transformers/all-MiniLM-L6-v2", min_length=1
+    )
     """A sentence-transformers model: a Hugging Face name or a local folder."""
-    revision: str | None = None
+    revision: Annotated[str | None, Role.INCIDENTAL] = None
     """A branch, tag or commit of the encoder. By default, the copy already downloaded."""
-    threshold: float = Field(default=0.99, ge=0, lt=1)
+    threshold: Annotated[float, Role.EVALUATION] = Field(default=0.99, ge=0, lt=1)
     """The matcher's score that a caption must exceed to achieve a goal."""
     game_weight: float = Field(default=0.0, ge=0)
     """The environment's own reward, times this, is added to the method's in pretraining."""
@@ -33,10 +35,10 @@ class RewardSettings(Options):
     rarity: float = Field(default=0.5, ge=0, le=1)
     """A goal pays (the share of recent episodes that achieved it) to the power of minus this."""
     repeats: int = Field(default=5, ge=0, le=100)
-    """How many more times in an episode an achieved goal pays, while it is suggested."""
-    repeat_weight: float = Field(default=0.2, gt=0, le=1)
-    """What each of those pays."""
-    once: Patterns = ()
+    """How many more times in an episode an achieved goal pays 0.2, while it is suggested."""
+    once: Annotated[
+        Patterns, OnlyWith("reward.repeats above 0", lambda run: run.reward.repeats)
+    ] = ()
     """Deeds whose repeats do not pay, such as `make *, sleep`. `*` is any text."""
-    gpus: float | None = Field(default=None, ge=0, le=1)
+    gpus: Annotated[float | None, Role.PLACEMENT] = Field(default=None, ge=0, le=1)
     """The reward actor's share of a GPU. By default, 0.1 if one has room for it."""

@@ -1,6 +1,6 @@
 """Interned text, so that small integers travel and are stored in place of strings and vectors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -16,8 +16,6 @@ class TextTable:
     def __init__(self) -> None:
         self.texts = [""]
         self._ids = {"": NO_TEXT}
-        self.holders: list[Callable[[np.ndarray], object]] = []
-        """Whatever holds ids adds a function here, which `keep` calls with the ids that stay."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -34,8 +32,6 @@ class TextTable:
         """Forgets all other texts, and numbers these anew. `ids` are sorted, and start with 0."""
         self.texts = [self.texts[each] for each in ids]
         self._ids = {text: number for number, text in enumerate(self.texts)}
-        for holder in self.holders:
-            holder(ids)
 
     def names(self, ids: np.ndarray) -> list[str]:
         """Without the empty slots."""

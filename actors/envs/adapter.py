@@ -17,7 +17,7 @@ from PIL import Image
 
 from actors.envs.batched import BatchedEnv, Transitions
 from actors.envs.episodes import ACHIEVEMENT, Episode
-from actors.envs.inputs import learner_inputs, needs_render
+from actors.envs.inputs import as_batch, learner_inputs, needs_render
 from actors.envs.normalisers import Normalisers
 from actors.envs.states import OLD_GYM, State, check_usable, kept_state
 from ellm_common.errors import UserCodeError
@@ -56,9 +56,9 @@ class GymnasiumEnvs(BatchedEnv):
             self.own_space, seen_as, renders=renders
         )
         self.sees_render = needs_render(self.own_space, seen_as, renders=renders)
-        self.adopts = seen_as not in ("pixels", "colour")
-        deeds = _checked_deeds(environment.deeds, actions)
-        self.deeds = list(deeds)
+        self.follows_gymnasium = seen_as not in ("pixels", "colour")
+        deeds = checked_deeds(environment.deeds, actions)
+        self.deeds, self.aliases = list(deeds), environment.aliases
         self.caption_actions = [
             e if e is None else int(e) - self.first_action for e in deeds.values()
         ]
@@ -83,7 +83,7 @@ class GymnasiumEnvs(BatchedEnv):
             episode = self._episodes[indices[row]]
             before, episode.state = episode.state, kept_state(observation, info)
             caption = self._environment.caption_transition(before, chosen[row], episode.state)
-            captions.append(_text(caption, "caption_transition"))
+            captions.append(checked_caption(caption, "caption_transition"))
             episode.deeds[caption] += 1
             episode.length += 1
             episode.reward += float(reward)
@@ -93,14 +93,6 @@ class GymnasiumEnvs(BatchedEnv):
             )
         return Transitions(captions, terminated, truncated, rewards if self._pays else None)
 
-    def adopt(self, state: State, action: int | None) -> str:
-        before, self._episodes[0] = self._episodes.get(0), EpisodeSoFar(kept_state(*state))
-        check_usable(self.own_space, state.observation, whole=True)
-        if before is None or action is None:
-            return ""
-        states = before.state, action + self.first_action, self._episodes[0].state
-        return _text(self._environment.caption_transition(*states), "caption_transition")
-
     def observe(self, indices: np.ndarray) -> np.ndarray:
         if self.sees_render:
             observations = self._rendered(indices, f"env.observation={self._seen_as}")
@@ -108,22 +100,26 @@ class GymnasiumEnvs(BatchedEnv):
             observations = [self._episodes[each].state.observation for each in indices]
             for observation in observations:
                 check_usable(self.own_space, observation)
-        rows = list(map(self._convert, observations))
-        dtype = np.float32 if self.observation_space.dtype == np.float32 else np.uint8
-        return np.array(rows, dtype).reshape(-1, *self.observation_space.shape)
+        return as_batch(self.observation_space, list(map(self._convert, observations)))
 
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
         captions = (self._environment.caption_state(self._episodes[e].state) for e in indices)
-        return [_text(caption, "caption_state") for caption in captions]
+        return [checked_caption(caption, "caption_state") for caption in captions]
+
+    def captions_for_policy(self, indices: np.ndarray) -> list[str]:
+        captions = (self._environment.caption_for_policy(self._episodes[e].state) for e in indices)
+        return [checked_caption(caption, "caption_for_policy") for caption in captions]
+
+    def succeeded(self, indices: np.ndarray) -> np.ndarray:
+        return np.array(
+            [self._environment.succeeded(self._episodes[e].state) for e in indices], bool
+        )
 
     def picture(self, index: int) -> np.ndarray:
         if not self._renders or (frame := self._render(index)) is None:
             self._renders = False
             return super().picture(index)
-        frame = np.asarray(frame)
-        if frame.dtype.kind == "f" and frame.max() <= 1:
-            frame = 255 * frame
-        return np.asarray(Image.fromarray(frame.astype(np.uint8)).convert("RGB"))
+        return as_rgb(frame)
 
     def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
         return np.stack(self._rendered(indices, "captioner.model"))
@@ -192,6 +188,14 @@ class SingleEnvs(GymnasiumEnvs):
         return self._envs[index].render()
 
 
+def as_rgb(rendered: Any) -> np.ndarray:
+    """Converts what an env has rendered to RGB bytes."""
+    frame = np.asarray(rendered)
+    if frame.dtype.kind == "f" and frame.max() <= 1:
+        frame = 255 * frame
+    return np.asarray(Image.fromarray(frame.astype(np.uint8)).convert("RGB"))
+
+
 def _made(environment: Any) -> gymnasium.Env[Any, Any]:
     if not isinstance(env := environment.make(), gymnasium.Env):
         problem = f"make() must return a gymnasium.Env, not {type(env).__name__}"
@@ -206,13 +210,13 @@ def _made(environment: Any) -> gymnasium.Env[Any, Any]:
     return env
 
 
-def _text(caption: object, method: str) -> str:
+def checked_caption(caption: object, method: str) -> str:
     if not isinstance(caption, str):
         raise UserCodeError(f'{method}() must return a str, if only "", not {caption!r:.80}')
     return caption
 
 
-def _checked_deeds(deeds: Any, actions: Discrete) -> dict[str, Any]:
+def checked_deeds(deeds: Any, actions: Discrete) -> dict[str, Any]:
     if not hasattr(deeds, "items") or not all(isinstance(each, str) and each for each in deeds):
         raise UserCodeError("deeds must map each transition caption to its action, or to None")
     for deed, action in deeds.items():

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
 
 from actors.envs.episodes import Episode
-from actors.envs.states import State, check_usable
+from actors.envs.states import check_usable
 from ellm_common.errors import UserCodeError, in_brief
 
 FRAME_SIZE, FRAME_STACK = 84, 4
@@ -81,17 +81,13 @@ def colour_space() -> Box:
     return Box(0, 255, (COLOUR_SIZE, COLOUR_SIZE, 3), np.uint8)
 
 
-class BatchedEnv(ABC):
-    """Many environments as arrays. Each method works on those listed in `indices`."""
+class EnvView:
+    """What can be read of many environments. Each method works on those listed in `indices`."""
 
     count: int
     observation_space: MultiDiscrete | Box
     """Symbols of one byte each, a vector of float32, `frame_space()` or `colour_space()`."""
     action_count: int
-    lockstep = False
-    """Whether all that are `available` must step together."""
-    adopts = False
-    """Whether `adopt` works."""
     deeds: Sequence[str] = ()
     """Every transition caption, if they can be listed."""
     caption_actions: Sequence[int | None] = ()
@@ -100,6 +96,59 @@ class BatchedEnv(ABC):
     """Symbols that would let an agent with a goal pointer learn routes by heart instead."""
     aliases: Mapping[str, str] = MappingProxyType({})
     """Goals that are another by a second name."""
+
+    def observe(self, indices: np.ndarray) -> np.ndarray:
+        """Returns what the policy sees of each."""
+        raise NotImplementedError
+
+    def captions_for_llm(self, indices: np.ndarray) -> list[str]:
+        """Returns the caption of each one's state."""
+        raise NotImplementedError
+
+    def succeeded(self, indices: np.ndarray) -> np.ndarray:
+        """Says whether each latest step did what its caption says, if attempts get captions too."""
+        return np.ones(len(indices), bool)
+
+    def picture(self, index: int) -> np.ndarray:
+        """RGB bytes, for people to watch. `NO_PICTURE` if it does not render."""
+        return NO_PICTURE
+
+    @property
+    def history(self) -> int:
+        """How many observations in a row the policy sees."""
+        return FRAME_STACK if self.observation_space == frame_space() else 1
+
+    @property
+    def achieved_together(self) -> Mapping[str, Sequence[str]]:
+        """For a goal, the others that the novelty filter drops with it."""
+        pairs = self.aliases.items()
+        return {alias: [goal] for alias, goal in pairs} | {goal: [alias] for alias, goal in pairs}
+
+    def captions_for_policy(self, indices: np.ndarray) -> list[str]:
+        return self.captions_for_llm(indices)
+
+    def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
+        """Writes into the observations the way to the nearest of the `wanted` of `deeds`."""
+        raise NotImplementedError
+
+    def subgoals(self, indices: np.ndarray) -> np.ndarray:
+        """In a downstream task, which of `deeds` name the next step towards it."""
+        return np.zeros((len(indices), len(self.deeds)), bool)
+
+    def oracle(self, indices: np.ndarray) -> np.ndarray:
+        """Which of `deeds` are right just now, by ground truth. For the baseline only."""
+        raise UserCodeError("this environment has no oracle")
+
+
+class BatchedEnv(EnvView, ABC):
+    """Many environments as arrays. Each method works on those listed in `indices`."""
+
+    lockstep = False
+    """Whether all that are `available` must step together."""
+    first_action = 0
+    """The environment's own number for the first of its actions."""
+    follows_gymnasium = False
+    """Whether the `Environment`'s Gymnasium env and captioners tell all that these envs do."""
     achievement_goals: Mapping[str, Sequence[str]] = MappingProxyType({})
     """For each achievement, the goals that name it. For reports only."""
     rewordings: Mapping[str, Sequence[str]] = MappingProxyType({})
@@ -122,32 +171,21 @@ class BatchedEnv(ABC):
     @abstractmethod
     def episodes(self, indices: np.ndarray) -> list[Episode]: ...
 
-    def succeeded(self, indices: np.ndarray) -> np.ndarray:
-        """Says whether each latest step did what its caption says, if attempts get captions too."""
-        return np.ones(len(indices), bool)
-
-    def picture(self, index: int) -> np.ndarray:
-        """RGB bytes, for people to watch. `NO_PICTURE` if it does not render."""
-        return NO_PICTURE
+    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
+        """RGB frames for a learned captioner: with that side, if they can be drawn at any."""
+        return np.stack([self.picture(index) for index in indices])
 
     def available(self, indices: np.ndarray) -> np.ndarray:
         """Those of `indices` that have a state to act on. It is called before every step."""
         return indices
 
-    def adopt(self, state: State, action: int | None) -> str:
-        """Takes the first world's state from an env that someone else steps.
-
-        Returns the caption of the `action` that led there, which is None at an episode's start.
-        """
-        raise NotImplementedError
-
-    def statistics(self) -> Any:  # noqa: B027
+    def statistics(self) -> Any:
         """Returns, as JSON, what the envs have learned of their observations, such as a mean."""
 
-    def restore_statistics(self, statistics: Any, *, frozen: bool) -> None:  # noqa: B027
+    def restore_statistics(self, statistics: Any, *, frozen: bool) -> None:
         """Takes over an earlier result of `statistics`. If `frozen`, it no longer changes."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Frees what the worlds hold. Their description stays readable."""
 
     def check_observation(self, index: int) -> bool:
@@ -155,36 +193,6 @@ class BatchedEnv(ABC):
         observation = self.observe(np.array([index]))[0]
         check_usable(self.observation_space, observation)
         return observation in self.observation_space
-
-    @property
-    def history(self) -> int:
-        """How many observations in a row the policy sees."""
-        return FRAME_STACK if self.observation_space == frame_space() else 1
-
-    @property
-    def achieved_together(self) -> Mapping[str, Sequence[str]]:
-        """For a goal, the others that the novelty filter drops with it."""
-        pairs = self.aliases.items()
-        return {alias: [goal] for alias, goal in pairs} | {goal: [alias] for alias, goal in pairs}
-
-    def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
-        """RGB frames for a learned captioner: with that side, if they can be drawn at any."""
-        return np.stack([self.picture(index) for index in indices])
-
-    def captions_for_policy(self, indices: np.ndarray) -> list[str]:
-        return self.captions_for_llm(indices)
-
-    def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
-        """Writes into the observations the way to the nearest of the `wanted` of `deeds`."""
-        raise NotImplementedError
-
-    def subgoals(self, indices: np.ndarray) -> np.ndarray:
-        """In a downstream task, which of `deeds` name the next step towards it."""
-        return np.zeros((len(indices), len(self.deeds)), bool)
-
-    def oracle(self, indices: np.ndarray) -> np.ndarray:
-        """Which of `deeds` are right just now, by ground truth. For the baseline only."""
-        raise UserCodeError("this environment has no oracle")
 
     def verdicts(self, indices: np.ndarray) -> np.ndarray:
         """A `Verdict` on each of `deeds`. For reports only."""

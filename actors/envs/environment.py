@@ -32,6 +32,8 @@ class Environment(Part):
     """Optional: a few words for each action, in order."""
     deeds: Mapping[str, int | None] = MappingProxyType({})
     """Every transition caption, if they can be listed, and the action that earns it, if one."""
+    aliases: Mapping[str, str] = MappingProxyType({})
+    """Deeds that are another by a second name. The two count as one goal."""
     prompts: Mapping[str, str] = MappingProxyType({})
     """Prompt templates by name. `goals.strategy=open` needs `open`."""
     vocabulary: Vocabulary | None = None
@@ -63,6 +65,14 @@ class Environment(Part):
     def caption_transition(self, before: State, action: int, after: State) -> str:
         """What the agent did, in the words of a goal, or "" if nothing of note."""
         raise NotImplementedError
+
+    def caption_for_policy(self, state: State) -> str:
+        """Returns the caption that `policy.state_caption` shows. By default, it is the LLM's."""
+        return self.caption_state(state)
+
+    def succeeded(self, after: State) -> bool:
+        """Tells whether the step to this state did what its caption says, or only tried to."""
+        return True
 
     def judge_success(self, state: State) -> float | None:
         """From 0 to 1, for the last state of an episode. None if there is no such notion."""

@@ -45,6 +45,12 @@ def learner_inputs(
     return numbers, lambda observation: np.array(flatten(space, observation), np.float32)
 
 
+def as_batch(space: MultiDiscrete | Box, converted: list[np.ndarray]) -> np.ndarray:
+    """Stacks converted observations, of which there may be none, in the learner's type."""
+    dtype = np.float32 if space.dtype == np.float32 else np.uint8
+    return np.array(converted, dtype).reshape(-1, *space.shape)
+
+
 def needs_render(space: Any, observation: str, *, renders: bool) -> bool:
     """Tells whether the frames come from `render`. Other images stand in only if there is none."""
     has_frames = is_picture(space) or (is_image(space) and not renders)

@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import is_dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ OLD_GYM = (
     "GymV26CompatibilityV0 (pip install shimmy)"
 )
 _IMMUTABLE = (str, bytes, int, float, np.generic, type(None))
+_PLAIN_TYPES = {str, bool, int, float, type(None), np.bool_, np.int64, np.float32, np.float64}
 
 
 class State(NamedTuple):
@@ -28,9 +30,48 @@ class State(NamedTuple):
 
 def kept_state(observation: Any, info: Any) -> State:
     """A copy, since an env may write its next observation and `info` over these."""
-    if not isinstance(info, Mapping):
+    if type(info) is not dict and not isinstance(info, Mapping):
         raise UserCodeError(f"the env's `info` must be a dict, not {info!r:.80}")
-    return State(copy.deepcopy(observation), _copied(info, {}))
+    return State(kept_observation(observation), kept_info(info))
+
+
+def kept_observation(observation: Any) -> Any:
+    if type(observation) is np.ndarray and observation.dtype != object:
+        return observation.copy()
+    return observation if isinstance(observation, _IMMUTABLE) else copy.deepcopy(observation)
+
+
+def kept_info(info: Mapping[str, Any]) -> dict[str, Any]:
+    if type(info) is dict and _PLAIN_TYPES.issuperset(map(type, info.values())):
+        return info.copy()
+    return _copied(info, {})
+
+
+def split_infos(infos: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
+    """Returns a copy of each env's `info`, from a `VectorEnv`'s, where `_key` masks a `key`."""
+    own: list[dict[str, Any]] = [{} for _ in range(count)]
+    for key, values in infos.items():
+        if isinstance(key, str) and key.startswith("_") and key[1:] in infos:
+            continue
+        column, mask = _kept_column(values, count), infos.get(f"_{key}")
+        rows = zip(own, column, strict=True)
+        for info, value in rows if mask is None else compress(rows, np.asarray(mask).tolist()):
+            info[key] = value
+    return own
+
+
+def _kept_column(values: Any, count: int) -> list[Any]:
+    """Returns each env's copy of one entry of a `VectorEnv`'s `info`."""
+    if isinstance(values, Mapping):
+        return split_infos(values, count)
+    is_array = isinstance(values, np.ndarray) and values.ndim > 0
+    if not (is_array or isinstance(values, list | tuple)) or len(values) != count:
+        return [_copied(values, {})] * count  # it tells of all the envs together
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return values.tolist() if values.ndim == 1 else list(values.copy())
+    if _PLAIN_TYPES.issuperset(map(type, values)):
+        return list(values)
+    return [_copied(each, {}) for each in values]
 
 
 def _copied(value: Any, copies: dict[int, Any]) -> Any:
@@ -41,6 +82,8 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
         return copies[id(value)]
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(_copied(each, copies) for each in value)
+    if type(value) is dict and _PLAIN_TYPES.issuperset(map(type, value.values())):
+        return value.copy()
     if isinstance(value, Mapping):
         new: Any = copy.copy(value) if isinstance(value, dict) else {}
         copies[id(value)] = new

@@ -1,1 +1,1 @@
-"""Where goals come from, which of them are active, and what they pay."""
+"""The core of ELLM: it suggests goals for states, and pays for transitions."""

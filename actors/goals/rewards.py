@@ -1,102 +1,71 @@
-"""What achieving a goal pays."""
+"""The rule by which a transition is paid: once for each goal, and a little for its repeats."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-import numpy as np
-
-from actors.goals.filter import GoalFilter
-from actors.goals.novelty import ActiveGoals, NoveltyFilter
-from reward_service.reward import GoalRewards
+from actors.goals.episode import NOTHING, EpisodeGoals, Payment
+from actors.goals.rarity import Rarity
+from llm_service.queries import Goals
 from reward_service.settings import RewardSettings
-from reward_service.tables import NO_TEXT, grown
+from reward_service.similarity import Match
 
-RAREST = 0.02
-"""A goal that fewer episodes achieve pays no more than at this share."""
-RECENT_EPISODES = 200
-"""About how many an actor remembers, to tell how often a goal is achieved."""
+REPEAT_WEIGHT = 0.2
+"""A repeat pays this share of the similarity."""
 
-
-class Rarity:
-    """The share of recent episodes that achieved each goal."""
-
-    def __init__(self) -> None:
-        self._shares = np.zeros(1, np.float32)
-        self._episodes = 0
-
-    def add(self, episodes: np.ndarray) -> None:
-        """Each is a flag for every goal."""
-        for achieved in episodes:
-            self._episodes += 1
-            self._shares = grown(self._shares, achieved.shape, 0)
-            shares = self._shares[: len(achieved)]
-            shares += (achieved - shares) / min(self._episodes, RECENT_EPISODES)
-
-    def in_use(self) -> np.ndarray:
-        """Returns the ids of the goals that pay less than one that has never been achieved."""
-        return np.flatnonzero(self._shares > RAREST)
-
-    def keep(self, ids: np.ndarray) -> None:
-        """Follows `TextTable.keep`."""
-        self._shares = grown(self._shares, [ids[-1] + 1], 0)[ids]
-
-    def shares(self, goals: np.ndarray) -> np.ndarray:
-        """Few episodes cannot show that a goal is rare."""
-        self._shares = grown(self._shares, [goals.max(initial=0) + 1], 0)
-        return np.maximum(np.maximum(self._shares[goals], 1 / (1 + self._episodes)), RAREST)
+Nearest = Callable[[str, Goals], Match]
+"""For a caption, the one of some goals that it is most like."""
 
 
-@dataclass(frozen=True)
 class GoalReward:
-    """Without `rarity`, `repeats` and `penalty`, this is the paper's reward."""
+    """Without `rarity` and `repeats`, this is the paper's reward, with its novelty filter."""
 
-    match: Callable[[Sequence[str], np.ndarray], GoalRewards] | None
-    """None if the run does not pay for goals."""
-    settings: RewardSettings
-    novel: NoveltyFilter
-    wanted: GoalFilter
-    rarity: Rarity = field(default_factory=Rarity)
+    def __init__(
+        self,
+        settings: RewardSettings,
+        threshold: float,
+        achieved_together: Mapping[str, Sequence[str]],
+        *,
+        novelty_filter: bool,
+    ) -> None:
+        """`achieved_together` has, for a goal, the others that count as achieved with it."""
+        self.rarity = Rarity(settings.rarity)
+        self._settings = settings
+        self._threshold = threshold
+        self._together = achieved_together
+        self._novelty_filter = novelty_filter
 
-    def __post_init__(self) -> None:
-        self.novel.texts.holders.append(self.rarity.keep)
+    def spent(self, episode: EpisodeGoals) -> Collection[str]:
+        """Returns the goals that no longer pay in full in this episode."""
+        return episode.times if self._novelty_filter else ()
 
-    def __call__(self, done: list[str], active: ActiveGoals) -> GoalRewards:
-        """Pays for each transition caption, and marks the goals that were achieved."""
-        captions, settings = done, self.settings
-        if self.match is None:
-            return GoalRewards.nothing(len(captions))
-        if self.wanted:  # or a denied deed could be paid for under a goal in other words
-            captions = ["" if self.wanted.denies(each) else each for each in captions]
-        paid = self.match(captions, active.goals)
-        if settings.rarity:
-            weights = self.rarity.shares(paid.achieved) ** -settings.rarity
-            paid = paid._replace(rewards=paid.rewards * weights)
-        if settings.repeats:
-            repeatable = [each if may_repeat(each, settings.once) else "" for each in captions]
-            again = self.match(
-                repeatable, self.novel(active.indices, active.suggested, settings.repeats)
-            )
-            again = again._replace(rewards=again.rewards * settings.repeat_weight)
-            repeated = (paid.achieved == NO_TEXT) & (again.achieved != NO_TEXT)
-            paid = GoalRewards(
-                *(np.where(repeated, *pair) for pair in zip(again, paid, strict=True))
-            )
-        if settings.penalty:
-            unasked = np.array(done, bool) & (
-                self.match(captions, active.suggested).achieved == NO_TEXT
-            )
-            paid = paid._replace(rewards=paid.rewards - settings.penalty * unasked)
-        self.novel.mark(active.indices, paid.achieved)
-        return paid
+    def left(self, episode: EpisodeGoals, goals: Goals, repeats: int = 0) -> Goals:
+        """Returns those of the goals that the episode has achieved `repeats` times at most."""
+        times = episode.times
+        if not (times and self._novelty_filter):
+            return goals
+        return tuple([goal for goal in goals if times.get(goal, 0) <= repeats])
 
-    def end_episodes(self, indices: np.ndarray) -> None:
-        achieved = self.novel.end_episodes(indices)
-        if self.settings.rarity:
-            self.rarity.add(achieved)
+    def pay(self, episode: EpisodeGoals, caption: str, goals: Goals, nearest: Nearest) -> Payment:
+        """Pays a caption for the nearest of the goals, and marks that one as achieved."""
+        first = nearest(caption, self.left(episode, goals))
+        if first.score > self._threshold:
+            return self._achieve(episode, first, self.rarity.weight(first.goal))
+        settings = self._settings
+        if settings.repeats and episode.times and may_repeat(caption, settings.once):
+            again = nearest(caption, self.left(episode, goals, settings.repeats))
+            if again.score > self._threshold:
+                return self._achieve(episode, again, REPEAT_WEIGHT)
+        return Payment(0.0, "", *first) if first.goal else NOTHING
+
+    def _achieve(self, episode: EpisodeGoals, match: Match, weight: float) -> Payment:
+        for goal in {match.goal, *self._together.get(match.goal, ())}:
+            episode.times[goal] = episode.times.get(goal, 0) + 1
+        episode.stale = True
+        return Payment(match.score * weight, match.goal, *match)
 
 
 @lru_cache(maxsize=4096)
 def may_repeat(deed: str, once: tuple[str, ...]) -> bool:
+    """Tells whether a deed is outside the patterns of `reward.once`."""
     return not any(fnmatchcase(deed.lower(), pattern) for pattern in once)

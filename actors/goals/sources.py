@@ -1,16 +1,28 @@
 """Where goals come from: the LLM, or a baseline that does without it."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
-from cachetools import FIFOCache
 
-from actors.envs.batched import BatchedEnv
+from actors.envs.batched import EnvView
+from actors.envs.registry import load_environment
+from actors.goals.episode import EpisodeGoals
+from actors.goals.spec import GoalSpec
 from ellm_common.errors import UserCodeError
 from llm_service.client import MEMO_LIMIT, GoalClient, Tier
-from llm_service.queries import Exchange
-from reward_service.tables import NO_TEXT, TextTable
+from llm_service.queries import Exchange, Goals
+
+
+class Appraisal(NamedTuple):
+    """What a goal source makes of a transition's caption, in place of the matcher."""
+
+    goal: str
+    """The goal that it achieves, whether or not that was suggested, or "" for none."""
+    cost: float = 0.0
+    """The share of `reward.penalty` that it is charged."""
 
 
 class GoalSource:
@@ -18,66 +30,109 @@ class GoalSource:
 
     width = 0
     """The most goals that a state can have."""
+    reads_states = False
+    """Whether `suggest` needs the captions of the states."""
 
-    def __init__(self, envs: BatchedEnv, texts: TextTable, options: Any = None) -> None:
+    def __init__(self, envs: EnvView, spec: GoalSpec, options: Any = None) -> None:
         self.envs = envs
-        self.texts = texts
+        self.spec = spec
         self.options = options
-        """Those of its method."""
-        self.lookups = np.zeros(len(Tier), np.int64)
+        """The options of its method."""
+        self.lookups = [0] * len(Tier)
         """How many states each `Tier` has served."""
 
     def goals(self, indices: np.ndarray) -> Sequence[Sequence[str]]:
-        """For each of these environments."""
+        """Returns the goals of the environments with these indices."""
         return [()] * len(indices)
 
-    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of `indices` whose goals are at hand, and a row of goal ids for each."""
-        rows = list(map(self._row, self.goals(indices)))
-        return indices, np.array(rows, np.int32).reshape(len(indices), self.width)
+    def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
+        """Returns the goals of each environment, or None where they are not at hand yet."""
+        found = self.goals(indices)
+        for goals in found:
+            if isinstance(goals, str) or len(goals) > self.width:
+                raise UserCodeError(
+                    f"a state's goals must be a list no longer than the goal source's `width`, "
+                    f"which is {self.width}, not {goals!r:.80}"
+                )
+        return [tuple(filter(None, goals)) for goals in found]
 
     def wait(self, timeout: float) -> None:
-        """Until more goals may be at hand."""
+        """Waits until more goals may be at hand, for `timeout` seconds at most."""
 
-    def _row(self, goals: Sequence[str]) -> np.ndarray:
-        if isinstance(goals, str) or len(goals) > self.width:
-            raise UserCodeError(
-                f"a state's goals must be a list no longer than the goal source's `width`, "
-                f"which is {self.width}, not {goals!r:.80}"
-            )
-        return self.texts.intern([*goals, *[""] * (self.width - len(goals))])
+    def aims(self, episode: EpisodeGoals) -> Goals:
+        """Returns the active goals that are worth exploring towards just now."""
+        return episode.active
+
+    def appraise(self, caption: str, spent: Collection[str]) -> Appraisal | None:
+        """Judges a caption in an episode that has `spent` some goals. None asks the matcher."""
+        return None
+
+    def note(self, episode: EpisodeGoals, action: int | None, caption: str) -> None:
+        """Hears of each transition that has a caption. The action is None unless `Discrete`."""
+
+    def note_payment(self, caption: str) -> None:
+        """Hears that such a transition has achieved a goal."""
+
+    def flags(self, goals: Sequence[str]) -> np.ndarray:
+        """Returns, as `[goals, flags]`, which of the environment's deeds would achieve each."""
+        deeds, similarity = self.envs.deeds, self.spec.similarity
+        if not deeds or similarity is None:
+            return np.zeros((len(goals), len(deeds)), bool)
+        return self.spec.threshold < similarity.scores(deeds, goals).T
+
+    def flag_of(self, caption: str) -> int | None:
+        """Returns the flag that stands for what a transition's caption achieves, if one does."""
+        return self._deed_numbers.get(caption)
+
+    def exchanges(self, state: str, goal: str) -> list[Exchange] | None:
+        """Returns what the LLM said that made this a goal in that state, if that is at hand."""
+        return None
+
+    @cached_property
+    def _deed_numbers(self) -> dict[str, int]:
+        return {deed: number for number, deed in enumerate(self.envs.deeds)}
 
 
 class LLMGoals(GoalSource):
-    """The LLM's. An environment whose caption has no answer yet is parked."""
+    """The goals that the LLM suggests. An environment whose state has no answer yet is parked."""
 
-    def connect(self, client: GoalClient, width: int) -> None:
-        self.width = width
-        self._client = client
-        self._rows: FIFOCache[str, np.ndarray] = FIFOCache(MEMO_LIMIT)
-        self.texts.holders.append(lambda _: self._rows.clear())
-        self._parked = np.zeros(self.envs.count, bool)
+    reads_states = True
 
-    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        captions = self.envs.captions_for_llm(indices)
-        found = {caption: self._rows.get(caption) for caption in dict.fromkeys(captions)}
-        new = [caption for caption, row in found.items() if row is None]
-        tiers = {}
-        for caption, answer in zip(new, self._client.request(new) if new else [], strict=True):
-            tiers[caption] = answer.tier
-            if answer.goals is not None:
-                found[caption] = self._rows[caption] = self._row(answer.goals)
-        served_by = np.array([tiers.get(caption, Tier.MEMO) for caption in captions], int)
-        self.lookups += np.bincount(served_by[~self._parked[indices]], minlength=len(Tier))
-        self._parked[indices] = [found[caption] is None for caption in captions]
-        rows = [row for row in map(found.get, captions) if row is not None]
-        return indices[~self._parked[indices]], np.array(rows, np.int32).reshape(-1, self.width)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.width = self.spec.goals.max_goals
+        self._memo: dict[str, Goals] = {}
+        self._parked: set[int] = set()
+
+    def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
+        found = list(map(self._memo.get, states))
+        if None not in found and not self._parked:
+            self.lookups[Tier.MEMO] += len(found)
+            return found
+        if len(self._memo) > MEMO_LIMIT:
+            self._memo.clear()
+        new = list(dict.fromkeys(compress(states, (goals is None for goals in found))))
+        answers = dict(zip(new, self._client.request(new) if new else [], strict=True))
+        for row, (index, state) in enumerate(zip(indices.tolist(), states, strict=True)):
+            goals, tier = answers.get(state, (found[row], Tier.MEMO))
+            self.lookups[tier] += index not in self._parked
+            if goals is None:
+                self._parked.add(index)
+            else:
+                self._parked.discard(index)
+                found[row] = self._memo[state] = goals
+        return found
 
     def wait(self, timeout: float) -> None:
         self._client.wait(timeout)
 
-    def exchanges(self, caption: str, goal: str) -> list[Exchange] | None:
-        return self._client.exchanges(caption, goal)
+    def exchanges(self, state: str, goal: str) -> list[Exchange] | None:
+        return self._client.exchanges(state, goal)
+
+    @cached_property
+    def _client(self) -> GoalClient:
+        assert self.spec.llm is not None
+        return GoalClient(self.spec.llm, load_environment(self.spec.env))
 
 
 class AllDeeds(GoalSource):
@@ -85,18 +140,21 @@ class AllDeeds(GoalSource):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._ids = self.texts.intern(self.envs.deeds)
-        self.width = len(self._ids)
+        self._deeds = tuple(self.envs.deeds)
+        self.width = len(self._deeds)
 
-    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return indices, np.tile(self._ids, (len(indices), 1))
+    def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
+        return [self._deeds] * len(indices)
+
+    def _flagged(self, flags: np.ndarray) -> list[Goals]:
+        return [tuple(compress(self._deeds, row)) for row in np.asarray(flags).tolist()]
 
 
 class OracleGoals(AllDeeds):
     """The deeds that are right just now, by ground truth."""
 
-    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return indices, np.where(self.envs.oracle(indices), self._ids, NO_TEXT)
+    def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
+        return self._flagged(self.envs.oracle(indices))
 
 
 class Subgoals(AllDeeds):
@@ -106,6 +164,5 @@ class Subgoals(AllDeeds):
         super().__init__(*arguments)
         self.width = 1 + len(self.envs.aliases)
 
-    def suggest(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        goals = np.where(self.envs.subgoals(indices), self._ids, NO_TEXT)
-        return indices, np.sort(np.pad(goals, [(0, 0), (self.width, 0)]))[:, -self.width :]
+    def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
+        return self._flagged(self.envs.subgoals(indices))

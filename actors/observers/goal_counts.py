@@ -2,14 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
-from actors.goals.novelty import ActiveGoals
-from actors.goals.sources import GoalSource, LLMGoals
-from llm_service.queries import Exchange
-from reward_service.reward import GoalRewards
-from reward_service.tables import NO_TEXT
+from actors.goals.episode import EpisodeGoals, Payment
+from actors.goals.sources import GoalSource
+from llm_service.queries import Exchange, Goals
 
 EXPLAINED_PER_FRAGMENT = 4
 MOST_EXPLAINED = 256
@@ -32,39 +31,38 @@ class GoalCounts:
 class GoalCounter:
     def __init__(self, source: GoalSource) -> None:
         self._source = source
-        self._suggested: list[np.ndarray] = []
-        self._reached: list[np.ndarray] = []
-        self._exchanges: dict[str, list[Exchange]] = {}
+        self._suggested: Counter[Goals] = Counter()
+        self._counts = GoalCounts()
         self._explained: set[str] = set()
 
-    def before_step(self, active: ActiveGoals) -> None:
-        if not self._suggested and isinstance(self._source, LLMGoals):
-            self._explain(self._source, active)
-        self._suggested.append(active.suggested.ravel())
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        if not self._suggested and len(self._explained) <= MOST_EXPLAINED:
+            self._explain(episodes)
+        self._suggested.update([each.suggested for each in episodes])
 
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
-        self._reached.append(rewarded.achieved[self._source.envs.succeeded(active.indices)])
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
+        paid = [(episodes[row].index, e.achieved) for row, e in enumerate(payments) if e.achieved]
+        if paid:
+            indices, goals = zip(*paid, strict=True)
+            succeeded = self._source.envs.succeeded(np.array(indices))
+            self._counts.reached.update(compress(goals, succeeded))
 
     def take(self) -> GoalCounts:
-        counts = GoalCounts(
-            self._named(self._suggested), self._named(self._reached), self._exchanges
-        )
-        self._suggested, self._reached, self._exchanges = [], [], {}
+        counts, self._counts = self._counts, GoalCounts()
+        for goals, states in self._suggested.items():
+            for goal in goals:
+                counts.suggested[goal] += states
+        self._suggested.clear()
         return counts
 
-    def _named(self, parts: list[np.ndarray]) -> Counter[str]:
-        ids = np.concatenate(parts or [np.zeros(0, int)])
-        found = zip(*np.unique(ids[ids != NO_TEXT], return_counts=True), strict=True)
-        return Counter({self._source.texts.texts[each]: int(count) for each, count in found})
-
-    def _explain(self, source: LLMGoals, active: ActiveGoals) -> None:
-        if len(self._explained) > MOST_EXPLAINED:
-            return
-        suggested = np.unique(active.suggested[active.suggested != NO_TEXT])
-        new = [goal for goal in suggested if source.texts.texts[goal] not in self._explained]
+    def _explain(self, episodes: list[EpisodeGoals]) -> None:
+        """Notes what the LLM said for a few of the goals that are new."""
+        states = {goal: each.state for each in reversed(episodes) for goal in each.suggested}
+        new = [goal for goal in states if goal not in self._explained]
         for goal in new[:EXPLAINED_PER_FRAGMENT]:
-            having = active.indices[(active.suggested == goal).any(1)][:1]
-            name, [caption] = source.texts.texts[goal], source.envs.captions_for_llm(having)
-            if (found := source.exchanges(caption, name)) is not None:
-                self._explained.add(name)
-                self._exchanges[name] = found
+            exchanges = self._source.exchanges(states[goal], goal)
+            if exchanges is not None:
+                self._explained.add(goal)
+                self._counts.exchanges[goal] = exchanges

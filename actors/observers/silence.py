@@ -1,13 +1,13 @@
 """Notices that no goal is being reached, and finds the likely cause."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from actors.envs.batched import BatchedEnv
-from actors.goals.novelty import ActiveGoals
-from reward_service.reward import GoalRewards
-from reward_service.tables import TextTable
+from actors.envs.batched import EnvView
+from actors.goals.adaptive import Coordinator
+from actors.goals.episode import EpisodeGoals, Payment
 
 LONG_STEPS, LONG_STEPS_EACH = 10_000, 200
 """A silence is long after so many steps of an actor, and so many of each of its environments."""
@@ -19,12 +19,26 @@ class Silence(NamedTuple):
     explanation: str
 
 
+def why_nothing_pays(
+    silences: Collection[Silence | None], coordinator: Coordinator | None, *, never_paid: bool
+) -> str | None:
+    """Returns a warning, if the strategy cannot work or every actor has long been silent.
+
+    For a run that has ended and was `never_paid`, a short silence is enough.
+    """
+    if coordinator and coordinator.fault:
+        return coordinator.fault
+    known = [each for each in silences if each and (each.long or never_paid)]
+    if not known or len(known) < len(silences):
+        return None
+    return (coordinator and coordinator.explanation()) or known[0].explanation
+
+
 class SilenceDetector:
     """Follows what has been captioned and suggested since a goal last paid."""
 
-    def __init__(self, envs: BatchedEnv, texts: TextTable, threshold: float) -> None:
+    def __init__(self, envs: EnvView, threshold: float) -> None:
         self._envs = envs
-        self._texts = texts
         self._threshold = threshold
         self._restart()
 
@@ -34,20 +48,26 @@ class SilenceDetector:
         self._state = self._caption = ""
         self._misses: dict[tuple[str, str], float] = {}
 
-    def before_step(self, active: ActiveGoals) -> None:
-        self._steps += len(active.indices)
-        self._suggested = self._suggested or bool(active.suggested.any())
-        if not (self._suggested or self._state) and len(active.indices):
-            self._state = self._envs.captions_for_llm(active.indices[:1])[0]
-
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
-        if rewarded.achieved.any():
-            self._restart()
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        self._steps += len(episodes)
+        if self._suggested:
             return
-        self._caption = next(filter(None, captions), self._caption)
-        for row in np.flatnonzero(rewarded.nearest).tolist():
-            pair = captions[row], self._texts.texts[rewarded.nearest[row]]
-            self._misses[pair] = float(rewarded.similarities[row])
+        self._suggested = any(each.suggested for each in episodes)
+        if episodes and not (self._suggested or self._state):
+            self._state = self._envs.captions_for_llm(np.array([episodes[0].index]))[0]
+
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
+        if not any(captions):
+            return
+        for caption, payment in zip(captions, payments, strict=True):
+            if payment.achieved:
+                self._restart()
+                return
+            if payment.nearest:
+                self._misses[caption, payment.nearest] = payment.similarity
+        self._caption = next(filter(None, captions))
         if len(self._misses) > KEPT_MISSES:
             self._misses = dict(self._nearest_misses())
 

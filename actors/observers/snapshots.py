@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from actors.envs.batched import NO_PICTURE, BatchedEnv
-from actors.goals.novelty import ActiveGoals
-from reward_service.reward import GoalRewards
-from reward_service.tables import NO_TEXT, TextTable
+from actors.envs.batched import NO_PICTURE, EnvView
+from actors.goals.episode import EpisodeGoals, Payment
 
 RECENT_REWARDS = 8
 
@@ -31,36 +29,34 @@ class Snapshot(NamedTuple):
 
 
 class SnapshotRecorder:
-    def __init__(self, envs: BatchedEnv, texts: TextTable) -> None:
+    def __init__(self, envs: EnvView) -> None:
         self.wanted = False
         """Set it to get a snapshot of the next state."""
         self._envs = envs
-        self._texts = texts
         self._paid: deque[RewardEvent] = deque(maxlen=RECENT_REWARDS)
         self._snapshot: Snapshot | None = None
 
-    def before_step(self, active: ActiveGoals) -> None:
-        if self.wanted and _includes_first(active.indices):
-            self.wanted = False
-            png = io.BytesIO()
-            if (picture := self._envs.picture(0)) is not NO_PICTURE:
-                Image.fromarray(picture).save(png, "PNG")
-            self._snapshot = Snapshot(
-                caption=self._envs.captions_for_llm(active.indices[:1])[0],
-                goals=self._texts.names(active.goals[0]),
-                rewards=list(self._paid),
-                picture=png.getvalue(),
-            )
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        if not (self.wanted and episodes and episodes[0].index == 0):
+            return
+        self.wanted = False
+        png, picture = io.BytesIO(), self._envs.picture(0)
+        if picture is not NO_PICTURE:
+            Image.fromarray(picture).save(png, "PNG")
+        self._snapshot = Snapshot(
+            caption=self._envs.captions_for_llm(np.arange(1))[0],
+            goals=list(episodes[0].active),
+            rewards=list(self._paid),
+            picture=png.getvalue(),
+        )
 
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
-        if _includes_first(active.indices) and (goal := rewarded.achieved[0]) != NO_TEXT:
-            reward = float(rewarded.rewards[0])
-            self._paid.appendleft(RewardEvent(captions[0], self._texts.texts[goal], reward))
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
+        if episodes and episodes[0].index == 0 and payments[0].achieved:
+            paid = payments[0]
+            self._paid.appendleft(RewardEvent(captions[0], paid.achieved, paid.reward))
 
     def take(self) -> Snapshot | None:
         snapshot, self._snapshot = self._snapshot, None
         return snapshot
-
-
-def _includes_first(indices: np.ndarray) -> bool:
-    return len(indices) > 0 and indices[0] == 0

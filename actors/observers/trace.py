@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from actors.envs.batched import BatchedEnv
-from actors.goals.novelty import ActiveGoals
-from reward_service.reward import GoalRewards
-from reward_service.tables import TextTable
+from actors.envs.batched import EnvView
+from actors.goals.episode import EpisodeGoals, Payment
 
 TraceRow = dict[str, Any]
 
@@ -18,9 +16,8 @@ class Tracer:
     A fair sample would be nearly all steps in which nothing happened.
     """
 
-    def __init__(self, envs: BatchedEnv, texts: TextTable, every: int) -> None:
+    def __init__(self, envs: EnvView, every: int) -> None:
         self._envs = envs
-        self._texts = texts
         self._every = every
         self._steps = 0
         self._wanted = {True, False}
@@ -28,40 +25,39 @@ class Tracer:
         self._states: list[str] = []
         self._rows: list[TraceRow] = []
 
-    def before_step(self, active: ActiveGoals) -> None:
-        self._steps += len(active.indices)
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        self._steps += len(episodes)
         if self._steps >= self._every:
             self._steps, self._wanted = 0, {True, False}
         if self._wanted:
-            self._states = self._envs.captions_for_llm(active.indices)
+            self._states = self._envs.captions_for_llm(np.array([e.index for e in episodes], int))
 
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
         for paid in sorted(self._wanted):
-            fits = np.array(captions, bool) & ((rewarded.rewards > 0) == paid)
-            if not len(found := np.flatnonzero(fits)):
-                continue
-            self._wanted.remove(paid)
-            index = found[self._steps % len(found)]
-            goals = self._texts.names(active.goals[index])
-            nearest = self._texts.texts[rewarded.nearest[index]]
-            self._rows.append(
-                {
-                    "caption": self._states[index],
-                    "goals": goals,
-                    "already_achieved": [
-                        goal
-                        for goal in self._texts.names(active.suggested[index])
-                        if goal not in goals
-                    ],
-                    "transition": captions[index],
-                    "nearest_goal": nearest or None,
-                    "similarity": round(float(rewarded.similarities[index]), 4)
-                    if nearest
-                    else None,
-                    "reward": round(float(rewarded.rewards[index]), 4),
-                }
-            )
+            rows = [
+                row for row, e in enumerate(captions) if e and (payments[row].reward > 0) == paid
+            ]
+            if rows:
+                self._wanted.remove(paid)
+                row = rows[self._steps % len(rows)]
+                self._rows.append(
+                    _trace_row(self._states[row], episodes[row], captions[row], payments[row])
+                )
 
     def take(self) -> list[TraceRow]:
         rows, self._rows = self._rows, []
         return rows
+
+
+def _trace_row(state: str, episode: EpisodeGoals, caption: str, payment: Payment) -> TraceRow:
+    return {
+        "caption": state,
+        "goals": list(episode.active),
+        "already_achieved": [goal for goal in episode.suggested if goal not in episode.active],
+        "transition": caption,
+        "nearest_goal": payment.nearest or None,
+        "similarity": round(payment.similarity, 4) if payment.nearest else None,
+        "reward": round(payment.reward, 4),
+    }

@@ -1,16 +1,13 @@
 """How the goals and the state caption reach the policy."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
-from actors.fragment import NewTexts, States
+from actors.fragment import States
 from actors.settings import PolicySettings
 from reward_service.embeddings import EmbeddingTable
-from reward_service.reward import Similarity
-from reward_service.tables import TextTable
+from reward_service.similarity import Similarity
 
 NetworkInput = dict[str, torch.Tensor]
 
@@ -78,42 +75,3 @@ class Conditioning:
         if self.keeps_caption:
             inputs["caption"] = table.sum(states.captions)[:, : self.embedding_size]
         return inputs
-
-
-@dataclass
-class ActorTexts:
-    """An actor's text table. New entries get their vectors from the reward service, on demand."""
-
-    conditioning: Conditioning
-    similarity: Similarity | None
-    texts: TextTable
-    flags: Callable[[Sequence[str]], np.ndarray]
-    """For each text, the second part of its vector."""
-
-    def __post_init__(self) -> None:
-        self._table = EmbeddingTable(self.conditioning.size)
-        self.texts.holders.append(self._table.keep)
-
-    def inputs(self, states: States, orders: np.ndarray | None = None) -> NetworkInput:
-        self._catch_up()
-        ordered = {} if orders is None else {"orders": torch.from_numpy(orders).float()}
-        return self.conditioning.inputs(states, self._table) | ordered
-
-    def matches(self, goals: np.ndarray) -> np.ndarray:
-        """For each row of goals, which transition captions would achieve one."""
-        self._catch_up()
-        return self._table.sum(goals)[:, self.conditioning.embedding_size :].numpy() > 0
-
-    def since(self, start: int) -> NewTexts:
-        self._catch_up()
-        return NewTexts(start, self.texts.texts[start:], self._table.vectors[start:].copy())
-
-    def _catch_up(self) -> None:
-        if not (new := self.texts.texts[len(self._table) :]):
-            return
-        parts: list[np.ndarray] = [np.zeros((len(new), 0), np.float32)]
-        if self.similarity and self.conditioning.embedding_size:
-            parts.append(self.similarity.embed(new))
-        if self.similarity and self.conditioning.match_size:
-            parts.append(self.flags(new))
-        self._table.extend(np.concatenate(parts, axis=1))

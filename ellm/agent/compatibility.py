@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
-from actors.envs.adapter import GymnasiumEnvs
-from actors.envs.batched import BatchedEnv
+from actors.envs.description import EnvDescription
 from actors.envs.images import is_image
-from actors.envs.registry import describe_envs
-from actors.envs.signature import env_signature
-from actors.goals.discovered import flag_actions
+from actors.envs.registry import describe_env
+from actors.goals.choice import flag_actions
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
@@ -24,10 +22,10 @@ def as_trained(settings: Settings, policy: FrozenPolicy) -> Settings:
     It raises an `InputError` if the spaces have changed, or deeds that the network depends on.
     """
     with blamed_on("environment"):
-        envs = describe_envs(settings.env)
+        envs = describe_env(settings.env)
         if _took_images_as_numbers(policy, envs):
             env = settings.env.model_copy(update={"observation": "numbers"})
-            settings, envs = settings.model_copy(update={"env": env}), describe_envs(env)
+            settings, envs = settings.model_copy(update={"env": env}), describe_env(env)
     for what, then, now in _comparisons(settings, policy, envs):
         if then != now:
             raise InputError(
@@ -37,17 +35,17 @@ def as_trained(settings: Settings, policy: FrozenPolicy) -> Settings:
     return settings
 
 
-def _took_images_as_numbers(policy: FrozenPolicy, envs: BatchedEnv) -> bool:
-    if not (isinstance(envs, GymnasiumEnvs) and is_image(envs.own_space)):
+def _took_images_as_numbers(policy: FrozenPolicy, envs: EnvDescription) -> bool:
+    if not is_image(envs.gymnasium_space):
         return False
-    return policy.arguments.get("numbers") == math.prod(envs.own_space.shape)
+    return policy.arguments.get("numbers") == math.prod(envs.gymnasium_space.shape)
 
 
 def _comparisons(
-    settings: Settings, policy: FrozenPolicy, envs: BatchedEnv
+    settings: Settings, policy: FrozenPolicy, envs: EnvDescription
 ) -> Iterator[tuple[str, object, object]]:
     """Gives the start of a sentence, with what held in training, and what holds now."""
-    network, then, now = policy.arguments, policy.env_signature or {}, env_signature(envs)
+    network, then, now = policy.arguments, policy.env_signature or {}, envs.signature
     for space in ("observations", "actions"):
         if space in then and space in now:
             yield f"its {space} were", then[space], now[space]
@@ -60,7 +58,7 @@ def _comparisons(
         for number, pair in enumerate(zip_longest(then.get("deeds", envs.deeds), envs.deeds), 1):
             before, after = ("absent" if each is None else repr(each) for each in pair)
             yield f"deed {number} was", before, after
-        yield "the actions of its deeds were", flags, flag_actions(envs)
+        yield "the actions of its deeds were", flags, flag_actions(settings.goals, envs)
 
 
 def _inputs(fields: Mapping[str, Any]) -> str:

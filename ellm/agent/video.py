@@ -3,18 +3,16 @@
 import logging
 import textwrap
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Self
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from actors.envs.batched import NO_PICTURE
-from actors.goal_loop import GoalLoop
-from actors.goals.novelty import ActiveGoals
+from actors.envs.batched import NO_PICTURE, EnvView
+from actors.goals.episode import EpisodeGoals, Payment
 from ellm.store.outputs import Name, OutputFile
 from ellm_common.errors import InputError
-from reward_service.reward import GoalRewards
 
 logger = logging.getLogger("ellm")
 
@@ -47,37 +45,35 @@ def video_file(name: Name | None, force: bool) -> OutputFile | None:
 
 
 class VideoRecorder:
-    """Observes the first environment of a goal loop. It keeps what it saw until `save`."""
+    """Observes the first of some environments. It keeps what it saw until `save`."""
 
-    def __init__(self) -> None:
+    def __init__(self, envs: Callable[[], EnvView]) -> None:
+        self._envs = envs
         self._scenes: list[tuple[Image.Image, list[Line]]] = []
         self._paid: deque[str] = deque(maxlen=4)
         self._deed = ""
 
-    def follow(self, loop: GoalLoop) -> Self:
-        self._loop = loop
-        return self
-
-    def before_step(self, active: ActiveGoals) -> None:
-        if 0 not in active.indices:
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        if not episodes or episodes[0].index != 0:
             return
-        envs, names = self._loop.envs, self._loop.texts.names
-        goals = names(active.goals[0])
-        achieved = [goal for goal in names(active.suggested[0]) if goal not in goals]
+        envs, goals = self._envs(), episodes[0].active
+        spent = [goal for goal in episodes[0].suggested if goal not in goals]
         lines = [
             (f"Step {len(self._scenes)}{self._deed and ': '}{self._deed}", _INK),
-            *_section("State", envs.captions_for_llm(active.indices[:1])[0], _INK, 4),
+            *_section("State", envs.captions_for_llm(np.arange(1))[0], _INK, 4),
             *_section("Goals", ", ".join(goals), _GOAL, 5),
-            *_section("Already achieved", ", ".join(achieved), _FAINT, 3),
+            *_section("Already paid for", ", ".join(spent), _FAINT, 3),
             *_section("Latest rewards", ", ".join(self._paid), _PAID, 3),
         ]
         self._scenes.append((Image.fromarray(envs.picture(0)), lines))
 
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
-        if 0 in active.indices:
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
+        if episodes and episodes[0].index == 0:
             self._deed = captions[0]
-            if reward := rewarded.rewards[0]:
-                self._paid.appendleft(f"{captions[0]} {reward:+.2f}".strip())
+            if payments[0].reward:
+                self._paid.appendleft(f"{captions[0]} {payments[0].reward:+.2f}".strip())
 
     def save(self, video: OutputFile) -> None:
         """Whole, or not at all."""

@@ -13,7 +13,9 @@ import numpy as np
 from actors.envs.batched import BatchedEnv
 from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
-from actors.envs.registry import ENVIRONMENT, load_environment
+from actors.envs.registry import load_environment
+from actors.envs.settings import ENVIRONMENT
+from actors.goals.adaptive import AdaptiveStrategy
 from actors.goals.rewards import may_repeat
 from ellm.analysis.grid_moves import doubtful_moves
 from ellm.config.parts import blamed_on, offered_strategies, own_parts, run_strategy
@@ -25,7 +27,6 @@ from llm_service.queries import Choice, Goals, Query
 from llm_service.settings import STRATEGY
 from llm_service.strategies.base import Strategy
 from llm_service.strategies.closed import Closed
-from llm_service.strategies.discover import Discover
 
 EXAMPLES = 3
 REPEATED_STEPS = 50
@@ -51,7 +52,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         with blamed_on(STRATEGY.setting):
             strategy = run_strategy(settings)
             queries, per_state = _try_strategy(strategy, list(states)), strategy.asks_per_state
-            if isinstance(strategy, Discover):  # its questions depend on play, and have a budget
+            if isinstance(strategy, AdaptiveStrategy):  # its questions depend on play
                 queries = None
             if isinstance(strategy, Closed) and envs.deeds:
                 goals = (each.goal for state in states for each in strategy.candidates(state))

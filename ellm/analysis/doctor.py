@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from actors.envs.registry import create_envs
+from actors.goals.adaptive import AdaptiveStrategy
 from ellm.cluster.placement import assign_gpus
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
@@ -30,7 +31,6 @@ from llm_service.local import api_key
 from llm_service.queries import Query, YesNo
 from llm_service.service import ask_backend
 from llm_service.settings import LLMSettings
-from llm_service.strategies.discover import Discover
 
 ANY_QUESTION = YesNo("Answer each question with Yes or No.\n\n", "Question: Is ice cold?\nAnswer:")
 
@@ -160,8 +160,8 @@ def _question(settings: Settings) -> Query:
     if not settings.asks_llm:
         return ANY_QUESTION
     strategy = run_strategy(settings)
-    if isinstance(strategy, Discover):
-        return strategy.grade("You make progress.")
+    if isinstance(strategy, AdaptiveStrategy):
+        return strategy.sample_query() or ANY_QUESTION
     with closing(create_envs(settings.env, 1)) as envs:
         envs.reset(np.arange(1), np.zeros(1, np.uint64))
         return next(iter(strategy.queries(envs.captions_for_llm(np.arange(1))[0])), ANY_QUESTION)

@@ -2,23 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from actors.envs.batched import Verdict
-from actors.envs.registry import describe_envs
-from actors.goal_loop import GoalLoop
-from actors.goals.novelty import ActiveGoals
-from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
+from actors.envs.batched import BatchedEnv, Verdict
+from actors.envs.registry import create_envs
+from actors.goals.choice import adaptive_strategy
+from actors.goals.episode import EpisodeGoals, Payment
+from ellm.config.fields import PLACEMENT, changed_keys, values_of
+from ellm.config.loading import load_settings
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
-from ellm.run.evaluation import playing_agent
-from ellm.run.services import ask_llm
+from ellm.run.evaluation import stored_agent
+from ellm.run.local_services import ask_llm
 from ellm.store.run_folder import QUALITY_FILE, QUALITY_VERSION, RunFolder
 from ellm_common.errors import InputError
-from reward_service.reward import GoalRewards, Similarity
+from reward_service.similarity import Similarity
 
 DEFAULT_SAMPLE = 200
 EXAMPLES = 5
@@ -36,45 +38,44 @@ class Step(NamedTuple):
 
 @dataclass
 class _StepRecorder:
-    """Observes a goal loop, and adds to `steps`."""
+    """Observes some environments, and adds to `steps`."""
 
-    loop: GoalLoop
+    envs: BatchedEnv
     steps: list[Step]
     _before: list[tuple[str, np.ndarray]] = field(default_factory=list)
 
-    def before_step(self, active: ActiveGoals) -> None:
-        envs, indices = self.loop.envs, active.indices
-        verdicts = envs.verdicts(indices).astype(np.uint8)
-        self._before = list(zip(envs.captions_for_llm(indices), verdicts, strict=True))
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        indices = np.array([each.index for each in episodes], int)
+        verdicts = self.envs.verdicts(indices).astype(np.uint8)
+        self._before = list(zip(self.envs.captions_for_llm(indices), verdicts, strict=True))
 
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
-        texts = self.loop.texts
-        for state, goals, paid in zip(
-            self._before, active.suggested, rewarded.achieved, strict=True
-        ):
-            self.steps.append(Step(*state, texts.names(goals), texts.texts[paid]))
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
+        for state, episode, payment in zip(self._before, episodes, payments, strict=True):
+            self.steps.append(Step(*state, episode.suggested, payment.achieved))
 
 
 def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict[str, Any]:
     own = folder.settings()
     if not settings.pays_for_goals:
         raise InputError(f"{folder.location} was not paid for goals, so it has none to judge")
-    with blamed_on("environment"):
-        describe_envs(settings.env).verdicts(np.arange(0))
+    with blamed_on("environment"), closing(create_envs(settings.env, 1)) as envs:
+        envs.verdicts(np.arange(0))
     changed = changed_keys(settings, own)
     asking = [key for key in changed if key.startswith(("goals.", "llm."))]
-    other_llm = any(not key.startswith(PLACEMENT) for key in asking)
-    if other_llm and own.goals.discovered:
+    other_llm = any(key not in PLACEMENT for key in asking)
+    if other_llm and adaptive_strategy(own.goals):
         raise InputError("discovered goals come from a whole run, so no others can be judged here")
     playing = settings
     if other_llm:
         playing = load_settings(settings, overrides=values_of(own, tuple(asking)))
 
     steps: list[Step] = []
-    with playing_agent(folder, playing) as agent:
-        episodes = agent.play(lambda loop, _: _StepRecorder(loop, steps))
+    with stored_agent(folder, playing) as agent:
+        episodes = agent.evaluate(lambda worlds, _: _StepRecorder(worlds, steps))
         assert agent.spec.similarity is not None
-        judge = _Judge(settings, agent.spec.similarity)
+        judge = _Judge(settings, envs, agent.spec.similarity)
     sample = steps
     if states or other_llm:
         order = np.random.default_rng(settings.seed).permutation(len(steps))
@@ -86,14 +87,14 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
     paid = [] if other_llm else [each._replace(goals=[each.paid]) for each in steps if each.paid]
     result = {
         "version": QUALITY_VERSION,
-        "steps": agent.checkpoint.state["progress"]["steps"],
+        "steps": agent.steps,
         "episodes": len(episodes),
         "states": len(sample),
         "suggested": judge.table(sample),
         "rewarded": judge.table(paid),
         **judge.gaps(sample),
     }
-    if not states and all(key.startswith(PLACEMENT) for key in changed):
+    if not states and all(key in PLACEMENT for key in changed):
         folder.add_json(QUALITY_FILE, result)
     return result
 
@@ -101,8 +102,8 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
 class _Judge:
     """A goal stands for the transition caption that would achieve it."""
 
-    def __init__(self, settings: Settings, similarity: Similarity) -> None:
-        self._envs = describe_envs(settings.env)
+    def __init__(self, settings: Settings, envs: BatchedEnv, similarity: Similarity) -> None:
+        self._envs = envs
         self._similarity = similarity
         self._threshold = settings.threshold
         self._meanings: dict[str, int | None] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.envs.registry import describe_envs
+from actors.envs.registry import create_envs
 from ellm.cluster.failures import explained_failures
 from ellm.config.loading import as_pretraining
 from ellm.config.settings import Settings
@@ -22,7 +22,8 @@ Pair = dict[str, Any]
 def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
     """A goal should pay for the same deed in other words, and for no other deed."""
     settings = pin_models(as_pretraining(settings, "everything"))  # so the encoder is checked
-    envs, threshold = describe_envs(settings.env), settings.reward.threshold
+    envs, threshold = create_envs(settings.env, 1), settings.reward.threshold
+    envs.close()  # only its words are needed
     captions = list(envs.deeds)
     meant = {text: goal for goal, texts in envs.rewordings.items() for text in texts}
     texts = list(dict.fromkeys([*captions, *meant, *goals]))

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from actors.envs.registry import TASK, envs_at_once
-from actors.methods import METHOD
+from actors.envs.registry import envs_at_once
+from actors.envs.settings import TASK
+from actors.goals.methods import METHOD
 from actors.rollout import Rollout
 from ellm.config.parts import blamed_on, own_parts
 from ellm.config.settings import Settings
+from ellm.run.models import Models
 from ellm.run.services import rollout_spec
 from ellm_common.errors import UserCodeError
 from ellm_common.event_loops import run_apart
@@ -61,9 +63,8 @@ async def _try_backend(settings: Settings, queries: list[Query]) -> None:
 
 def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]:
     """Plays without the LLM, so that no goal is reached. Drawing a batch trains the bonus."""
-    spec = rollout_spec(
-        settings, SimilarityService(settings.reward) if bonus.captions else None, None
-    )
+    similarity = SimilarityService(settings.reward) if bonus.captions else None
+    spec = rollout_spec(settings, Models(similarity=similarity))
     learner = settings.learner.model_copy(update={"replay_size": 1000, "n_step": 3})
     network = network_spec(spec, learner)
     plan = Plan(spec, learner, 0, 0, 0, bonus)
@@ -78,7 +79,7 @@ def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]
 def _try_network(settings: Settings) -> None:
     """With zeros for the inputs that a run would get from the encoder."""
     spec, (batch, _) = _replay(settings, BonusSettings())
-    policy, flags = settings.active_policy, rollout_spec(settings, None, None).flag_actions
+    policy, flags = settings.active_policy, rollout_spec(settings, Models()).flag_actions
     used = {"goals": policy.goal_embeddings, "caption": policy.state_caption}
     sizes = {name: EMBEDDING_SIZE for name in used if used[name]}
     spec = replace(spec, embedding_inputs=sizes, caption_actions=flags * policy.goal_matches)

@@ -6,7 +6,8 @@ from itertools import cycle
 import numpy as np
 
 from actors.fragment import Fragment
-from actors.rollout import Rollout, RolloutSpec
+from actors.rollout import Rollout
+from actors.spec import RolloutSpec
 from learner.memory import Memory
 from learner.plan import network_spec
 from learner.settings import LearnerSettings

@@ -19,7 +19,7 @@ def rates(
     seconds: float,
     clock: Callable[[], float] = time.process_time,
 ) -> dict[_Name, float]:
-    """Steps per second. The first moment of each, with its compilation, is not timed."""
+    """Returns steps per second. The first moment of each, which compiles, is not timed."""
     steps, spent = dict.fromkeys(workloads, 0.0), dict.fromkeys(workloads, 0.0)
     for workload in workloads.values():
         next(workload)
@@ -34,7 +34,7 @@ def rates(
 
 
 def with_bytes(create: Callable[[], _Thing]) -> tuple[_Thing, int]:
-    """The thing, and the bytes of Python and NumPy that it holds."""
+    """Returns the thing, and the bytes of Python and NumPy that it holds."""
     tracemalloc.start()
     try:
         return create(), tracemalloc.get_traced_memory()[0]

@@ -12,7 +12,7 @@ import numpy as np
 import redis
 
 from actors.fragment import Fragment
-from actors.rollout import RolloutSpec
+from actors.spec import RolloutSpec
 from ellm.benchmarks.experience import full_memory, record, untrained_rollout
 from ellm.benchmarks.meters import Workload, rates, with_bytes
 from ellm.config.loading import load_settings

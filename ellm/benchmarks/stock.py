@@ -11,15 +11,17 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.utils.schedules.scheduler import Scheduler
 
-from actors.envs.registry import AllEnvSettings, load_environment
+from actors.envs.registry import load_environment
+from actors.envs.settings import EnvSettings
 from learner.dqn.network import Network
 from learner.plan import Plan, network_spec
 from learner.rllib.module import OnlineAndTarget
+from learner.settings import IMPORTANCE_EXPONENT
 
 
 class StockEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__(load_environment(AllEnvSettings(**config)).make())
+        super().__init__(load_environment(EnvSettings(**config)).make())
 
 
 class StockModule(OnlineAndTarget, DefaultDQNTorchRLModule):
@@ -80,7 +82,7 @@ def stock_config(plan: Plan) -> Any:
                 "type": "PrioritizedEpisodeReplayBuffer",
                 "capacity": learner.replay_size,
                 "alpha": learner.priority_exponent,
-                "beta": learner.importance_exponent,
+                "beta": IMPORTANCE_EXPONENT,
             },
         )
         .reporting(min_time_s_per_iteration=0, min_sample_timesteps_per_iteration=0)

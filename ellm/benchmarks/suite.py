@@ -11,6 +11,7 @@ from ellm.benchmarks.meters import rates
 from ellm.benchmarks.replay import replay_bytes
 from ellm.benchmarks.scaling import measure_scaling
 from ellm.benchmarks.system import compare_systems
+from ellm.benchmarks.wrapper import measure_wrapper
 from ellm.config.settings import Settings
 from ellm.extensions import extension
 from ellm.run.fit import check_fit
@@ -31,15 +32,17 @@ def measure(
         parts["system"] = partial(compare_systems, seconds=seconds)
         parts["replay"] = replay_bytes
         parts["scaling"] = partial(measure_scaling, seconds=seconds)
-    if refused := [part for part in chosen or [] if part not in parts]:
+    parts["wrapper"] = partial(measure_wrapper, seconds=seconds)
+    refused = [part for part in chosen or [] if part not in parts]
+    if refused:
         raise InputError(f"--only {refused[0]} needs the default env.name and env.observation")
     names = [part for part in parts if part in (chosen or parts)]
-    settings = check_fit(settings) if names == ["engine"] else pin_models(settings)
+    settings = check_fit(settings) if {*names} <= {"engine", "wrapper"} else pin_models(settings)
     return ((name, parts[name](settings)) for name in names)
 
 
 def _time_environment(settings: Settings, seconds: float) -> dict[str, float]:
-    """As an actor has it: observed and captioned."""
+    """Times random play as an actor has it, with observations and captions."""
     count = envs_at_once(settings.env, WORLDS, settings.actors.envs)
     with closing(create_envs(settings.env, count)) as envs:
         play = random_play(envs, lambda each: (envs.observe(each), envs.captions_for_llm(each)))

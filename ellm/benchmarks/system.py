@@ -21,6 +21,7 @@ from ellm.run.services import rollout_services
 from learner.dqn.loss import dqn_loss
 from learner.plan import Plan, network_spec
 from learner.rllib.algorithm import FolderlessDQN
+from learner.settings import GRAD_CLIP
 from learner.trainer import Trainer
 
 ENDLESS = 10**12
@@ -85,6 +86,6 @@ def _bare(plan: Plan) -> Workload:
     while True:
         adam.zero_grad()
         dqn_loss(online, target, batch, settings.gap, settings.double)["loss"].backward()
-        torch.nn.utils.clip_grad_norm_(parameters, settings.grad_clip, foreach=True)
+        torch.nn.utils.clip_grad_norm_(parameters, GRAD_CLIP, foreach=True)
         adam.step()
         yield settings.batch_size

@@ -7,7 +7,7 @@ import numpy as np
 
 from actors.captioners.compact import facts_in
 from ellm.captioner.labels import Line
-from reward_service.reward import Similarity
+from reward_service.similarity import Similarity
 
 THRESHOLDS = np.arange(40, 200) / 200
 

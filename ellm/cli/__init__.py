@@ -3,28 +3,32 @@
 import os
 import sys
 import threading
-from argparse import ArgumentParser
 from collections.abc import Sequence
-from typing import Any
 
-from ellm.cli import agents, analysis, captioner, goals, runs
-from ellm.cli.command import Command
+import click
+
+from ellm.cli import agents, analysis, captioner, goals, runs  # noqa: F401  (they add commands)
+from ellm.cli.common import cli
 from ellm.extensions import extensions
 from ellm.monitoring.logs import notices_on_stderr
-from ellm.version import __version__
 from ellm_common.errors import InputError, RunError
 
-ABOUT = "ELLM: pretrain an RL agent on goals that a language model suggests."
 EXIT_SECONDS = 5
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 when done, 2 for bad input, and 1 for anything else."""
-    arguments = vars(_parser().parse_args(argv))
+    extensions("cli")  # the games add their commands too
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        with notices_on_stderr():
-            _run(arguments.pop("command"), arguments)
+        with notices_on_stderr(), cli.make_context("ellm", arguments) as context:
+            cli.invoke(context)
         sys.stdout.flush()
+    except click.exceptions.Exit:  # after --help or --version
+        return 0
+    except click.UsageError as error:
+        error.show()
+        return 2
     except BrokenPipeError:  # the reader has seen enough; Python must not flush again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -47,35 +51,3 @@ def _exit_soon(code: int) -> None:
     timer = threading.Timer(EXIT_SECONDS, os._exit, [code])
     timer.daemon = True
     timer.start()
-
-
-def _parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="ellm", description=ABOUT)
-    parser.add_argument("--version", action="version", version=f"ellm-rl {__version__}")
-    groups = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
-    modules = runs, agents, goals, analysis, captioner, *extensions("cli")
-    for command in (e for each in modules for e in vars(each).values() if isinstance(e, Command)):
-        group, _, name = command.name.rpartition(" ")
-        own = groups[group].add_parser(
-            name, help=command.help, description=command.help, allow_abbrev=False
-        )
-        own.set_defaults(command=command)
-        for name, options in command.arguments:
-            own.add_argument(name, **options)
-        if command.run is None:
-            groups[command.name] = own.add_subparsers(required=True, metavar="ACTION")
-    return parser
-
-
-def _run(command: Any, arguments: dict[str, Any]) -> None:
-    for name, option in {"overrides": "--set", "vary": "--vary"}.items():
-        if name in arguments:
-            arguments[name] = dict(_assignment(each, option) for each in arguments[name])
-    command.run(**arguments)
-
-
-def _assignment(text: str, option: str) -> tuple[str, str | None]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"{option} takes KEY=VALUE, such as learner.lr=1e-4; one has no =")
-    return key, None if value.strip().lower() in ("", "null") else value

@@ -2,19 +2,21 @@
 
 from typing import Any
 
+import click
+
 import ellm.api as api
 from ellm.analysis.reports.api import report
-from ellm.cli.command import JSON, SETTINGS, argument, command, print_json
+from ellm.cli.common import JSON, SETTINGS, cli, print_json, show, together
 from ellm.config.parts import load_run_settings
 from ellm.extensions import extension
 from ellm_common.errors import InputError
 
 SHOWN_DEEDS = 8
-_STEPS = argument("--steps", "N", default=api.CHECK_STEPS)
 TITLES = {
     "engine": "Steps per CPU-second of random play, resets included",
     "system": "Steps per second of training, with one network, batch and replay ratio",
     "replay": "Bytes per step in the replay",
+    "wrapper": "Microseconds that `ellm.wrap` adds to a step, with a warm cache",
     "scaling": "At ten times the size",
 }
 RATIOS = {"share_of_torch": "ellm / torch"} | {
@@ -22,9 +24,15 @@ RATIOS = {"share_of_torch": "ellm / torch"} | {
 }
 
 
-@command("check", *SETTINGS, _STEPS, JSON, calls=api.check_environment)
-def _check(found: dict[str, Any]) -> None:
+@cli.command()
+@click.option("--steps", metavar="N", default=str(api.CHECK_STEPS), help="Steps of random play.")
+@together(SETTINGS, JSON)
+def check(as_json: bool, **given: Any) -> None:
     """Play an environment at random, try your own parts, and say what is wrong."""
+    show(api.check_environment(**given), as_json, _show_check)
+
+
+def _show_check(found: dict[str, Any]) -> None:
     deeds = list(found["transition_captions"].items())
     print(f"{found['environment']}: {found['observation']}, {found['actions']} actions")
     print(f"Built-in strategies that suit it: {', '.join(found['strategies']) or 'none'}")
@@ -41,22 +49,23 @@ def _check(found: dict[str, Any]) -> None:
     print("\n".join(f"Warning: {each}" for each in found["warnings"]) or "Nothing is wrong.")
 
 
-@command(
-    "report",
-    argument("sources", "PATH", "a run folder, a folder of them, or a score file", nargs="+"),
-    *(argument("--out", "DIR", default="report"), argument("--title", default="ELLM")),
-)
-def _report(sources: list[str], **given: Any) -> None:
-    """Compare runs on one HTML page, with figures and tables as files beside it."""
+@cli.command("report")
+@click.argument("sources", metavar="PATH...", nargs=-1, required=True)
+@click.option("--out", metavar="DIR", default="report", help="Where the page goes.")
+@click.option("--title", default="ELLM", help="The page's title.")
+def compare(sources: list[str], **given: Any) -> None:
+    """Compare runs on one HTML page, with figures and tables as files beside it.
+
+    A PATH is a run folder, a folder of them, or a score file.
+    """
     print(report(*sources, **given))
 
 
-@command(
-    "bench",
-    argument("--only", None, "one part of it; may be repeated", action="append", choices=TITLES),
-    *(argument("--seconds", "S", "time for each", type=float, default=10.0), *SETTINGS, JSON),
-)
-def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) -> None:
+@cli.command()
+@click.option("--only", type=click.Choice(TITLES), multiple=True, help="May be repeated.")
+@click.option("--seconds", metavar="S", default=10.0, help="The time for each part.")
+@together(SETTINGS, JSON)
+def bench(only: list[str], seconds: float, as_json: bool, **source: Any) -> None:
     """Measure speed and memory, side by side with the alternatives."""
     if not 0 < seconds <= 3600:
         raise InputError(f"--seconds must be above 0 and at most 3600, not {seconds}")
@@ -65,14 +74,20 @@ def _bench(only: list[str] | None, seconds: float, json: bool, **source: Any) ->
 
     ratios = RATIOS | extension(settings.env.name, "bench:RATIOS", {})
     results = measure(settings, only, seconds)
-    if json:
+    if as_json:
         print_json(dict(results))
+        return
     for part, result in results:  # as each comes
         print(TITLES[part])
         for name, value in result.items():
-            if part != "scaling":
-                style = ".2f" if name in ratios else ",.0f"
+            if part == "scaling":
+                _show_scaling(name, value)
+            else:
+                style = ".2f" if name in ratios or part == "wrapper" else ",.0f"
                 print(f"  {ratios.get(name, name):<18}{value:>10{style}}")
-            for row in value if part == "scaling" else ():
-                time, memory = row["microseconds"], row["bytes"] / 1e6
-                print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")
+
+
+def _show_scaling(name: str, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        time, memory = row["microseconds"], row["bytes"] / 1e6
+        print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")

@@ -2,18 +2,12 @@
 
 from typing import Any
 
+import click
+
 from ellm.captioner.api import evaluate_captioner, train_captioner
 from ellm.captioner.options import EvaluationOptions, TrainingOptions
-from ellm.cli.command import (
-    JSON,
-    NEW_FOLDER,
-    argument,
-    arguments_of,
-    command,
-    group,
-    percent,
-    print_json,
-)
+from ellm.cli.common import JSON, NEW_FOLDER, cli, options_of, percent, print_json, together
+from ellm_common.settings import given
 
 
 def _events(result: dict[str, Any]) -> str:
@@ -35,7 +29,8 @@ def _figures(result: dict[str, Any]) -> str:
             f"{percent(result['false_positive_rate'])} false positives, at a threshold of "
             f"{result['threshold']}"
         )
-    if state := result.get("state"):
+    state = result.get("state")
+    if state:
         lines.append(
             f"States: {percent(state['precision'])} precision, {percent(state['recall'])} "
             f"recall, {percent(state['exact_rate'])} wholly right"
@@ -43,21 +38,28 @@ def _figures(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-_captioner = group("captioner", "Learn captioners that see pixels only: collect, train, evaluate.")
+@cli.group()
+def captioner() -> None:
+    """Learn captioners that see pixels only: collect, train, evaluate."""
 
 
-@command(
-    "captioner train", argument("data", "DATA"), NEW_FOLDER, *arguments_of(TrainingOptions), JSON
-)
-def _train(json: bool, **given: Any) -> None:
+@captioner.command()
+@together(click.argument("data"), NEW_FOLDER, options_of(TrainingOptions), JSON)
+def train(as_json: bool, **options: Any) -> None:
     """Train on labelled frames, and choose a threshold."""
-    result = train_captioner(**given)
-    text = f"On validation frames:\n{_figures(result['validation'])}\nSaved in {given['out']}"
-    print_json(result) if json else print(text)
+    result = train_captioner(**given(options))
+    if as_json:
+        print_json(result)
+    else:
+        print(f"On validation frames:\n{_figures(result['validation'])}\nSaved in {options['out']}")
 
 
-@command("captioner eval", argument("model", "MODEL"), *arguments_of(EvaluationOptions), JSON)
-def _eval(json: bool, **given: Any) -> None:
+@captioner.command("eval")
+@together(click.argument("model"), options_of(EvaluationOptions), JSON)
+def evaluate(as_json: bool, **options: Any) -> None:
     """Measure false negatives and false positives on unseen frames."""
-    result = evaluate_captioner(**given)
-    print_json(result) if json else print(_events(result) + _figures(result))
+    result = evaluate_captioner(**given(options))
+    if as_json:
+        print_json(result)
+    else:
+        print(_events(result) + _figures(result))

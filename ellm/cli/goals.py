@@ -3,19 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+import click
+
 import ellm.api as api
-from ellm.cli.command import (
-    JSON,
-    PRESET,
-    RUN,
-    SET,
-    SETTINGS,
-    argument,
-    command,
-    flag,
-    group,
-    print_json,
-)
+from ellm.cli.common import FORCE, JSON, PRESET, RUN, SET, SETTINGS, cli, print_json, show, together
 from ellm.store.goal_cache import cache_stats, export_cache, import_cache
 from ellm_common.errors import InputError
 from ellm_common.files import read_text
@@ -23,16 +14,25 @@ from ellm_common.files import read_text
 SHOWN = 5
 
 
-@command("goals", argument("caption", "CAPTION", 'such as "You see a cow."'), PRESET, SET, JSON)
-def _goals(json: bool, **given: Any) -> None:
-    """Ask the LLM for goals, as an actor would."""
+@cli.command("goals")
+@together(click.argument("caption"), PRESET, SET, JSON)
+def suggest(as_json: bool, **given: Any) -> None:
+    """Ask the LLM for goals, as an actor would, for a CAPTION such as "You see a cow."."""
     goals = api.suggest_goals(**given)
-    print_json({"goals": goals}) if json else print("\n".join(goals) or "(no goals)")
+    if as_json:
+        print_json({"goals": goals})
+    else:
+        print("\n".join(goals) or "(no goals)")
 
 
-@command("discoveries", RUN, JSON, calls=api.discoveries)
-def _discoveries(result: dict[str, Any]) -> None:
+@cli.command()
+@together(RUN, JSON)
+def discoveries(run: str, as_json: bool) -> None:
     """List the captions that a run has met, with the LLM's grades and the times paid."""
+    show(api.discoveries(run), as_json, _show_discoveries)
+
+
+def _show_discoveries(result: dict[str, Any]) -> None:
     print(f"After {result['steps']:,} steps and {result['questions']:,} questions")
     print(f"\n{'Met':>10} {'Paid':>9}  Grade  Verdict  Caption")
     for row in sorted(result["captions"], key=lambda each: each["verdict"] != "goal"):
@@ -45,21 +45,23 @@ def _discoveries(result: dict[str, Any]) -> None:
         )
     if any(row["graded_by"] == "stand-in" for row in result["captions"]):
         print("\n~ is a guess by the small model that stands in for the LLM.")
-    if result["by_sentence"]:
+    if result.get("by_sentence"):
         print('\nThe captions are a message log: only sentences in which "you" act are listed.')
 
 
-@command(
-    "quality",
-    argument("--episodes", "N", "how many to play (default: the run's)"),
-    argument("--states", "N", "a sample (default: all; for another LLM or prompt, 200)", type=int),
-    *(RUN, SET, JSON),
-    calls=api.goal_quality,
-)
-def _quality(result: dict[str, Any]) -> None:
+@cli.command()
+@click.option("--episodes", metavar="N", help="How many to play, if not as many as the run.")
+@click.option("--states", metavar="N", type=int, help="Judge only a sample of so many.")
+@together(RUN, SET, JSON)
+def quality(as_json: bool, **given: Any) -> None:
     """Judge a run's goals by the game's rules."""
+    show(api.goal_quality(**given), as_json, _show_quality)
+
+
+def _show_quality(result: dict[str, Any]) -> None:
     for column in ("suggested", "rewarded"):
-        if table := result[column]:
+        table = result[column]
+        if table:
             print(f"{column.capitalize()}: {table['goals']:,} goals")
             for name, percent in table["percent"].items():
                 examples = ", ".join(map(repr, table["commonest"][name]))
@@ -69,13 +71,14 @@ def _quality(result: dict[str, Any]) -> None:
     print(f"Of those, within reach at some time: {missed or 'none'}")
 
 
-@command(
-    "threshold",
-    *(argument("goals", "GOAL", "goals of your own to try", nargs="*"), PRESET, SET, JSON),
-    calls=api.inspect_threshold,
-)
-def _threshold(result: dict[str, Any]) -> None:
-    """Show what reward.threshold accepts and rejects with reward.encoder."""
+@cli.command()
+@together(click.argument("goals", metavar="[GOAL]...", nargs=-1), PRESET, SET, JSON)
+def threshold(as_json: bool, **given: Any) -> None:
+    """Show what reward.threshold accepts and rejects, and what it makes of your own GOALs."""
+    show(api.inspect_threshold(**given), as_json, _show_threshold)
+
+
+def _show_threshold(result: dict[str, Any]) -> None:
     same = result["rewordings"]
     print(f"{result['encoder']}\n\nThreshold  Rewordings accepted  Other deeds accepted")
     for row in result["thresholds"]:
@@ -100,10 +103,7 @@ def _show_pairs(title: str, pairs: list[dict[str, Any]]) -> None:
         print(f"  {pair['similarity']:.3f}  {verdict}  {pair['goal']!r} for {pair['caption']!r}")
 
 
-def _show(result: dict[str, Any], json: bool) -> None:
-    if json:
-        print_json(result)
-        return
+def _show_counts(result: dict[str, Any]) -> None:
     models = result.pop("models", {})
     for name, value in result.items():
         print(f"{name.replace('_', ' '):<15}{value}")
@@ -111,37 +111,43 @@ def _show(result: dict[str, Any], json: bool) -> None:
         print(f"{count:>13}  {model!r}")
 
 
-_cache = group("cache", "Count, export, import or fill the goal cache.")
-_FILE = argument("file", "FILE")
+@cli.group()
+def cache() -> None:
+    """Count, export, import or fill the goal cache."""
 
 
-@command("cache stats", *SETTINGS, JSON)
-def _stats(json: bool, **given: Any) -> None:
+@cache.command()
+@together(SETTINGS, JSON)
+def stats(as_json: bool, **given: Any) -> None:
     """Count the entries, by model."""
-    _show(cache_stats(**given), json)
+    show(cache_stats(**given), as_json, _show_counts)
 
 
-@command("cache export", _FILE, flag("--force", "replace the file, if it exists"), *SETTINGS, JSON)
-def _export(json: bool, **given: Any) -> None:
+@cache.command("export")
+@together(click.argument("file"), FORCE, SETTINGS, JSON)
+def export_entries(as_json: bool, **given: Any) -> None:
     """Write all entries to a JSON Lines file."""
-    _show({"entries": export_cache(**given)}, json)
+    show({"entries": export_cache(**given)}, as_json, _show_counts)
 
 
-@command("cache import", _FILE, flag("--force", "replace answers that differ"), *SETTINGS, JSON)
-def _import(json: bool, **given: Any) -> None:
+@cache.command("import")
+@click.option("--force", is_flag=True, help="Replace answers that differ.")
+@together(click.argument("file"), SETTINGS, JSON)
+def import_entries(as_json: bool, **given: Any) -> None:
     """Add the entries of such a file."""
-    _show(import_cache(**given), json)
+    show(import_cache(**given), as_json, _show_counts)
 
 
-@command(
-    "cache warm",
-    argument("--captions", "FILE", "state captions, one a line"),
-    *(argument("--steps", "N", "steps of random play"), *SETTINGS, JSON),
-)
-def _warm(json: bool, captions: str | None, **given: Any) -> None:
+@cache.command()
+@click.option("--captions", "file", metavar="FILE", help="State captions, one a line.")
+@click.option("--steps", metavar="N", help="Steps of random play.")
+@together(SETTINGS, JSON)
+def warm(as_json: bool, file: str | None, **given: Any) -> None:
     """Have the LLM answer before a run."""
-    if captions is not None:
-        lines = read_text(Path(captions).expanduser()).splitlines()
-        if not given.setdefault("captions", [line.strip() for line in lines if line.strip()]):
-            raise InputError(f"{captions} has no captions")
-    _show(api.warm_cache(**given), json)
+    captions = None
+    if file is not None:
+        lines = read_text(Path(file).expanduser()).splitlines()
+        captions = [line.strip() for line in lines if line.strip()]
+        if not captions:
+            raise InputError(f"{file} has no captions")
+    show(api.warm_cache(captions=captions, **given), as_json, _show_counts)

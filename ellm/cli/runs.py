@@ -1,17 +1,19 @@
 """The commands that carry out runs, and follow them."""
 
+import json
 import shlex
 import sys
 import threading
 import time
-from argparse import BooleanOptionalAction
 from collections import ChainMap
 from contextlib import suppress
 from typing import Any, get_args
 
+import click
+
 import ellm.api as api
-from actors.envs.registry import TASK
-from ellm.cli.command import (
+from actors.envs.settings import TASK
+from ellm.cli.common import (
     CHECKPOINT,
     FORCE,
     JSON,
@@ -19,17 +21,16 @@ from ellm.cli.command import (
     SET,
     SETTINGS,
     VIDEO,
-    argument,
     assignments,
-    command,
-    flag,
+    cli,
     print_json,
+    show,
+    together,
 )
-from ellm.config.loading import FIELDS, PRESETS
+from ellm.config.loading import PRESETS
 from ellm.config.parts import BESIDES_ENVIRONMENT, load_run_settings, resolve_parts
 from ellm.config.settings import DashboardSettings, Mode
 from ellm.extensions import extensions
-from ellm.monitoring.server import serve_page
 from ellm.monitoring.side_process import AgentSource
 from ellm.monitoring.status import DEFAULT_URL, ENDED, status
 from ellm.monitoring.terminal import printable, render
@@ -37,20 +38,21 @@ from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
 from ellm.sweeps.grid import STUDIES
 from ellm_common.errors import InputError, RunError
-from ellm_common.settings import choices, validated
+from ellm_common.settings import validated
 
 REFRESH_SECONDS = 2
+_TASKS = ", ".join(TASK.built_in)
 _CLEAR = "\x1b[H\x1b[2J"
 _FIGURES = {
     "success_rate": "{:.0%} success",
     "achievements_per_episode": "{:.2f} achievements per episode",
     "game_reward": "the game's reward {:.2f}",
 }
-_ADDRESS = argument("--address", "ADDR", "a Ray cluster to run on: auto, or its head's HOST:PORT")
-_NEW_RUN = (
-    argument("--steps", "N", "environment steps, such as 500k or 2M"),
-    argument("--seed", "S", "the run's seed"),
-    argument("--out", "DIR", "the run folder, or an s3:// or gs:// URI (default: under runs/)"),
+_ADDRESS = click.option("--address", metavar="ADDR", help="A Ray cluster: auto, or HOST:PORT.")
+_NEW_RUN = together(
+    click.option("--steps", metavar="N", help="Environment steps, such as 500k or 2M."),
+    click.option("--seed", metavar="S", help="The run's seed."),
+    click.option("--out", metavar="DIR", help="A folder, s3:// or gs://. By default, under runs/."),
     _ADDRESS,
 )
 
@@ -64,7 +66,8 @@ def show_scores(scores: dict[str, Any]) -> None:
 
 
 def _show_run(run: Run) -> None:
-    show_scores(summary := run.summary)
+    summary = run.summary
+    show_scores(summary)
     if "game_weight" in summary:
         print(f"Pretraining was also paid the game's reward, times {summary['game_weight']:g}")
     print(f"{summary['steps']:,} steps in {summary['wall_seconds']:.0f} s, saved in {run.path}")
@@ -72,63 +75,67 @@ def _show_run(run: Run) -> None:
     print(f"To watch it play: ellm play {folder} --video agent.mp4")
 
 
-@command("pretrain", *SETTINGS, *_NEW_RUN)
-def _pretrain(**given: Any) -> None:
+@cli.command()
+@together(SETTINGS, _NEW_RUN)
+def pretrain(**given: Any) -> None:
     """Train an agent on the LLM's goals, without the game's reward."""
     _show_run(api.pretrain(**given))
 
 
-@command("resume", RUN, argument("--steps", "N", "the new total, if it grows"), SET, _ADDRESS)
-def _resume(**given: Any) -> None:
+@cli.command()
+@click.option("--steps", metavar="N", help="The new total, if it grows.")
+@together(RUN, SET, _ADDRESS)
+def resume(**given: Any) -> None:
     """Go on with a run from its newest checkpoint."""
     _show_run(api.resume(**given))
 
 
-@command(
-    "eval",
-    argument("--episodes", "N", "how many worlds (default: the run's)"),
-    argument("--engine", None, "(default: the run's)", choices=choices(FIELDS["env.engine"])),
-    *(VIDEO, FORCE, RUN, CHECKPOINT, SET, JSON),
-    calls=api.evaluate,
-)
-def _eval(scores: dict[str, Any]) -> None:
+@cli.command("eval")
+@click.option("--episodes", metavar="N", help="How many worlds, if not as many as the run.")
+@click.option("--engine", metavar="NAME", help="Short for --set env.engine=NAME.")
+@together(RUN, VIDEO, FORCE, CHECKPOINT, SET, JSON)
+def evaluate(as_json: bool, **given: Any) -> None:
     """Play a run's newest checkpoint on unseen worlds."""
-    show_scores(scores)
+    show(api.evaluate(**given), as_json, show_scores)
 
 
-@command(
-    "transfer",
-    argument("--task", "NAME", ", ".join([*TASK.built_in, "module:Class"]), required=True),
-    argument("--mode", "|".join(get_args(Mode)), default="guided"),
-    *(RUN, SET, *_NEW_RUN),
-)
-def _transfer(**given: Any) -> None:
+@cli.command()
+@click.option("--task", metavar="NAME", required=True, help=f"{_TASKS}, or module:Class.")
+@click.option("--mode", metavar="MODE", default="guided", help=", ".join(get_args(Mode)))
+@together(RUN, SET, _NEW_RUN)
+def transfer(**given: Any) -> None:
     """Train on a downstream task, with or without a pretrained agent's help."""
     _show_run(api.transfer(**given))
 
 
-@command("config", *SETTINGS)
-def _config(**source: Any) -> None:
+@cli.command("config")
+@SETTINGS
+def print_config(**source: Any) -> None:
     """Check settings, and print them, resolved, as JSON."""
     settings = resolve_parts(load_run_settings(**source), BESIDES_ENVIRONMENT)
-    print_json(settings.public())
+    print(json.dumps(settings.public(), indent=2, ensure_ascii=False))
 
 
-@command(
-    "sweep",
-    argument("grid", "SWEEP", f"a YAML file, or a study: {', '.join(STUDIES)}", nargs="?"),
-    argument("--methods", "A,B", "methods, or the sweep's variants"),
-    argument("--seeds", "0,1,2"),
-    assignments("--vary", "KEY=A,B", "a setting and its values"),
-    argument("--preset", "NAME", " or ".join(PRESETS)),
-    argument("--steps", "N", "of each pretraining run"),
-    argument("--tasks", "A,B", "downstream tasks, if the sweep has any"),
-    argument("--transfer-steps", "N", "of each downstream run"),
-    argument("--out", "DIR", "holds the runs (default: runs/SWEEP)"),
-    argument("--parallel", "N", "the most runs at once", type=int),
-    *(SET, _ADDRESS, flag("--dry-run", "check and list the runs, only")),
+@cli.command("sweep", epilog=f"The studies are {', '.join(STUDIES)}.")
+@click.argument("grid", metavar="[FILE.yaml|STUDY]", required=False)
+@click.option("--methods", metavar="A,B", help="Methods, or the sweep's variants.")
+@click.option("--seeds", metavar="0,1,2", help="The seeds of each.")
+@click.option(
+    "--vary",
+    metavar="KEY=A,B",
+    multiple=True,
+    callback=assignments,
+    help="A setting and its values.",
 )
-def _sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any) -> None:
+@click.option("--preset", metavar="NAME", help=", ".join(PRESETS))
+@click.option("--steps", metavar="N", help="The length of each pretraining run.")
+@click.option("--tasks", metavar="A,B", help="Downstream tasks, if the sweep has any.")
+@click.option("--transfer-steps", metavar="N", help="The length of each downstream run.")
+@click.option("--out", metavar="DIR", help="Holds the runs. By default, runs/SWEEP.")
+@click.option("--parallel", metavar="N", type=int, help="The most runs at once.")
+@click.option("--dry-run", is_flag=True, help="Only check and list the runs.")
+@together(SET, _ADDRESS)
+def run_sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any) -> None:
     """Run methods, seeds and settings against each other, on Ray."""
     if dry_run:
         for trial in plan_sweep(**changes):
@@ -138,17 +145,16 @@ def _sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any)
         print(f"All {len(runs)} runs have finished; `ellm report` on their folder compares them")
 
 
-@command(
-    "status",
-    argument("run", "DIR", f"a run, a sweep or a live page (default: {DEFAULT_URL})", nargs="?"),
-    *(flag("--watch", "redraw until the run ends"), JSON),
-)
-def _status(run: str | None, watch: bool, json: bool) -> None:
+@cli.command("status", epilog=f"RUN may be a sweep, or a live page. By default, {DEFAULT_URL}.")
+@click.argument("run", required=False)
+@click.option("--watch", is_flag=True, help="Redraw until the run ends.")
+@JSON
+def show_status(run: str | None, watch: bool, as_json: bool) -> None:
     """Show a run's throughput, cache, learning curve and agent."""
-    if watch and json:
+    if watch and as_json:
         raise InputError("--json prints the status once, so it does not go with --watch")
     current = status(run)
-    while not json:
+    while not as_json:
         print((_CLEAR if watch and sys.stdout.isatty() else "") + render(current))
         if not watch or current["state"] in ENDED:
             return
@@ -161,20 +167,17 @@ def _status(run: str | None, watch: bool, json: bool) -> None:
     print_json(current)
 
 
-@command(
-    "watch",
-    RUN,
-    argument("--host", "HOST", "the address to serve it on", default=DashboardSettings().host),
-    argument("--port", "N", "if it is taken, any free one", default=DashboardSettings().port),
-    argument(
-        "--orders",
-        help="whether the page takes orders for the agent (default: only on a loopback address)",
-        action=BooleanOptionalAction,
-    ),
-)
-def _watch(run: str, **where: Any) -> None:
+@cli.command("watch")
+@RUN
+@click.option("--host", default=DashboardSettings().host, help="The address to serve it on.")
+@click.option("--port", default=DashboardSettings().port, help="If it is taken, any free one.")
+@click.option("--orders/--no-orders", default=None, help="By default, it takes them on loopback.")
+def serve(run: str, **where: Any) -> None:
     """Serve the live page of a run in any state, until Ctrl-C."""
-    if "runs" in (first := status(run)):
+    from ellm.monitoring.server import serve_page
+
+    first = status(run)
+    if "runs" in first:
         raise InputError(f"{run} holds {len(first['runs'])} runs; name one, or use `ellm status`")
     settings = validated(DashboardSettings, where, "watch")
     with serve_page(settings, lambda: status(run), AgentSource(run)) as url:
@@ -185,15 +188,18 @@ def _watch(run: str, **where: Any) -> None:
             threading.Event().wait()
 
 
-@command("doctor", *SETTINGS, JSON)
-def _doctor(json: bool, **given: Any) -> None:
+@cli.command()
+@together(SETTINGS, JSON)
+def doctor(as_json: bool, **given: Any) -> None:
     """Say what a run would use on this machine, and whether that works."""
     result = api.doctor(**given)
-    if json:
-        print_json(result)
-    else:
-        for check in result["checks"]:
-            detail = f"\n{'':20}".join(map(printable, check["detail"].splitlines()))
-            print(f"{check['name']:<13}{'ok' if check['ok'] else 'FAILS':<7}{detail}")
-    if failed := [check["name"] for check in result["checks"] if not check["ok"]]:
+    show(result, as_json, _show_checks)
+    failed = [check["name"] for check in result["checks"] if not check["ok"]]
+    if failed:
         raise RunError(f"a run would fail; see {', '.join(failed)}")
+
+
+def _show_checks(result: dict[str, Any]) -> None:
+    for check in result["checks"]:
+        detail = f"\n{'':20}".join(map(printable, check["detail"].splitlines()))
+        print(f"{check['name']:<13}{'ok' if check['ok'] else 'FAILS':<7}{detail}")

@@ -3,66 +3,40 @@
 import difflib
 import os
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import reduce
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
-from pydantic.fields import FieldInfo
+from pydantic import ValidationError
 
+from ellm.config.fields import FIELDS, PARTS, SECTIONS, Carried, owners, why_unused
 from ellm.config.settings import Settings, TransferSettings
 from ellm.extensions import extension, yaml_files
-from ellm_common.errors import InputError
+from ellm_common.errors import InputError, UserCodeError
 from ellm_common.files import read_yaml
-from ellm_common.migrations import is_whole_config, upgrade_config
-from ellm_common.parts import PartKind
+from ellm_common.migrations import FIXED_SETTINGS, is_whole_config, upgrade_config
 from ellm_common.secrets import name_hosts
-from ellm_common.settings import Role, complaint, plain_name
+from ellm_common.settings import complaint, plain_name, read_number
 from learner.settings import BonusSettings
+from llm_service.settings import STRATEGY
 from llm_service.strategies.templates import load_templates
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 
 PRESETS = yaml_files("presets")
-DISCOVER = {"goals.max_goals": 32, "reward.penalty": 0.25, "learner.gamma": 0.95}
-"""With `goals.strategy=discover`, these take the place of the defaults."""
-BESIDE_GAME = {"reward.penalty": 0.05, "reward.rarity": 0, "reward.repeats": 0}
-"""With `reward.game_weight` too, these do, so that the goals do not outweigh the game."""
 FOUND_FROM = {"reward.encoder": "reward.revision", "llm.url": "llm.scoring"}
 """A run stores what it has found out about a model, which does not hold for another."""
+_OPTIONS = tuple(kind.options for kind in PARTS)
+_OWNERS = {key: owners(key) for key in FIELDS if owners(key)}
 
 
-def _leaves(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            yield from _leaves(type(field.default), f"{prefix}{name}.")
-        else:
-            yield prefix + name, field
+class _Layers(NamedTuple):
+    """What the preset, the config and the overrides come to, by dotted key."""
 
-
-FIELDS = dict(_leaves(Settings))
-"""Every setting, by its dotted name."""
-SECTIONS = {key.partition(".")[0] for key in FIELDS if "." in key}
-PARTS = [each for field in FIELDS.values() for each in field.metadata if isinstance(each, PartKind)]
-"""The settings that name a plug-in."""
-_OPTIONS = tuple(f"{kind.options}." for kind in PARTS)
-
-
-def keys_with(role: Role) -> tuple[str, ...]:
-    return tuple(key for key, field in FIELDS.items() if role in field.metadata)
-
-
-PLACEMENT = (
-    *("serial", "cache.", "cluster.", "dashboard.", "output.", "actors."),
-    *("eval.episodes", "eval.every"),
-    *(*keys_with(Role.PLACEMENT), "captioner.model", "captioner.gpus"),
-    *("llm.backend", "llm.batch_size", "llm.max_", "llm.timeout_seconds", "llm.retries", "llm.url"),
-    *("llm.gpus", "llm.tensor_parallel", "reward.gpus", "learner.gpus", "learner.threads"),
-)
-"""How the keys start of settings that say where and how a run is carried out, not what it is."""
+    values: dict[str, Any]
+    typed: set[str]
+    """The keys that the user chose for this very run, which must have an effect on it."""
 
 
 def load_settings(
@@ -71,58 +45,107 @@ def load_settings(
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """The preset, then `config` (a YAML file, a mapping or `Settings`), then `overrides`.
+    """Checks settings, and fills in their defaults. It imports none of your code.
 
-    Keys may be nested or dotted. Raises an `InputError` that lists every mistake.
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings that go on top of both. Keys may be nested or dotted.
+
+    Raises:
+        InputError: It lists every mistake, and each setting that would have no effect.
     """
+    return layered_settings(config, preset, overrides, imports_strategy=False)
+
+
+def layered_settings(
+    config: ConfigSource,
+    preset: str,
+    overrides: Mapping[str, Any] | None,
+    *,
+    imports_strategy: bool,
+) -> Settings:
+    """Does as `load_settings`. If it `imports_strategy`, a user's own can change the defaults."""
     problems: list[str] = []
     if preset not in PRESETS:
         problems.append(f"preset: there is no {preset!r}; choose from {', '.join(PRESETS)}")
-    values: dict[str, Any] = {}
-    for layer in (PRESETS.get(preset), config, overrides):
-        new = _flatten(_as_mapping(layer), problems)
-        for kind in PARTS:  # options do not pass from one part to another
-            if (old := values.get(kind.setting)) and new.get(kind.setting, old) != old:
-                values = {k: v for k, v in values.items() if not k.startswith(f"{kind.options}.")}
-        for source, found in FOUND_FROM.items():
-            if source in values and new.get(source, values[source]) != values[source]:
-                values.pop(found, None)
-        values |= new
-    if plain_name(str(values.get("goals.strategy"))) == "discover":
-        values = _discover_defaults(values) | values
-    env = plain_name(str(values.get("env.name", FIELDS["env.name"].default)))
-    values = extension(env, "defaults:DEFAULTS", {}) | values
-    nested: dict[str, Any] = {}
-    for key, value in values.items():
-        *sections, name = key.split(".")
-        reduce(lambda inner, each: inner.setdefault(each, {}), sections, nested)[name] = value
-    if isinstance(folder := values.get("goals.templates"), str | os.PathLike):
-        try:
-            load_templates(os.fspath(folder).strip())
-        except InputError as error:
-            problems.append(f"goals.templates: {error}")
+    layers = _Layers({}, set())
+    for source in (Carried(_as_mapping(PRESETS.get(preset))), config, overrides):
+        _add_layer(layers, _as_mapping(source), problems)
+    values = _defaults_of_parts(layers.values, imports_strategy) | layers.values
+    problems += _check_templates(values)
     try:
-        settings = Settings.model_validate(nested)
+        settings = Settings.model_validate(_nested(values))
     except ValidationError as error:
         problems += map(_describe, error.errors())
+    else:
+        reasons = {key: why_unused(settings, key) for key in sorted(layers.typed)}
+        problems += [f"{key}: {reason}" for key, reason in reasons.items() if reason]
     if problems:
         raise InputError("\n".join(problems))
     return settings
 
 
-def _discover_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The control shares them, but for the judge: it asks no LLM."""
-    method = str(values.get("method", "ellm"))
-    judged = plain_name(method) == "ellm" or ":" in method
-    defaults: dict[str, Any] = DISCOVER | ({"reward.matcher": "judge"} if judged else {})
-    with suppress(TypeError, ValueError):  # a bad value is reported with all the others
-        if float(values.get("reward.game_weight", 0)):
-            defaults |= BESIDE_GAME
+def _add_layer(layers: _Layers, layer: Mapping[str, Any], problems: list[str]) -> None:
+    values, new = layers.values, _flatten(layer, problems)
+    for kind in PARTS:  # options do not pass from one part to another
+        old = values.get(kind.setting)
+        if old and new.get(kind.setting, old) != old:
+            for key in [key for key in values if key.startswith(f"{kind.options}.")]:
+                del values[key]
+            layers.typed.difference_update(e for e in _OWNERS if _OWNERS[e][0][0] is kind)
+    for source, found in FOUND_FROM.items():
+        if source in values and new.get(source, values[source]) != values[source]:
+            values.pop(found, None)
+    if not isinstance(layer, Carried):
+        layers.typed.update(key for key in new if key not in values or values[key] != new[key])
+    values.update(new)
+
+
+def _part_name(values: Mapping[str, Any], setting: str) -> str:
+    return str(values.get(setting, FIELDS[setting].default)).strip()
+
+
+def _defaults_of_parts(values: Mapping[str, Any], imports_strategy: bool) -> dict[str, Any]:
+    """Returns what the environment and the strategy have in place of the general defaults."""
+    defaults = dict(extension(plain_name(_part_name(values, "env.name")), "settings:DEFAULTS", {}))
+    strategy = _part_name(values, STRATEGY.setting)
+    if plain_name(strategy) in STRATEGY.built_in:
+        defaults |= STRATEGY.load(plain_name(strategy)).default_settings(values)
+    elif imports_strategy and ":" in strategy:
+        with suppress(UserCodeError):  # one that cannot be loaded is reported with the other parts
+            defaults |= flat_settings(STRATEGY.load(strategy).default_settings(values))
     return defaults
 
 
+def _check_templates(values: Mapping[str, Any]) -> list[str]:
+    """A user's strategy may have prompts of its own, so its folder is checked when it is loaded."""
+    folder = values.get("goals.templates")
+    if isinstance(folder, str | os.PathLike) and ":" not in _part_name(values, STRATEGY.setting):
+        try:
+            load_templates(os.fspath(folder).strip())
+        except InputError as error:
+            return [f"goals.templates: {error}"]
+    return []
+
+
+def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sorts the values into their sections, without the options of parts that are not in use."""
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        in_use = (plain_name(_part_name(values, k.setting)) == e for k, e in _OWNERS.get(key, ()))
+        if key in _OWNERS and not any(in_use):
+            continue
+        *sections, name = key.split(".")
+        inner = nested
+        for section in sections:
+            inner = inner.setdefault(section, {})
+        inner[name] = value
+    return nested
+
+
 def flat_settings(source: ConfigSource) -> dict[str, Any]:
-    """What a file or a mapping sets, by dotted key. The values are not checked."""
+    """Returns what a file or a mapping sets, by dotted key. The values are not checked."""
     problems: list[str] = []
     values = _flatten(_as_mapping(source), problems)
     if problems:
@@ -139,54 +162,49 @@ def name_typed_hosts(*sources: ConfigSource) -> None:
 
 
 def with_overrides(overrides: Mapping[str, Any] | None, more: Mapping[str, Any]) -> dict[str, Any]:
-    """A caller's `overrides`, and `more` on top."""
+    """Returns a caller's `overrides`, with `more` on top."""
     if not isinstance(overrides or {}, Mapping):
         raise InputError('overrides must be a mapping, such as {"eval.epsilon": 0}')
-    return {**(overrides or {}), **more}
+    merged = {**(overrides or {}), **more}
+    return Carried(merged) if isinstance(overrides, Carried) else merged
 
 
 def as_pretraining(settings: Settings, method: str) -> Settings:
-    """For a command that looks at one service alone, whatever the settings' own method."""
+    """Returns the settings with a plain method, for a command that looks at one service alone."""
     plain = {"method_options": {}, "transfer": TransferSettings(), "bonus": BonusSettings()}
     return settings.model_copy(update={"method": method} | plain)
 
 
-def values_of(settings: Settings, starts: tuple[str, ...]) -> dict[str, Any]:
-    """Those whose dotted keys so start."""
-    return {key: attrgetter(key)(settings) for key in FIELDS if key.startswith(starts)}
-
-
-def changed_keys(settings: Settings, other: Settings) -> list[str]:
-    changed = [key for key in FIELDS if attrgetter(key)(settings) != attrgetter(key)(other)]
-    # Built-in backends run the same weights. A user's may answer otherwise, as with other options.
-    if "llm.backend" in changed and ":" in settings.llm.backend + other.llm.backend:
-        return list(dict.fromkeys([*changed, "llm.options"]))
-    return changed
-
-
 def _as_mapping(source: ConfigSource) -> Mapping[str, Any]:
     if isinstance(source, Settings):
-        return source.model_dump()
+        return Carried(source.model_dump())
     data = source
     if isinstance(source, str | os.PathLike):
         data = read_yaml(Path(source).expanduser())
     if not isinstance(data, Mapping | None):
         raise InputError(f"{source} must hold settings, as lines like `steps: 1000`")
-    return upgrade_config(data) if data and is_whole_config(data) else data or {}
+    if data is None:
+        return {}
+    return Carried(upgrade_config(data)) if is_whole_config(data) else data
 
 
 def _flatten(mapping: Mapping[str, Any], problems: list[str]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     entries = [(_normalise(key), value) for key, value in mapping.items()]
     for key, value in entries:  # sections add their entries to the list as it is read
-        if (key in SECTIONS or f"{key}." in _OPTIONS) and isinstance(value, Mapping | None):
+        if (key in SECTIONS or key in _OPTIONS) and isinstance(value, Mapping | None):
             entries += [(f"{key}.{_normalise(name)}", each) for name, each in (value or {}).items()]
-        elif f"{key}." in _OPTIONS:
+        elif key in _OPTIONS:
             problems.append(f"{key}: this is a section; set one of its keys, as {key}.NAME=VALUE")
         elif key in SECTIONS:
             example = next(name for name in FIELDS if name.startswith(f"{key}."))
             problems.append(f"{key}: this is a section; set one of its keys, such as {example}")
-        elif key not in FIELDS and f"{key.rpartition('.')[0]}." not in _OPTIONS:
+        elif key in FIXED_SETTINGS:
+            if read_number(str(value)) != FIXED_SETTINGS[key]:
+                problems.append(
+                    f"{key}: is no longer a setting, and is always {FIXED_SETTINGS[key]:g}"
+                )
+        elif key not in FIELDS and key.rpartition(".")[0] not in _OPTIONS:
             problems.append(f"{key}: unknown setting{_suggestion(key)}")
         elif key in flat:
             problems.append(f"{key}: given twice")

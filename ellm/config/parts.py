@@ -6,10 +6,19 @@ from contextlib import contextmanager, nullcontext, suppress
 from operator import attrgetter
 from typing import Any
 
-from actors.envs.registry import ENVIRONMENT, describe_envs, load_environment
+from actors.envs.registry import describe_env, load_environment
+from actors.envs.settings import ENVIRONMENT
+from actors.goals.methods import METHOD
 from actors.goals.sources import AllDeeds
-from actors.methods import METHOD
-from ellm.config.loading import PARTS, ConfigSource, load_settings, name_typed_hosts, with_overrides
+from ellm.config.fields import PARTS, Carried
+from ellm.config.loading import (
+    ConfigSource,
+    flat_settings,
+    layered_settings,
+    load_settings,
+    name_typed_hosts,
+    with_overrides,
+)
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
@@ -23,7 +32,7 @@ BESIDES_ENVIRONMENT = [kind for kind in PARTS if kind is not ENVIRONMENT]
 
 
 def own_parts(settings: Settings) -> dict[PartKind, str]:
-    """The names of those that are not built in."""
+    """Returns the name of each part that is not built in."""
     names = {kind: attrgetter(kind.setting)(settings) for kind in PARTS}
     return {kind: name for kind, name in names.items() if name and name not in kind.built_in}
 
@@ -43,7 +52,9 @@ def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Sett
                 resolved[kind.options] = json.loads(stored)
                 kind.read_options(own[kind], resolved[kind.options])  # as a resumed run will
         elif values:
-            raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these")
+            section = kind.options.removesuffix("options")
+            how = f"; a built-in one's are set as {section}NAME" if kind.built_in_options else ""
+            raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these{how}")
     return load_settings(settings, overrides=resolved)
 
 
@@ -53,26 +64,37 @@ def load_run_settings(
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """As `load_settings`, with `discover` for an environment that brings nothing else."""
-    settings = load_settings(config, preset=preset, overrides=overrides)
+    """Does as `load_settings`, with `discover` for an environment that brings nothing else."""
+    if _chooses_discover(config, preset, overrides):
+        overrides = with_overrides(overrides, {"goals.strategy": "discover"})
+    settings = layered_settings(config, preset, overrides, imports_strategy=True)
     name_typed_hosts(config, overrides)
-    if settings.env.name == Settings().env.name:
-        return settings
+    return settings
+
+
+def _chooses_discover(
+    config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None
+) -> bool:
+    """It looks before the strategy is known, so it cannot yet refuse that one's options."""
     if isinstance(config, Settings):  # what it has by default names nothing
         config = config.model_dump(exclude_unset=True)
-    named = load_settings(config, preset=preset, overrides=overrides).goals.model_fields_set
-    if "strategy" in named or not _must_discover(settings):
-        return settings
-    overrides = with_overrides(overrides, {"goals.strategy": "discover"})
-    return load_settings(config, preset=preset, overrides=overrides)
+    try:
+        config, overrides = Carried(flat_settings(config)), Carried(flat_settings(overrides))
+        settings = load_settings(config, preset=preset, overrides=overrides)
+    except InputError:  # it is raised again, with all that is wrong
+        return False
+    named = "strategy" in settings.goals.model_fields_set
+    return not named and settings.env.name != Settings().env.name and _must_discover(settings)
 
 
 def _must_discover(settings: Settings) -> bool:
     """A part that cannot be loaded is reported later, with all else that is wrong."""
     with suppress(InputError), blamed_on("environment"):
-        if METHOD.load(settings.method).goals is AllDeeds and not describe_envs(settings.env).deeds:
+        if offered_strategies(settings) == ["discover"]:  # a baseline gets the same learner
             return True
-        return offered_strategies(settings) == ["discover"]  # a baseline gets the same learner
+        pays_for_all = METHOD.load(settings.method).goals is AllDeeds
+        has_deeds = load_environment(settings.env).deeds
+        return pays_for_all and not (has_deeds or describe_env(settings.env).deeds)
     return False
 
 
@@ -81,19 +103,20 @@ def offered_strategies(settings: Settings) -> list[str]:
 
 
 def run_templates(settings: Settings) -> Templates:
-    """The built-in prompts, then the environment's, then the user's."""
-    return load_templates(settings.goals.templates, load_environment(settings.env).prompts)
+    """Returns the strategies' prompts, overlaid with the environment's and then the user's."""
+    own = load_environment(settings.env).prompts
+    return load_templates(settings.goals.templates, own, settings.goals.strategy)
 
 
 def run_strategy(settings: Settings, name: str | None = None) -> Strategy:
-    """The run's own, or the built-in one of that `name`."""
+    """Makes the run's own strategy, or the built-in one of that `name`."""
     goals = GoalSettings(strategy=name) if name else settings.goals
     return create_strategy(goals, run_templates(settings), load_environment(settings.env))
 
 
 @contextmanager
 def blamed_on(part: str) -> Iterator[None]:
-    """Whatever goes wrong is bad input. For an error in a user's code, it says where."""
+    """Turns whatever goes wrong into an `InputError` about `part`, with the place in its code."""
     try:
         yield
     except (UserCodeError, InputError, LLMError) as error:

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from actors.envs.registry import TASK, AllEnvSettings
+from actors.envs.settings import TASK, EnvSettings
+from actors.goals.methods import METHOD, Game, Method
 from actors.goals.sources import LLMGoals
-from actors.methods import METHOD, Game, Method
 from actors.settings import ActorSettings, CaptionerSettings, CaptionKind, PolicySettings
 from ellm_common.errors import InputError
 from ellm_common.parts import NO_OPTIONS, OptionValues
-from ellm_common.settings import Options
+from ellm_common.settings import Options, Role
 from ellm_common.urls import redact
 from learner.settings import BonusSettings, LearnerSettings
 from llm_service.settings import CacheSettings, GoalSettings, LLMSettings
@@ -20,22 +20,22 @@ Mode = Literal["guided", "finetune", "scratch", "instructed"]
 
 
 class TransferSettings(Options):
-    task: Annotated[str | None, TASK] = None
+    task: Annotated[str | None, TASK, Role.IDENTITY] = None
     """Set by `ellm transfer`: the downstream task. `method` then names the pretraining."""
     options: OptionValues = NO_OPTIONS
     """Your task's own settings."""
-    mode: Mode | None = None
+    mode: Annotated[Mode | None, Role.IDENTITY] = None
     """Set by `ellm transfer`: what the pretrained agent is used for."""
-    source: str | None = None
+    source: Annotated[str | None, Role.IDENTITY, Role.INCIDENTAL] = None
     """Set by `ellm transfer`: a digest of that agent's weights."""
 
 
 class EvalSettings(Options):
-    episodes: int = Field(default=100, ge=1, le=100_000)
+    episodes: Annotated[int, Role.PLACEMENT] = Field(default=100, ge=1, le=100_000)
     """Unseen worlds in the final evaluation, one episode each."""
     epsilon: float = Field(default=0.001, ge=0, le=1)
     """The share of random actions in evaluation."""
-    every: int = Field(default=0, ge=0)
+    every: Annotated[int, Role.PLACEMENT] = Field(default=0, ge=0)
     """Steps between two evaluations during training, which keep the best weights. 0 makes none."""
 
 
@@ -71,33 +71,37 @@ class DashboardSettings(Options):
 
 
 class Settings(Options):
+    """Every setting of a run, frozen, with an attribute for each section. See `load_settings`."""
+
     version: Literal[1] = 1
     """The format of this configuration."""
-    method: Annotated[str, METHOD] = "ellm"
+    method: Annotated[str, METHOD, Role.INHERITED, Role.IDENTITY] = "ellm"
     """What the agent is paid for in pretraining: the LLM's goals, a baseline, or `module:Class`."""
-    method_options: OptionValues = NO_OPTIONS
+    method_options: Annotated[OptionValues, Role.INHERITED, Role.IDENTITY] = NO_OPTIONS
     """Your method's own settings."""
-    steps: int = Field(default=1_000_000, ge=1)
+    steps: Annotated[int, Role.RESUME] = Field(default=1_000_000, ge=1)
     """Environment steps, over all actors."""
-    seed: int = Field(default=0, ge=0, lt=2**31)
+    seed: Annotated[int, Role.EVALUATION, Role.INHERITED, Role.INCIDENTAL] = Field(
+        default=0, ge=0, lt=2**31
+    )
     """Seeds the worlds, the exploration and the network."""
-    serial: bool = False
+    serial: Annotated[bool, Role.PLACEMENT] = False
     """Run in one process, without starting Ray: for debugging, and exactly reproducible."""
-    env: AllEnvSettings = AllEnvSettings()
-    goals: GoalSettings = GoalSettings()
-    llm: LLMSettings = LLMSettings()
-    cache: CacheSettings = CacheSettings()
-    reward: RewardSettings = RewardSettings()
-    captioner: CaptionerSettings = CaptionerSettings()
-    actors: ActorSettings = ActorSettings()
-    policy: PolicySettings = PolicySettings()
-    learner: LearnerSettings = LearnerSettings()
+    env: Annotated[EnvSettings, Role.INHERITED] = EnvSettings()
+    goals: Annotated[GoalSettings, Role.EVALUATION, Role.ASKING] = GoalSettings()
+    llm: Annotated[LLMSettings, Role.EVALUATION, Role.ASKING] = LLMSettings()
+    cache: Annotated[CacheSettings, Role.PLACEMENT, Role.ASKING] = CacheSettings()
+    reward: Annotated[RewardSettings, Role.INHERITED] = RewardSettings()
+    captioner: Annotated[CaptionerSettings, Role.EVALUATION, Role.INHERITED] = CaptionerSettings()
+    actors: Annotated[ActorSettings, Role.PLACEMENT, Role.INHERITED] = ActorSettings()
+    policy: Annotated[PolicySettings, Role.INHERITED, Role.INPUT] = PolicySettings()
+    learner: Annotated[LearnerSettings, Role.INHERITED] = LearnerSettings()
     bonus: BonusSettings = BonusSettings()
     transfer: TransferSettings = TransferSettings()
-    eval: EvalSettings = EvalSettings()
-    output: OutputSettings = OutputSettings()
-    cluster: ClusterSettings = ClusterSettings()
-    dashboard: DashboardSettings = DashboardSettings()
+    eval: Annotated[EvalSettings, Role.RESUME, Role.EVALUATION, Role.INHERITED] = EvalSettings()
+    output: Annotated[OutputSettings, Role.PLACEMENT] = OutputSettings()
+    cluster: Annotated[ClusterSettings, Role.PLACEMENT] = ClusterSettings()
+    dashboard: Annotated[DashboardSettings, Role.PLACEMENT] = DashboardSettings()
 
     @model_validator(mode="after")
     def _check_replay_holds_a_round(self) -> Self:
@@ -114,12 +118,13 @@ class Settings(Options):
 
     @model_validator(mode="after")
     def _check_built_in_method(self) -> Self:
-        if ":" not in f"{self.method}{self.transfer.task}":  # reading imports no code of a user's
+        """Reading the settings imports no code of a user's, so their parts are checked later."""
+        if self.method in METHOD.built_in and self.transfer.task in (None, *TASK.built_in):
             self.check_method()
         return self
 
     def check_method(self) -> None:
-        """That the other settings suit it."""
+        """Raises an `InputError` if the other settings do not suit the method."""
         method = self._method
         if (method.bonus or not method.learns) and self.bonus.name not in ("none", method.bonus):
             raise InputError(
@@ -144,8 +149,13 @@ class Settings(Options):
         return METHOD.load(self.method)
 
     @property
+    def method_bonus(self) -> bool:
+        """Whether the method may bring a bonus of its own."""
+        return self.method not in METHOD.built_in or bool(self._method.bonus)
+
+    @property
     def learned_captions(self) -> tuple[CaptionKind, ...]:
-        """Those that the run needs, and takes from `captioner.model`."""
+        """The kinds of caption that the run needs, and takes from `captioner.model`."""
         if not self.captioner.model:
             return ()
         read = self.asks_llm or self.active_policy.state_caption or self.active_bonus.captions
@@ -168,12 +178,12 @@ class Settings(Options):
 
     @property
     def needs_llm(self) -> bool:
-        """For goals, or as the judge."""
+        """Whether the run uses the LLM, for goals or as the judge."""
         return self.asks_llm or (self.reward.matcher == "judge" and self.embeds_text)
 
     @property
     def pays_for_goals(self) -> bool:
-        """Downstream, the task pays instead."""
+        """Whether goals are paid for. In a downstream run, the task pays instead."""
         return bool(self._method.goals) and not self.transfer.task
 
     @property
@@ -198,7 +208,7 @@ class Settings(Options):
         return self.pays_for_goals or sees_text or self.active_bonus.captions
 
     def public(self) -> dict[str, Any]:
-        """As plain data, without secrets: fit to print or to store."""
+        """Returns the settings as plain data, without secrets: fit to print or to store."""
         data = self.model_dump(mode="json")
         if self.cache.url:
             data["cache"]["url"] = redact(self.cache.url)

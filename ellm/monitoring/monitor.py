@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from actors.envs.episodes import Episode
-from actors.envs.registry import ENVIRONMENT
+from actors.envs.settings import ENVIRONMENT
 from ellm.config.settings import Settings
 from ellm.monitoring.measures import ACHIEVEMENTS, GAME_REWARD, SUCCESS, Measure, headline
 from ellm.monitoring.progress_line import ProgressLine
@@ -80,7 +80,7 @@ class Monitor:
         return row
 
     def totals(self) -> dict[str, Any]:
-        """The figures of the whole run so far."""
+        """Returns the figures of the whole run so far."""
         progress, wall_seconds = self.report.progress, self._wall_seconds
         return {
             "steps": progress.steps,
@@ -150,8 +150,12 @@ class Monitor:
                 self._values.clear()
             self._values += map(measure.of_episode, episodes)
 
+    def recent_scores(self) -> dict[str, Any]:
+        """Returns the environment's figures for the latest episodes of training."""
+        return self._summarise(self._recent) if self._recent else {}
+
     def _recent_means(self) -> dict[str, float | None]:
-        found = self._summarise(self._recent) if self._recent else {}
+        found = self.recent_scores()
         means = {each.key: found[each.key] for each in (SUCCESS, GAME_REWARD) if each.key in found}
         return {ACHIEVEMENTS.key: found.get(ACHIEVEMENTS.key), **means}
 

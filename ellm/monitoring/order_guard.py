@@ -8,10 +8,10 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from email.message import Message
 from http import HTTPStatus
 from urllib.parse import urlsplit
+
+from flask import Request
 
 from ellm.config.settings import DashboardSettings
 
@@ -35,8 +35,8 @@ class OrderGuard:
         self._times: deque[float] = deque(maxlen=MAX_PER_MINUTE)
         self._lock = threading.Lock()
 
-    def why_off(self, headers: Message, token: str) -> str | None:
-        """Says why the page that sent these may give no orders, or returns None if it may."""
+    def why_off(self, request: Request) -> str | None:
+        """Says why the page that sent this may give no orders, or returns None if it may."""
         if self._allowed is False:
             return "Orders are turned off, by dashboard.orders=false or --no-orders."
         if not (self._allowed or is_loopback(self._address)):
@@ -45,27 +45,29 @@ class OrderGuard:
                 "To take them all the same, set dashboard.orders=true, or use ellm watch --orders."
             )
         # A web site can point its own name at this machine, and then has the page's origin.
-        if (host := host_name(headers)) not in self._names and not _as_address(host):
+        host, token = host_name(request), request.args.get("token", "")
+        if host not in self._names and not _as_address(host):
             return "To give orders, open this page by its IP address, or its machine's host name."
         if not secrets.compare_digest(token.encode(), self.token.encode()):
             return "To give orders, open the address that the command printed, with its token."
         return None
 
-    def admit(self, headers: Message, token: str, read: Callable[[int], bytes]) -> str:
-        """The order in a request. `read` gives so many bytes of its body."""
-        length = headers.get("Content-Length", "")
+    def admit(self, request: Request) -> str:
+        """Returns the order in a request, or raises a `RefusedError`."""
+        headers, length = request.headers, request.headers.get("Content-Length", "")
         if not (length.isdecimal() and len(length) < 20):
             raise RefusedError(HTTPStatus.LENGTH_REQUIRED, "An order needs a Content-Length.")
         if int(length) > MAX_BYTES:
             raise RefusedError(
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"An order has at most {MAX_BYTES} bytes."
             )
-        body = read(int(length))  # left unread, it could cost the sender the refusal's text
-        if reason := self.why_off(headers, token):
+        body = request.get_data()  # left unread, it could cost the sender the refusal's text
+        reason = self.why_off(request)
+        if reason:
             raise RefusedError(HTTPStatus.FORBIDDEN, reason)
-        if headers["Origin"] not in (f"http://{headers['Host']}", f"https://{headers['Host']}"):
+        if headers.get("Origin") not in (f"http://{headers['Host']}", f"https://{headers['Host']}"):
             raise RefusedError(HTTPStatus.FORBIDDEN, "Orders are taken only from this page itself.")
-        if headers.get_content_type() != "application/json":
+        if request.mimetype != "application/json":
             raise RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "An order is application/json.")
         self._count()  # so late that another site cannot use up the user's share
         return _order_in(body)
@@ -81,15 +83,16 @@ class OrderGuard:
             self._times.append(now)
 
 
-def host_name(headers: Message) -> str:
+def host_name(request: Request) -> str:
     try:
-        return urlsplit(f"//{headers.get('Host', '')}").hostname or ""
+        return urlsplit(f"//{request.headers.get('Host', '')}").hostname or ""
     except ValueError:
         return ""
 
 
 def is_loopback(host: str) -> bool:
-    return address.is_loopback if (address := _as_address(host)) else host == "localhost"
+    address = _as_address(host)
+    return address.is_loopback if address else host == "localhost"
 
 
 def _as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

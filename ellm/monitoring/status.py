@@ -51,7 +51,7 @@ def _of_run(folder: RunFolder) -> dict[str, Any]:
         data["updated"] = (folder.path / "run.json").stat().st_mtime
     if folder.finished:  # even if it was killed before it could say so
         data |= {"state": "finished", "reason": None}
-    return as_of_now(data) | {"resume": folder.resume_command}
+    return as_of_now(data) | {"resume": folder.resume_hint}
 
 
 def _of_inner_run(location: Location) -> dict[str, Any]:

@@ -17,10 +17,11 @@ def render(status: Mapping[str, Any]) -> str:
     run, agent = status["run"], status["agent"]
     state, left = status["state"], status["seconds_left"]
     rates = sorted(status["success_rates"].items(), key=lambda pair: -pair[1])
+    total = f" of {run['steps']:,}" if run["steps"] else ""  # a wrapper does not know it
     rows = {
         "Run": f"{run['name']} ({run['method']}, seed {run['seed']}): {state}",
         "Reason": status.get("reason"),
-        "Progress": f"{status['steps']:,} of {run['steps']:,} steps in "
+        "Progress": f"{status['steps']:,}{total} steps in "
         + _duration(status["wall_seconds"])
         + (f", {_duration(left)} left" if left else ""),
         "Throughput": None if state in ENDED else _throughput(status),
@@ -76,10 +77,9 @@ def _render_runs(runs: Mapping[str, Mapping[str, Any]]) -> str:
         if "run" not in each:
             lines.append(f"{path:<{width}}  unreadable: {each['warning']}")
             continue
-        share, left = each["steps"] / each["run"]["steps"], each["seconds_left"]
-        line = (
-            f"{path:<{width}}  {each['state']:<10}  {share:>4.0%} of {each['run']['steps']:,} steps"
-        )
+        steps, total, left = each["steps"], each["run"]["steps"], each["seconds_left"]
+        done = f"{steps / total:>4.0%} of {total:,}" if total else f"{steps:,}"
+        line = f"{path:<{width}}  {each['state']:<10}  {done} steps"
         if each["measure"]:
             line += f", {_number(each['score'])} {each['measure'].lower()}"
         if left:

@@ -34,7 +34,8 @@ Totals = defaultdict[str, Counter[Any]]
 
 def describe_run(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     run = {"name": folder.name, "method": settings.method, "seed": settings.seed}
-    run |= {"steps": settings.steps, "model": settings.llm.model if settings.asks_llm else None}
+    steps = None if folder.is_wrappers else settings.steps
+    run |= {"steps": steps, "model": settings.llm.model if settings.asks_llm else None}
     return run | {"task": settings.transfer.task}
 
 
@@ -113,7 +114,7 @@ class Tracker:
             self._add_incarnation("llm", stats, names)
 
     def llm_totals(self) -> dict[str, int]:
-        """Over the whole run."""
+        """Returns the LLM's counts over the whole run."""
         now, before = self._totals["llm"], self._carried
         counts = {f"llm_{name}": now[name] + before.get(f"llm_{name}", 0) for name in LLM_COUNTS}
         return {"llm_queries": sum(self.incarnation_queries.values())} | counts
@@ -139,7 +140,7 @@ class Tracker:
         down = [f"actor {each}" for each in self._report.actors_down] if self._report else []
         down = [*down, *sorted(self.services_down)] if self.state == "training" else []
         state, reason = self._condition(down, self._seconds_without_a_step(now))
-        estimates = speed and state == "training"
+        estimates = speed and state == "training" and self._run["steps"]
         return {
             "version": STATUS_VERSION,
             "run": self._run,
@@ -216,7 +217,7 @@ class Tracker:
         )
 
     def _advance_window(self, now: float) -> tuple[Totals, float]:
-        """What the totals have gained in the window, and its length."""
+        """Returns what the totals have gained in the window, and its length."""
         copy = defaultdict(Counter, {group: each.copy() for group, each in self._totals.items()})
         self._window.append((now, copy))
         while len(self._window) > 2 and self._window[1][0] <= now - WINDOW_SECONDS:
@@ -226,7 +227,7 @@ class Tracker:
         return gains, max(now - then, 1e-3)
 
     def _mean(self, recent: Totals, group: str, total: str, count: str) -> float | None:
-        """Of the last window in which there was anything to count."""
+        """Returns a ratio in the last window in which there was anything to count."""
         name = f"{group} {total}"
         if recent[group][count]:
             self._means[name] = recent[group][total] / recent[group][count]

@@ -8,10 +8,9 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
-from actors.rollout import RolloutSpec
-from ellm.config.loading import PLACEMENT, values_of
+from actors.goals.spec import GoalSpec
+from ellm.config.fields import FIELDS, PLACEMENT, values_of
 from ellm.config.settings import Settings
-from ellm.monitoring.prometheus import Gauges
 from ellm.monitoring.reasons import is_stop_request, reason_of
 from ellm.monitoring.server import serve_page
 from ellm.monitoring.side_process import AgentSource
@@ -25,7 +24,6 @@ from learner.report import Progress, Report
 from llm_service.cache.address import CacheAddress
 from llm_service.cache.base import CacheError
 from llm_service.progress import TELL_EVERY_SECONDS
-from reward_service.ray_actor import RemoteSimilarity
 
 logger = logging.getLogger("ellm")
 
@@ -39,7 +37,9 @@ def side_overrides(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     A stored URL is left out, since an override would name its host for the user's secrets.
     """
     stored_urls = values_of(folder.settings(), tuple(VARIABLES))
-    values = values_of(settings, ("llm.", *PLACEMENT))
+    values = values_of(
+        settings, [key for key in FIELDS if key in PLACEMENT or key.startswith("llm.")]
+    )
     for key, url in stored_urls.items():
         if values[key] == url:
             del values[key]
@@ -59,23 +59,28 @@ class Watcher:
         self,
         settings: Settings,
         folder: RunFolder,
-        spec: RolloutSpec,
+        spec: GoalSpec,
         cache: CacheAddress | None,
         carried: Mapping[str, Any],
         earlier: Progress,
     ) -> None:
         self._settings = settings
         self._folder = folder
-        self._agent = AgentSource(
-            folder.path.absolute(), side_overrides(settings, folder), spec.definitions
-        )
+        self._agent, self._resume = None, folder.resume_hint
+        if not folder.is_wrappers:
+            overrides = side_overrides(settings, folder)
+            self._agent = AgentSource(folder.path.absolute(), overrides, spec.definitions)
         self._llm = spec.llm.llm if spec.llm else None
         self._reward: Any = spec.similarity
         self._cache = cache.open() if cache else None
         actors = 1 if settings.serial else settings.actors.count
         carried = {**carried, "llm_requests": _earlier_requests(folder, carried)}
         self._tracker = Tracker(describe_run(settings, folder), actors, carried, earlier)
-        self._gauges = None if settings.serial else Gauges(folder.name)
+        self._gauges = None
+        if not settings.serial:
+            from ellm.monitoring.prometheus import Gauges
+
+            self._gauges = Gauges(folder.name)
         self._lock = threading.Lock()
         self._calls: dict[Callable[[Any], None], Future[Any]] = {}
         """Requests for stats, after what takes their answer. One at a time goes to a service."""
@@ -91,7 +96,8 @@ class Watcher:
     def __enter__(self) -> Self:
         if self._settings.dashboard.enabled:
             page = serve_page(self._settings.dashboard, self._page_status, self._agent)
-            if url := self._stack.enter_context(page):
+            url = self._stack.enter_context(page)
+            if url:
                 logger.info("Live page: %s", url)
         self._ask_services()  # before any actor starts, so that the LLM knows of earlier queries
         self._thread.start()
@@ -111,7 +117,7 @@ class Watcher:
         self._stack.close()
 
     def _page_status(self) -> dict[str, Any]:
-        return as_of_now(self._status) | {"resume": self._folder.resume_command}
+        return as_of_now(self._status) | {"resume": self._resume}
 
     @contextmanager
     def telling(self, listener: Callable[[Mapping[str, Any]], None]) -> Iterator[None]:
@@ -136,7 +142,7 @@ class Watcher:
             self._tracker.add_report(report, *state)
 
     def llm_totals(self, *, exact: bool) -> dict[str, int]:
-        """Over the whole run. Unless `exact`, they may be a second old."""
+        """Returns the LLM's counts over the whole run. Unless `exact`, they may be a second old."""
         calls = [self._llm.stats()] if exact and self._llm else []
         answered = [call for call in wait(calls, EXACT_SECONDS).done if not call.exception()]
         with self._lock:
@@ -176,11 +182,12 @@ class Watcher:
         with self._lock:
             if self._llm and tracker.add_llm not in self._calls:
                 self._calls[tracker.add_llm] = self._llm.stats(dict(tracker.incarnation_requests))
-            if not isinstance(self._reward, RemoteSimilarity):
-                if self._reward:
-                    tracker.add_reward(self._reward.stats())
-            elif tracker.add_reward not in self._calls:
-                self._calls[tracker.add_reward] = self._reward.stats()
+            if self._reward and tracker.add_reward not in self._calls:
+                stats = self._reward.stats()
+                if isinstance(stats, Future):
+                    self._calls[tracker.add_reward] = stats
+                else:
+                    tracker.add_reward(stats)
 
     def _publish(self) -> None:
         with self._lock:

@@ -1,1 +1,1 @@
-"""A trained agent in the user's hands: acting, taking orders, and going elsewhere."""
+"""The commands that use a trained agent, and the process that plays the live page's orders."""

@@ -16,7 +16,7 @@ from ellm_common.errors import InputError
 from ellm_common.settings import read_number
 
 if TYPE_CHECKING:
-    from ellm.play.agent import Agent
+    from ellm.agent.agent import Agent
 
 
 def load_agent(
@@ -35,10 +35,11 @@ def load_agent(
         folder = stack.enter_context(open_folder(run))
         chosen = with_overrides(overrides, env_setting(env) | {"serial": True})
         settings = folder.settings(chosen, EVAL_MAY_SET)
-        from ellm.agent.agent import stored_weights
-        from ellm.play.agent import Agent
+        from ellm.run.evaluation import stored_agent
 
-        return Agent(settings, stored_weights(folder, checkpoint), stack)
+        agent = stored_agent(folder, settings, checkpoint)
+        agent.resources.push(stack.pop_all())  # the run's prompts may be in a temporary folder
+        return agent
 
 
 def play_agent(
@@ -61,8 +62,8 @@ def play_agent(
         None if max_steps is None else _count(max_steps, "max_steps"),
     )
     with load_agent(run, **loading) as agent:
+        from ellm.agent.episodes import play
         from ellm.agent.video import video_file
-        from ellm.play.episodes import play
 
         return play(agent, _listed(goals), count, limit, video_file(video, force))
 
@@ -77,7 +78,7 @@ def export_agent(
     _need("onnx", "onnxscript")
     file = OutputFile.checked(out, force)
     with load_agent(run, **loading) as agent:
-        from ellm.play.onnx_file import export_onnx
+        from ellm.agent.onnx_file import export_onnx
 
         return export_onnx(agent, file)
 
@@ -100,7 +101,7 @@ def record_dataset(
     if "seed" not in flat_settings(chosen):
         chosen["seed"] = secrets.randbits(31)
     with load_agent(run, overrides=chosen, **loading) as agent:
-        from ellm.play.dataset import record
+        from ellm.agent.dataset import record
 
         return record(agent, Path(out).expanduser().absolute(), count, _listed(goals))
 

@@ -25,13 +25,13 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from actors.envs.batched import NO_PICTURE, BatchedEnv
-from actors.goals.novelty import ActiveGoals
+from actors.envs.batched import NO_PICTURE, EnvView
+from actors.goals.episode import EpisodeGoals, Payment
+from ellm.agent.world import ONLY
 from ellm.api import EVAL_MAY_SET
 from ellm.config.settings import Settings
 from ellm.monitoring.side_process import AgentSource
 from ellm.play.api import load_agent
-from ellm.play.world import ONLY
 from ellm.store.locations import open_folder
 from ellm.store.run_folder import RunFolder
 from ellm_common.errors import InputError, RunError, located
@@ -39,10 +39,9 @@ from learner.checkpoint import list_checkpoints
 from llm_service.cache.base import CacheError
 from llm_service.cache.server import cache_file
 from llm_service.settings import CacheSettings
-from reward_service.reward import GoalRewards
 
 if TYPE_CHECKING:
-    from ellm.play.agent import Agent
+    from ellm.agent.agent import Agent
 
 logger = logging.getLogger("ellm")
 
@@ -67,11 +66,11 @@ class Player:
         if (goal := agent.understand(order)) is None:
             return {"outcome": "not understood", "known_goals": agent.known_goals}
         self._tell({"understood_as": goal, "activity": "Making a world"})
-        from ellm.play.episodes import episodes
+        from ellm.agent.episodes import episodes
 
         agent.settings = agent.settings.model_copy(update={"seed": self._settings.seed + number})
-        loop = agent.followers(1)[0].loop
-        loop.observers[:] = [_Camera(loop.envs, self._tell)]
+        [player] = agent.players(1)
+        player.observers[:] = [_Camera(lambda: player.envs, self._tell)]
         [played] = episodes(agent, 1, [goal], MAX_STEPS)
         steps = len(played.actions)
         missed = "not done" if steps == MAX_STEPS else "ended"
@@ -121,25 +120,27 @@ class Player:
 class _Camera:
     """Sends a frame of the first state, and one after each step, with what that step did."""
 
-    def __init__(self, envs: BatchedEnv, tell: Callable[[News], None]) -> None:
+    def __init__(self, envs: Callable[[], EnvView], tell: Callable[[News], None]) -> None:
         self._envs, self._tell, self._begun = envs, tell, False
 
-    def before_step(self, active: ActiveGoals) -> None:
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
         if not self._begun:
             self._begun = True
             self._send("")
 
-    def after_step(self, active: ActiveGoals, captions: list[str], rewarded: GoalRewards) -> None:
+    def after_step(
+        self, episodes: list[EpisodeGoals], captions: list[str], payments: list[Payment]
+    ) -> None:
         self._send(captions[0])
 
     def _send(self, deed: str) -> None:
         png = io.BytesIO()
-        if (picture := self._envs.picture(0)) is not NO_PICTURE:
+        if (picture := self._envs().picture(0)) is not NO_PICTURE:
             (image := Image.fromarray(picture)).thumbnail(MAX_PICTURE)
             image.save(png, "PNG")
         frame = {
             "picture": base64.b64encode(png.getvalue()).decode(),
-            "caption": str(self._envs.captions_for_llm(ONLY)[0]),
+            "caption": str(self._envs().captions_for_llm(ONLY)[0]),
             "deed": str(deed),
         }
         self._tell({"frames": [frame], "activity": "Playing"})

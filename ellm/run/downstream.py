@@ -4,17 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from actors.methods import METHOD
-from ellm.config.loading import (
-    changed_keys,
-    flat_settings,
-    keys_with,
-    load_settings,
-    name_typed_hosts,
-    values_of,
-)
+from actors.goals.choice import adaptive_strategy
+from actors.goals.methods import METHOD
+from ellm.config.fields import Carried, changed_keys, keys_with, values_of
+from ellm.config.loading import load_settings, name_typed_hosts
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
+from ellm.extensions import extension
 from ellm.store.run_folder import RunFolder
 from ellm_common.errors import InputError
 from ellm_common.settings import Role
@@ -29,44 +25,32 @@ MODE_DEFAULTS: dict[str, dict[str, float]] = {
     "instructed": {"learner.epsilon_initial": 0.1},
 }
 
-# By the start of their keys: the settings that a downstream run takes from the pretrained one,
-_INHERITED = (
-    *("method", "seed", "env.", "reward.", "captioner."),
-    *("policy.", "learner.", "actors.", "eval."),
-)
-# those too if it goes on asking the LLM,
-_ASKING = ("goals.", "llm.", "cache.")
-# and those that it cannot change, since that run's network depends on them.
-_FIXED_FOR_ALL = ("method", "env.name", "transfer.task", "transfer.mode", "transfer.source")
-_INPUTS = (*_FIXED_FOR_ALL, *keys_with(Role.INPUT), "policy.", "reward.encoder")
-_NETWORK = (
-    *_INPUTS,
-    *("learner.width", "learner.text_width", "learner.tile", "learner.orders"),
-    *("learner.blocks", "learner.grid", "learner.network", "learner.options"),
-)
 _FIXED = {
-    "scratch": _FIXED_FOR_ALL,
-    "guided": _INPUTS,
-    "finetune": _NETWORK,
-    "instructed": _NETWORK,
+    "scratch": keys_with(Role.IDENTITY),
+    "guided": keys_with(Role.IDENTITY, Role.INPUT),
+    "finetune": keys_with(Role.IDENTITY, Role.INPUT, Role.NETWORK),
+    "instructed": keys_with(Role.IDENTITY, Role.INPUT, Role.NETWORK),
 }
+"""For each mode, the settings that a downstream run cannot change."""
 
 
 def downstream_settings(
     source: Settings, task: str, mode: str, overrides: Mapping[str, Any]
 ) -> Settings:
+    """Returns the settings of a run that learns `task`, from those of the pretrained run."""
     if source.transfer.task:
         raise InputError("this is a downstream run itself; transfer from the pretrained one")
-    inherited = values_of(source, _INHERITED)
-    given = source.env.downstream | {"transfer.task": task or "", "transfer.mode": mode or ""}
-    if source.goals.discovered:  # it shapes the policy's input, and needs no judge now
-        inherited |= {"goals.strategy": "discover", "reward.matcher": "cosine"}
-        inherited |= {"goals.max_goals": source.goals.max_goals, "reward.options": {}}
-    base = load_settings(inherited | DEFAULTS, overrides=given)
+    inherited = values_of(source, keys_with(Role.INHERITED))
+    required = extension(source.env.name, "settings:DOWNSTREAM", {})
+    given = required | {"transfer.task": task or "", "transfer.mode": mode or ""}
+    if adaptive_strategy(source.goals):  # it shapes the policy's input, and needs no judge now
+        inherited |= values_of(source, ("goals.strategy", "goals.options", "goals.max_goals"))
+        inherited |= {"reward.matcher": "cosine", "reward.options": {}}
+    base = load_settings(Carried(inherited | DEFAULTS), overrides=given)
     with blamed_on("transfer"):
         asks_llm, learns = base.asks_llm, METHOD.load(source.method).learns
     if asks_llm or base.reward.matcher == "judge":
-        base = load_settings(base, overrides=values_of(source, _ASKING))
+        base = load_settings(base, overrides=values_of(source, keys_with(Role.ASKING)))
     mode = str(base.transfer.mode)
     if not learns and mode != "scratch":
         raise InputError(
@@ -74,20 +58,21 @@ def downstream_settings(
         )
     if mode == "instructed" and not source.active_policy.sees_goals:
         raise InputError("this agent was trained without seeing goals, so it cannot be instructed")
-    settings = load_settings(base, overrides=MODE_DEFAULTS.get(mode, {}) | flat_settings(overrides))
+    base = load_settings(base, overrides=MODE_DEFAULTS.get(mode))
+    settings = load_settings(base, overrides=overrides)
     name_typed_hosts(overrides)
-    fixed = (*_FIXED[mode], *source.env.downstream)
-    if changed := [key for key in changed_keys(settings, base) if key.startswith(fixed)]:
+    changed = [key for key in changed_keys(settings, base) if key in (*_FIXED[mode], *required)]
+    if changed:
         raise InputError("\n".join(f"{key}: is fixed for --mode {mode}" for key in changed))
     return settings
 
 
 def with_agent(settings: Settings, source: RunFolder) -> "tuple[Settings, FrozenPolicy | None]":
-    """The pretrained agent, if the mode uses it, and settings that name it."""
+    """Loads the pretrained agent, if the mode uses it, and returns settings that name it too."""
     if settings.transfer.mode == "scratch":
         return settings, None
-    from ellm.agent.agent import stored_weights
     from ellm.agent.compatibility import as_trained
+    from ellm.agent.weights import stored_weights
     from learner.dqn.frozen import FrozenPolicy
 
     agent = FrozenPolicy.from_checkpoint(stored_weights(source))

@@ -1,16 +1,20 @@
 """Whether an environment has what the other settings need of it. Every run asks this first."""
 
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
 
 from actors.envs.batched import FRAME_SIZE, BatchedEnv, colour_space
+from actors.envs.description import EnvDescription
 from actors.envs.environment import Environment
 from actors.envs.grid_view import GridView
-from actors.envs.registry import TASK, create_envs, load_environment
-from actors.goals.sources import AllDeeds, LLMGoals
-from actors.methods import METHOD
+from actors.envs.registry import create_envs, load_environment
+from actors.envs.settings import TASK
+from actors.goals.adaptive import AdaptiveStrategy
+from actors.goals.choice import adaptive_strategy, flag_actions
+from actors.goals.methods import METHOD
+from actors.goals.sources import AllDeeds, LLMGoals, OracleGoals
 from ellm.config.parts import (
     blamed_on,
     offered_strategies,
@@ -21,62 +25,79 @@ from ellm.config.parts import (
 from ellm.config.settings import Settings
 from ellm_common.errors import UserCodeError
 from llm_service.settings import STRATEGY
-from reward_service.tables import TextTable
+from llm_service.strategies.base import Strategy
 
 
 def check_fit(settings: Settings) -> Settings:
-    """The settings, with their parts' options resolved."""
+    """Returns the settings with their parts' options resolved, unless something does not fit."""
     settings = resolve_parts(settings)
-    method, task = METHOD.load(settings.method), settings.transfer.task
-    with blamed_on("environment"), ExitStack() as stack:
+    task = settings.transfer.task
+    with blamed_on("environment"):
         environment = load_environment(settings.env)
-        envs = stack.enter_context(closing(environment.batch(1, pays=False)))
-        run_templates(settings)
-        if task in TASK.built_in and task not in environment.tasks:
-            raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
-        if settings.active_policy.goal_pointer and not envs.hidden_symbols:
-            raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
-        if settings.env.observation == "colour" and envs.observation_space != colour_space():
-            raise UserCodeError("it has no colour frames; choose another env.observation")
-        grid_view_in_use(settings.learner.grid, environment, envs)
-        discover = settings.goals.discovered
-        unaimed = all(each is None for each in envs.caption_actions)
-        asked_to_aim = settings.learner.epsilon_goals not in (0, Settings().learner.epsilon_goals)
-        if asked_to_aim and unaimed and not discover:
-            raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
-        if settings.pays_for_goals and issubclass(method.goals, AllDeeds):
-            if not envs.deeds and not (discover and method.goals is AllDeeds):
-                raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
-            method.goals(envs, TextTable()).suggest(np.arange(0))
-        if discover and settings.asks_llm and method.goals is not LLMGoals:
-            raise UserCodeError("discover has a goal source of its own, so it takes no other")
-        if discover and (names := environment.action_names) and len(names) != envs.action_count:
-            raise UserCodeError(
-                f"it has {envs.action_count} actions, but {len(names)} action_names"
-            )
-        if method.pays_attempts and not task and environment.attempt_settings is None:
-            raise UserCodeError(
-                f"method={settings.method} is for the built-in environments; see "
-                f"method=everything, and bonus.name={settings.method}"
-            )
-        if settings.learned_captions:
-            envs.reset(np.arange(1), np.zeros(1, np.uint64))
-            envs.pictures(np.arange(1), FRAME_SIZE)
+        with closing(environment.batch(1, pays=False)) as envs:
+            _check_envs(settings, environment, envs)
+            description = EnvDescription.of(envs)
     with blamed_on(TASK.setting):
         if task:
             create_envs(settings.env, 1, task, settings.transfer.options).close()
-    with blamed_on(
-        "environment" if settings.goals.strategy in STRATEGY.built_in else STRATEGY.setting
-    ):
-        if settings.asks_llm and not (strategy := run_strategy(settings)).suits():
-            other = "".join(
-                f", or set goals.strategy={e}" for e in offered_strategies(settings)[:1]
-            )
-            advice = f"for {settings.goals.strategy} goals, give it {strategy.needs}{other}"
-            if not other and not discover:
-                advice = f"give it a `description`, for discovered goals; or {advice}"
-            raise UserCodeError(advice)
+    check_goals_fit(settings, description)
     return settings
+
+
+def check_goals_fit(settings: Settings, env: EnvDescription) -> None:
+    """Refuses a method or a strategy that needs what the environment lacks."""
+    method, adaptive = METHOD.load(settings.method), adaptive_strategy(settings.goals)
+    with blamed_on("environment"):
+        run_templates(settings)
+        needs_deeds = settings.pays_for_goals and issubclass(method.goals, AllDeeds)
+        if needs_deeds and not env.deeds and not (adaptive and method.goals is AllDeeds):
+            raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
+        if adaptive and settings.asks_llm and method.goals is not LLMGoals:
+            raise UserCodeError(
+                f"{settings.goals.strategy} has a goal source of its own, so it takes no other"
+            )
+    built_in = settings.goals.strategy in STRATEGY.built_in
+    with blamed_on("environment" if built_in else STRATEGY.setting):
+        strategy = run_strategy(settings) if adaptive or settings.asks_llm else None
+        if isinstance(strategy, AdaptiveStrategy):
+            strategy.check_environment(env)
+        if strategy and settings.asks_llm and not strategy.suits():
+            raise UserCodeError(_advice(settings, strategy))
+
+
+def _check_envs(settings: Settings, environment: Environment, envs: BatchedEnv) -> None:
+    method, task = METHOD.load(settings.method), settings.transfer.task
+    if task in TASK.built_in and task not in environment.tasks:
+        raise UserCodeError(f"its tasks are {', '.join(environment.tasks)}, not {task}")
+    if settings.active_policy.goal_pointer and not envs.hidden_symbols:
+        raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
+    if settings.env.observation == "colour" and envs.observation_space != colour_space():
+        raise UserCodeError("it has no colour frames; choose another env.observation")
+    grid_view_in_use(settings.learner.grid, environment, envs)
+    unaimed = all(each is None for each in flag_actions(settings.goals, EnvDescription.of(envs)))
+    if unaimed and settings.learner.epsilon_goals not in (0, Settings().learner.epsilon_goals):
+        raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
+    if settings.pays_for_goals and issubclass(method.goals, OracleGoals) and envs.deeds:
+        envs.oracle(np.arange(0))
+    if method.pays_attempts and not task and environment.attempt_settings is None:
+        raise UserCodeError(
+            f"method={settings.method} is for the built-in environments; see "
+            f"method=everything, and bonus.name={settings.method}"
+        )
+    if settings.learned_captions:
+        envs.reset(np.arange(1), np.zeros(1, np.uint64))
+        envs.pictures(np.arange(1), FRAME_SIZE)
+
+
+def _advice(settings: Settings, strategy: Strategy) -> str:
+    """Says what to do about a strategy that does not suit the environment."""
+    advice = f"for {settings.goals.strategy} goals, give it {strategy.needs}"
+    suited = offered_strategies(settings)
+    if suited:
+        return f"{advice}, or set goals.strategy={suited[0]}"
+    if isinstance(strategy, AdaptiveStrategy):
+        return advice
+    return f"give it a `description`, for discovered goals; or {advice}"
 
 
 def grid_view_in_use(wanted: bool, environment: Environment, envs: BatchedEnv) -> GridView | None:

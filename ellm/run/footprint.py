@@ -13,9 +13,9 @@ import numpy as np
 import psutil
 from gymnasium.spaces import MultiDiscrete
 
-from actors.envs.batched import BatchedEnv
-from actors.envs.registry import create_envs, describe_envs, load_environment
-from actors.methods import METHOD
+from actors.envs.description import EnvDescription
+from actors.envs.registry import create_envs, describe_env, load_environment
+from actors.goals.methods import METHOD
 from ellm.config.settings import Settings
 from learner.dqn.encoders import TILE_FEATURES
 
@@ -63,8 +63,8 @@ class Footprint:
         return needs
 
     @cached_property
-    def envs(self) -> BatchedEnv:
-        return describe_envs(self.settings.env)
+    def envs(self) -> EnvDescription:
+        return describe_env(self.settings.env)
 
     @property
     def observation_bytes(self) -> int:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from actors.goals.filter import load_hook
-from ellm.config.loading import keys_with, load_settings, values_of
+from ellm.config.fields import keys_with, values_of
+from ellm.config.loading import load_settings
 from ellm.config.settings import Settings
 from ellm.run.fit import check_fit
 from ellm.store.captioner_folder import StoredCaptioner
@@ -23,7 +24,6 @@ from llm_service.settings import LLMSettings
 logger = logging.getLogger("ellm")
 
 LOADING_SECONDS = 60
-_PATHS = ("cache.dir", "goals.templates", *keys_with(Role.PATH))
 
 
 def pin_models(settings: Settings) -> Settings:
@@ -31,8 +31,13 @@ def pin_models(settings: Settings) -> Settings:
 
     Paths become absolute, so that the settings mean the same from any folder.
     """
-    settings, problems = check_fit(settings), []
-    llm, paths = settings.llm, values_of(settings, _PATHS)
+    return pin_checked(check_fit(settings))
+
+
+def pin_checked(settings: Settings) -> Settings:
+    """Does as `pin_models`, for settings that are known to fit their environment."""
+    problems = []
+    llm, paths = settings.llm, values_of(settings, keys_with(Role.PATH))
     pinned: dict[str, Any] = {key: _absolute(each) for key, each in paths.items() if each}
 
     @contextmanager

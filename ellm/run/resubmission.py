@@ -2,7 +2,8 @@
 
 from operator import attrgetter
 
-from ellm.config.loading import PLACEMENT, changed_keys, load_settings, values_of
+from ellm.config.fields import PLACEMENT, changed_keys, values_of
+from ellm.config.loading import load_settings
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
@@ -15,7 +16,8 @@ _LEFT_OPEN = {"llm.scoring": "auto", "reward.revision": None}
 
 
 def same_run(folder: RunFolder, settings: Settings) -> Settings:
-    """The settings of the folder's run, placed as `settings` say. Refuses any other change."""
+    """Returns the settings of the folder's run, placed as `settings` say. Refuses other changes."""
+    folder.check_has_agent()
     own, wanted = folder.settings(), pin_models(settings)
     free: tuple[str, ...] = PLACEMENT
     if _prompts(wanted) == _prompts(own):
@@ -27,7 +29,8 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
     for key, unset in _LEFT_OPEN.items():
         if unset in (attrgetter(key)(settings), attrgetter(key)(own)):
             free += (key,)
-    if changed := [key for key in changed_keys(wanted, own) if not key.startswith(free)]:
+    changed = [key for key in changed_keys(wanted, own) if key not in free]
+    if changed:
         raise InputError(
             f"{folder.location} holds another run (it differs in {', '.join(changed)}); choose "
             f"another --out, or go on with that one: {folder.resume_command}"

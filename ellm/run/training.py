@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from actors.envs.batched import BatchedEnv
-from actors.envs.registry import describe_envs
+from actors.envs.description import EnvDescription
+from actors.goals.choice import adaptive_strategy
 from actors.goals.filter import GoalFilter
-from actors.rollout import RolloutSpec
+from actors.spec import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.agent.compatibility import as_trained
 from ellm.config.settings import Settings
@@ -77,7 +77,7 @@ def train(
             uploader.send()
             logger.info("Run folder: %s", folder.location)
 
-            envs = describe_envs(settings.env)
+            envs = services.spec.description
             if envs.deeds:
                 _warn_of_idle_denials(settings, envs, envs.deeds)
 
@@ -93,7 +93,7 @@ def train(
             training.run(checkpoint)
             watcher.announce("evaluating")
             with interruptible():
-                summary = monitor.summary(_evaluate(settings, folder, services.spec, envs))
+                summary = monitor.summary(_evaluate(settings, folder, services.spec))
             with writing_to(folder.path):
                 folder.write_json("summary.json", summary)
             wandb.conclude(summary)
@@ -111,16 +111,22 @@ def _create(folder: RunFolder, settings: Settings, pretrained: FrozenPolicy | No
     folder.create(settings)
 
 
-def _evaluate(
-    settings: Settings, folder: RunFolder, spec: RolloutSpec, envs: BatchedEnv
-) -> dict[str, Any]:
+def _evaluate(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> dict[str, Any]:
     logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
     final = load_checkpoint(folder.checkpoints, files=["learner"])
-    if not envs.deeds:
-        met = final.state.get("catalogue", {}).get("entries", {})
-        _warn_of_idle_denials(settings, envs, [*final.state["texts"], *met])
-    agent = Agent(spec, final, settings)
-    return agent.scores(agent.play())
+    if not spec.description.deeds:
+        _warn_of_idle_denials(settings, spec.description, _texts_met(settings, final.state))
+    agent = Agent.in_run(settings, final, spec)
+    return agent.scores(agent.evaluate())
+
+
+def _texts_met(settings: Settings, state: dict[str, Any]) -> list[str]:
+    """Returns the goals and the captions that a checkpoint's state knows of."""
+    strategy = adaptive_strategy(settings.goals)
+    if not (strategy and "catalogue" in state):
+        return state["texts"]
+    rows = strategy.coordinator.describe(state["catalogue"])["captions"]
+    return [*state["texts"], *(row["caption"] for row in rows)]
 
 
 def _abandon(stack: ExitStack) -> None:
@@ -131,7 +137,7 @@ def _abandon(stack: ExitStack) -> None:
     closer.join(ABANDON_SECONDS)
 
 
-def _warn_of_idle_denials(settings: Settings, envs: BatchedEnv, goals: Collection[str]) -> None:
+def _warn_of_idle_denials(settings: Settings, envs: EnvDescription, goals: Collection[str]) -> None:
     if settings.pays_for_goals and settings.goals.deny:
         denials = settings.goals.model_copy(update={"filter": None})
         for entry in GoalFilter(denials, envs.aliases).idle_entries(goals):
@@ -145,7 +151,9 @@ def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
             pretrained = FrozenPolicy.from_checkpoint(load_checkpoint(folder.pretrained))
         except InputError as error:
             raise InputError(f"the run's copy of its pretrained agent is lost: {error}") from None
-        spec = replace(spec, env_statistics=pretrained.env_statistics)
+        spec = replace(
+            spec, env_statistics=pretrained.env_statistics, catalogue=pretrained.catalogue
+        )
     return Plan(
         rollout=replace(spec, guide=pretrained) if mode == "guided" else spec,
         learner=settings.learner,
@@ -154,5 +162,4 @@ def _plan(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> Plan:
         patience=settings.cluster.patience_seconds,
         bonus=settings.active_bonus,
         initial=None if mode == "guided" else pretrained,
-        catalogue=pretrained.catalogue if pretrained else None,
     )

@@ -4,8 +4,8 @@ import math
 import shutil
 from typing import Any
 
-from actors.envs.registry import ENVIRONMENT
-from actors.rollout import RolloutSpec
+from actors.envs.settings import ENVIRONMENT
+from actors.spec import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.config.settings import Settings
 from ellm.monitoring.measures import headline
@@ -43,8 +43,8 @@ class Validator:
         own = self._settings.env.name not in ENVIRONMENT.built_in
         if own and self._settings.actors.envs <= FEW_ENVS:
             learner.close_envs()
-        agent = Agent(self._spec, weights, self._settings, series=(1,))
-        scores = agent.scores(agent.play())
+        agent = Agent.in_run(self._settings, weights, self._spec)
+        scores = agent.scores(agent.evaluate(series=(1,)))
         score = scores.get(headline(scores, self._settings.transfer.task).key, 0)
         if score > self._best:
             self._best = weights.state["score"] = score

@@ -9,7 +9,7 @@ from actors.envs.random_play import random_play
 from actors.envs.registry import create_envs, envs_at_once, load_environment
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
-from ellm.run.services import local_llm
+from ellm.run.local_services import local_llm
 from llm_service.client import GoalClient
 
 WORLDS = 16

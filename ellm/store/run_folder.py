@@ -1,6 +1,5 @@
 """The folder that holds everything about one run."""
 
-import fcntl
 import json
 import logging
 import os
@@ -16,11 +15,16 @@ from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ellm.config.loading import FOUND_FROM, changed_keys, load_settings, name_typed_hosts
+from filelock import FileLock, Timeout
+
+from actors.goals.choice import adaptive_strategy
+from ellm.config.fields import changed_keys, owners
+from ellm.config.loading import FOUND_FROM, load_settings, name_typed_hosts
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
 from ellm_common.files import check_version, read_json_object, write_json
+from llm_service.settings import STRATEGY
 
 logger = logging.getLogger("ellm")
 
@@ -83,11 +87,11 @@ class RunFolder:
         return run.get("id", self.location), config.get("seed"), config.get("steps")
 
     def result(self) -> Run:
-        """Once it has finished."""
+        """Returns the run and its summary, once it has finished."""
         return Run(self.location, self.read_json("summary.json"))
 
     def check_empty(self) -> None:
-        """What a run left that died while it was creating the folder does not count."""
+        """Refuses a folder with files, other than those of a run that died while creating it."""
         if self.path.is_file():
             raise InputError(f"{self.location} is a file; choose another --out")
         names = {path.name for path in self.path.glob("*")}
@@ -96,8 +100,8 @@ class RunFolder:
         if self.has_run or names - leftovers:
             raise InputError(f"{self.location} is not an empty folder; choose another --out")
 
-    def create(self, settings: Settings) -> None:
-        """While it is locked. It is a run from the moment that this ends."""
+    def create(self, settings: Settings, *, of_wrapper: bool = False) -> None:
+        """Writes the first files, after which it is a run. The folder must be locked."""
         self.check_empty()
         (self.path / "prompts").mkdir(exist_ok=True)
         for name, template in run_templates(settings).items():
@@ -105,33 +109,48 @@ class RunFolder:
         self.write_json("config.json", settings.public())
         versions = {name: _version(name) for name in _PACKAGES}
         versions["python"] = platform.python_version()
-        self.write_json(
-            "run.json", {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
-        )
+        run = {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
+        self.write_json("run.json", run | ({"wrapper": True} if of_wrapper else {}))
+
+    @property
+    def is_wrappers(self) -> bool:
+        """Whether `ellm.wrap` wrote it, so that the agent and the run's length are not ours."""
+        return self.has_run and bool(self.read_json("run.json").get("wrapper"))
+
+    def check_has_agent(self) -> None:
+        if self.is_wrappers:
+            raise InputError(f"{self.location} is from ellm.wrap: your own learner has the agent")
 
     def settings(
         self, overrides: Mapping[str, Any] | None = None, may_set: tuple[str, ...] = ()
     ) -> Settings:
-        """The run's own, with its own prompts. `overrides` may change the keys in `may_set`."""
+        """Returns the run's settings and prompts. `overrides` may change those in `may_set`."""
         if not self.has_run:
             raise InputError(f"{self.location} is not a run folder: it has no run.json")
         check_version(self.read_json("run.json"), FORMAT_VERSION, f"{self.location}, run.json")
+        if may_set:
+            self.check_has_agent()
         prompts = {"goals.templates": self.path / "prompts"}
         own = load_settings(self.read_json("config.json"), overrides=prompts)
         settings = load_settings(own, overrides=overrides)
         name_typed_hosts(overrides)
         changed = changed_keys(settings, own)
         may_set += tuple(found for source, found in FOUND_FROM.items() if source in changed)
-        if fixed := [key for key in changed if not key.startswith(may_set)]:
+        fixed = [key for key in changed if key not in may_set]
+        if fixed:
             raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
-        if settings.learned_captions != own.learned_captions and "captioner." not in may_set:
+        asking = [key for key in changed if _shapes_questions(key)]
+        if asking and adaptive_strategy(settings.goals):
+            reason = "has no effect now, since this run's goals were discovered as it trained"
+            raise InputError("\n".join(f"{key}: {reason}" for key in asking))
+        if settings.learned_captions != own.learned_captions and "captioner.use" not in may_set:
             raise InputError("captioner.model: may move, but cannot be added or taken away")
         if "llm.model" in changed and "llm.revision" not in changed:
             return load_settings(settings, overrides={"llm.revision": None})
         return settings
 
     def reopen(self, steps: int) -> None:
-        """For a new total. A finished run's summary is kept, under the name of its steps."""
+        """Sets a new total of steps. A finished run's summary is kept, named after its steps."""
         if self.finished:
             kept = f"summary-{int(self.read_json('summary.json')['steps'])}.json"
             (self.path / "summary.json").replace(self.path / kept)
@@ -150,17 +169,17 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other writers out, for as long as this process lives."""
+        lock = FileLock(self.path / _LOCK, blocking=False, thread_local=False)
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            file = (self.path / _LOCK).open("a")
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"another process is writing to {self.location}") from None
         except OSError as error:
             raise InputError(f"cannot write to {self.location}: {error.strerror}") from None
-        with file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another process is writing to {self.location}") from None
+        try:
             yield
+        finally:
+            lock.release()
 
     def fetch(self, *starts: str, without: str = "") -> None:
         """Brings the files whose names so start within reach, if the folder is kept elsewhere."""
@@ -174,8 +193,13 @@ class RunFolder:
     def resume_command(self) -> str:
         return f"ellm resume {shlex.quote(str(self.location))}"
 
+    @property
+    def resume_hint(self) -> str | None:
+        """The `resume_command`, if the run is one that can be resumed."""
+        return None if self.is_wrappers else self.resume_command
+
     def inner_runs(self) -> list[str]:
-        """The path from here to each run folder in this one, which may be itself."""
+        """Returns the path from here to each run folder in this one, which may be itself."""
         files = self.path.rglob("run.json")
         return sorted(file.parent.relative_to(self.path).as_posix() for file in files)
 
@@ -189,7 +213,7 @@ class RunFolder:
         write_json(self.path / name, data, sync=sync)
 
     def add_json(self, name: str, data: Mapping[str, Any]) -> None:
-        """A file that no run writes, so it needs no lock. A read-only folder goes without."""
+        """Adds a file that no run writes, and so needs no lock. A read-only folder goes without."""
         try:
             self.write_json(name, data)
             self.send(name)
@@ -224,6 +248,12 @@ class RunFolder:
                     file.seek(0)
                     size = sum(len(line) for line in file if line.endswith(b"\n"))
                 file.truncate(size)
+
+
+def _shapes_questions(key: str) -> bool:
+    """Tells whether a setting is a strategy's prompts, or one of its options."""
+    is_option = any(kind is STRATEGY for kind, _ in owners(key))
+    return is_option or key in ("goals.templates", STRATEGY.options)
 
 
 def _version(package: str) -> str | None:

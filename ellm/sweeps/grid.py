@@ -12,7 +12,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from actors.envs.registry import TASK, load_environment
+from actors.envs.registry import load_environment
+from actors.envs.settings import TASK
+from ellm.config.fields import Carried, why_unused
 from ellm.config.loading import flat_settings, load_settings
 from ellm.config.parts import BESIDES_ENVIRONMENT, blamed_on, load_run_settings, resolve_parts
 from ellm.config.settings import Settings, TransferSettings
@@ -104,7 +106,7 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
 
 
 def trials(grid: Grid) -> list[Trial]:
-    """Seed by seed, so that a sweep that is cut short has compared everything at least once."""
+    """Lists the runs seed by seed, so that a sweep that is cut short has compared them all once."""
     per_point = len(grid.methods or grid.variants) or 1
     per_point += len(grid.transfer.arms) * len(grid.transfer.tasks or TASK.built_in)
     if per_point * math.prod(map(len, [grid.seeds or [0], *grid.vary.values()])) > MAX_TRIALS:
@@ -113,12 +115,13 @@ def trials(grid: Grid) -> list[Trial]:
     [(path, count)] = Counter(trial.path.lower() for trial in found).most_common(1)
     if count > 1:
         raise InputError(f"two runs of the sweep would share the folder {path}")
+    _check_all_apply(grid, found)
     return found
 
 
 def _trials(grid: Grid) -> Iterator[Trial]:
     shared = flat_settings(grid.settings)
-    base = load_settings(shared, preset=grid.preset)
+    base = load_settings(Carried(shared), preset=grid.preset)
     vary, named = grid.vary, any(str(each) not in grid.variants for each in grid.methods or ())
     for key, field, listed in (("seed", "seeds", grid.seeds), ("method", "methods", named)):
         if key in vary or (key in shared and listed):
@@ -154,9 +157,21 @@ def _downstream(grid: Grid, pretrained: Mapping[str, Trial], suffix: str) -> Ite
         yield _trial(name + suffix, settings, given, source.path)
 
 
+def _check_all_apply(grid: Grid, found: list[Trial]) -> None:
+    """A setting need not apply to every run of a sweep, but must to one."""
+    keys = {*flat_settings(grid.settings), *grid.vary}
+    for name in map(str, grid.methods or grid.variants):
+        keys.update(flat_settings(grid.variants.get(name)))
+    for key in sorted(keys):
+        reasons = [why_unused(trial.settings, key) for trial in found if trial.source is None]
+        if all(reasons):
+            raise InputError(f"{key}: {reasons[0]}")
+
+
 def _checked(name: str, values: Mapping[str, Any], preset: str) -> Settings:
     try:
-        settings = resolve_parts(load_run_settings(values, preset=preset), BESIDES_ENVIRONMENT)
+        settings = load_run_settings(Carried(values), preset=preset)
+        settings = resolve_parts(settings, BESIDES_ENVIRONMENT)
     except InputError as error:
         lines = str(error).splitlines()
         raise InputError("\n".join(f"{name}: {line}" for line in lines)) from None
@@ -168,7 +183,7 @@ def _checked(name: str, values: Mapping[str, Any], preset: str) -> Settings:
 def _trial(
     label: str, settings: Settings, given: Mapping[str, Any], source: str | None = None
 ) -> Trial:
-    """One process for each makes the most of a CPU, so that is how a run goes if it can."""
+    """Makes a trial, which is serial if it can be: one process a run makes the most of a CPU."""
     parts = settings.learner, settings.llm, settings.reward, settings.captioner
     one_process = settings.actors.count == 1 and not any(part.gpus for part in parts)
     defaults = {"serial": one_process, "dashboard.enabled": False, "output.label": label}

@@ -19,6 +19,7 @@ from ray.exceptions import RayError, RayTaskError
 from ellm.api import pretrain, transfer
 from ellm.cluster.connection import ray_cluster, user_modules
 from ellm.cluster.placement import await_resources, local_needs
+from ellm.config.fields import Carried
 from ellm.config.loading import flat_settings
 from ellm.config.parts import run_strategy
 from ellm.monitoring.logs import notices_on_stderr
@@ -153,7 +154,7 @@ def _carry_out(trial: Trial, root: Path | str, marker: Path | None, home: str | 
             return folder.result()
     if trial.source is None:
         return pretrain(trial.settings, out=out, progress=False)
-    values = flat_settings(trial.settings)
+    values = Carried(flat_settings(trial.settings))
     task, mode = values["transfer.task"], values["transfer.mode"]
     source = inside(root, trial.source)
     return transfer(source, task=task, mode=mode, overrides=values, out=out, progress=False)

@@ -70,10 +70,12 @@ class NovelD(RND):
     """The rise in RND's novelty over a step, if the episode has not been in the next state."""
 
     counts_first = "observations"
+    ALPHA = 0.5
+    """The share of a state's novelty that its successor's must exceed."""
 
     def forward(self, steps: Trajectories) -> torch.Tensor:
         novelty = self.novelty(steps.states)
-        rise = novelty[1:] - self.settings.noveld_alpha * novelty[:-1]
+        rise = novelty[1:] - self.ALPHA * novelty[:-1]
         return rise.clamp(min=0) * steps.firsts[1:]
 
 
@@ -82,6 +84,8 @@ class APT(Bonus):
 
     Distances are in a space that is learned by predicting actions, and their effects.
     """
+
+    NEIGHBOURS = 12
 
     def __init__(self, settings: BonusSettings, spec: NetworkSpec) -> None:
         super().__init__(settings, spec)
@@ -93,7 +97,7 @@ class APT(Bonus):
 
     def forward(self, steps: Trajectories) -> torch.Tensor:
         points = self.features(steps.at(slice(1, None)))
-        count = min(self.settings.apt_neighbours + 1, points.shape[1])
+        count = min(self.NEIGHBOURS + 1, points.shape[1])
         nearest = torch.cdist(points, points).topk(count, largest=False).values
         return nearest[..., 1:].mean(-1).log1p()  # the very nearest is the point itself
 

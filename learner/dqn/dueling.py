@@ -1,6 +1,7 @@
 """The dueling Q-network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import torch
 from torch import nn
@@ -10,7 +11,7 @@ from actors.envs.grid_view import GridView
 from learner.dqn.encoders import FlagLinear, flags_in_use
 from learner.dqn.grid import GridEncoder, MoveHead
 from learner.dqn.network import Inputs, Network, NetworkSpec, outputs_of
-from learner.dqn.orders import OrderHeads
+from learner.dqn.orders.heads import OrderHeads, best_actions, order_losses, order_targets
 
 ADVANTAGE_SCALE = 0.2
 """Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
@@ -72,6 +73,20 @@ class DuelingNetwork(Network):
 
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
         return self(inputs, actions).squeeze(1)
+
+    def side_targets(
+        self, target: Self, batch: Mapping[str, Any], valued: Inputs, chosen: Inputs | None
+    ) -> torch.Tensor | None:
+        if "deeds" not in batch:
+            return None
+        actions = None if chosen is None else best_actions(self.orders, chosen["for_orders"])
+        return order_targets((self.orders, target.orders), valued["for_orders"], actions, batch)
+
+    def side_losses(
+        self, states: Inputs, actions: torch.Tensor, targets: torch.Tensor, gap: float
+    ) -> torch.Tensor:
+        taken = outputs_of(states, actions)
+        return order_losses(self.orders, states["for_orders"], taken, targets, gap)
 
     def forward(self, inputs: Inputs, actions: torch.Tensor | None = None) -> torch.Tensor:
         inputs = self.encoded(inputs)

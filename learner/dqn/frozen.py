@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from actors.goals.book import GoalBook
 from actors.policy.conditioning import NetworkInput
 from ellm_common.settings import given
 from learner.checkpoint import ONLINE, Checkpoint
-from learner.discovery.catalogue import Catalogue
 from learner.dqn.network import Network, NetworkSpec
 
 _KEPT = ("catalogue", "env_statistics", "env_signature")
@@ -26,7 +24,7 @@ class FrozenPolicy:
     """The fields of its `NetworkSpec`."""
     weights: dict[str, np.ndarray]
     catalogue: dict[str, Any] | None = None
-    """Its discovered goals, as stored."""
+    """What its adaptive strategy has learned, as stored."""
     env_statistics: Any = None
     """What its envs had learned in training, such as the mean of their observations."""
     env_signature: dict[str, Any] | None = None
@@ -47,8 +45,9 @@ class FrozenPolicy:
         return Checkpoint(state, {"learner": arrays})
 
     @property
-    def book(self) -> GoalBook:
-        return Catalogue.restore(self.catalogue).book() if self.catalogue else GoalBook()
+    def takes_orders(self) -> bool:
+        """Whether its network has learned to follow one goal at a time."""
+        return bool(NetworkSpec(**self.arguments).orders)
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         return {name: torch.tensor(array) for name, array in self.weights.items()}

@@ -9,15 +9,14 @@ from typing import Any
 import torch
 from torch.nn.functional import huber_loss
 
-from learner.dqn.network import Network, outputs_of
-from learner.dqn.orders import best_actions, order_losses, order_targets
+from learner.dqn.network import Network
 
 
 @torch.no_grad()
 def dqn_targets(
     online: Network, target: Network, batch: Mapping[str, Any], gap: float, double: bool = True
 ) -> dict[str, torch.Tensor]:
-    """What the batch's `values` should be, and those of its `orders`.
+    """Returns what the batch's `values` should be, and any `side` targets of the network's.
 
     Unless `double`, it makes a single pass, and leaves the gap to `dqn_loss`.
     """
@@ -28,11 +27,8 @@ def dqn_targets(
     values = batch["rewards"] + batch["discounts"] * later
     if gap and double:
         values -= gap * _regret(target(batch["obs"]), batch["actions"].long())
-    if "deeds" not in batch:
-        return {"values": values}
-    heads = online.get_submodule("orders"), target.get_submodule("orders")
-    chosen = best_actions(heads[0], choosing["for_orders"]) if double else None
-    return {"values": values, "orders": order_targets(heads, valuing["for_orders"], chosen, batch)}
+    side = online.side_targets(target, batch, valuing, choosing if double else None)
+    return {"values": values} if side is None else {"values": values, "side": side}
 
 
 def dqn_loss(
@@ -48,10 +44,8 @@ def dqn_loss(
     else:
         q, wanted = online.value_of(states, actions), targets["values"]
     losses = huber_loss(q, wanted, reduction="none")
-    if "orders" in targets:
-        heads = online.get_submodule("orders")
-        taken = outputs_of(states, actions)
-        losses = losses + order_losses(heads, states["for_orders"], taken, targets["orders"], gap)
+    if "side" in targets:
+        losses = losses + online.side_losses(states, actions, targets["side"], gap)
     loss = (batch["weights"] * losses).mean()
     return {"loss": loss, "td_errors": wanted - q.detach(), "q_mean": q.detach().mean()}
 

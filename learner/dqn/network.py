@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from torch import nn
@@ -102,6 +102,22 @@ class Network(nn.Module, Part, ABC):
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
         """Of one action for each state. Override it if that can be had for less work."""
         return self(inputs).gather(1, actions[:, None]).squeeze(1)
+
+    def side_targets(
+        self, target: Self, batch: Mapping[str, Any], valued: Inputs, chosen: Inputs | None
+    ) -> torch.Tensor | None:
+        """Returns the targets of whatever it learns besides its values, if anything.
+
+        `valued` is the next states as the `target` network encodes them, and with double DQN,
+        `chosen` is the same by this one.
+        """
+        return None
+
+    def side_losses(
+        self, states: Inputs, actions: torch.Tensor, targets: torch.Tensor, gap: float
+    ) -> torch.Tensor:
+        """Returns each transition's loss for those targets, from its `encoded` state."""
+        raise NotImplementedError
 
 
 def outputs_of(encoded: Inputs, actions: torch.Tensor) -> torch.Tensor:

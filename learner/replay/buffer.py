@@ -150,13 +150,16 @@ class Replay:
             discounts=goes_on * self._powers[:, None],
         )
 
-    def deeds(self, starts: np.ndarray) -> dict[str, np.ndarray]:
-        """Of the n steps from each of a sample's `slots`. Past an episode's end, they count 0."""
+    def deeds(self, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the label and the discount of the n steps from each of a sample's `slots`.
+
+        Past an episode's end, the discount is 0.
+        """
         slots = self._walk(starts)[:-1].T
         kinds = self._columns["kinds"][slots]
         counts = kinds != Kind.FINAL
         counts[:, 1:] &= kinds[:, :-1] == Kind.STEP
-        return {"deeds": self._columns["deeds"][slots], "deed_discounts": counts * self._powers}
+        return self._columns["deeds"][slots], counts * self._powers
 
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Call it before the next `add`, which may give these slots to other rows."""

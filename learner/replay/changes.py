@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from learner.dqn.torch_state import Arrays
 from learner.replay.buffer import COLUMNS, TEXT_COLUMNS
 
+Arrays = dict[str, np.ndarray]
 _WRITTEN_ONCE = {*COLUMNS} - {*TEXT_COLUMNS}
 
 

@@ -12,12 +12,13 @@ from ray.rllib.algorithms.dqn import DQN, DQNConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.util.debug import log_once
 
-from actors.envs.registry import describe_envs
+from learner.dqn.orders.learning import with_practice
 from learner.plan import Plan, network_spec
 from learner.rllib.learner import QLearner
 from learner.rllib.module import QModule
 from learner.rllib.runner import GoalRunner, Shared
 from learner.rllib.sampling import LocalSampler, RemoteSampler
+from learner.settings import GRAD_CLIP
 
 
 class FolderlessDQN(DQN):
@@ -94,8 +95,9 @@ def _only(learner_group: Any) -> QLearner:
 
 
 def _configure(plan: Plan) -> Any:
-    spec, settings = plan.rollout, plan.learner
-    envs = describe_envs(spec.env)
+    settings = plan.learner
+    spec = with_practice(plan.rollout, settings)
+    envs = spec.description
     network = network_spec(spec, settings)
     # An instructed network does not act by the values that it learns, so one pass cannot do both.
     loss = {"gap": settings.gap, "double": settings.double or bool(network.instructed)}
@@ -120,7 +122,7 @@ def _configure(plan: Plan) -> Any:
         .rl_module(rl_module_spec=RLModuleSpec(QModule, model_config=model))
         .training(
             lr=settings.lr,
-            grad_clip=settings.grad_clip,
+            grad_clip=GRAD_CLIP,
             replay_buffer_config={"type": "EpisodeReplayBuffer", "no_local_replay_buffer": True},
         )
         .learners(

@@ -1,7 +1,6 @@
 """One gradient step: the optimiser, and the target network's schedule."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -17,8 +16,6 @@ from learner.dqn.cuda_graph import RecordedUpdate
 from learner.dqn.loss import dqn_targets
 from learner.dqn.torch_state import Arrays, as_arrays, export_state, restore_state
 
-logger = logging.getLogger("ellm")
-
 
 class QLearner(DQNTorchLearner):
     """RLlib's DQN learner without its per-update bookkeeping, which costs as much as the update."""
@@ -31,7 +28,6 @@ class QLearner(DQNTorchLearner):
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.updates = 0
         self._latest: dict[str, torch.Tensor] = {}
-        self._out_of_heads = False
         self._reader: Future[Any] | None = None
         self._step: Callable[[Any], object] = lambda e: self._update({DEFAULT_MODULE_ID: e})
         self._recorded = self.device.type == "cuda" and self._q.online.static
@@ -59,10 +55,10 @@ class QLearner(DQNTorchLearner):
             self._q.target.load_state_dict(self._q.online.state_dict())
         return self._td_errors.cpu().numpy()
 
-    def add_orders(self, flags: Sequence[int]) -> None:
-        if self._q.online.orders.add(flags) and not self._out_of_heads:
-            self._out_of_heads = True
-            logger.warning("Warning: more goals are achieved than learner.orders has room for")
+    @property
+    def network(self) -> Any:
+        """The online network."""
+        return self._q.online
 
     def on_device(self, batch: dict[str, Any]) -> dict[str, Any]:
         """It does not wait for a copy to a CUDA device."""

@@ -11,7 +11,9 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.env.env_runner import EnvRunner
 
 from actors.fragment import Fragment
-from actors.rollout import Rollout, RolloutSpec
+from actors.goals.adaptive import AdaptiveGoals
+from actors.rollout import Rollout
+from actors.spec import RolloutSpec
 
 
 class Shared:
@@ -35,7 +37,7 @@ class GoalRunner(EnvRunner):
     def sample(self, **request: Any) -> Fragment:
         """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run.
 
-        `snapshot` asks for one, and `book` has the latest discovered goals. A new actor's envs
+        `snapshot` asks for one, and `broadcast` is the coordinator's latest. A new actor's envs
         start from `env_statistics`.
         """
         self.module.set_state(request["weights"])
@@ -46,9 +48,10 @@ class GoalRunner(EnvRunner):
             )
             spec = replace(self._spec, env_statistics=request.get("env_statistics"))
             self._rollout = Rollout(spec, self._q_values, spec.actors.envs, seed)
-        if self._rollout.discovered and (book := request.get("book")):
-            self._rollout.discovered.read(book)
-        self._rollout.snapshots.wanted |= request["snapshot"]
+        source = self._rollout.actor.core.source
+        if isinstance(source, AdaptiveGoals) and request.get("broadcast") is not None:
+            source.receive(request["broadcast"])
+        self._rollout.recorder.snapshots.wanted |= request["snapshot"]
         return self._rollout.fragment(request["epsilon"], request["max_steps"])
 
     @cached_property

@@ -1,15 +1,16 @@
 """The interface of a goal strategy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 from typing import Any
 
 from ellm_common.errors import UserCodeError
 from ellm_common.parts import Part
 from llm_service.queries import Answers, Query, YesNo
 from llm_service.settings import STRATEGY, GoalSettings
-from llm_service.strategies.templates import Templates
+from llm_service.strategies.templates import Placeholders, Templates
 
 MOST_TRIED = 64
 
@@ -24,34 +25,64 @@ class Strategy(Part, ABC):
     """What it wants of an environment, for the message if it does not suit one."""
     asks_per_state = True
     """Whether each new caption may cost a prompt. If not, the cache can be filled beforehand."""
+    placeholders: Mapping[str, Placeholders] = MappingProxyType({})
+    """For each prompt that it uses, the placeholders that this must have, and those that it may."""
+    prompts: Mapping[str, str] = MappingProxyType({})
+    """The text of those prompts, unless the environment or `goals.templates` has its own."""
 
     def __init__(self, settings: GoalSettings, templates: Templates, environment: Any) -> None:
         self.settings = settings
         self.templates = templates
         self.environment = environment
 
+    @classmethod
+    def default_settings(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Returns the settings that suit it better than the general defaults, by dotted key.
+
+        Args:
+            values: What the preset and the user have set, unchecked, which takes precedence.
+        """
+        return {}
+
     def suits(self) -> bool:
-        """Whether the environment and its prompts have what it `needs`."""
+        """Tells whether the environment and its prompts have what it `needs`."""
         return True
 
     def check_caption(self, caption: str, name: str) -> None:
-        """Raises an `InputError` for a caption that a person has typed in the wrong form."""
+        """Raises an `InputError` for a caption that a person has typed in the wrong form.
+
+        Args:
+            caption: The caption of a state.
+            name: What the error should call it.
+        """
 
     @abstractmethod
     def queries(self, caption: str) -> Sequence[Query]:
-        """What the LLM must answer for this caption."""
+        """Returns the questions that the LLM must answer for the `caption` of a state."""
 
     def goals(self, caption: str, answers: Answers) -> Iterable[str]:
-        """What those answers come to. By default, all the goals in them. One may come twice."""
+        """Returns a state's goals, which by default are all those in the answers.
+
+        Args:
+            caption: The caption of the state.
+            answers: The LLM's answer to each of its `queries`.
+        """
         queries = self.queries(caption)
         if any(isinstance(query, YesNo) for query in queries):
             raise UserCodeError("a YesNo names no goal: write goals(), and read its margin() there")
         return (goal for query in queries for goal in answers[query])
 
     def sources(self, caption: str, goal: str, answers: Answers) -> list[Query]:
-        """For the live page: the queries whose answers name the goal, or else that it needs."""
+        """Returns the queries that led to a goal, for the live page.
+
+        Args:
+            caption: The caption of the state.
+            goal: One of its goals.
+            answers: The LLM's answer to each of its `queries`.
+        """
         queries = list(self.queries(caption))
-        if naming := [query for query in queries if goal in answers[query]]:
+        naming = [query for query in queries if goal in answers[query]]
+        if naming:
             return naming
         own, needed = {query: answers[query] for query in queries}, []
         for query in queries[:MOST_TRIED]:
@@ -62,4 +93,6 @@ class Strategy(Part, ABC):
 
 
 def create_strategy(settings: GoalSettings, templates: Templates, environment: Any) -> Strategy:
-    return STRATEGY.create(settings.strategy, settings.options, settings, templates, environment)
+    return STRATEGY.create(
+        settings.strategy, settings.part_options, settings, templates, environment
+    )

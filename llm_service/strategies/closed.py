@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
+import ellm_common.settings
 from ellm_common.errors import UserCodeError
 from llm_service.queries import CERTAIN, Answers, Query, YesNo
 from llm_service.strategies.base import Strategy
@@ -33,10 +36,15 @@ class Candidate(NamedTuple):
 class Closed(Strategy):
     needs = "the method `candidates`"
     asks_per_state = False
+    placeholders = MappingProxyType({"closed": (["question", "answer"], [])})
+
+    class Options(ellm_common.settings.Options):
+        calibration: float | None = Field(default=None, ge=-5, le=5)
+        """If set, a yes must be so many standard deviations above the mean of its rivals."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._deviations = self.settings.calibration
+        self._deviations = self.options.calibration
         self.candidates = lru_cache(maxsize=1024)(self._find_candidates)
         self._query = lru_cache(maxsize=16_384)(self._ask)
 

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from types import MappingProxyType
 from typing import Any
 
+from pydantic import Field
+
+import ellm_common.settings
 from ellm_common.errors import InputError
 from llm_service.queries import NO_GOAL, Answers, Choice, Query
 from llm_service.strategies.base import Strategy
@@ -39,6 +43,18 @@ class Factored(Strategy):
 
     needs = "a `vocabulary`, and the prompts `thing`, `material`, `build` and `need`"
     asks_per_state = False
+    placeholders = MappingProxyType(
+        {
+            "thing": (["thing", "answer"], ["verbs"]),
+            "material": (["buildable", "answer"], ["materials"]),
+            "build": (["buildable", "answer"], ["verbs"]),
+            "need": (["need", "answer"], ["verbs"]),
+        }
+    )
+
+    class Options(ellm_common.settings.Options):
+        min_probability: float = Field(default=0.5, gt=0, le=1)
+        """The likeliest answer is a goal, and so is any other with this much probability."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -115,7 +131,7 @@ class Factored(Strategy):
         return Choice(
             *self.templates[template].options(fixed, asked, goal_by_answer),
             goals=tuple(goal_by_answer.values()),
-            min_probability=self.settings.min_probability,
+            min_probability=self.options.min_probability,
         )
 
 

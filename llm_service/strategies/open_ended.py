@@ -1,5 +1,10 @@
 """The paper's open-ended goals: the whole caption in, a free-form list out."""
 
+from types import MappingProxyType
+
+from pydantic import Field
+
+import ellm_common.settings
 from ellm_common.errors import UserCodeError
 from llm_service.queries import Completion, Query
 from llm_service.strategies.base import Strategy
@@ -7,6 +12,13 @@ from llm_service.strategies.base import Strategy
 
 class OpenEnded(Strategy):
     needs = "the prompt `open`"
+    placeholders = MappingProxyType({"open": (["caption"], ["verbs"])})
+
+    class Options(ellm_common.settings.Options):
+        temperature: float = Field(default=0.1, ge=0, le=2)
+        """The sampling temperature. The draw is seeded by the prompt."""
+        max_tokens: int = Field(default=200, ge=1, le=4096)
+        """The longest reply."""
 
     def suits(self) -> bool:
         prompt = self.templates.get("open")
@@ -20,4 +32,4 @@ class OpenEnded(Strategy):
         prefix, question, _ = self.templates["open"].fill(
             {"verbs": ", ".join(verbs)}, {"caption": " ".join(caption.split())}
         )
-        return [Completion(prefix, question, self.settings.temperature, self.settings.max_tokens)]
+        return [Completion(prefix, question, self.options.temperature, self.options.max_tokens)]

@@ -1,29 +1,21 @@
 """Prompt templates: text files with `$name` placeholders."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from string import Template
 
 from ellm_common.errors import InputError
 from ellm_common.files import read_text
+from llm_service.settings import STRATEGY
 
 BUILT_IN = Path(__file__).parent / "prompts"
 MAX_BYTES = 2**22
 
-# The placeholders that each template must have, and those that it may have.
-PLACEHOLDERS: dict[str, tuple[set[str], set[str]]] = {
-    "thing": ({"thing", "answer"}, {"verbs"}),
-    "material": ({"buildable", "answer"}, {"materials"}),
-    "build": ({"buildable", "answer"}, {"verbs"}),
-    "need": ({"need", "answer"}, {"verbs"}),
-    "open": ({"caption"}, {"verbs"}),
-    "closed": ({"question", "answer"}, set()),
-    "grade": ({"event", "answer"}, {"description"}),
-    "relevant": ({"goal", "fact", "answer"}, {"description"}),
-    "imagine": ({"fact"}, {"description", "actions"}),
-    "judge": ({"goal", "event", "answer"}, set()),
-}
+Placeholders = tuple[Collection[str], Collection[str]]
+"""The names that a prompt must have, and those that it may have."""
+
+_JUDGE: dict[str, Placeholders] = {"judge": (("goal", "event", "answer"), ())}
 
 
 class PromptTemplate:
@@ -33,7 +25,7 @@ class PromptTemplate:
         self.text = text
 
     def fill(self, fixed: Mapping[str, str], asked: Mapping[str, str]) -> tuple[str, str, str]:
-        """The lines before any `asked` value, the rest up to the answer, and what follows it."""
+        """Returns the lines before any `asked` value, the rest up to the answer, and the ending."""
         values = {**fixed, **asked}
         start = self.text.rfind("\n", 0, self._find(*asked)[0]) + 1
         answer_start, answer_end = self._find("answer")
@@ -50,7 +42,7 @@ class PromptTemplate:
     def options(
         self, fixed: Mapping[str, str], asked: Mapping[str, str], answers: Iterable[str]
     ) -> tuple[str, str, tuple[str, ...]]:
-        """The prefix, the question, and its continuation for each of `answers`."""
+        """Returns the prefix, the question, and its continuation for each of `answers`."""
         prefix, question, ending = self.fill(fixed, asked)
         stem = question.rstrip(" ")  # tokenizers attach a space to the word after it
         return prefix, stem, tuple(question[len(stem) :] + each + ending for each in answers)
@@ -65,13 +57,22 @@ class PromptTemplate:
 Templates = dict[str, PromptTemplate]
 
 
-def load_templates(folder: str | None, own: Mapping[str, str] | None = None) -> Templates:
-    """The built-in templates, then an environment's `own`, then those in `folder`."""
-    layers = {"the prompt {!r}": {**read_prompts(BUILT_IN), **(own or {})}}
+def load_templates(
+    folder: str | None, own: Mapping[str, str] | None = None, strategy: str | None = None
+) -> Templates:
+    """Reads the strategies' templates, then an environment's `own`, then those in `folder`.
+
+    It has those of every built-in strategy, and of the one that `strategy` names.
+    """
+    known, defaults = dict(_JUDGE), read_prompts(BUILT_IN)
+    for name in [*STRATEGY.built_in, *filter(None, [strategy])]:
+        known |= STRATEGY.load(name).placeholders
+        defaults |= STRATEGY.load(name).prompts
+    layers = {"the prompt {!r}": {**defaults, **(own or {})}}
     if folder is not None:
         layers["{}.txt"] = read_prompts(Path(folder).expanduser())
     return {
-        name: _checked(name, text, where.format(name))
+        name: _checked(name, text, known, where.format(name))
         for where, texts in layers.items()
         for name, text in texts.items()
     }
@@ -80,26 +81,25 @@ def load_templates(folder: str | None, own: Mapping[str, str] | None = None) -> 
 def read_prompts(folder: Path) -> dict[str, str]:
     paths = sorted(folder.glob("[!.]*.[tT][xX][tT]"))  # macOS leaves a ._name beside each file
     if not paths:
-        names = ", ".join(f"{name}.txt" for name in PLACEHOLDERS)
-        raise InputError(f"{folder} is not a folder with any of {names}")
+        raise InputError(f"{folder} is not a folder with any prompt, such as grade.txt")
     texts = {e.stem.lower(): re.sub(r"\r\n?", "\n", read_text(e, MAX_BYTES)) for e in paths}
     if len(texts) < len(paths):
         raise InputError(f"{folder} has two prompts whose names differ only in letter case")
     return texts
 
 
-def _checked(name: str, text: str, where: str) -> PromptTemplate:
-    if name not in PLACEHOLDERS:
-        raise InputError(f"{where} is not one of {', '.join(PLACEHOLDERS)}")
+def _checked(name: str, text: str, known: Mapping[str, Placeholders], where: str) -> PromptTemplate:
+    if name not in known:
+        raise InputError(f"{where} is not one of {', '.join(known)}")
     text = text.strip()
     template = Template(text)
     if not template.is_valid():
         raise InputError(f"{where} has a stray $; write $$ for a dollar sign")
-    required, optional = PLACEHOLDERS[name]
+    required, optional = map(set, known[name])
     used = template.get_identifiers()
     if unknown := sorted(set(used) - required - optional):
-        known = ", ".join(f"${each}" for each in sorted(required | optional))
-        raise InputError(f"{where} uses ${unknown[0]}; it may use {known}")
+        allowed = ", ".join(f"${each}" for each in sorted(required | optional))
+        raise InputError(f"{where} uses ${unknown[0]}; it may use {allowed}")
     if missing := sorted(required - set(used)):
         raise InputError(f"{where} lacks ${missing[0]}")
     if "answer" in required and (used[-1] != "answer" or _count(text, "answer") > 1):

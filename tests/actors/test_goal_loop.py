@@ -5,22 +5,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
-from actors.envs.crafter.captions import caption_states
-from actors.envs.crafter.observation import FACED, INVENTORY
 from actors.fragment import Kind
 from actors.goals.filter import GoalFilter
-from actors.goals.novelty import NoveltyFilter
 from actors.policy.epsilon_greedy import Exploration
 from actors.policy.stuck import WINDOW, StuckDetector
 from actors.settings import PolicySettings
+from ellm.envs.crafter.actions import ALIASES, PAPER_ACTIONS
+from ellm.envs.crafter.captions import caption_states
+from ellm.envs.crafter.observation import FACED, INVENTORY
 from ellm_common.errors import UserCodeError
 from llm_service.cache.address import CacheAddress
 from llm_service.client import LLMAccess, Tier
 from llm_service.settings import GoalSettings, LLMSettings
 from llm_service.strategies.base import create_strategy
 from llm_service.strategies.templates import load_templates
-from reward_service.tables import TextTable
 from tests.helpers.fakes import FakeSimilarity, ManualLLM
 from tests.helpers.loops import CRAFTER, EVERYONE, always, rollout
 
@@ -34,7 +32,7 @@ def test_a_goal_pays_once_per_episode_and_only_if_it_stood_before_the_step(metho
         for env, goals, action, reward, kind in zip(
             rows.envs, rows.goals, rows.actions, rows.rewards, rows.kinds, strict=True
         ):
-            shown = {loop.texts.texts[goal] for goal in goals}
+            shown = {loop.actor.texts.table.texts[goal] for goal in goals}
             assert not {ALIASES.get(goal, goal) for goal in shown} & paid[env]
             if reward:
                 name = PAPER_ACTIONS[action]
@@ -73,7 +71,7 @@ def test_novelty_pays_for_each_first_choice_and_uniform_for_every_one():
 def test_without_the_filter_a_goal_pays_again(filtered):
     goals = GoalSettings(novelty_filter=filtered)
     loop = rollout(q=always("drink grass"), goals=goals).loop
-    loop.policy.epsilon = 0
+    loop.actor.policy.epsilon = 0
     assert sum(paid for _, paid, _ in play(loop, 3)) == (8 if filtered else 24)
 
 
@@ -88,7 +86,7 @@ def broken(goal, caption):
 def test_a_denied_deed_is_neither_shown_nor_paid_under_any_name():
     goals = GoalSettings(deny="Attack cow, * grass", novelty_filter=False)
     loop = rollout(goals=goals, threshold=0.0).loop  # at which other goals resemble it
-    shown = set(loop.texts.names(loop.step(EVERYONE).goals[0]))
+    shown = set(loop.actor.texts.table.names(loop.step(EVERYONE).goals[0]))
     denied = {"attack cow", "eat cow", *(name for name in PAPER_ACTIONS if "grass" in name)}
     assert shown == set(PAPER_ACTIONS) - denied
     paid = {name for name, paid, _ in play(loop, 100) if paid}
@@ -112,7 +110,7 @@ def test_the_filter_hook_sees_each_goal_with_its_state():
 
 def test_the_trace_samples_paid_and_unpaid_steps():
     run = rollout("oracle", trace_every=500)
-    trace = [row for _ in range(30) for row in run.fragment(1.0, 10**6).trace]
+    trace = [row for _ in range(30) for row in run.fragment(1.0, 10**6).record.trace]
     assert 8 < len(trace) <= 16
     assert {row["reward"] for row in trace} == {0, 1}
     for row in trace:
@@ -124,12 +122,11 @@ def test_the_trace_samples_paid_and_unpaid_steps():
 
 
 def test_aliases_are_one_goal():
-    texts = TextTable()
-    novel = NoveltyFilter(2, texts, rollout().loop.envs.achieved_together)
-    goals = np.array([texts.intern(["eat cow", "attack cow", "mine cow"])] * 2)
-    novel(np.arange(2), goals)
-    novel.mark(np.array([0]), texts.intern(["attack cow"]))
-    assert (novel(np.arange(2), goals) > 0).tolist() == [[False, False, True], [True] * 3]
+    core, goals = rollout().actor.core, ("eat cow", "attack cow", "mine cow")
+    first, second = core.episodes[:2]
+    first.suggested = goals
+    assert core.price(first, "attack cow").reward == pytest.approx(1)
+    assert [core.reward.left(each, goals) for each in (first, second)] == [("mine cow",), goals]
 
 
 def test_the_games_reward_is_not_paid():
@@ -173,8 +170,8 @@ def test_a_miss_parks_only_the_environments_that_wait_for_it(tmp_path):
     assert loop.step(np.array([3])).steps == 0
     llm.answer_all()
     rows = loop.step(np.array([3]))
-    assert "mine diamond" in [loop.texts.texts[goal] for goal in rows.goals[0]]
-    assert loop.source.lookups[Tier.LLM] == 8  # each wait counts once, however long
+    assert "mine diamond" in [loop.actor.texts.table.texts[goal] for goal in rows.goals[0]]
+    assert loop.actor.core.source.lookups[Tier.LLM] == 8  # each wait counts once, however long
 
 
 @pytest.mark.parametrize("matches", [False, True])
@@ -189,7 +186,7 @@ def test_the_policy_sees_what_it_is_set_to(matches, goals, caption):
 
     policy = PolicySettings(goal_matches=matches, goal_embeddings=goals, state_caption=caption)
     loop = rollout("oracle", q=q, similarity=similarity, policy=policy).loop
-    loop.policy.epsilon = 0
+    loop.actor.policy.epsilon = 0
     expected, suggested = {"observations": loop.envs.observe(EVERYONE)}, loop.envs.oracle(EVERYONE)
     if matches:
         expected["matches"] = suggested
@@ -211,26 +208,30 @@ def test_a_fragment_stops_at_the_steps_that_are_left():
 def test_evaluation_plays_each_world_once_and_shares_none_with_training():
     assert len(rollout(q=always("move left"), unseen=True).play_once(0.5)) == 8
     assert (
-        rollout().loop.world_seeds(1000).max()
+        rollout().loop._world_seeds(1000).max()
         < 2**63
-        <= rollout(unseen=True).loop.world_seeds(1000).min()
+        <= rollout(unseen=True).loop._world_seeds(1000).min()
     )
 
 
 def test_a_snapshot_shows_the_first_environment_and_changes_nothing():
     watched, unwatched = rollout("oracle"), rollout("oracle")
     for _ in range(6):
-        watched.snapshots.wanted = True
+        watched.recorder.snapshots.wanted = True
         caption = watched.loop.envs.captions_for_llm(EVERYONE)[0]
         seen, unseen = watched.fragment(1.0, 10**6), unwatched.fragment(1.0, 10**6)
         np.testing.assert_equal(tuple(seen.rows), tuple(unseen.rows))
-        goals = [watched.loop.texts.texts[goal] for goal in seen.rows.goals[0] if goal]
-        assert (seen.snapshot.caption, seen.snapshot.goals, unseen.snapshot) == (
+        goals = [watched.loop.actor.texts.table.texts[goal] for goal in seen.rows.goals[0] if goal]
+        assert (
+            seen.record.snapshot.caption,
+            seen.record.snapshot.goals,
+            unseen.record.snapshot,
+        ) == (
             caption,
             goals,
             None,
         )
-        assert seen.snapshot.picture.startswith(b"\x89PNG")
+        assert seen.record.snapshot.picture.startswith(b"\x89PNG")
 
 
 def test_the_covering_captions_raise_every_question_that_play_does():
@@ -247,7 +248,7 @@ def test_the_covering_captions_raise_every_question_that_play_does():
 @pytest.mark.parametrize("stretch", [1, 10])
 def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
     loop = rollout("oracle", q=always("do nothing"), exploration=Exploration(stretch=stretch)).loop
-    loop.policy.epsilon = 0.3
+    loop.actor.policy.epsilon = 0.3
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(600)])
     assert explored.mean() == pytest.approx(0.3, abs=0.06)
     assert explored[1:][explored[:-1]].mean() == pytest.approx(1 - 0.7 / stretch, abs=0.04)
@@ -255,7 +256,7 @@ def test_exploration_comes_in_stretches_and_keeps_its_share(stretch):
 
 def test_an_episode_does_not_begin_with_a_stretch_of_exploration():
     loop = rollout("oracle", q=always("do nothing"), exploration=Exploration(stretch=10)).loop
-    loop.policy.epsilon = 0.001
+    loop.actor.policy.epsilon = 0.001
     assert not loop.step(EVERYONE).actions.any()
 
 
@@ -275,7 +276,7 @@ def test_a_stuck_agent_explores(stuck_after, explores):
     loop = rollout(
         "oracle", q=always("do nothing"), exploration=Exploration(stuck_after=stuck_after)
     ).loop
-    loop.policy.epsilon = 0
+    loop.actor.policy.epsilon = 0
     explored = np.array([loop.step(EVERYONE).actions > 0 for _ in range(20)])
     assert not explored[:2].any()
     assert explored.any() == explores

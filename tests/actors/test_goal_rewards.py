@@ -8,39 +8,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ellm
-from actors.envs.crafter.actions import PAPER_ACTIONS
-from actors.envs.registry import AllEnvSettings
-from actors.goals.filter import GoalFilter
-from actors.goals.novelty import ActiveGoals, NoveltyFilter
-from actors.goals.rewards import RAREST, GoalReward
+from actors.envs.settings import EnvSettings
+from actors.goals.episode import EpisodeGoals
+from actors.goals.rarity import RAREST
+from actors.goals.rewards import GoalReward
 from actors.policy.epsilon_greedy import Exploration
 from actors.settings import PolicySettings
+from ellm.envs.crafter.actions import PAPER_ACTIONS
 from learner.checkpoint import load_checkpoint
-from llm_service.settings import GoalSettings
-from reward_service.reward import SimilarityReward
 from reward_service.settings import RewardSettings
-from reward_service.tables import TextTable
+from reward_service.similarity import NearestGoals
 from tests.helpers.fakes import FakeSimilarity
 from tests.helpers.loops import EVERYONE, always, rollout
 
-ONLY = np.array([0])
-SUGGESTED = ["ring", "chime", "dig"]
+SUGGESTED = ("ring", "chime", "dig")
 TOGETHER = {"ring": ["chime"], "chime": ["ring"]}
 
 
 def payments(episodes, **settings):
     """For each deed of each episode, where the goals are always the same."""
-    texts, found = TextTable(), []
-    novel, suggested = NoveltyFilter(1, texts, TOGETHER), texts.intern(SUGGESTED)[None]
-    cosine, wanted = SimilarityReward(FakeSimilarity(), texts, 0.99), GoalFilter(GoalSettings(), {})
-    reward = GoalReward(cosine, RewardSettings(**settings), novel, wanted)
+    reward = GoalReward(RewardSettings(**settings), 0.99, TOGETHER, novelty_filter=True)
+    nearest, found = NearestGoals(FakeSimilarity()), []
     for deeds in episodes:
-        found.append([])
-        for deed in deeds:
-            active = ActiveGoals(ONLY, suggested, novel(ONLY, suggested))
-            rewarded = reward([deed], active)
-            found[-1].append(float(rewarded.rewards[0]))
-        reward.end_episodes(ONLY)
+        episode = EpisodeGoals(0)
+        found.append([reward.pay(episode, deed, SUGGESTED, nearest).reward for deed in deeds])
+        reward.rarity.add(episode.times)
     return found
 
 
@@ -50,12 +42,12 @@ episodes = st.lists(st.lists(st.sampled_from([*SUGGESTED, "swim", ""]), max_size
 @given(episodes, st.integers(0, 3), st.sampled_from([0, 0.5, 1]))
 def test_a_goal_pays_by_its_rarity_and_then_so_many_repeats(episodes, repeats, rarity):
     earlier = Counter()
-    found = payments(episodes, repeats=repeats, repeat_weight=0.25, rarity=rarity)
+    found = payments(episodes, repeats=repeats, rarity=rarity)
     for number, (deeds, paid) in enumerate(zip(episodes, found, strict=True)):
         times, expected = Counter(), []
         for goal in (deed.replace("chime", "ring") for deed in deeds):
             share = max(earlier[goal] / max(number, 1), 1 / (1 + number))
-            worth = 0.25 * (times[goal] <= repeats) if times[goal] else share**-rarity
+            worth = 0.2 * (times[goal] <= repeats) if times[goal] else share**-rarity
             expected.append(worth * (goal in SUGGESTED))
             times[goal] += 1
         earlier.update(times.keys())
@@ -69,12 +61,8 @@ def test_rarity_has_a_ceiling_and_follows_recent_episodes():
 
 
 def test_a_count_of_achievements_does_not_wrap_round():
-    texts = TextTable()
-    novel, goal = NoveltyFilter(1, texts, {}), texts.intern(["dig"])
-    novel(ONLY, goal[None])
-    for _ in range(256):
-        novel.mark(ONLY, goal)
-    assert not novel(ONLY, goal[None], repeats=100).any()
+    [paid] = payments([["dig"] * 400], repeats=100)
+    assert paid == pytest.approx([1] + [0.2] * 100 + [0] * 299)
 
 
 @pytest.mark.parametrize("shown", [True, False])
@@ -84,19 +72,19 @@ def test_exploration_by_goals_takes_its_share_of_exploratory_actions(shown):
         "policy": PolicySettings(goal_matches=shown),
     }
     loop = rollout("oracle", q=always("do nothing"), **changes).loop
-    loop.policy.epsilon, aimed, explored = 0.5, [], []
+    loop.actor.policy.epsilon, aimed, explored = 0.5, [], []
     for _ in range(300):
-        goals = loop.novel(EVERYONE, loop.source.suggest(EVERYONE)[1])
+        goals = [each.active for each in loop.actor.core.suggest(EVERYONE)]
         for own, action in zip(goals, loop.step(EVERYONE).actions, strict=True):
             explored.append(action > 0)
-            if action and own.any():
-                aimed.append(PAPER_ACTIONS[action] in loop.texts.names(own))
+            if action and own:
+                aimed.append(PAPER_ACTIONS[action] in own)
     assert np.mean(explored) == pytest.approx(0.5, abs=0.04)
     assert np.mean(aimed) == pytest.approx(0.75, abs=0.06)
 
 
 def test_exploration_by_goals_finds_the_action_behind_a_deed():
-    changes = {"exploration": Exploration(by_goals=1), "env": AllEnvSettings(rules="stock")}
+    changes = {"exploration": Exploration(by_goals=1), "env": EnvSettings(rules="stock")}
     loop = rollout("oracle", **changes).loop  # at the start, its goals are grass, trees and cows
     names = loop.envs.engine.action_names
     assert {names[action] for action in loop.step(EVERYONE).actions} == {"do"}
@@ -122,5 +110,5 @@ def test_the_reward_settings_reach_the_replay(tmp_path):
 
 @pytest.mark.parametrize("once", ["R*", ["ring", "swim"], " RING ,\r\nswim\r\n"])
 def test_some_deeds_can_pay_only_once(once):
-    [paid] = payments([["ring", "ring", "dig", "dig"]], repeats=1, repeat_weight=0.5, once=once)
-    assert paid == pytest.approx([1, 0, 1, 0.5])
+    [paid] = payments([["ring", "ring", "dig", "dig"]], repeats=1, once=once)
+    assert paid == pytest.approx([1, 0, 1, 0.2])

@@ -19,7 +19,7 @@ def is_no_chop(goal, caption):
 
 
 def silence(run, fragments, epsilon):
-    return [run.fragment(epsilon, 10**6) for _ in range(fragments)][-1].silence
+    return [run.fragment(epsilon, 10**6) for _ in range(fragments)][-1].record.silence
 
 
 @pytest.mark.parametrize(

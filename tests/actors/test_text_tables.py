@@ -32,7 +32,7 @@ class Endless(ellm.Method):
 
 
 def experience(monkeypatch, spare):
-    for module in ("actors.rollout", "learner.memory"):
+    for module in ("actors.policy.texts", "learner.memory"):
         monkeypatch.setattr(f"{module}.SPARE_TEXTS", spare)
     method = f"{__name__}:Endless"
     actor = rollout(method, policy=TEXTS, reward=RewardSettings())
@@ -40,7 +40,7 @@ def experience(monkeypatch, spare):
     copy, sizes = {}, []
     for _ in range(24):
         memory.add(1, actor.fragment(1, 10**6))
-        sizes.append((len(actor.loop.texts), len(memory.texts)))
+        sizes.append((len(actor.actor.texts.table), len(memory.texts)))
         changes = changes_since(memory.replay.export(), int(copy.get("inserted", 0)))
         copy = apply_changes(copy, changes)
     np.testing.assert_equal(copy, memory.replay.export())

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import ellm
-from actors.envs.crafter.actions import PAPER_ACTIONS
-from actors.envs.registry import AllEnvSettings
+from actors.envs.settings import EnvSettings
 from ellm.cli import main
-from ellm.config.loading import FIELDS, PRESETS, SECTIONS
+from ellm.config.fields import FIELDS, SECTIONS
+from ellm.config.loading import PRESETS
+from ellm.envs.crafter.actions import PAPER_ACTIONS
 from tests.helpers.loops import always, rollout
 from tests.helpers.servers import ROOT
 
@@ -43,7 +44,7 @@ def test_no_preset_asks_the_default_model_for_open_goals(preset):
 
 @pytest.mark.parametrize("success", ["loose", "always"])
 def test_an_attempt_that_is_paid_has_not_reached_its_goal(success):
-    actor = rollout(q=always("drink grass"), env=AllEnvSettings(success=success))
+    actor = rollout(q=always("drink grass"), env=EnvSettings(success=success))
     fragment = actor.fragment(0, 8)
     assert fragment.rows.rewards.all()
     assert not fragment.goal_counts.reached
@@ -56,7 +57,7 @@ def test_an_order_is_done_only_when_it_has_had_its_effect(tmp_path):
         agent.known_goals = ["drink grass", "chop grass"]
         state, saplings = env.reset(seed=0), 0
         for name in ["drink grass"] * 3 + ["chop grass"] * 40:
-            agent.followers(1)[0]._policy = always(name)
+            agent.players(1)[0]._policy = always(name)
             action = agent.act(*state, goals=agent.known_goals, epsilon=0)
             assert agent.achieved == ["chop grass"][:saplings]
             observation, *_, info = env.step(action)
@@ -86,6 +87,5 @@ def test_every_command_and_flag_in_the_manual_exists(capsys):
         flags.setdefault(name, set()).update(re.findall(r"--[a-z-]+", rest))
     assert len(flags) > 25
     for name, used in flags.items():
-        with pytest.raises(SystemExit, match="0"):
-            main([*name.split(), "--help"])
+        assert main([*name.split(), "--help"]) == 0
         assert used - {*re.findall(r"--[a-z-]+", capsys.readouterr().out)} == set(), name

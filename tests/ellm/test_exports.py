@@ -10,7 +10,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 import ellm
-from ellm.play import dataset
+from ellm.agent import dataset
 from tests.helpers.runs import serial
 
 pytestmark = pytest.mark.xdist_group("exports")
@@ -148,7 +148,7 @@ def test_a_bfloat16_cnn_exports(tmp_path):
     ellm.export_agent(run, tmp_path / "agent.onnx")
     with ellm.load_agent(run) as agent, agent.make_env() as env:
         _, values = agent.act(*env.reset(seed=0), q_values=True)
-        frames = agent.followers(1)[0].inputs()["observations"].numpy()
+        frames = agent.players(1)[0].inputs()["observations"].numpy()
     session = onnxruntime.InferenceSession(tmp_path / "agent.onnx")
     np.testing.assert_allclose(session.run(None, {"observations": frames})[0][0], values, atol=0.03)
 

@@ -13,12 +13,12 @@ import torch
 from PIL import Image
 
 import ellm
-from actors.envs.crafter.names import Outcome
 from actors.rollout import Rollout
+from ellm.agent.player import Follower
 from ellm.cli import main
-from ellm.play.follower import Follower
+from ellm.envs.crafter.names import Outcome
 from learner.checkpoint import list_checkpoints, load_checkpoint
-from learner.prerequisites import Prerequisites
+from learner.dqn.orders.prerequisites import Prerequisites
 from tests.helpers.fakes import FakeBackend
 from tests.helpers.flats import write_scene
 from tests.helpers.processes import Command
@@ -76,13 +76,13 @@ def test_it_has_the_goals_and_values_of_the_goal_loop(agent):
     loop = Rollout(agent.spec, agent.policy, 1, np.random.SeedSequence(0)).loop
     engine, achieved = loop.envs.engine, 0
     agent.reset()
-    [follower] = agent.followers(1)
+    [player] = agent.players(1)
     while not loop.finished:
         info = {"outcome": int(engine.status["outcome"][0])}
         agent.act(engine.observations[0].copy(), info)
         rows = loop.step(np.arange(1))
-        assert agent.goals == loop.texts.names(rows.goals[0])
-        follower._acted = follower._acted[0], int(rows.actions[0])  # the loop explores
+        assert agent.goals == loop.actor.texts.table.names(rows.goals[0])
+        player._acted = player._acted[0], int(rows.actions[0])  # the loop explores
         achieved += rows.rewards[0] > 0
     assert achieved > 0
 
@@ -104,7 +104,7 @@ def test_a_batch_acts_as_its_envs_would_alone(agent):
 def test_places_of_a_batch_are_reset_by_number_or_by_mask(agent, chosen):
     agent.act(*gymnasium.make_vec("ellm/Crafter-v0", num_envs=3).reset(seed=0), goals="place plant")
     agent.reset(chosen)
-    assert [bool(each.goals) for each in agent.followers(3)] == [True, True, False]
+    assert [bool(each.goals) for each in agent.players(3)] == [True, True, False]
     with pytest.raises(ellm.InputError, match="batch of 3"):
         agent.reset([9])
 
@@ -162,15 +162,15 @@ def test_onnxruntime_picks_torchs_actions(agent, watched, tmp_path):
     described = ellm.export_agent(watched[0], tmp_path / "agent.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "agent.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["ellm"]) == described
-    [follower] = agent.followers(1)
-    seen = [(values, follower.inputs()) for _, values in walk(agent, 1000, epsilon=0.5)]
+    [player] = agent.players(1)
+    seen = [(values, player.inputs()) for _, values in walk(agent, 1000, epsilon=0.5)]
     inputs = {name: torch.cat([e[name] for _, e in seen]).numpy() for name in described["inputs"]}
     [found] = session.run(None, inputs)
     assert found.argmax(1).tolist() == [values.argmax() for values, _ in seen]
     next(walk(agent, 1, goals="place plant"))
     assert (
         described["goal_vectors"]["place plant"]["matches"]
-        == follower.inputs()["matches"][0].tolist()
+        == player.inputs()["matches"][0].tolist()
     )
 
 
@@ -192,8 +192,8 @@ def test_an_agent_that_has_learned_orders_does_first_what_they_need_and_exports(
     run = serial(tmp_path, "run", **SHORT, **own, **{"env.success": "strict", "steps": 6000})
     described = ellm.export_agent(run, tmp_path / "agent.onnx")
     with ellm.load_agent(run) as agent:
-        [follower] = agent.followers(1)
-        seen = [(*e, follower.inputs()) for e in walk(agent, 200, goals="chop grass", epsilon=0)]
+        [player] = agent.players(1)
+        seen = [(*e, player.inputs()) for e in walk(agent, 200, goals="chop grass", epsilon=0)]
         with agent.make_env() as env:
             state = env.reset(seed=0)
             greedy, varied = (
@@ -202,7 +202,7 @@ def test_an_agent_that_has_learned_orders_does_first_what_they_need_and_exports(
             )
         assert agent.plan("Place plant.") == ["chop grass", "place plant"]
         told = [
-            (follower.inputs()["orders"].argmax().item(), "chop grass" in transitions)
+            (player.inputs()["orders"].argmax().item(), "chop grass" in transitions)
             for transitions in seen_under(agent, "place plant")
         ]
     flag = {goal: np.argmax(each["matches"]) for goal, each in described["goal_vectors"].items()}
@@ -301,11 +301,11 @@ def test_under_an_order_other_deeds_count_for_less_unless_it_needs_them(agent):
     )
     values[0, [wood, water, left]] = torch.tensor([0.55, 0.6, 0.5])
     counts = [[wood, wood, 50], [water, water, 50], [table, table, 50], [table, wood, 50]]
-    follower = Follower(
+    player = Follower(
         agent.spec, lambda _: values, np.random.SeedSequence(0), Prerequisites(counts)
     )
     chosen = {
-        order: follower._without_detours({"orders": torch.eye(len(names))[[order]]}).argmax()
+        order: player._without_detours({"orders": torch.eye(len(names))[[order]]}).argmax()
         for order in (table, water, names.index("sleep"))
     }
     assert list(chosen.values()) == [wood, water, left]

@@ -10,6 +10,7 @@ import ellm
 from ellm.cli import main
 from ellm.shadowing import PACKAGES
 from learner.checkpoint import load_checkpoint
+from tests.ellm.wrapper.worlds import services
 from tests.helpers.processes import Command, assignments
 from tests.helpers.runs import download, rows
 from tests.helpers.servers import ROOT
@@ -56,6 +57,40 @@ def test_check_tries_every_part(capsys):
     assert main(["check", "--steps", "300", "--json", *assignments(given)]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["parts"] == {key: name for key, name in given.items() if ":" in name}
+
+
+def example(name, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return importlib.import_module(name)
+
+
+def test_a_users_strategy_can_do_as_discover_does(tmp_path):
+    given = services(tmp_path) | {"env.name": "chores:Chores", "serial": True}
+    given |= {"goals.strategy": "own_adaptive:Approval", "learner.learning_starts": 500}
+    given |= {"reward.penalty": 0.25, "learner.samples_per_insert": 8, "actors.envs": 8}
+    run = ellm.pretrain(given, steps=4000, out=tmp_path / "run", progress=False)
+    assert run.summary["game_reward"] == pytest.approx(3, abs=0.1)
+    assert ellm.evaluate(run)["game_reward"] == run.summary["game_reward"]
+    assert ellm.resume(run, steps=4200, progress=False).summary["llm_queries"] == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"), [("wrap_sb3_ppo", 20_000), ("wrap_cleanrl_ppo", 20_000)]
+)
+def test_other_peoples_ppo_learns_the_chores(name, steps, tmp_path, monkeypatch):
+    assert example(name, monkeypatch).train(steps, overrides=services(tmp_path)) > 2.7
+
+
+def test_sac_trains_with_continuous_actions(tmp_path, monkeypatch):
+    sac = example("wrap_sb3_sac", monkeypatch)
+    assert -100 < sac.train(1000, overrides=services(tmp_path)) < 100
+    assert "You climb a little way" in (tmp_path / "llm.log").read_text()
+
+
+@pytest.mark.extended
+def test_ppo_on_crafter_learns_from_a_real_llms_goals(tmp_path, monkeypatch):
+    given = {"cache.dir": tmp_path, "llm.model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
+    assert example("wrap_crafter_ppo", monkeypatch).train(100_000, overrides=given) > 1.5
 
 
 @pytest.mark.extended

@@ -4,10 +4,10 @@ from typing import Any
 
 from crafter import objects
 
-from actors.envs.crafter.names import ACHIEVEMENTS, ARROW, COW, ITEMS, PLANT, ZOMBIE
-from actors.envs.crafter.reference import HEADINGS, Game
-from actors.envs.crafter.state import GONE, PLAYER_SLOT
 from actors.envs.jit import Record
+from ellm.envs.crafter.names import ACHIEVEMENTS, ARROW, COW, ITEMS, PLANT, ZOMBIE
+from ellm.envs.crafter.reference import HEADINGS, Game
+from ellm.envs.crafter.state import GONE, PLAYER_SLOT
 
 
 def load_world(game: Game, world: Record) -> None:

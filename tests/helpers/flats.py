@@ -12,9 +12,9 @@ import struct
 import numpy as np
 import pytest
 
-from actors.envs.housekeep.files import episodes_name, navmesh_name
-from actors.envs.housekeep.simulator import Simulator
-from actors.envs.housekeep.state import GRAB
+from ellm.envs.housekeep.files import episodes_name, navmesh_name
+from ellm.envs.housekeep.simulator import Simulator
+from ellm.envs.housekeep.state import GRAB
 
 REAL_DATA = os.environ.get("HOUSEKEEP_DATA")
 needs_real_data = pytest.mark.skipif(not REAL_DATA, reason="set HOUSEKEEP_DATA to Housekeep's data")

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from actors.envs.registry import AllEnvSettings
+from actors.envs.settings import EnvSettings
 from actors.envs.task import GameScore
 from actors.policy.epsilon_greedy import Exploration
 from examples.chores import Chores
@@ -93,7 +93,7 @@ def discovering(llm, world="Named", **goals):
     settings = GoalSettings(strategy="discover", **goals)
     return spec(
         "ellm" if llm else "everything",
-        env=AllEnvSettings(name=f"tests.helpers.households:{world}"),
+        env=EnvSettings(name=f"tests.helpers.households:{world}"),
         goals=settings,
         llm=llm and llm.access(settings),
         reward=RewardSettings(matcher="judge" if llm else "cosine", penalty=0.25),

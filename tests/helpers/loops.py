@@ -1,16 +1,17 @@
 """Goal loops and trainers in this process, without any model."""
 
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import torch
 
-from actors.envs.crafter.actions import PAPER_ACTIONS
-from actors.envs.registry import AllEnvSettings, load_environment
-from actors.rollout import Rollout, RolloutSpec
+from actors.envs.registry import describe_env, load_environment
+from actors.envs.settings import EnvSettings
+from actors.rollout import Rollout
 from actors.settings import ActorSettings, PolicySettings
+from actors.spec import RolloutSpec
 from ellm.cluster.local_ray import loopback_only
+from ellm.envs.crafter.actions import PAPER_ACTIONS
 from learner.plan import Plan
 from learner.settings import BonusSettings, LearnerSettings
 from learner.trainer import Trainer
@@ -20,7 +21,7 @@ from tests.helpers.fakes import FakeSimilarity
 EVERYONE = np.arange(8)
 PLAIN_DQN = {"lr": 5e-4, "gap": 0, "double": True, "blocks": 0, "grid": False, "target_every": 250}
 PLAIN_DQN |= {"epsilon_final": 0.05, "epsilon_fraction": 0.2, "epsilon_goals": 0}
-CRAFTER = load_environment(AllEnvSettings())
+CRAFTER = load_environment(EnvSettings())
 
 
 def paper_reward(**changes):
@@ -29,9 +30,10 @@ def paper_reward(**changes):
 
 def spec(method, **changes):
     """With the paper's reward, and its loose success."""
-    env = AllEnvSettings(success="loose")
-    parts = env, ActorSettings(envs=8), PolicySettings(), 0.99, FakeSimilarity(), None
-    return replace(RolloutSpec(method, *parts, reward=paper_reward()), **changes)
+    env = changes.pop("env", None) or EnvSettings(success="loose")
+    fields = {"actors": ActorSettings(envs=8), "policy": PolicySettings(), "reward": paper_reward()}
+    fields |= {"threshold": 0.99, "similarity": FakeSimilarity(), "llm": None} | changes
+    return RolloutSpec(method=method, env=env, description=describe_env(env), **fields)
 
 
 def rollout(method="everything", q=None, seed=0, unseen=False, **changes):

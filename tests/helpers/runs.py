@@ -7,11 +7,11 @@ import pytest
 from huggingface_hub import snapshot_download
 
 import ellm
-from actors.envs.crafter.actions import PAPER_ACTIONS
-from actors.envs.crafter.captions import TransitionCaptioner
-from actors.envs.crafter.names import Outcome
-from actors.envs.crafter.observation import SLEEPING
 from actors.fragment import Kind
+from ellm.envs.crafter.actions import PAPER_ACTIONS
+from ellm.envs.crafter.captions import TransitionCaptioner
+from ellm.envs.crafter.names import Outcome
+from ellm.envs.crafter.observation import SLEEPING
 from learner.checkpoint import load_checkpoint
 
 

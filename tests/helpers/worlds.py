@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from actors.envs.crafter import names
-from actors.envs.crafter.fast import FastEngine
-from actors.envs.crafter.reference import Game, ReferenceEngine
-from actors.envs.crafter.state import CHUNK, PLAYER_SLOT
+from ellm.envs.crafter import names
+from ellm.envs.crafter.fast import FastEngine
+from ellm.envs.crafter.reference import Game, ReferenceEngine
+from ellm.envs.crafter.state import CHUNK, PLAYER_SLOT
 from tests.helpers.convert import load_world
 
 ONE = np.array([0])

@@ -69,7 +69,7 @@ def test_a_new_caption_counts_only_if_captions_are_seen(name, caption_size):
 
 
 def test_noveld_pays_for_the_first_step_across_the_frontier_alone():
-    bonus = fitted("noveld", lambda: steps([OLD], [OLD]), noveld_alpha=0.5)
+    bonus = fitted("noveld", lambda: steps([OLD], [OLD]))
     moves = steps([OLD, OLD, NEW, NEW], [NEW, NEW, OLD, NEW], firsts=[True, False, True, True])
     novelty = bonus.novelty(moves.states)[1, 0].item()
     expected = [novelty, 0, 0, novelty / 2]

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ellm
-from actors.envs.crafter.actions import PAPER_ACTIONS, STOCK_ACTIONS
-from actors.envs.crafter.environment import Crafter
-from actors.envs.crafter.observation import GRID_VIEW, observation_space
 from actors.envs.grid_view import STEPS, GridView
-from actors.envs.registry import AllEnvSettings
+from actors.envs.settings import EnvSettings
+from ellm.envs.crafter.actions import PAPER_ACTIONS, STOCK_ACTIONS
+from ellm.envs.crafter.environment import Crafter
+from ellm.envs.crafter.observation import GRID_VIEW, observation_space
 from ellm_common.errors import UserCodeError
 from learner.dqn.loss import dqn_loss
 from learner.dqn.network import NetworkSpec
@@ -148,7 +148,7 @@ def test_crafters_view_holds_under_both_rule_sets_and_only_for_symbols():
     for names in (PAPER_ACTIONS, STOCK_ACTIONS):
         assert [names[e][5:] for e in GRID_VIEW.moves] == ["left", "right", "up", "down"]
     symbols, colour = (
-        network_spec(spec("oracle", env=AllEnvSettings(observation=e)), LearnerSettings(grid=True))
+        network_spec(spec("oracle", env=EnvSettings(observation=e)), LearnerSettings(grid=True))
         for e in ("symbols", "colour")
     )
     assert (symbols.grid["facing"], colour.grid) == (GRID_VIEW.facing, None)

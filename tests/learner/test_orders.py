@@ -2,27 +2,31 @@
 
 import copy
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from actors.fragment import Kind, Rows
-from actors.goals.practice import NO_DEED, Practice
-from actors.policy.epsilon_greedy import Exploration
+from actors.goals.episode import Payment
 from actors.policy.stuck import LoopBreaker
+from actors.rollout import Rollout
 from learner.checkpoint import load_checkpoint, save_checkpoint
 from learner.dqn.frozen import FrozenPolicy
 from learner.dqn.loss import dqn_loss, dqn_targets
 from learner.dqn.network import NetworkSpec
+from learner.dqn.orders.learning import order_columns, with_practice
+from learner.dqn.orders.practice import NO_DEED, Practice
 from learner.replay.buffer import Replay
-from tests.helpers.loops import rollout, spec, trained
+from learner.settings import LearnerSettings
+from tests.helpers.loops import spec, trained
 
 LEFT, RIGHT, TAKE, OPEN = range(4)
 KEY, DOOR, NEVER = range(3)
 CELLS, GAMMA = 5, 0.9
 CORRIDOR = NetworkSpec(4, [CELLS, 2], caption_actions=[TAKE, OPEN, None], width=32, orders=3)
-PRACTISING = spec("oracle", exploration=Exploration(by_orders=0.5))
+PRACTISING = spec("oracle")
 
 
 def corridor(cell, has_key, action):
@@ -118,27 +122,32 @@ def test_an_instructed_agent_starts_as_the_pretrained_one_and_can_learn_otherwis
 @pytest.mark.parametrize("seed", range(3))
 def test_only_paid_goals_are_practised_and_none_that_the_episode_has_achieved(seed):
     rng, envs = np.random.default_rng(seed), np.arange(16)
-    practice, paid, ordered = Practice(int, (16, 4), 1, rng), set(), 0
+    source = SimpleNamespace(envs=SimpleNamespace(count=16), flag_of=int)
+    practice, paid, ordered = Practice(source, rng, share=1, flag_count=4), set(), 0
     achieved = [set() for _ in envs]
     for _ in range(400):
-        orders = practice.orders(envs)
+        orders = practice.inputs(envs).get("orders")
         for env, flag in np.argwhere(orders) if orders is not None else ():
             assert flag in paid - achieved[env]
             ordered += 1
         flags = np.where(rng.random(16) < 0.03, rng.integers(4, size=16), NO_DEED)
         pays = (flags > 0) & (rng.random(16) < 0.5)
         paid |= {*flags[pays]}
-        deeds = practice.note(envs, [str(e) if e >= 0 else "" for e in flags], pays.astype(int))
+        captions = [str(each) if each >= 0 else "" for each in flags]
+        deeds = practice.note(envs, None, captions, [Payment(0, "it" * e) for e in pays.tolist()])
         assert deeds.tolist() == [each if each in paid else NO_DEED for each in flags]
-        practice.end_episodes(over := envs[rng.random(16) < 0.01])
+        practice.start_episodes(over := envs[rng.random(16) < 0.01].tolist())
         achieved = [set() if e in over else achieved[e] | {deeds[e]} for e in envs]
     assert ordered > 500
 
 
 def test_evaluation_gives_no_orders():
-    exploration = PRACTISING.exploration
-    assert rollout("oracle", exploration=exploration).loop.practice
-    assert not rollout("oracle", unseen=True, exploration=exploration).loop.practice
+    practising, seed = (
+        with_practice(PRACTISING, LearnerSettings(orders=8)),
+        np.random.SeedSequence(0),
+    )
+    assert Rollout(practising, None, 2, seed).actor.explorers
+    assert not Rollout(practising, None, 2, seed, unseen_worlds=True).actor.explorers
 
 
 def test_the_deeds_of_n_steps_end_with_their_episode():
@@ -146,7 +155,7 @@ def test_the_deeds_of_n_steps_end_with_their_episode():
     kinds = np.array([Kind.STEP, Kind.STEP, Kind.TERMINAL, Kind.STEP, Kind.FINAL])
     zeros, deeds = np.zeros(5, int), np.array([NO_DEED, 7, 3, NO_DEED, NO_DEED])
     replay.add(0, Rows(zeros, np.arange(5)[:, None], none, none, zeros, zeros, kinds, deeds))
-    found = replay.deeds(np.arange(4))
+    found = order_columns(GAMMA, replay, SimpleNamespace(slots=np.arange(4), discounts=np.ones(4)))
     assert found["deeds"][0].tolist() == [NO_DEED, 7, 3]
     assert found["deeds"][1, :2].tolist() == [7, 3]
     expected = [[1, GAMMA, GAMMA**2], [1, GAMMA, 0], [1, 0, 0], [1, 0, 0]]
@@ -163,7 +172,9 @@ def test_a_policy_that_sees_the_same_again_tries_something_else(sign):
 
 
 def test_a_trainer_gives_heads_to_paid_goals_and_a_checkpoint_keeps_them(tmp_path):
-    first, second = (trained(steps, rollout=PRACTISING, orders=8) for steps in (900, 0))
+    first, second = (
+        trained(steps, rollout=PRACTISING, orders=8, epsilon_orders=0.5) for steps in (900, 0)
+    )
     flags = FrozenPolicy.from_checkpoint(first.weights()).weights["orders.flags"]
     deeds = {first.plan.rollout.create_envs(1, pays=False).deeds[e] for e in flags if e >= 0}
     assert "chop grass" in deeds

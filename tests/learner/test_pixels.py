@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from actors.envs.crafter import names
 from actors.envs.inputs import learner_inputs
-from actors.envs.registry import AllEnvSettings
+from actors.envs.settings import EnvSettings
 from actors.fragment import Kind, Rows
 from actors.policy.frames import FrameStack
+from ellm.envs.crafter import names
 from learner.dqn.encoders import NatureCNN, TileEncoder
 from learner.replay.buffer import Replay
 from tests.helpers.convert import load_world
@@ -92,7 +92,7 @@ def test_the_replay_rebuilds_the_stacks_that_the_policy_saw(history, capacity, r
 
 @pytest.mark.parametrize("bonus", ["none", "apt"])
 def test_a_pixel_agent_trains_and_stores_each_frame_once(bonus):
-    pixels = spec("oracle", env=AllEnvSettings(observation="pixels"))
+    pixels = spec("oracle", env=EnvSettings(observation="pixels"))
     trainer = trained(140, rollout=pixels, bonus=bonus, batch_size=16, samples_per_insert=1)
     batch, _ = trainer.memory.batch(2, np.random.default_rng(0))
     assert batch["obs"]["observations"].shape == (2, 4, 84, 84)
@@ -122,7 +122,7 @@ def test_a_tile_has_the_same_features_wherever_it_is():
 
 @pytest.mark.parametrize(("tile", "bonus"), [(7, "rnd"), (0, "none")])
 def test_an_agent_learns_from_crafters_own_colour_frame(tile, bonus):
-    colour = spec("oracle", env=AllEnvSettings(observation="colour"))
+    colour = spec("oracle", env=EnvSettings(observation="colour"))
     trainer = trained(160, rollout=colour, tile=tile, bonus=bonus)
     assert isinstance(trainer.learner._q.online.pixels, TileEncoder if tile else NatureCNN)
     assert trainer.progress.updates > 0

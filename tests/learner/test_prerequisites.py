@@ -5,9 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from actors.fragment import Kind, Rows
-from actors.goals.practice import NO_DEED
-from learner.prerequisites import LEAST_EPISODES, Prerequisites
+from actors.fragment import NO_DEED, Kind, Rows
+from learner.dqn.orders.prerequisites import LEAST_EPISODES, Prerequisites
 
 WOOD, TABLE, PICKAXE, WATER, STONE, HABIT = range(6)
 NEEDS = {TABLE: {WOOD}, PICKAXE: {TABLE}, STONE: {PICKAXE, WATER}}

@@ -3,30 +3,33 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actors.goals.episode import EpisodeGoals
+from actors.goals.rewards import GoalReward
 from reward_service.embeddings import EmbeddingTable
-from reward_service.reward import SimilarityReward
 from reward_service.service import SimilarityService
 from reward_service.settings import RewardSettings
-from reward_service.tables import NO_TEXT, TextTable
+from reward_service.similarity import NearestGoals
 from tests.helpers.fakes import FakeSimilarity
 
-texts = st.sampled_from(["", "a", "b", "c", "d", "e"])
-steps = st.lists(st.tuples(texts, st.lists(texts, min_size=3, max_size=3)), min_size=1, max_size=6)
+texts = st.sampled_from(["a", "b", "c", "d", "e"])
+steps = st.lists(st.tuples(texts, st.lists(texts, max_size=3).map(tuple)), min_size=1, max_size=6)
+
+
+def pay(caption, goals, nearest, threshold):
+    reward = GoalReward(RewardSettings(), threshold, {}, novelty_filter=True)
+    return reward.pay(EpisodeGoals(0), caption, goals, nearest)
 
 
 @given(st.lists(steps, min_size=1, max_size=4), st.sampled_from([0.0, 0.1, 0.99]))
 def test_the_reward_is_the_best_similarity_above_the_threshold(batches, threshold):
-    service, table = FakeSimilarity(), TextTable()
-    reward = SimilarityReward(service, table, threshold)
+    nearest = NearestGoals(service := FakeSimilarity())
     for batch in batches:
-        captions, goals = zip(*batch, strict=True)
-        rewarded = reward(captions, np.array([table.intern(row) for row in goals]))
-        for (caption, row), paid, achieved in zip(batch, *rewarded[:2], strict=True):
-            pairs = [
-                (service.scores([caption], [goal]).item(), goal) for goal in row if goal and caption
-            ]
+        nearest.prepare(batch)
+        for caption, goals in batch:
+            paid = pay(caption, goals, nearest, threshold)
+            pairs = [(service.scores([caption], [goal]).item(), goal) for goal in goals]
             best, goal = max((pair for pair in pairs if pair[0] > threshold), default=(0, ""))
-            assert (paid, table.texts[achieved]) == (pytest.approx(best, abs=1e-6), goal)
+            assert paid[:2] == (pytest.approx(best, abs=1e-6), goal)
     assert len(service.encoded) == len(set(service.encoded))
 
 
@@ -39,10 +42,10 @@ class Constant:
 
 
 def test_the_threshold_is_strict_and_known_pairs_cost_no_call():
-    service, table = Constant(), TextTable()
-    reward, goals = SimilarityReward(service, table, 0.5), np.array([table.intern(["x", "y"])] * 2)
+    nearest, goals = NearestGoals(service := Constant()), ("x", "y")
     for _ in range(3):
-        assert reward(["a", "b"], goals).achieved.tolist() == [NO_TEXT] * 2
+        nearest.prepare([("a", goals), ("b", goals)])
+        assert [pay(each, goals, nearest, 0.5).achieved for each in "ab"] == ["", ""]
     assert service.calls == 1
 
 

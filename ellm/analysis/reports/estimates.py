@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import bootstrap
 
 RESAMPLES = 2000
 CURVE_POINTS = 40
@@ -26,13 +27,13 @@ class Curve(NamedTuple):
 
 
 def estimate(values: Sequence[float] | np.ndarray) -> Estimate:
-    """The percentile bootstrap at 95%, over one value for each seed that has one."""
+    """Returns the mean of one value for each seed, with its 95% percentile bootstrap interval."""
     known = np.sort(np.array(values, float))
     known = known[~np.isnan(known)]
     if len(known) < 2:
         return Estimate(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
-    means = np.random.default_rng(0).choice(known, (RESAMPLES, len(known))).mean(1)
-    low, high = np.percentile(means, [2.5, 97.5])
+    found = bootstrap([known], np.mean, n_resamples=RESAMPLES, method="percentile", rng=0)
+    low, high = found.confidence_interval
     return Estimate(float(known.mean()), float(low), float(high))
 
 
@@ -49,7 +50,7 @@ def curve(seeds: Sequence[tuple[Sequence[float], Sequence[float]]], steps: int) 
 
 
 def steps_to_reach(level: float, ends: Sequence[float], values: Sequence[float]) -> float:
-    """NaN if the moving average never does."""
+    """Returns when the moving average first reaches the level, or NaN if it never does."""
     sums = np.cumsum([0, *values])
     reached = np.flatnonzero(sums[WINDOW:] - sums[:-WINDOW] >= level * WINDOW)
     return float(ends[reached[0] + WINDOW - 1]) if len(reached) else np.nan

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,11 @@ import numpy as np
 
 from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
-from actors.envs.registry import ENVIRONMENT, TASK, AllEnvSettings, create_envs, envs_at_once
+from actors.envs.registry import create_envs, envs_at_once
+from actors.envs.settings import ENVIRONMENT, TASK, EnvSettings
 from ellm.analysis.recordings import Recording, is_first_copy, parse_stats, run_or_file
-from ellm.config.loading import (
-    FIELDS,
-    FOUND_FROM,
-    PLACEMENT,
-    changed_keys,
-    keys_with,
-    load_settings,
-)
+from ellm.config.fields import FIELDS, changed_keys, keys_with, value_of, values_of
+from ellm.config.loading import load_settings
 from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.extensions import extension, extensions
@@ -39,15 +33,12 @@ from llm_service.settings import BACKEND
 
 logger = logging.getLogger("ellm.report")
 
-_INCIDENTAL = (
-    *(*PLACEMENT, *FOUND_FROM.values()),
-    *("seed", "transfer.source", "llm.revision", "goals.templates"),
-)
+_INCIDENTAL = keys_with(Role.PLACEMENT, Role.INCIDENTAL)
 _PANEL_KEYS = keys_with(Role.PANEL)
 _IN_PANEL = re.compile(rf" (?:{'|'.join(_PANEL_KEYS)})=\S*")
 """What a sweep adds to a label, and a panel's title says already."""
 _STEPS_IN_LABEL = re.compile(r"(?<!\S)steps=\S*")
-_EXPERIMENT = [key for key in FIELDS if not key.startswith(_INCIDENTAL)]
+_EXPERIMENT = [key for key in FIELDS if key not in _INCIDENTAL]
 
 
 @dataclass(frozen=True)
@@ -68,7 +59,7 @@ class Seed:
 class Group:
     label: str
     settings: Settings
-    """Those of its first run, with the steps that it really took."""
+    """The settings of its first run, with the steps that it really took."""
     seeds: list[Seed] = field(default_factory=list)
     is_random: bool = False
     is_ours: bool = True
@@ -79,17 +70,17 @@ class Group:
         return self.settings.transfer.task
 
     @property
-    def setup(self) -> AllEnvSettings:
+    def setup(self) -> EnvSettings:
         return self.settings.env
 
     @property
     def benchmark(self) -> str:
-        """Groups share figures only within one."""
+        """The name of its benchmark. Only groups of one benchmark share a figure."""
         return extension(self.setup.name, "report:BENCHMARK", "{0.name}").format(self.setup)
 
     @property
     def panel(self) -> str:
-        """What it was doing there."""
+        """The title of its panel, which names the variant and the task."""
         task = self.task or ""
         task = task if ":" in task else task.replace("_", " ").capitalize()
         if own := extension(self.setup.name, "report:PANEL"):
@@ -98,8 +89,8 @@ class Group:
 
     @property
     def order(self) -> tuple[Any, ...]:
-        """Of its panel."""
-        values = ["" if e is None else e for e in attrgetter(*_PANEL_KEYS)(self.settings)]
+        """A key that sorts the groups by their panels."""
+        values = ["" if e is None else e for e in values_of(self.settings, _PANEL_KEYS).values()]
         return *values, [None, *TASK.built_in, self.task].index(self.task)
 
     @property
@@ -111,7 +102,7 @@ class Group:
 
 
 def read_groups(sources: Iterable[Location]) -> list[Group]:
-    """With random play for each panel, measured now if no source has it."""
+    """Reads the runs into groups, and adds random play to each panel where no source has it."""
     groups: dict[Any, Group] = {}
     for key, group, seed in _read_all(sources):
         groups.setdefault(key, group).seeds.append(seed)
@@ -161,7 +152,7 @@ def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
 
 
 def _expand(source: Location) -> list[Path | str]:
-    """The run folders in it. Without any, its files of episodes."""
+    """Returns the run folders in a source or, if it has none, its files of episodes."""
     text = os.fspath(source.path if isinstance(source, Run) else source)
     if "://" not in text and (file := Path(text).expanduser()).is_file():
         return [run_or_file(file.absolute())]
@@ -192,7 +183,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
         summary["steps"],
         settings.output.label,
         own_parts(settings).get(BACKEND),
-        *(attrgetter(name)(settings) for name in _EXPERIMENT),
+        *(value_of(settings, name) for name in _EXPERIMENT),
         *(path.read_bytes() for path in prompts),
     )
     is_random = settings.method == "random" and not settings.transfer.task
@@ -232,7 +223,7 @@ def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
 
 
 def _name(groups: list[Group]) -> None:
-    """By method or mode, and by what sets a group apart from the defaults and its namesakes."""
+    """Labels each group by its method or mode, and by what sets it apart from its namesakes."""
     for group in groups:
         if not group.label:
             mode, method = group.settings.transfer.mode, group.settings.method
@@ -247,7 +238,7 @@ def _name(groups: list[Group]) -> None:
         for group in alike:
             if group.is_ours:
                 own = sorted(varied.intersection(changed_keys(group.settings, Settings())))
-                values = (f"{key}={attrgetter(key)(group.settings)}" for key in own)
+                values = (f"{key}={value_of(group.settings, key)}" for key in own)
                 group.label = " ".join([label, *values])
             counts[group.label] += 1
             if counts[group.label] > 1:
@@ -255,11 +246,12 @@ def _name(groups: list[Group]) -> None:
 
 
 def _telling_keys(alike: list[Settings]) -> set[str]:
-    """As few as tell them apart. `steps` is the last resort: tables show it anyway."""
+    """Returns few keys that tell the settings apart. `steps` comes last: tables show it anyway."""
     keys: list[str] = []
     kinds = 1
     for key in sorted(_EXPERIMENT, key="steps".__eq__):
-        if (more := len(set(map(attrgetter(*keys, key), alike)))) > kinds:
+        more = len({tuple(values_of(each, [*keys, key]).values()) for each in alike})
+        if more > kinds:
             keys, kinds = [*keys, key], more
     return set(keys)
 

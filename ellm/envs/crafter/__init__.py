@@ -1,9 +1,9 @@
-"""Crafter's score, report sections, synthetic labels and engine benchmark."""
+"""Crafter: its engines, captions, prompts, tasks, score, commands and report sections."""
 
 import gymnasium
 
 gymnasium.register(
     "ellm/Crafter-v0",
-    entry_point="actors.envs.crafter.gymnasium:CrafterEnv",
-    vector_entry_point="actors.envs.crafter.gymnasium:CrafterVectorEnv",
+    entry_point="ellm.envs.crafter.gymnasium:CrafterEnv",
+    vector_entry_point="ellm.envs.crafter.gymnasium:CrafterVectorEnv",
 )

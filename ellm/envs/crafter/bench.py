@@ -6,8 +6,8 @@ import crafter
 import numpy as np
 
 from actors.envs.batched import world_seeds
-from actors.envs.crafter.engine import create_engine
 from ellm.benchmarks.meters import Workload, rates
+from ellm.envs.crafter.engine import create_engine
 
 RATIOS = {"ratio": "fast / crafter", "ratio_to_craftax": "fast / craftax"}
 WORLDS = 64

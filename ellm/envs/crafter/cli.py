@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from ellm.cli.command import JSON, NEW_FOLDER, argument, arguments_of, command, print_json
+import click
+
+from ellm.cli.captioner import captioner
+from ellm.cli.common import JSON, NEW_FOLDER, cli, options_of, print_json, show, together
 from ellm.cli.runs import show_scores
 from ellm.envs.crafter.labels import CollectionOptions, collect_labels
 from ellm.envs.crafter.scoring import BUDGET, score
+from ellm_common.settings import given
 
 FIGURES = {
     f"{episodes}_crafter_score": episodes + " Crafter score {:.2f}%"
@@ -13,15 +17,16 @@ FIGURES = {
 }
 
 
-@command(
-    "score",
-    argument("files", "FILE", "a run folder, a stats.jsonl, or a score file", nargs="+"),
-    argument("--budget", "N", "count episodes that end within N steps", type=int, default=BUDGET),
-    JSON,
-    calls=lambda files, budget: score(*files, budget=budget),
-)
-def _score(scores: dict[str, Any]) -> None:
-    """Compute the Crafter score of recorded episodes."""
+@cli.command("score")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--budget", metavar="N", default=BUDGET, help="Count episodes that end by this step.")
+@JSON
+def score_files(files: list[str], budget: int, as_json: bool) -> None:
+    """Compute the Crafter score of run folders, stats.jsonl files or score files."""
+    show(score(*files, budget=budget), as_json, _show_methods)
+
+
+def _show_methods(scores: dict[str, Any]) -> None:
     if len(scores.get("methods", ())) < 2:
         show_scores(scores)
         return
@@ -32,9 +37,12 @@ def _score(scores: dict[str, Any]) -> None:
         )
 
 
-@command("captioner collect", NEW_FOLDER, *arguments_of(CollectionOptions), JSON)
-def _collect(json: bool, **given: Any) -> None:
+@captioner.command()
+@together(NEW_FOLDER, options_of(CollectionOptions), JSON)
+def collect(as_json: bool, **options: Any) -> None:
     """Film Crafter, with synthetic labels."""
-    result = collect_labels(**given)
-    text = f"{result['pairs']:,} pairs from {result['worlds']:,} worlds, in {given['out']}"
-    print_json(result) if json else print(text)
+    result = collect_labels(**given(options))
+    if as_json:
+        print_json(result)
+    else:
+        print(f"{result['pairs']:,} pairs from {result['worlds']:,} worlds, in {options['out']}")

@@ -11,10 +11,10 @@ from pydantic import Field
 from tqdm import tqdm
 
 from actors.captioners.frames import fitted
-from actors.envs.crafter.settings import Rules
 from ellm.captioner.api import Folder
 from ellm.captioner.labels import HEADER, LABELS, Header, LabelledFrames, Line
 from ellm.captioner.options import Seeded
+from ellm.envs.crafter.settings import Rules
 from ellm.store.outputs import empty_folder
 from ellm_common.errors import InputError
 from ellm_common.files import replacing
@@ -66,7 +66,7 @@ def unseen_frames(pairs: int, size: int, rules: Any, seed: int, progress: bool) 
 
 
 def _header(rules: Any) -> Header:
-    from actors.envs.crafter.actions import ALIASES, PAPER_ACTIONS
+    from ellm.envs.crafter.actions import ALIASES, PAPER_ACTIONS
 
     return Header(synthetic=True, rules=rules, goals=[e for e in PAPER_ACTIONS if e not in ALIASES])
 
@@ -74,7 +74,7 @@ def _header(rules: Any) -> Header:
 def _labelled(
     pairs: int, size: int, rules: str, seed: int, *, unseen: bool, progress: bool
 ) -> Iterator[tuple[Line, np.ndarray]]:
-    from actors.envs.crafter.frame_pairs import MIN_PAIRS, film
+    from ellm.envs.crafter.frame_pairs import MIN_PAIRS, film
 
     if pairs < MIN_PAIRS:
         raise InputError(f"pairs must be at least {MIN_PAIRS}, to have one of each event")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from actors.envs.crafter.environment import crafter_score
 from actors.envs.episodes import unlocked
 from ellm.analysis.reports import figures
 from ellm.analysis.reports.estimates import WINDOW, estimate, steps_to_reach
 from ellm.analysis.reports.page import Cell, Section, Table
 from ellm.analysis.reports.readings import LAST_SHARE, curve_of, curve_table, final, late, styles_of
 from ellm.analysis.reports.sources import Group, Seed
+from ellm.envs.crafter.environment import crafter_score
 from ellm.envs.crafter.scoring import BUDGET, read_recordings
 from ellm.monitoring.measures import ACHIEVEMENTS
 

@@ -53,7 +53,7 @@ def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any
 
 
 def _figures(episodes: Sequence[Episode]) -> dict[str, Any]:
-    from actors.envs.crafter.environment import crafter_score
+    from ellm.envs.crafter.environment import crafter_score
 
     return achievements(episodes) | {"training_crafter_score": crafter_score(episodes)}
 
@@ -110,6 +110,6 @@ def _published(run: Any, where: str) -> Recording:
 
 @cache
 def _counts() -> list[str]:
-    from actors.envs.crafter.names import ACHIEVEMENTS
+    from ellm.envs.crafter.names import ACHIEVEMENTS
 
     return ["length", *(ACHIEVEMENT + name for name in ACHIEVEMENTS)]

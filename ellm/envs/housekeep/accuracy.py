@@ -8,11 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from actors.envs.housekeep.captions import candidates, holding, place
-from actors.envs.housekeep.files import EpisodeRecord, read_episode, read_episodes, scene_files
-from actors.envs.housekeep.flat import receptacle_names, spoken
 from ellm.config.settings import Settings
-from ellm.run.services import local_llm
+from ellm.envs.housekeep.captions import candidates, holding, place
+from ellm.envs.housekeep.files import EpisodeRecord, read_episode, read_episodes, scene_files
+from ellm.envs.housekeep.flat import receptacle_names, spoken
+from ellm.envs.housekeep.settings import Options
+from ellm.run.local_services import local_llm
 from llm_service.client import GoalClient, LLMAccess
 
 USUAL_CALIBRATION = 1.0
@@ -22,13 +23,14 @@ Truth = dict[tuple[str, str], bool]
 
 
 def measure(settings: Settings, episodes: Sequence[int], whole_scene: bool) -> dict[str, Any]:
-    path, _ = scene_files(settings.env.data_dir, settings.env.scene)
+    options = Options(**settings.env.part_options)
+    path, _ = scene_files(options.data_dir, options.scene)
     records = [read_episode(path, each) for each in episodes]
     truths = {str(each.episode_id): _truth(each, each.misplaced_count) for each in records}
     if whole_scene:
         everything = (_truth(each, len(each.objs_cats)) for each in read_episodes(path).values())
         truths["all"] = {pair: right for each in everything for pair, right in each.items()}
-    deviations = settings.goals.calibration
+    deviations = settings.goals.part_options.get("calibration")
     ways = {"plain": None, "calibrated": USUAL_CALIBRATION if deviations is None else deviations}
     with local_llm(settings) as access:
         rows = {
@@ -36,7 +38,7 @@ def measure(settings: Settings, episodes: Sequence[int], whole_scene: bool) -> d
             | {way: _accuracy(truth, access, ways[way]) for way in ways}
             for name, truth in truths.items()
         }
-    return {"scene": settings.env.scene, "model": settings.llm.model, "episodes": rows}
+    return {"scene": options.scene, "model": settings.llm.model, "episodes": rows}
 
 
 def _truth(record: EpisodeRecord, objects: int) -> Truth:

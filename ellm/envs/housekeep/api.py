@@ -27,8 +27,8 @@ def fetch_housekeep(
         raise InputError(
             "the URL must start with http:// or https://, and hold no password or query"
         )
-    from actors.envs.housekeep.download import fetch_scene
-    from actors.envs.housekeep.files import data_folder
+    from ellm.envs.housekeep.download import fetch_scene
+    from ellm.envs.housekeep.files import data_folder
 
     folder = data_folder(None if data_dir is None else os.fspath(data_dir))
     return [path for scene in scenes or SCENES for path in fetch_scene(scene, folder, url)]

@@ -95,7 +95,7 @@ function drawBars(id, entries, top, label) {
 const ranked = (values) => Object.entries(values).sort((a, b) => b[1] - a[1]);
 
 function drawHeader({ run, state, steps, wall_seconds, seconds_left }) {
-  document.title = `${percent(steps / run.steps)} · ${run.name} · ELLM`;
+  document.title = `${run.steps ? percent(steps / run.steps) : compact(steps)} · ${run.name} · ELLM`;
   write("name", run.name);
   write("state", state);
   document.body.classList.toggle("well", ["training", "evaluating", "finished"].includes(state));
@@ -103,8 +103,9 @@ function drawHeader({ run, state, steps, wall_seconds, seconds_left }) {
   document.body.classList.toggle("ended", ENDED.includes(state));
   write("about", [run.method, run.model, `seed ${run.seed}`].filter(Boolean).join(" · "));
   const left = state === "training" && seconds_left ? ` · ${duration(seconds_left)} left` : "";
-  write("progress", `${whole(steps)} of ${whole(run.steps)} steps in ${duration(wall_seconds)}${left}`);
-  byId("done").style.width = `${(100 * steps) / run.steps}%`;
+  const total = run.steps ? ` of ${whole(run.steps)}` : ""; // a wrapper does not know it
+  write("progress", `${whole(steps)}${total} steps in ${duration(wall_seconds)}${left}`);
+  byId("done").style.width = `${run.steps ? (100 * steps) / run.steps : 0}%`;
 }
 
 function drawTiles(status) {
@@ -226,7 +227,7 @@ function drawSpeeds(status) {
 }
 
 function draw(status) {
-  const total = Math.min(status.run.steps, ticks(Math.max(1000, 1.1 * status.steps), 5).at(-1));
+  const total = Math.min(status.run.steps ?? Infinity, ticks(Math.max(1000, 1.1 * status.steps), 5).at(-1));
   const steps = ticks(total, 5).filter((at) => at <= total).map((at) => [at, compact(at)]);
   const rates = ranked(status.success_rates).map(([name, rate]) => [name.replaceAll("_", " "), rate / 100]);
   drawHeader(status);

@@ -9,16 +9,17 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 import ellm
-from actors.envs.crafter.actions import PAPER_ACTIONS
-from actors.envs.crafter.captions import TransitionCaptioner, caption_states
-from actors.envs.crafter.environment import Crafter
-from actors.envs.housekeep.captions import Captioner
-from actors.envs.housekeep.flat import load_flat
-from actors.envs.housekeep.state import GRAB, WORLD
 from actors.envs.inputs import learner_inputs
-from actors.envs.registry import ENVIRONMENT, AllEnvSettings, create_envs
+from actors.envs.registry import create_envs
+from actors.envs.settings import ENVIRONMENT, EnvSettings
 from ellm.cli import main
 from ellm.cluster.connection import user_modules
+from ellm.envs.crafter.actions import PAPER_ACTIONS
+from ellm.envs.crafter.captions import TransitionCaptioner, caption_states
+from ellm.envs.crafter.environment import Crafter
+from ellm.envs.housekeep.captions import Captioner
+from ellm.envs.housekeep.flat import load_flat
+from ellm.envs.housekeep.state import GRAB, WORLD
 from learner.checkpoint import load_checkpoint
 from tests.helpers.fakes import SMALL_MODEL
 from tests.helpers.flats import solution, write_scene
@@ -88,14 +89,14 @@ def compare(environment, actions, batch, pays=False):
 
 @pytest.mark.parametrize("plain", [PlainCrafter, VectorCrafter])
 def test_crafters_batch_plays_as_its_gymnasium_envs_do(plain):
-    batch = create_envs(AllEnvSettings(), 1)
+    batch = create_envs(EnvSettings(), 1)
     batch.reset(ONLY, np.array([np.random.default_rng(0).integers(2**63)]))
-    compare(plain(AllEnvSettings()), np.random.default_rng(0).integers(139, size=100), batch)
+    compare(plain(EnvSettings()), np.random.default_rng(0).integers(139, size=100), batch)
 
 
 @pytest.mark.xdist_group("housekeep")
 def test_housekeeps_batch_plays_as_its_gymnasium_env_does(tmp_path):
-    settings = AllEnvSettings(**write_scene(tmp_path))
+    settings = EnvSettings(**write_scene(tmp_path))
     batch = create_envs(settings, 1, "rearrange")
     compare(PlainHousekeep(settings), solution(load_flat(settings)), batch, pays=True)
 

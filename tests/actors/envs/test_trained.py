@@ -13,11 +13,12 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 import ellm
-from actors.envs.registry import AllEnvSettings, create_envs
+from actors.envs.registry import create_envs
+from actors.envs.settings import EnvSettings
 from actors.rollout import Rollout
-from ellm.agent.agent import stored_weights
-from ellm.play.episodes import episodes
-from ellm.run.evaluation import playing_agent
+from ellm.agent.episodes import episodes
+from ellm.agent.weights import stored_weights
+from ellm.run.evaluation import stored_agent
 from ellm.store.locations import open_folder
 from learner.checkpoint import load_checkpoint, save_checkpoint
 from learner.dqn.frozen import FrozenPolicy
@@ -124,7 +125,7 @@ def as_released(run):
 @pytest.mark.parametrize("name", ["Single", "Outside", "InsideSync", "InsideAsync"])
 @pytest.mark.parametrize("frozen", [True, False])
 def test_running_means_pass_to_new_envs(name, frozen):
-    settings, everyone = AllEnvSettings(name=f"{__name__}:{name}"), np.arange(2)
+    settings, everyone = EnvSettings(name=f"{__name__}:{name}"), np.arange(2)
 
     def play(envs):
         envs.reset(everyone, np.array([1, 2]) << 32)
@@ -155,8 +156,8 @@ def test_an_agent_always_sees_its_observations_as_training_scaled_them(tmp_path,
             assert firsts.std() == pytest.approx(1, abs=0.4)
 
     before, seen = state_of(run)["env_statistics"], []
-    with open_folder(run) as folder, playing_agent(folder, folder.settings()) as agent:
-        agent.play(lambda loop, _: seen.append(loop.envs))
+    with open_folder(run) as folder, stored_agent(folder, folder.settings()) as agent:
+        agent.evaluate(lambda envs, _: seen.append(envs))
     assert seen[0].statistics() == before
 
     downstream = transferred(run, "guided" if name == "Single" else "finetune")
@@ -191,13 +192,13 @@ def test_evaluation_in_turns_plays_as_the_whole_batch_does(tmp_path, name):
     with open_folder(run) as folder:
         given = {"eval.episodes": 7, "eval.epsilon": 0.5, "actors.envs": 3}
         settings = ellm.load_settings(folder.settings(), overrides=given)
-        with playing_agent(folder, settings) as agent:
+        with stored_agent(folder, settings) as agent:
             policy = FrozenPolicy.from_checkpoint(stored_weights(folder))
             seed = np.random.SeedSequence(settings.seed, spawn_key=(0,))
             with closing(Rollout(agent.spec, policy, 7, seed, unseen_worlds=True)) as whole:
                 expected = whole.play_once(0.5)
             counts = []
-            assert agent.play(lambda loop, _: counts.append(loop.envs.count)) == expected
+            assert agent.evaluate(lambda envs, _: counts.append(envs.count)) == expected
     assert counts == [3, 3, 1]
     assert len({each["reward"] for each in expected}) == 7
 

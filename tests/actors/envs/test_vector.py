@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ellm
-from actors.envs.registry import AllEnvSettings
+from actors.envs.settings import EnvSettings
 from actors.fragment import Kind, Rows
 from actors.rollout import Rollout
 from llm_service.cache.address import CacheAddress
@@ -74,7 +74,7 @@ class NativeCart(Cart):
 
 
 def started(count, seed=0, method="everything", **changes):
-    own = spec(method, env=AllEnvSettings(name=f"{__name__}:Vector"), **changes)
+    own = spec(method, env=EnvSettings(name=f"{__name__}:Vector"), **changes)
     return Rollout(own, None, count, np.random.SeedSequence(seed))
 
 

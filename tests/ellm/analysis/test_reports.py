@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ellm
-from actors.envs.crafter.names import ACHIEVEMENTS
 from ellm.analysis.reports.estimates import curve, estimate, steps_to_reach
 from ellm.analysis.reports.sources import Group, _name, read_groups
-from tests.ellm.envs.test_crafter_scoring import episode, published
+from ellm.envs.crafter.names import ACHIEVEMENTS
+from tests.ellm.envs.crafter.test_scoring import episode, published
 from tests.helpers.servers import ROOT
 
 

@@ -9,6 +9,7 @@ import pytest
 import ellm
 from ellm.benchmarks.meters import rates, with_bytes
 from ellm.cli import main
+from tests.ellm.wrapper.worlds import services
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import download
 
@@ -48,3 +49,11 @@ def test_every_part_is_reported_and_stays_on_this_machine(tmp_path):
     for small, large in results["scaling"].values():
         assert large["size"] == 10 * small["size"]
         assert large["bytes"] > small["bytes"] > 0
+
+
+def test_the_wrappers_cost_is_reported_for_one_env_and_for_a_batch(tmp_path, capsys):
+    given = assignments(services(tmp_path))
+    assert main(["bench", "--only", "wrapper", "--seconds", "0.1", "--json", *given]) == 0
+    result = json.loads(capsys.readouterr().out)["wrapper"]
+    assert list(result) == ["one env", "a batch of 64"]
+    assert np.isfinite(list(result.values())).all()

@@ -15,7 +15,8 @@ import ellm
 from actors.captioners.captioned import CaptionerAccess, LearnedCaptions
 from actors.captioners.clipcap import ImageEncoder
 from actors.captioners.service import Batcher
-from actors.envs.registry import AllEnvSettings, create_envs
+from actors.envs.registry import create_envs
+from actors.envs.settings import EnvSettings
 from ellm.captioner.labels import LabelFile
 from ellm.captioner.options import DINO, TrainingOptions
 from ellm.captioner.training import labels_to_learn, train
@@ -191,7 +192,7 @@ def test_requests_that_wait_together_share_a_batch():
 def test_the_captioner_alone_decides_what_is_paid(success):
     def paid(action, said):
         access = None if said is None else CaptionerAccess(Parrot(said), ("transition",), 64)
-        env = AllEnvSettings(success=success)
+        env = EnvSettings(success=success)
         loop = rollout(q=always(action), captioner=access, env=env).loop
         return sum(loop.step(EVERYONE).rewards.sum() for _ in range(30))
 
@@ -201,7 +202,7 @@ def test_the_captioner_alone_decides_what_is_paid(success):
 
 
 def test_a_captioner_is_shown_the_frames_round_each_step_and_nothing_else():
-    parrot, plain = Parrot("You see a cow."), create_envs(AllEnvSettings(), 8)
+    parrot, plain = Parrot("You see a cow."), create_envs(EnvSettings(), 8)
     envs = LearnedCaptions(plain, CaptionerAccess(parrot, ("transition", "state"), 64))
     envs.reset(EVERYONE, EVERYONE.astype(np.uint64))
     some = EVERYONE[2:5]

@@ -11,10 +11,10 @@ from PIL import Image
 
 import ellm
 from actors.captioners.compact import facts_in
-from actors.envs.crafter.frame_pairs import EVENTS, film
-from actors.envs.crafter.wordings import varied_state
 from ellm.captioner.labels import LabelFile, Line
 from ellm.captioner.rates import Payments, state_errors
+from ellm.envs.crafter.frame_pairs import EVENTS, film
+from ellm.envs.crafter.wordings import varied_state
 from tests.helpers.fakes import FakeSimilarity
 from tests.helpers.paintings import write_labels
 

@@ -307,3 +307,20 @@ def test_a_users_parts_reach_the_nodes_of_an_address(cluster):
     assert "online.blocks.2.2.weight" in arrays["learner"]
     assert arrays["bonus"]["bonus.counts"].shape == (32,)
     assert 0.25 in arrays["replay"]["rewards"]
+
+
+@pytest.mark.extended
+def test_stock_rllibs_runners_share_the_jobs_llm_actor_redis_and_reward_actor(cluster):
+    download(SMALL_MODEL)
+    cluster.start_head()
+    worker, cache = cluster.add_worker("--num-cpus=2"), cluster.folder / "cache"
+    script = ["python", "wrap_rllib_ppo.py", f"llm.model={SMALL_MODEL}", f"cache.dir={cache}"]
+    job = cluster.job("submit", "--working-dir", ".", "--", *script, cwd=ROOT / "examples")
+
+    def running(name):
+        return len(cluster.head.descendants(name) + worker.descendants(name))
+
+    job.until(lambda: running("ray::RewardActor") and running("ray::SingleAgent") == 2)
+    assert [running(each) for each in ("ray::LLMActor", "ray::RewardActor", "redis")] == [1, 1, 1]
+    assert re.search(r"ELLM pays it -?\d", job.finish().stdout)
+    assert cluster.head.outside_addresses == worker.outside_addresses == []

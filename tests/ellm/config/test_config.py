@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import ellm
 from ellm.cli import main
-from ellm.config.loading import FIELDS, PRESETS
+from ellm.config.fields import FIELDS
+from ellm.config.loading import PRESETS
 from tests.helpers.servers import ROOT
 
 CLEAN = "method: oracle\nsteps: 5000000\nlearner:\n  lr: 0.0001\n"
@@ -42,7 +43,7 @@ def test_files_as_people_save_them(tmp_path, data):
 
 def test_a_point_that_may_group_thousands_is_refused_in_a_count():
     assert "write 10_000 for thousands" in problems({"steps": "10.000"})[0]
-    assert ellm.load_settings({"steps": "1.500M", "bonus.weight": "1.500"}).steps == 1_500_000
+    assert ellm.load_settings({"steps": "1.500M", "reward.game_weight": "1.500"}).steps == 1_500_000
 
 
 def test_an_emoji_in_json_is_one_character(tmp_path):
@@ -53,9 +54,9 @@ def test_an_emoji_in_json_is_one_character(tmp_path):
 def test_aliases_that_expand_without_bound_are_refused(tmp_path):
     lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 15)]
     (path := tmp_path / "sweep.yaml").write_text("\n".join(["a0: &a0 [1]", *lines]))
-    with pytest.raises(ellm.InputError, match="line 6: more than 100,000 values"):
+    with pytest.raises(ellm.InputError, match="more than 100,000 values"):
         ellm.plan_sweep(path)
-    path.write_text("learner.lr: &lr 0.01\nbonus.lr: *lr")
+    path.write_text("learner.lr: &lr 0.01\nmethod: rnd\nbonus.lr: *lr")
     assert ellm.load_settings(path).bonus.lr == 0.01
 
 

@@ -7,11 +7,12 @@ import pytest
 import torch
 
 import ellm
-from actors.envs.registry import TASK, AllEnvSettings, load_environment
-from actors.methods import METHOD
+from actors.envs.registry import load_environment
+from actors.envs.settings import TASK, EnvSettings
+from actors.goals.methods import METHOD
 from ellm.cli import main
 from ellm.cluster.connection import user_modules
-from ellm.config.loading import PARTS
+from ellm.config.fields import PARTS
 from learner.checkpoint import load_checkpoint
 from tests.helpers.servers import ROOT
 from tests.helpers.toys import Cart
@@ -217,9 +218,9 @@ def test_a_wrong_option_is_named(given, problem):
 
 
 def test_an_environment_gets_its_options_and_keeps_an_attribute_of_that_name():
-    sized = AllEnvSettings(name=HERE + "Sized", options={"steps": "7"})
+    sized = EnvSettings(name=HERE + "Sized", options={"steps": "7"})
     assert load_environment(sized).max_steps == 7
-    assert load_environment(AllEnvSettings(name=HERE + "WithItsOwnOptions")).options == "for reset"
+    assert load_environment(EnvSettings(name=HERE + "WithItsOwnOptions")).options == "for reset"
 
 
 @pytest.mark.extended

@@ -1,18 +1,20 @@
 """An order for something that a run lists, but has not reached, is never played as another goal."""
 
 import shutil
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import ellm
-from actors.envs.registry import describe_envs
-from actors.goals.book import Goal, GoalBook
-from ellm.config.settings import Settings
-from ellm.play import orders
-from ellm.play.orders import ground, known_goals, listed_goals
+from actors.envs.description import DescribedEnvs
+from actors.goals.core import GoalCore
+from actors.goals.discover.catalogue import Catalogue, Entry
+from ellm.agent.known_goals import known_goals, listed_goals
 from learner.checkpoint import load_checkpoint, save_checkpoint
+from learner.dqn.orders import grounding
+from tests.helpers.households import discovering
+from tests.helpers.loops import rollout
 from tests.helpers.servers import ROOT
 
 
@@ -50,12 +52,12 @@ def checkpoint():
 
 @pytest.fixture
 def understand(checkpoint, monkeypatch):
-    def understand(order):
-        known, listed = known_goals(checkpoint, envs), listed_goals(checkpoint, envs)
-        return ground(order, known, Words(), lambda: None, listed)
+    def understand(order, source=None):
+        state, source = checkpoint.state, source or rollout("oracle").actor.core.source
+        known, listed = known_goals(state, source), listed_goals(state, source)
+        return grounding.ground(order, known, Words(), lambda: None, listed)
 
-    envs = describe_envs(Settings().env)
-    monkeypatch.setattr(orders, "QueryClient", Credulous)
+    monkeypatch.setattr(grounding, "QueryClient", Credulous)
     return understand
 
 
@@ -77,20 +79,25 @@ def test_a_listed_goal_is_played_as_itself_and_a_mere_deed_is_refused(understand
     assert understand(order) == goal
 
 
-def test_a_discovered_caption_that_is_no_goal_is_refused(checkpoint, understand, monkeypatch):
+def test_a_discovered_caption_that_is_no_goal_is_refused(checkpoint, understand):
     good, bad = "You drink from the fountain.", "You drink from the vat."
-    book = GoalBook(1, (Goal(good, (0,), 0, frozenset()),), {"you drink from the fountain": good})
-    monkeypatch.setattr(
-        orders.FrozenPolicy, "from_checkpoint", lambda _: SimpleNamespace(book=book)
-    )
-    checkpoint.state["catalogue"] = {"entries": {each: {"text": each} for each in (good, bad)}}
-    assert list(map(understand, (good, "drink from the fountain"))) == [good, good]
-    assert (understand(bad), understand("from the vat")) == (None, None)
+    entries = {
+        "you drink from the fountain": Entry(good, 1),
+        "you drink from the vat": Entry(bad, 1),
+    }
+    catalogue = Catalogue(entries)
+    catalogue.admit(entries["you drink from the fountain"])
+    entries["you drink from the fountain"].verdict = "goal"
+    checkpoint.state["catalogue"] = catalogue.export()
+    spec = replace(discovering(None), catalogue=catalogue.export())
+    source = GoalCore(spec, DescribedEnvs(spec.description, 1)).source
+    orders = (good, "drink from the fountain", bad, "from the vat")
+    assert [understand(each, source) for each in orders] == [good, good, None, None]
 
 
 def test_an_agent_plays_a_listed_goal_as_itself(checkpoint, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "tests" / "stored" / "v1", tmp_path / "v1"))
-    monkeypatch.setattr(orders, "QueryClient", Credulous)
+    monkeypatch.setattr(grounding, "QueryClient", Credulous)
     save_checkpoint(tmp_path / "v1" / "run" / "checkpoints", 700, checkpoint)
     [goal] = ellm.play_agent("run", goals="chop tree", max_steps=3)["goals"]
     assert (goal["understood_as"], goal["plan"]) == ("chop tree", ["chop tree"])

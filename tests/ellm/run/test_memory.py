@@ -11,7 +11,7 @@ import torch
 from gymnasium.spaces import Box
 
 import ellm
-from actors.rollout import RolloutSpec
+from actors.spec import RolloutSpec
 from ellm.run import memory
 from ellm.run.footprint import Footprint
 from learner.plan import Plan, create_memory, network_spec

@@ -4,7 +4,7 @@ import pytest
 
 import ellm
 from ellm.cli import main
-from ellm.config.loading import FIELDS, changed_keys
+from ellm.config.fields import FIELDS, changed_keys
 from ellm.envs.housekeep.api import TASKS
 from ellm.sweeps.grid import STUDIES
 from tests.helpers.flats import episode, write_scene

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.envs.crafter.actions import NOUNS
-from actors.envs.crafter.environment import PROMPTS
+from ellm.envs.crafter.actions import NOUNS
+from ellm.envs.crafter.environment import PROMPTS
 from ellm_common.errors import InputError
 from llm_service.errors import LLMRefusedError
 from llm_service.parsing import Reply, parse_goals

@@ -1,1 +1,0 @@
-"""Crafter: a compiled engine, the `crafter` package as its reference, and the captioners."""

@@ -1,0 +1,70 @@
+"""The latest states of Gymnasium envs that someone else steps."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from actors.envs.adapter import checked_caption, checked_deeds
+from actors.envs.description import DescribedEnvs, EnvDescription
+from actors.envs.environment import Environment
+from actors.envs.inputs import Converter, as_batch, learner_inputs
+from actors.envs.states import State
+
+
+def describe_captioned(environment: Environment, action_space: Any) -> EnvDescription:
+    """Describes an `Environment` for a Gymnasium env with these actions, without making one."""
+    discrete = isinstance(action_space, Discrete)
+    first = int(action_space.start) if discrete else 0
+    deeds = checked_deeds(
+        environment.deeds if discrete else dict.fromkeys(environment.deeds), action_space
+    )
+    return EnvDescription(
+        action_count=int(action_space.n) if discrete else 0,
+        deeds=tuple(deeds),
+        caption_actions=tuple(None if e is None else int(e) - first for e in deeds.values()),
+        aliases=dict(environment.aliases),
+        first_action=first,
+    )
+
+
+class HeldStates(DescribedEnvs):
+    """It is told each new state, and captions it by an `Environment`."""
+
+    def __init__(self, environment: Environment, description: EnvDescription, count: int) -> None:
+        super().__init__(description, count)
+        self.states = [State(None, {})] * count
+        self._environment = environment
+        self._space = description.gymnasium_space
+
+    def advance(self, index: int, action: Any, state: State) -> str:
+        """Takes the state that an action has led to, and returns the transition's caption."""
+        caption = self._environment.caption_transition(self.states[index], action, state)
+        self.states[index] = state
+        return caption if type(caption) is str else checked_caption(caption, "caption_transition")
+
+    def captions_for_llm(self, indices: np.ndarray) -> list[str]:
+        return self._captions(self._environment.caption_state, "caption_state", indices)
+
+    def captions_for_policy(self, indices: np.ndarray) -> list[str]:
+        return self._captions(self._environment.caption_for_policy, "caption_for_policy", indices)
+
+    def succeeded(self, indices: np.ndarray) -> np.ndarray:
+        return np.array([self._environment.succeeded(self.states[e]) for e in indices], bool)
+
+    def observe(self, indices: np.ndarray) -> np.ndarray:
+        observations = [self.states[index].observation for index in indices.tolist()]
+        return as_batch(self.observation_space, list(map(self._convert, observations)))
+
+    @cached_property
+    def _convert(self) -> Converter:
+        return learner_inputs(self._space, self._environment.settings.observation)[1]
+
+    def _captions(
+        self, captioner: Callable[[State], str], name: str, indices: np.ndarray
+    ) -> list[str]:
+        states = self.states
+        captions = [captioner(states[index]) for index in indices.tolist()]
+        return [each if type(each) is str else checked_caption(each, name) for each in captions]

@@ -1,1 +1,0 @@
-"""Housekeep (Kant et al., 2022) on its real floor plans and episodes, without habitat."""

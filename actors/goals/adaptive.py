@@ -1,0 +1,142 @@
+"""The interface of a strategy that learns its goals from play, such as `discover`.
+
+Each actor has a goal source, which takes notes. One coordinator gathers the notes of all, may ask
+the LLM, and broadcasts what the sources are to go by. Checkpoints keep what it has learned.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from actors.envs.description import EnvDescription
+from actors.goals.explorer import Explorer
+from actors.goals.sources import GoalSource
+from actors.goals.spec import GoalSpec
+from llm_service.client import QueryClient
+from llm_service.queries import Exchange, Query
+from llm_service.settings import STRATEGY
+from llm_service.strategies.base import Strategy
+
+
+class AdaptiveGoals(GoalSource, ABC):
+    """An actor's side of an adaptive strategy."""
+
+    reads_states = True
+    has_news = False
+    """Whether it has met something that the coordinator has yet to hear of."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.width = self.spec.goals.max_goals
+
+    @abstractmethod
+    def take_notes(self) -> Any:
+        """Returns what the coordinator should know of the play since the last call."""
+
+    @abstractmethod
+    def receive(self, broadcast: Any) -> None:
+        """Takes the coordinator's latest `broadcast`, which may be the same as before."""
+
+    def is_new(self, caption: str) -> bool:
+        """Tells whether noting this transition's caption would be news."""
+        return False
+
+    def known_goals(self) -> Sequence[str]:
+        """Returns the goals that a trained agent can be given as orders, if it can list them."""
+        return ()
+
+
+class Coordinator(ABC):
+    """The side of an adaptive strategy that a run has only once."""
+
+    broadcast: Any = None
+    """What every actor's source is sent. Replace it with a new object when it changes."""
+    holds_actors = False
+    """Whether the actors should wait until `advance` has made more progress."""
+    is_finished = True
+    """Whether the run may end. Until it is true, `finish` is called again."""
+    fault: str | None = None
+    """A warning for the user, if the strategy cannot work."""
+
+    def __init__(self, spec: GoalSpec) -> None:
+        """`spec.llm` is None for the control without an LLM, and when nothing is to be learned."""
+        self.spec = spec
+        self.options: Any = STRATEGY.read_options(spec.goals.strategy, spec.goals.part_options)
+        """The options of its strategy."""
+
+    @cached_property
+    def llm(self) -> QueryClient:
+        """Asks the LLM through the cache: `answers(queries)` waits, unlike `poll(queries)`."""
+        assert self.spec.llm is not None, "this run has no LLM"
+        return QueryClient(self.spec.llm)
+
+    @abstractmethod
+    def add(self, notes: Any) -> None:
+        """Takes in one result of an actor's `take_notes`."""
+
+    @abstractmethod
+    def export(self) -> dict[str, Any]:
+        """Returns all that it has learned, as JSON."""
+
+    @abstractmethod
+    def restore(self, stored: Mapping[str, Any]) -> None:
+        """Takes over a result of `export`, and sets `broadcast` by it."""
+
+    def resume(self, stored: Mapping[str, Any]) -> None:
+        """Does as `restore`, in a run that is to learn more."""
+        self.restore(stored)
+
+    def advance(self, steps: int) -> None:  # noqa: B027
+        """Does a little work, after so many steps of all actors. It must not wait for long."""
+
+    def finish(self, steps: int) -> None:
+        """Does a little of the work that is left, when no more notes will come for now."""
+        self.advance(steps)
+
+    @classmethod
+    def describe(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Turns a result of `export` into what `ellm discoveries` shows."""
+        return {"questions": 0, "captions": []}
+
+    def rows(self) -> list[dict[str, Any]] | None:
+        """Returns a few of the `captions` of `describe`, for the live page."""
+        return None
+
+    def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
+        """Returns what the LLM said of those goals that it has not told of before."""
+        return {}
+
+    def explanation(self) -> str | None:
+        """Says why nothing pays, if it knows."""
+        return None
+
+
+class AdaptiveStrategy(Strategy):
+    """A strategy whose goals come from its `source` and `coordinator`, and not from `queries`."""
+
+    source: type[AdaptiveGoals]
+    coordinator: type[Coordinator]
+    explorer: type[Explorer] | None = None
+    most_for_one_action = 1.0
+    """The largest share of the exploration towards goals that any one action gets."""
+
+    def queries(self, caption: str) -> Sequence[Query]:
+        return ()
+
+    def check_environment(self, env: EnvDescription) -> None:
+        """Raises an `InputError` before a run, if something is wrong with the environment."""
+
+    def sample_query(self) -> Query | None:
+        """Returns a question like those that its coordinator asks, for `ellm doctor` to try."""
+        return None
+
+    @classmethod
+    def flag_actions(cls, env: EnvDescription) -> list[int | None]:
+        """Returns the action behind each of the flags that its source gives a goal."""
+        return list(env.caption_actions)
+
+    @staticmethod
+    def outline(text: str) -> str:
+        """Returns what a goal has in common with the others that `goals.deny` covers with it."""
+        return text

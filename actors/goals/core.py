@@ -1,0 +1,204 @@
+"""ELLM itself, for a batch of environments. It holds no policy, no learner and no Ray."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import compress
+
+import numpy as np
+
+from actors.envs.batched import EnvView, one_each
+from actors.goals.adaptive import AdaptiveGoals
+from actors.goals.choice import create_coordinator, flag_actions, source_class
+from actors.goals.episode import NOTHING, EpisodeGoals, Observer, Payment
+from actors.goals.filter import GoalFilter
+from actors.goals.methods import METHOD, Method, Step
+from actors.goals.rewards import GoalReward
+from actors.goals.spec import GoalSpec
+from llm_service.client import MEMO_LIMIT, WAIT_SECONDS
+from llm_service.queries import Goals
+from llm_service.settings import GoalSettings
+from reward_service.similarity import Match, NearestGoals
+
+
+class GoalCore:
+    """Suggests goals for states, and pays for transitions. It never steps an environment.
+
+    A step is `suggest`, `before_step`, the environments' own step, and `pay`.
+    """
+
+    def __init__(self, spec: GoalSpec, envs: EnvView) -> None:
+        self.envs = envs
+        self.episodes = [EpisodeGoals(index) for index in range(envs.count)]
+        self.observers: list[Observer] = []
+        self.on_news: Callable[[], None] | None = None
+        """It is called before a caption is paid for, if an adaptive source `has_news`."""
+        self.always_reads_states = False
+        """Whether each state is captioned, even if the goals do not depend on that."""
+        self._spec = spec
+        self._method = None if spec.task else METHOD.create(spec.method, spec.method_options, envs)
+        self.pays_for_goals = bool(self._method and self._method.goals)
+        self.source = source_class(spec)(envs, spec, self._method and self._method.options)
+        self.flag_actions = flag_actions(spec.goals, spec.description)
+        """The action behind each of the flags that describe a goal to a policy."""
+        if spec.catalogue and isinstance(self.source, AdaptiveGoals):
+            coordinator = create_coordinator(replace(spec, llm=None))
+            self.source.receive(coordinator and coordinator.broadcast)
+
+        filtered = spec.llm or self.pays_for_goals
+        self._wanted = GoalFilter(spec.goals if filtered else GoalSettings(), envs.aliases)
+        self._filters = bool(self._wanted)
+        once = spec.goals.novelty_filter and METHOD.load(spec.method).novelty_filter
+        self.reward = GoalReward(
+            spec.reward, spec.threshold, envs.achieved_together, novelty_filter=once
+        )
+        synonyms = envs.aliases if spec.merges_aliases else {}
+        self._nearest = NearestGoals(spec.similarity, synonyms) if spec.similarity else None
+        self._goal_flags: dict[str, np.ndarray] = {}
+        self.actions_for = lru_cache(maxsize=MEMO_LIMIT)(self._actions_for)
+
+    def suggest(self, indices: np.ndarray) -> list[EpisodeGoals]:
+        """Updates these environments' goals, and returns those that need not wait for the LLM."""
+        source, filters = self.source, self._filters
+        reads = source.reads_states or filters or self.always_reads_states
+        states = self.envs.captions_for_llm(indices) if reads else [""] * len(indices)
+        ready = []
+        found = source.suggest(indices, states)
+        for index, state, goals in zip(indices.tolist(), states, found, strict=True):
+            if goals is None:
+                continue
+            if filters:
+                goals = self._wanted.allowed(goals, state)
+            episode = self.episodes[index]
+            episode.state = state
+            if episode.stale or goals != episode.suggested:
+                episode.suggested, episode.stale = goals, False
+                episode.active = self.reward.left(episode, goals)
+            ready.append(episode)
+        return ready
+
+    def await_goals(self, indices: np.ndarray) -> list[EpisodeGoals]:
+        """Does as `suggest`, but waits until all of them have their goals."""
+        ready = self.suggest(indices)
+        while len(ready) < len(indices):
+            self.source.wait(WAIT_SECONDS)
+            ready = self.suggest(indices)
+        return ready
+
+    def goals_of(self, states: Sequence[str]) -> list[Goals]:
+        """Returns the goals for the captions of states that no environment need be in."""
+        nobody = -1 - np.arange(len(states))
+        found = self.source.suggest(nobody, states)
+        while None in found:
+            self.source.wait(WAIT_SECONDS)
+            found = self.source.suggest(nobody, states)
+        pairs = zip(found, states, strict=True)
+        return [self._wanted.allowed(goals, state) for goals, state in pairs]
+
+    def before_step(self, episodes: list[EpisodeGoals]) -> None:
+        """Shows the observers the environments that are about to step."""
+        for observer in self.observers:
+            observer.before_step(episodes)
+
+    def pay(
+        self,
+        episodes: list[EpisodeGoals],
+        actions: Sequence[int | None],
+        captions: list[str],
+        ended: Sequence[bool],
+    ) -> list[Payment]:
+        """Pays for each transition's caption, by the goals as they stood before the step."""
+        payments = [NOTHING] * len(episodes)
+        if self.pays_for_goals and any(captions):
+            rows = list(compress(range(len(captions)), captions))
+            for row in rows:
+                self.source.note(episodes[row], actions[row], captions[row])
+            self.prepare([episodes[row] for row in rows], [captions[row] for row in rows])
+            for row in rows:
+                payments[row] = self.price(episodes[row], captions[row])
+                if payments[row].achieved:
+                    self.source.note_payment(captions[row])
+        if self._method and type(self._method).reward is not Method.reward:
+            payments = self._repaid(self._method, episodes, actions, captions, payments, ended)
+        for observer in self.observers:
+            observer.after_step(episodes, captions, payments)
+        return payments
+
+    def prepare(self, episodes: list[EpisodeGoals], captions: list[str]) -> None:
+        """Gets at once all that pricing these captions will need of the services."""
+        if isinstance(self.source, AdaptiveGoals):
+            if self.source.has_news and self.on_news:
+                self.on_news()
+        elif self._nearest and len(episodes) > 1:
+            goals = (episode.suggested for episode in episodes)
+            self._nearest.prepare(zip(captions, goals, strict=True))
+
+    def price(self, episode: EpisodeGoals, caption: str) -> Payment:
+        """Returns what a caption is paid, less any penalty, and marks the goal it achieves."""
+        penalty = self._spec.reward.penalty
+        # A denied deed must not be paid for under a goal in other words.
+        denied = self._filters and self._wanted.denies(caption)
+        appraisal = self.source.appraise(caption, self.reward.spent(episode))
+        payment, cost = NOTHING, 0.0
+        if appraisal is not None:
+            goals, cost = (appraisal.goal,), appraisal.cost
+            if appraisal.goal and not denied:
+                allowed = self._wanted.allowed(goals, episode.state) if self._filters else goals
+                payment = self.reward.pay(episode, caption, allowed, _the_only_goal)
+        elif denied:
+            cost = 1
+        elif self._nearest:
+            payment = self.reward.pay(episode, caption, episode.suggested, self._nearest)
+            if penalty:
+                cost = self._nearest(caption, episode.suggested).score <= self._spec.threshold
+        if penalty and cost:
+            return Payment(payment.reward - penalty * cost, *payment[1:])
+        return payment
+
+    def end_episodes(self, indices: Iterable[int]) -> None:
+        """Counts these environments' episodes, which have run their course, towards rarity."""
+        for index in indices:
+            self.reward.rarity.add(self.episodes[index].times)
+
+    def start_episodes(self, indices: Iterable[int]) -> None:
+        """Forgets what these environments have achieved."""
+        for index in indices:
+            self.episodes[index] = EpisodeGoals(index)
+
+    def flags(self, goals: Sequence[str]) -> np.ndarray:
+        """Returns, as `[goals, flag_actions]`, the flags that describe each goal to a policy."""
+        known, width = self._goal_flags, len(self.flag_actions)
+        if len(known) > MEMO_LIMIT:
+            known.clear()
+        new = [goal for goal in dict.fromkeys(goals) if goal not in known]
+        if new:
+            found = self.source.flags(new)
+            padded = np.pad(found, [(0, 0), (0, width - found.shape[1])])
+            known.update(zip(new, padded, strict=True))
+        return np.array([known[goal] for goal in goals], bool).reshape(len(goals), width)
+
+    def _actions_for(self, goals: Goals) -> tuple[int, ...]:
+        """Returns the actions that could achieve one of the goals, counted from 0."""
+        flagged = compress(self.flag_actions, np.any(self.flags(goals), axis=0))
+        return tuple(sorted({action for action in flagged if action is not None}))
+
+    @staticmethod
+    def _repaid(
+        method: Method,
+        episodes: list[EpisodeGoals],
+        actions: Sequence[int | None],
+        captions: list[str],
+        payments: list[Payment],
+        ended: Sequence[bool],
+    ) -> list[Payment]:
+        """Gives the payments the rewards that a method of the user's makes of them."""
+        indices = np.array([each.index for each in episodes], int)
+        paid = np.array([each.reward for each in payments], np.float32)
+        step = Step(indices, np.array(actions), captions, paid, np.array(ended, bool))
+        rewards = one_each(method.reward(step), indices, "reward").tolist()
+        return [each._replace(reward=new) for each, new in zip(payments, rewards, strict=True)]
+
+
+def _the_only_goal(caption: str, goals: Goals) -> Match:
+    """Stands in for the matcher, where the source has said which goal a caption achieves."""
+    return Match(goals[0], 1.0) if goals else Match()

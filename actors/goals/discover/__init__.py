@@ -1,0 +1,1 @@
+"""`goals.strategy=discover`: the LLM grades the captions that occur in play."""

@@ -1,0 +1,91 @@
+"""The methods: ELLM and its baselines. To add one, write its class and list it at the bottom."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.envs.batched import EnvView
+from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
+from ellm_common.parts import Part, PartKind
+
+
+class Step(NamedTuple):
+    """What a method pays for, with a row for each environment that has just stepped."""
+
+    indices: np.ndarray
+    actions: np.ndarray
+    captions: list[str]
+    goal_rewards: np.ndarray
+    """What the goals pay, by the `reward` settings."""
+    ended: np.ndarray
+    """Whether the step was the last of its episode."""
+
+
+class Method(Part):
+    """What `method` names: what an agent is paid for in pretraining. By itself, it is ELLM."""
+
+    goals: type[GoalSource] | None = LLMGoals
+    """Where its goals come from, if it has any."""
+    bonus: str | None = None
+    """An exploration bonus of its own, as `bonus.name` would name it."""
+    novelty_filter = True
+    """Whether a goal pays once per episode, as long as `goals.novelty_filter` agrees."""
+    pays_attempts = False
+    """Whether choosing an action counts as doing it."""
+    learns = True
+
+    def __init__(self, envs: EnvView) -> None:
+        """Each actor has an instance, so it may keep something for each of `envs`."""
+        self.envs = envs
+
+    def reward(self, step: Step) -> np.ndarray:
+        return step.goal_rewards
+
+
+class Oracle(Method):
+    goals = OracleGoals
+
+
+class Everything(Method):
+    """The control: ELLM without the LLM."""
+
+    goals = AllDeeds
+
+
+class Novelty(Everything):
+    pays_attempts = True
+
+
+class Uniform(Novelty):
+    novelty_filter = False
+
+
+class RND(Method):
+    goals, bonus = None, "rnd"
+
+
+class NovelD(Method):
+    goals, bonus = None, "noveld"
+
+
+class APT(Method):
+    goals, bonus = None, "apt"
+
+
+class Game(Method):
+    """The control for `reward.game_weight`: the game's reward, and nothing else."""
+
+    goals = None
+
+
+class Random(Method):
+    goals, learns = None, False
+
+
+_BASELINES = (Oracle, Everything, Novelty, Uniform, RND, NovelD, APT, Game, Random)
+METHOD = PartKind(
+    "method",
+    "method_options",
+    "actors.goals.methods:Method",
+    {"ellm": Method} | {each.__name__.lower(): each for each in _BASELINES},
+)

@@ -1,0 +1,96 @@
+"""`ellm export`: an agent's Q-network as an ONNX file that describes its own inputs."""
+
+import json
+import logging
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from ellm.agent.agent import Agent
+from ellm.store.outputs import OutputFile
+from ellm_common.errors import RunError, first_line
+from learner.dqn.network import NetworkSpec
+
+FORMAT_VERSION = 1
+_MEANINGS = {
+    "observations": "What the policy sees; for grey pixels, the last four frames, oldest first",
+    "matches": "The sum of the current goals' `matches` vectors, clipped at 1",
+    "orders": "Zeros or, to follow goals as orders, the same as `matches`",
+    "goals": "The sum of the current goals' `goals` vectors",
+    "caption": "The state caption's unit embedding, by the run's reward.encoder",
+}
+
+
+class _Positional(nn.Module):
+    def __init__(self, network: nn.Module, names: list[str]) -> None:
+        super().__init__()
+        self.network, self._names = network, names
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.network(dict(zip(self._names, inputs, strict=True)))
+
+
+def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
+    [player] = agent.players(1)
+    vectors: dict[str, dict[str, list[float]]] = {}
+    with agent.make_world() as world:
+        state = world.reset(seed=0)
+        for orders in [*([goal] for goal in agent.known_goals), []]:
+            player.reset()
+            player.see(*state)
+            player.choose(orders, 0)
+            inputs = player.inputs()
+            own: dict[str, list[float]] = {
+                name: inputs[name][0].tolist() for name in ("matches", "goals") if name in inputs
+            }
+            vectors |= dict.fromkeys(orders if own else (), own)
+    if not agent.settings.active_policy.state_caption:  # a bonus may have wanted it
+        inputs.pop("caption", None)
+    first = agent.spec.description.first_action
+    # The weights are float32 either way, and ONNX Runtime has no bfloat16 convolution.
+    spec = replace(NetworkSpec(**agent.policy.arguments), cnn_dtype="float32")
+    network = spec.build()
+    network.load_state_dict(agent.policy.state_dict())
+    description = {
+        "version": FORMAT_VERSION,
+        "environment": agent.settings.env.name,
+        "steps": agent.steps,
+        "inputs": {
+            name: {"shape": ["batch", *each.shape[1:]], "dtype": each.numpy().dtype.name}
+            | {"meaning": _MEANINGS[name]}
+            for name, each in inputs.items()
+        },
+        "output": "q_values: the value of each of the metadata's `actions`; take the largest",
+        "actions": list(range(first, first + spec.action_count)),
+        "action_names": agent.action_names,
+        "goal_vectors": vectors,
+        "prerequisites": {goal: agent.steps_before(goal) for goal in vectors},
+    }
+    program = _traced(_Positional(network, list(inputs)).eval().requires_grad_(False), inputs)
+    program.model.metadata_props["ellm"] = json.dumps(description)
+    with out.draft() as draft:
+        draft.write_bytes(program.model_proto.SerializeToString())
+    return description
+
+
+@torch.no_grad()
+def _traced(module: nn.Module, inputs: dict[str, torch.Tensor]) -> Any:
+    examples = tuple(torch.cat([each, each]) for each in inputs.values())
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.onnx.export(
+                module,
+                examples,
+                input_names=list(inputs),
+                output_names=["q_values"],
+                dynamic_shapes=(tuple({0: "batch"} for _ in examples),),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise RunError(
+            f"the network has no ONNX form: {first_line(error.__cause__ or error)}"
+        ) from error

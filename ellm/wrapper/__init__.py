@@ -1,0 +1,1 @@
+"""`ellm.wrap`: ELLM as the reward of an environment, for any learner."""

@@ -1,0 +1,203 @@
+"""The core at work for one wrapper, whatever kind of env that wraps."""
+
+import os
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from actors.envs.adapter import as_rgb
+from actors.envs.batched import NO_PICTURE
+from actors.envs.episodes import Episode
+from actors.envs.held import HeldStates, describe_captioned
+from actors.envs.states import State
+from actors.goals.adaptive import AdaptiveGoals
+from actors.goals.core import GoalCore
+from actors.goals.episode import EpisodeGoals, Payment
+from actors.goals.spec import GoalSpec
+from actors.observers.recorder import Recorder
+from ellm.config.parts import blamed_on
+from ellm.run.fit import check_goals_fit
+from ellm.run.models import Models, definitions, goal_fields
+from ellm.wrapper.link import Link, NoCache
+from ellm.wrapper.messages import Request, Update
+from ellm.wrapper.setup import Setup
+from llm_service.client import LLMAccess
+
+UPDATE_STEPS = 512
+"""A wrapper tells the hub of its play after so many steps."""
+UPDATE_SECONDS = 1.0
+"""With a live page, it does after so long too."""
+URGENT_UPDATES = 256
+"""So many times, it waits for the verdict on a new caption. Later ones are graded in batches."""
+
+
+class Rewards:
+    """An episode is `start`, `suggest`, and then `pay` and `suggest` for each step."""
+
+    def __init__(
+        self, setup: Setup, action_space: Any, count: int, render: Callable[[], Any] | None
+    ) -> None:
+        """`render` gives a picture of the first env, for the live page."""
+        self.setup, settings, saved = setup, setup.settings, setup.saved
+        self._game_weight = settings.reward.game_weight
+        with blamed_on("environment"):
+            description = describe_captioned(setup.environment, action_space)
+        self._first_action = description.first_action if description.action_count else None
+        if saved is None:
+            check_goals_fit(settings, description)
+        elif saved.action_count != description.action_count:
+            self._first_action = None  # what it learned of actions is of another env
+            description = replace(description, action_count=saved.action_count)
+
+        names = tuple(getattr(each, "__qualname__", "") for each in setup.captioners.values())
+        learned = saved.learned if saved else None
+        request = Request(definitions(settings), settings, description, names, learned, setup.out)
+        self.link = Link(request)
+        self._leave = weakref.finalize(self, _leave, self.link, os.getpid())
+        access = LLMAccess(settings.goals, setup.templates, NoCache(), self.link, settings.llm, 0)
+        fields = goal_fields(settings, Models(access, self.link), description)
+        self.envs = _WatchedStates(setup.environment, description, count)
+        self.envs.render = render
+        catalogue = learned.catalogue if learned else None
+        self.core = GoalCore(GoalSpec(**fields, catalogue=catalogue), self.envs)
+        if saved:
+            self.core.reward.rarity.freeze_at(saved.rarity.model_dump())
+
+        self._recorder = Recorder(self.core, settings.threshold, settings.output.trace_every)
+        self._watched = setup.out is not None
+        if self._watched:
+            self.core.observers += self._recorder.observers
+        elif self.core.pays_for_goals:
+            self.core.observers.append(self._recorder.silence)
+        self._urgent_left = 0 if saved else URGENT_UPDATES
+        self.core.always_reads_states = True
+        self.core.on_news = self._await_verdicts
+        self._lengths, self._returns = [0] * count, [0.0] * count
+        self._steps, self._updated_at = 0, 0.0
+        self._paid: list[float] = []
+        self._ended: list[Episode] = []
+        self.update()  # to start from what the program's other wrappers have learned
+
+    def start(self, indices: Sequence[int], states: Sequence[State]) -> None:
+        """Begins an episode in each of these envs."""
+        self.core.start_episodes(indices)
+        for index, state in zip(indices, states, strict=True):
+            self.envs.states[index] = state
+            self._lengths[index], self._returns[index] = 0, 0.0
+
+    def suggest(self, indices: np.ndarray) -> list[EpisodeGoals]:
+        """Returns the goals of these envs' latest states, waiting for the LLM if need be."""
+        return self.core.await_goals(indices)
+
+    def suggested_actions(self, episode: EpisodeGoals) -> list[int]:
+        """Returns the env's own actions that could achieve one of an episode's goals just now."""
+        first = self._first_action
+        if first is None or not episode.active:
+            return []
+        actions = self.core.actions_for(self.core.source.aims(episode))
+        return [first + action for action in actions] if first else list(actions)
+
+    def info(
+        self, episode: EpisodeGoals, caption: str, payment: Payment, game_reward: float
+    ) -> dict[str, Any]:
+        """Returns `info["ellm"]`, for a transition and the episode's goals after it."""
+        return {
+            "caption": caption,
+            "achieved": payment.achieved,
+            "intrinsic": payment.reward,
+            "game_reward": game_reward,
+            "state_caption": episode.state,
+            "goals": list(episode.active),
+            "actions": self.suggested_actions(episode),
+        }
+
+    def total(self, intrinsic: Any, game_reward: Any) -> Any:
+        """Returns the reward that the learner gets, for one step or for arrays of them."""
+        return intrinsic + self._game_weight * game_reward if self._game_weight else intrinsic
+
+    def pay(
+        self,
+        episodes: list[EpisodeGoals],
+        actions: Sequence[Any],
+        states: Sequence[State],
+        game_rewards: Sequence[float],
+        ended: Sequence[bool],
+    ) -> tuple[list[str], list[Payment]]:
+        """Takes in a step of these episodes. Returns each transition's caption, and its payment."""
+        advance, lengths, returns = self.envs.advance, self._lengths, self._returns
+        captions = []
+        for episode, action, state, reward in zip(
+            episodes, actions, states, game_rewards, strict=True
+        ):
+            index = episode.index
+            captions.append(advance(index, action, state))
+            lengths[index] += 1
+            returns[index] += reward
+        payments = self.core.pay(episodes, self._numbered(actions), captions, ended)
+        if any(captions):
+            self._paid += [payment.reward for payment in payments if payment.reward]
+        if any(ended):
+            self._end([each.index for each, over in zip(episodes, ended, strict=True) if over])
+        self._steps += len(episodes)
+        if self._steps >= UPDATE_STEPS or (self._watched and self._page_is_stale()):
+            self.update()
+        return captions, payments
+
+    def update(self, *, urgent: bool = False) -> None:
+        """Tells the hub of the latest steps, and takes its coordinator's latest broadcast."""
+        update = Update(self._steps, self._paid, self._ended, self._recorder.take(), urgent)
+        self._steps, self._paid, self._ended = 0, [], []
+        broadcast = self.link.update(update).broadcast
+        if broadcast is not None and isinstance(self.core.source, AdaptiveGoals):
+            self.core.source.receive(broadcast)
+        if self._watched and self._page_is_stale():
+            self._updated_at, self._recorder.snapshots.wanted = time.monotonic(), True
+
+    def close(self) -> None:
+        if self._leave.alive:
+            try:
+                self.update()
+            finally:
+                self._leave()
+
+    def _page_is_stale(self) -> bool:
+        return time.monotonic() > self._updated_at + UPDATE_SECONDS
+
+    def _numbered(self, actions: Sequence[Any]) -> Sequence[int | None]:
+        """Returns the actions as the core counts them: from 0, or None unless `Discrete`."""
+        first = self._first_action
+        if first is None:
+            return [None] * len(actions)
+        return [action - first for action in actions] if first else actions
+
+    def _await_verdicts(self) -> None:
+        if self._urgent_left:
+            self._urgent_left -= 1
+            self.update(urgent=True)
+
+    def _end(self, indices: list[int]) -> None:
+        self.core.end_episodes(indices)
+        for index in indices:
+            record = {"length": self._lengths[index], "reward": self._returns[index]}
+            if self._watched:
+                success = self.setup.environment.judge_success(self.envs.states[index])
+                record |= {} if success is None else {"success": float(success)}
+            self._ended.append(record)
+
+
+class _WatchedStates(HeldStates):
+    render: Callable[[], Any] | None = None
+
+    def picture(self, index: int) -> np.ndarray:
+        frame = self.render() if self.render else None
+        return NO_PICTURE if frame is None else as_rgb(frame)
+
+
+def _leave(link: Link, owner: int) -> None:
+    """A forked process has a copy of each wrapper, which is not its own to close."""
+    if os.getpid() == owner:
+        link.close()

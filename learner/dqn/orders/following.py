@@ -1,0 +1,59 @@
+"""Keeps a trained agent to a user's orders: it does first what they need, and little else."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from actors.goals.core import GoalCore
+from actors.policy.conditioning import NetworkInput
+from actors.policy.epsilon_greedy import QFunction
+from actors.policy.stuck import LoopBreaker
+from learner.dqn.orders.prerequisites import Prerequisites
+
+DETOUR_SHARE = 0.8
+"""An action keeps this share of its value if it is for a goal that the order does not need."""
+
+
+class OrderFollower:
+    """It serves one episode of one environment."""
+
+    def __init__(self, core: GoalCore, policy: QFunction, prerequisites: Prerequisites) -> None:
+        self._core, self._policy, self._prerequisites = core, policy, prerequisites
+        self._done: set[int] = set()
+        """The flags of the episode's deeds."""
+        self.q_function = LoopBreaker(self._without_detours)
+
+    def note(self, deed: str) -> None:
+        """Hears of something that the episode has done."""
+        flag = self._core.source.flag_of(deed)
+        if flag is not None:
+            self._done.add(flag)
+
+    def inputs(self, orders: Sequence[str]) -> dict[str, np.ndarray]:
+        """Returns the orders' flags. One whose prerequisites are not done gives way to those."""
+        flags = np.zeros((1, len(self._core.flag_actions)), bool)
+        for deed in np.flatnonzero(self._core.flags(orders).any(0)).tolist():
+            flags[0, self._prerequisites.next_steps(deed, self._done)] = True
+        return {"orders": flags}
+
+    def _without_detours(self, inputs: NetworkInput) -> torch.Tensor:
+        """Lowers the values of other deeds, so that it does one only where that clearly helps."""
+        learned, actions = self._prerequisites, self._core.flag_actions
+        ordered = np.flatnonzero(inputs["orders"].numpy()).tolist()
+        needed = {actions[each] for deed in ordered for each in (deed, *learned.of(deed))}
+        others = {actions[each] for each in learned.deeds} - needed
+        detours = [each for each in others if each is not None]
+        values = self._policy(inputs).clone()
+        values[0, detours] -= values[0, detours].abs() * (1 - DETOUR_SHARE)
+        return values
+
+
+def steps_before(
+    goal: str, known: Sequence[str], core: GoalCore, prerequisites: Prerequisites
+) -> list[str]:
+    """Returns those of the known goals that the agent has learned to achieve first, in order."""
+    own_flags, known_flags = core.flags([goal])[0], core.flags(known)
+    needed = (e for deed in np.flatnonzero(own_flags).tolist() for e in prerequisites.of(deed))
+    names = (known[at] for flag in needed for at in np.flatnonzero(known_flags[:, flag])[:1])
+    return list(dict.fromkeys(names))
