@@ -4,11 +4,11 @@ from ellm_common.errors import RunError
 
 
 class LLMError(RunError):
-    """Asking again may help."""
+    """The LLM failed to answer, and asking again may help."""
 
 
 class LLMRefusedError(LLMError):
-    """Asking again would get the same refusal."""
+    """The LLM refused, and asking again would get the same refusal."""
 
 
 class UnreadableError(LLMError):

@@ -30,7 +30,10 @@ _CHATTER = re.compile(
 
 
 class Reply(NamedTuple):
+    """The text that a model wrote for a `Completion`."""
+
     text: str
+    """What follows the prompt, without the stop string."""
     cut_off: bool = False
     """Whether the token limit ended it, perhaps in the middle of a goal."""
 

@@ -29,13 +29,16 @@ class Choice:
     prefix: str
     """The start of the prompt, shared with other queries: backends compute it once."""
     question: str
+    """The rest of the prompt."""
     continuations: tuple[str, ...]
+    """The texts to score after the prompt."""
     goals: Goals
-    """What each continuation stands for: a goal, a part of one, or `NO_GOAL`."""
+    """The goal, or part of one, that each continuation stands for; "" for none."""
     min_probability: float = 0.5
+    """The share of probability with which a runner-up is a goal too."""
 
     undecided: ClassVar[Goals] = ()
-    """What stands in for a reply that cannot be understood."""
+    """The answer that stands in for a reply that cannot be understood."""
 
     def __post_init__(self) -> None:
         for name in ("continuations", "goals"):  # a list would not hash
@@ -43,14 +46,16 @@ class Choice:
 
     @property
     def texts(self) -> list[str]:
-        """The prompt with each continuation."""
+        """The whole prompt, followed by each continuation in turn."""
         return [self.prefix + self.question + each for each in self.continuations]
 
     def read(self, log_probabilities: Sequence[float]) -> Goals:
-        """The likeliest goal, then every other whose share reaches `min_probability`.
+        """Returns the likeliest goal, then any other whose share reaches `min_probability`.
 
-        `NO_GOAL` needs a majority to win, since a model that is torn between verbs still wants
-        something done. Short of that, it does not count.
+        A goal of "" stands for none, and wins only with a majority.
+
+        Args:
+            log_probabilities: The score of each continuation.
         """
         log_probabilities = _finite(log_probabilities)
         top = max(log_probabilities)
@@ -65,7 +70,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class YesNo(Choice):
-    """Its answer is log P(Yes) - log P(No), so that a calibration can change without the LLM."""
+    """A yes/no question. Its answer is a `margin` and no goal, so the strategy must read it."""
 
     continuations: tuple[str, ...] = (" Yes", " No")
     goals: Goals = ("Yes", "No")
@@ -73,10 +78,19 @@ class YesNo(Choice):
     undecided: ClassVar[Goals] = ("nan",)
 
     def margin(self, answers: "Answers") -> float:
-        """Above 0 if the model finds yes likelier than no, and NaN if its reply was neither."""
+        """Returns log P(Yes) - log P(No), or NaN if the reply was neither.
+
+        Args:
+            answers: The LLM's answers, by query.
+        """
         return float(answers[self][0])
 
     def read(self, log_probabilities: Sequence[float]) -> Goals:
+        """Returns the margin as text, which is how the cache keeps it.
+
+        Args:
+            log_probabilities: The scores of Yes and of No.
+        """
         yes, no = _finite(log_probabilities)
         return (repr(float(yes - no)),)
 
@@ -93,24 +107,41 @@ class Completion:
     """A prompt, answered by free-form text that ends at `stop`."""
 
     prefix: str
+    """The start of the prompt, shared with other queries."""
     question: str
+    """The rest of the prompt. It may end in the first bullet."""
     temperature: float = 0.0
+    """The sampling temperature."""
     max_tokens: int = 200
+    """The most tokens in a reply."""
     stop: str = "\n\n"
+    """The text that ends a reply: by default, a blank line."""
 
     undecided: ClassVar[Goals] = ()
+    """The answer that stands in for a reply that cannot be understood."""
 
     @property
     def seed(self) -> int:
-        """Depends on the prompt alone, so a reply does not depend on the rest of its batch."""
+        """The sampling seed, which depends on the prompt alone and not on its batch."""
         return int.from_bytes(hashlib.sha256((self.prefix + self.question).encode()).digest()[:4])
 
     def read(self, reply: Reply | str) -> Goals:
+        """Returns a reply's goals in lower case, dropping those of over 8 words.
+
+        They are its bulleted or numbered lines, or else its entries between commas.
+
+        Args:
+            reply: What the model wrote.
+        """
         reply = Reply(reply) if isinstance(reply, str) else reply
         return parse_goals(reply, opening=(self.prefix + self.question).rpartition("\n")[2])
 
     def understand(self, reply: Reply | str) -> Goals | UnreadableError:
-        """As `read`, but it tells a reply that names no goal from one that makes no sense."""
+        """Returns what `read` does, or an error if the reply makes no sense.
+
+        Args:
+            reply: What the model wrote.
+        """
         text = reply if isinstance(reply, str) else reply.text
         if (goals := self.read(reply)) or is_answer(text, one_line=self.stop == "\n"):
             return goals

@@ -21,7 +21,7 @@ SHORTLISTED = 0.4
 
 
 class Matcher(Part, ABC):
-    """What `reward.matcher` names. A run has one, in the reward actor."""
+    """Scores how well captions match goals, for `reward.matcher`. A run has one."""
 
     def __init__(self, embed: Embed) -> None:
         self.embed = embed
@@ -29,7 +29,12 @@ class Matcher(Part, ABC):
 
     @abstractmethod
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
-        """As `[captions, goals]`. A pair is paid its score if that exceeds `reward.threshold`."""
+        """Returns finite scores as `[captions, goals]`, to compare with `reward.threshold`.
+
+        Args:
+            captions: The transition captions.
+            goals: The goals to compare them with.
+        """
 
 
 class Cosine(Matcher):

@@ -35,13 +35,15 @@ class _Transitions(NamedTuple):
     captions: list[str]
     """What each agent did, or "" if it did nothing of note."""
     terminated: np.ndarray
+    """Whether each episode has reached a terminal state."""
     truncated: np.ndarray
+    """Whether each episode was cut off by a time limit."""
     rewards: np.ndarray | None
-    """The environment's own, or a downstream task's."""
+    """The environment's own rewards or a task's; None unless the batch was made with `pays`."""
 
 
 class Transitions(_Transitions):
-    """What a step reveals. The game's reward is part of it only if the run asks for that."""
+    """The result of a batched step: captions, end flags and, if asked for, rewards."""
 
     def __new__(cls, captions: Any, terminated: Any, truncated: Any, rewards: Any = None) -> Self:
         flags = np.asarray(terminated, bool), np.asarray(truncated, bool)  # 0 and 1 would index
@@ -85,32 +87,50 @@ class EnvView:
     """What can be read of many environments. Each method works on those listed in `indices`."""
 
     count: int
+    """The number of environments."""
     observation_space: MultiDiscrete | Box
-    """Symbols of one byte each, a vector of float32, `frame_space()` or `colour_space()`."""
+    """`MultiDiscrete` bytes, a flat float32 `Box`, or a uint8 `Box` of 84x84 or 64x64x3."""
     action_count: int
+    """The number of actions."""
     deeds: Sequence[str] = ()
     """Every transition caption, if they can be listed."""
     caption_actions: Sequence[int | None] = ()
-    """For each of those, the action that can earn it, if any."""
+    """The action that can earn each of `deeds`, or None."""
     hidden_symbols: Sequence[int] = ()
-    """Symbols that would let an agent with a goal pointer learn routes by heart instead."""
+    """Symbols hidden from an agent with a goal pointer, lest it learn routes by heart."""
     aliases: Mapping[str, str] = MappingProxyType({})
-    """Goals that are another by a second name."""
+    """Maps a goal's second name to its first."""
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
-        """Returns what the policy sees of each."""
+        """Returns an array with one observation for each environment.
+
+        Args:
+            indices: The environments to observe.
+        """
         raise NotImplementedError
 
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
-        """Returns the caption of each one's state."""
+        """Returns the caption of each environment's state.
+
+        Args:
+            indices: The environments to caption.
+        """
         raise NotImplementedError
 
     def succeeded(self, indices: np.ndarray) -> np.ndarray:
-        """Says whether each latest step did what its caption says, if attempts get captions too."""
+        """Tells whether each latest step did what its caption says, or only tried to.
+
+        Args:
+            indices: The environments that just stepped.
+        """
         return np.ones(len(indices), bool)
 
     def picture(self, index: int) -> np.ndarray:
-        """RGB bytes, for people to watch. `NO_PICTURE` if it does not render."""
+        """Returns an RGB image for the live page, videos and learned captioners.
+
+        Args:
+            index: The environment to draw.
+        """
         return NO_PICTURE
 
     @property
@@ -120,47 +140,78 @@ class EnvView:
 
     @property
     def achieved_together(self) -> Mapping[str, Sequence[str]]:
-        """For a goal, the others that the novelty filter drops with it."""
+        """Maps a goal to the others that count as achieved with it."""
         pairs = self.aliases.items()
         return {alias: [goal] for alias, goal in pairs} | {goal: [alias] for alias, goal in pairs}
 
     def captions_for_policy(self, indices: np.ndarray) -> list[str]:
+        """Returns the state captions that the policy sees: by default, the LLM's.
+
+        Args:
+            indices: The environments to caption.
+        """
         return self.captions_for_llm(indices)
 
     def point_out(self, indices: np.ndarray, observations: np.ndarray, wanted: np.ndarray) -> None:
-        """Writes into the observations the way to the nearest of the `wanted` of `deeds`."""
+        """Writes the way to the nearest wanted deed into the observations.
+
+        Args:
+            indices: The environments observed.
+            observations: Their observations, changed in place.
+            wanted: A flag per environment and deed.
+        """
         raise NotImplementedError
 
     def subgoals(self, indices: np.ndarray) -> np.ndarray:
-        """In a downstream task, which of `deeds` name the next step towards it."""
+        """Flags the `deeds` that are each environment's next step in a downstream task.
+
+        Args:
+            indices: The environments to look at.
+        """
         return np.zeros((len(indices), len(self.deeds)), bool)
 
     def oracle(self, indices: np.ndarray) -> np.ndarray:
-        """Which of `deeds` are right just now, by ground truth. For the baseline only."""
+        """Flags the `deeds` that are right by ground truth, for `method=oracle`.
+
+        Args:
+            indices: The environments to look at.
+        """
         raise UserCodeError("this environment has no oracle")
 
 
 class BatchedEnv(EnvView, ABC):
-    """Many environments as arrays. Each method works on those listed in `indices`."""
+    """A batch of environments that steps as arrays, for speed. None resets itself."""
 
     lockstep = False
-    """Whether all that are `available` must step together."""
+    """Whether all `available` environments must step together."""
     first_action = 0
     """The environment's own number for the first of its actions."""
     follows_gymnasium = False
-    """Whether the `Environment`'s Gymnasium env and captioners tell all that these envs do."""
+    """Whether these behave exactly as the `Environment`'s Gymnasium env and captioners do."""
     achievement_goals: Mapping[str, Sequence[str]] = MappingProxyType({})
-    """For each achievement, the goals that name it. For reports only."""
+    """The goals that name each achievement, for reports."""
     rewordings: Mapping[str, Sequence[str]] = MappingProxyType({})
-    """For some goals, the same in other words. For trying out a threshold only."""
+    """Paraphrases of some goals, for trying out a threshold."""
     covering_captions: Sequence[str] = ()
     """Some state captions that, between them, raise every factored or closed question."""
 
     @abstractmethod
-    def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None: ...
+    def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
+        """Starts new episodes.
+
+        Args:
+            indices: The environments to reset.
+            seeds: A 64-bit seed for each.
+        """
 
     @abstractmethod
-    def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions: ...
+    def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
+        """Takes one action in each environment, and returns the `Transitions`.
+
+        Args:
+            indices: The environments to step.
+            actions: An action for each, counted from 0.
+        """
 
     @abstractmethod
     def observe(self, indices: np.ndarray) -> np.ndarray: ...
@@ -169,33 +220,63 @@ class BatchedEnv(EnvView, ABC):
     def captions_for_llm(self, indices: np.ndarray) -> list[str]: ...
 
     @abstractmethod
-    def episodes(self, indices: np.ndarray) -> list[Episode]: ...
+    def episodes(self, indices: np.ndarray) -> list[Episode]:
+        """Returns a dict for each episode that has just ended, for reports only.
+
+        It has a `length`, and may have a `reward`, a `success` from 0 to 1, and `achievement_NAME`
+        counts.
+
+        Args:
+            indices: The environments whose episodes ended.
+        """
 
     def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
-        """RGB frames for a learned captioner: with that side, if they can be drawn at any."""
+        """Returns RGB frames for a learned captioner.
+
+        Args:
+            indices: The environments to draw.
+            size: The preferred side, in pixels.
+        """
         return np.stack([self.picture(index) for index in indices])
 
     def available(self, indices: np.ndarray) -> np.ndarray:
-        """Those of `indices` that have a state to act on. It is called before every step."""
+        """Returns the environments that can act now. It is called before every step.
+
+        Args:
+            indices: The environments to choose from.
+        """
         return indices
 
     def statistics(self) -> Any:
         """Returns, as JSON, what the envs have learned of their observations, such as a mean."""
 
     def restore_statistics(self, statistics: Any, *, frozen: bool) -> None:
-        """Takes over an earlier result of `statistics`. If `frozen`, it no longer changes."""
+        """Restores an earlier result of `statistics`.
+
+        Args:
+            statistics: What `statistics` returned.
+            frozen: Whether to stop updating them.
+        """
 
     def close(self) -> None:
-        """Frees what the worlds hold. Their description stays readable."""
+        """Frees what the environments hold."""
 
     def check_observation(self, index: int) -> bool:
-        """For `ellm check`: whether it is within its space. It raises if it cannot be used."""
+        """Tells `ellm check` whether an observation is within its space; raises if it is unusable.
+
+        Args:
+            index: The environment to observe.
+        """
         observation = self.observe(np.array([index]))[0]
         check_usable(self.observation_space, observation)
         return observation in self.observation_space
 
     def verdicts(self, indices: np.ndarray) -> np.ndarray:
-        """A `Verdict` on each of `deeds`. For reports only."""
+        """Returns the game's verdict on each of `deeds` as a goal, for reports.
+
+        Args:
+            indices: The environments to judge in.
+        """
         raise UserCodeError("this environment has no rules to judge goals by")
 
 

@@ -29,17 +29,17 @@ class Environment(Part):
     description: str = ""
     """One sentence on what the agent is doing there: all that `goals.strategy=discover` needs."""
     action_names: Sequence[str] = ()
-    """Optional: a few words for each action, in order."""
+    """A few words for each action, in order, which help the LLM imagine goals."""
     deeds: Mapping[str, int | None] = MappingProxyType({})
-    """Every transition caption, if they can be listed, and the action that earns it, if one."""
+    """Maps every transition caption, if they can be listed, to its action or to None."""
     aliases: Mapping[str, str] = MappingProxyType({})
-    """Deeds that are another by a second name. The two count as one goal."""
+    """Maps a deed's second name to its first. The two count as one goal."""
     prompts: Mapping[str, str] = MappingProxyType({})
     """Prompt templates by name. `goals.strategy=open` needs `open`."""
     vocabulary: Vocabulary | None = None
-    """For `goals.strategy=factored`."""
+    """The words from which `goals.strategy=factored` builds its questions."""
     grid_view: GridView | None = None
-    """For `learner.grid`: how its symbols show the cells round the agent."""
+    """How the symbols show the cells round the agent, for `learner.grid`."""
     max_steps: int = 10_000
     """Where an episode is cut off, if the env has not ended it."""
     tasks: Sequence[str] = ("game_score",)
@@ -52,37 +52,70 @@ class Environment(Part):
         """The run's `env` section."""
 
     def make(self) -> gymnasium.Env[Any, Any]:
-        """A new env with `Discrete` actions. Pixels and videos need `render_mode="rgb_array"`."""
+        """Returns a new Gymnasium env with `Discrete` actions.
+
+        Pixels, learned captioners, the live picture and videos need `render_mode="rgb_array"`.
+        """
         raise NotImplementedError
 
     def make_vec(self, count: int) -> VectorEnv[Any, Any, Any] | None:
-        """Optional, in place of `make`: a Gymnasium `VectorEnv` of `count` envs."""
+        """Returns a Gymnasium `VectorEnv` to use in place of `make`, or None.
+
+        Args:
+            count: The number of envs in it.
+        """
 
     def caption_state(self, state: State) -> str:
-        """What the LLM is told. The fewer distinct captions, the fewer prompts."""
+        """Returns what the LLM is told of a state. Fewer distinct captions mean fewer prompts.
+
+        Args:
+            state: The env's `observation` and `info`.
+        """
         raise NotImplementedError
 
     def caption_transition(self, before: State, action: int, after: State) -> str:
-        """What the agent did, in the words of a goal, or "" if nothing of note."""
+        """Returns what the agent did, in words, or "" if nothing of note.
+
+        Args:
+            before: The state before the step.
+            action: The action taken.
+            after: The state after the step.
+        """
         raise NotImplementedError
 
     def caption_for_policy(self, state: State) -> str:
-        """Returns the caption that `policy.state_caption` shows. By default, it is the LLM's."""
+        """Returns the caption that `policy.state_caption` shows: by default, the LLM's.
+
+        Args:
+            state: The env's `observation` and `info`.
+        """
         return self.caption_state(state)
 
     def succeeded(self, after: State) -> bool:
-        """Tells whether the step to this state did what its caption says, or only tried to."""
+        """Tells whether a step did what its caption says, or only tried to.
+
+        Args:
+            after: The state after the step.
+        """
         return True
 
     def judge_success(self, state: State) -> float | None:
-        """From 0 to 1, for the last state of an episode. None if there is no such notion."""
+        """Returns an episode's success from 0 to 1, or None if there is no such notion.
+
+        By default, it reads `is_success` or `success` from `info`.
+
+        Args:
+            state: The episode's last state.
+        """
         found = state.info.get("is_success", state.info.get("success"))
         return float(found) if isinstance(found, int | float | np.number | np.bool_) else None
 
     def batch(self, count: int, *, pays: bool) -> BatchedEnv:
-        """What an actor steps. For speed, override it in place of the methods above.
+        """Returns the batch that an actor steps. For speed, override it instead of `make`.
 
-        Only if it `pays` may its transitions have the env's own reward.
+        Args:
+            count: The number of environments.
+            pays: Whether transitions carry the env's own reward.
         """
         vector = self.make_vec(count)
         needed = ["caption_state", "caption_transition", *(["make"] if vector is None else [])]
@@ -94,6 +127,11 @@ class Environment(Part):
 
     @classmethod
     def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:
-        """The figures that a run's summary and metrics give for these episodes."""
+        """Returns the figures that a run's summary and metrics give for some episodes.
+
+        Args:
+            episodes: The records of finished episodes.
+            task: The downstream task's name, or None.
+        """
         found = achievements(episodes)
         return (found if found["success_rates"] else {"episodes": len(episodes)}) | means(episodes)

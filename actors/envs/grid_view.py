@@ -14,26 +14,33 @@ STEPS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 @dataclass(frozen=True)
 class GridView:
-    """The first symbols are the cells round the agent, row by row, with the agent in the middle.
+    """Says that an observation's first symbols are the cells round the agent, row by row.
 
     The world's rules must be the same when it is turned or mirrored.
     """
 
     rows: int
+    """The view's height: odd, with the agent in the middle."""
     columns: int
+    """The view's width, also odd."""
     moves: Sequence[int]
     """The actions that step left, right, up and down, counted from 0."""
     facing: int | None = None
-    """The symbol, if any, that says in which of those four directions the agent looks."""
+    """The index of the symbol for the agent's heading: 0 left, 1 right, 2 up, 3 down."""
     counts: Sequence[int] = ()
-    """The symbols that are amounts, so that their values have an order."""
+    """The indices of the symbols that are amounts."""
 
     def plain(self) -> dict[str, Any]:
-        """Its fields as JSON would hold them, though they may be ranges or NumPy's integers."""
+        """Returns the fields as plain JSON values."""
         return {name: np.array(value).tolist() for name, value in vars(self).items()}
 
     def check(self, levels: Sequence[int], action_count: int) -> None:
-        """`levels` has the number of values of each symbol."""
+        """Raises an error if the view does not fit the environment's spaces.
+
+        Args:
+            levels: The number of values of each symbol.
+            action_count: The number of actions.
+        """
         for name, value in self.plain().items():
             listed = name in ("moves", "counts")
             whole = all(type(each) is int for each in (value if type(value) is list else [value]))

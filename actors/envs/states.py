@@ -25,7 +25,9 @@ class State(NamedTuple):
     """What a Gymnasium env returned from `reset` or `step`."""
 
     observation: Any
+    """The env's own observation, unconverted."""
     info: dict[str, Any]
+    """The `info` dict that came with it."""
 
 
 def kept_state(observation: Any, info: Any) -> State:

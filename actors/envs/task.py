@@ -16,34 +16,50 @@ class TaskStep(NamedTuple):
     """What a task is judged on, for the environments that have just stepped."""
 
     envs: Any
-    """The `BatchedEnv`."""
+    """The `BatchedEnv`; `envs.observe(indices)` gives the states reached."""
     indices: np.ndarray
+    """The environments that have just stepped."""
     captions: np.ndarray
+    """Their transition captions. A deed with two names comes under one."""
     subgoals_done: np.ndarray
-    """Whether the step completed the subgoals, in their order."""
+    """Whether each step completed the subgoals, in their order."""
 
 
 class Task(Part):
-    """What `transfer.task` names. By default, doing the subgoals in order pays 1 and ends it."""
+    """A downstream task, for `transfer.task`. By default, doing the subgoals in order pays 1."""
 
     subgoals: Sequence[str] = ()
-    """Deeds. A goal-conditioned agent is shown the next one; after the last, the first again."""
+    """Deeds to do in order. The agent is shown the next one; after the last, the first again."""
     keeps_llm_goals = False
-    """Whether a pretrained agent is shown the LLM's goals instead."""
+    """Whether a pretrained agent is shown the LLM's goals in place of the subgoals."""
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
+        """The `Environment` that the task is set in."""
 
     def solved(self, step: TaskStep) -> np.ndarray:
-        """For each environment. Solving the task ends its episode."""
+        """Tells whether each environment has solved the task, which ends its episode.
+
+        Args:
+            step: What the environments just did.
+        """
         return step.subgoals_done
 
     def reward(self, step: TaskStep, solved: np.ndarray) -> np.ndarray:
-        """For each environment. The learner gets it clipped to between -1 and 1."""
+        """Returns each environment's reward, which is then clipped to between -1 and 1.
+
+        Args:
+            step: What the environments just did.
+            solved: The result of `solved`.
+        """
         return solved.astype(float)
 
     def batch(self, count: int) -> Any:
-        """The `BatchedEnv` that pays for this task."""
+        """Returns a `BatchedEnv` that pays for this task.
+
+        Args:
+            count: The number of environments.
+        """
         return _TaskEnvs(self.environment.batch(count, pays=False), self)
 
 

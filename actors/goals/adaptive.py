@@ -24,7 +24,7 @@ class AdaptiveGoals(GoalSource, ABC):
 
     reads_states = True
     has_news = False
-    """Whether it has met something that the coordinator has yet to hear of."""
+    """Whether it has met something that the coordinator has not heard of."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -36,10 +36,18 @@ class AdaptiveGoals(GoalSource, ABC):
 
     @abstractmethod
     def receive(self, broadcast: Any) -> None:
-        """Takes the coordinator's latest `broadcast`, which may be the same as before."""
+        """Takes in what the coordinator has sent, which may be the same as before.
+
+        Args:
+            broadcast: The coordinator's latest `broadcast`.
+        """
 
     def is_new(self, caption: str) -> bool:
-        """Tells whether noting this transition's caption would be news."""
+        """Tells whether a caption would be news to the coordinator.
+
+        Args:
+            caption: A transition's caption.
+        """
         return False
 
     def known_goals(self) -> Sequence[str]:
@@ -48,7 +56,7 @@ class AdaptiveGoals(GoalSource, ABC):
 
 
 class Coordinator(ABC):
-    """The side of an adaptive strategy that a run has only once."""
+    """Gathers the actors' notes for an adaptive strategy, and broadcasts goals. A run has one."""
 
     broadcast: Any = None
     """What every actor's source is sent. Replace it with a new object when it changes."""
@@ -62,18 +70,23 @@ class Coordinator(ABC):
     def __init__(self, spec: GoalSpec) -> None:
         """`spec.llm` is None for the control without an LLM, and when nothing is to be learned."""
         self.spec = spec
+        """The run's goal settings and services."""
         self.options: Any = STRATEGY.read_options(spec.goals.strategy, spec.goals.part_options)
         """The options of its strategy."""
 
     @cached_property
     def llm(self) -> QueryClient:
-        """Asks the LLM through the cache: `answers(queries)` waits, unlike `poll(queries)`."""
+        """The cached LLM client: `answers(queries)` waits, and `poll(queries)` does not."""
         assert self.spec.llm is not None, "this run has no LLM"
         return QueryClient(self.spec.llm)
 
     @abstractmethod
     def add(self, notes: Any) -> None:
-        """Takes in one result of an actor's `take_notes`."""
+        """Takes in an actor's notes.
+
+        Args:
+            notes: One result of `take_notes`.
+        """
 
     @abstractmethod
     def export(self) -> dict[str, Any]:
@@ -81,22 +94,42 @@ class Coordinator(ABC):
 
     @abstractmethod
     def restore(self, stored: Mapping[str, Any]) -> None:
-        """Takes over a result of `export`, and sets `broadcast` by it."""
+        """Restores what was learned, and sets `broadcast` by it.
+
+        Args:
+            stored: A result of `export`.
+        """
 
     def resume(self, stored: Mapping[str, Any]) -> None:
-        """Does as `restore`, in a run that is to learn more."""
+        """Restores what was learned, in a run that is to learn more.
+
+        Args:
+            stored: A result of `export`.
+        """
         self.restore(stored)
 
     def advance(self, steps: int) -> None:  # noqa: B027
-        """Does a little work, after so many steps of all actors. It must not wait for long."""
+        """Does a little work, such as asking the LLM, without waiting long.
+
+        Args:
+            steps: The steps of all actors so far.
+        """
 
     def finish(self, steps: int) -> None:
-        """Does a little of the work that is left, when no more notes will come for now."""
+        """Does a little of the remaining work, once no more notes will come.
+
+        Args:
+            steps: The steps of all actors so far.
+        """
         self.advance(steps)
 
     @classmethod
     def describe(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Turns a result of `export` into what `ellm discoveries` shows."""
+        """Returns what `ellm discoveries` shows.
+
+        Args:
+            stored: A result of `export`.
+        """
         return {"questions": 0, "captions": []}
 
     def rows(self) -> list[dict[str, Any]] | None:
@@ -104,11 +137,15 @@ class Coordinator(ABC):
         return None
 
     def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
-        """Returns what the LLM said of those goals that it has not told of before."""
+        """Returns the LLM's questions and answers behind the goals not yet explained.
+
+        Args:
+            goals: The goals lately suggested.
+        """
         return {}
 
     def explanation(self) -> str | None:
-        """Says why nothing pays, if it knows."""
+        """Returns the reason why nothing pays, if it knows one."""
         return None
 
 
@@ -116,8 +153,11 @@ class AdaptiveStrategy(Strategy):
     """A strategy whose goals come from its `source` and `coordinator`, and not from `queries`."""
 
     source: type[AdaptiveGoals]
+    """The class of each actor's goal source."""
     coordinator: type[Coordinator]
+    """The class of the run's coordinator."""
     explorer: type[Explorer] | None = None
+    """The class that steers each actor's exploration, if any."""
     most_for_one_action = 1.0
     """The largest share of the exploration towards goals that any one action gets."""
 
@@ -125,7 +165,11 @@ class AdaptiveStrategy(Strategy):
         return ()
 
     def check_environment(self, env: EnvDescription) -> None:
-        """Raises an `InputError` before a run, if something is wrong with the environment."""
+        """Raises an `InputError` before a run, if the environment does not suit.
+
+        Args:
+            env: The environment's spaces and deeds.
+        """
 
     def sample_query(self) -> Query | None:
         """Returns a question like those that its coordinator asks, for `ellm doctor` to try."""
@@ -133,10 +177,18 @@ class AdaptiveStrategy(Strategy):
 
     @classmethod
     def flag_actions(cls, env: EnvDescription) -> list[int | None]:
-        """Returns the action behind each of the flags that its source gives a goal."""
+        """Returns the action behind each of the flags that its source gives a goal.
+
+        Args:
+            env: The environment's spaces and deeds.
+        """
         return list(env.caption_actions)
 
     @staticmethod
     def outline(text: str) -> str:
-        """Returns what a goal has in common with the others that `goals.deny` covers with it."""
+        """Returns the form that near-duplicates share, so that `goals.deny` covers them all.
+
+        Args:
+            text: A goal or a caption.
+        """
         return text

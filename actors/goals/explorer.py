@@ -9,30 +9,53 @@ from actors.goals.sources import GoalSource
 
 
 class Explorer:
-    """Each actor has its own, in training only. Every method is optional."""
+    """Changes how an actor explores, in training only. Every method is optional."""
 
     def __init__(self, source: GoalSource, rng: np.random.Generator) -> None:
         self.source = source
+        """The actor's goal source."""
         self.rng = rng
+        """The actor's random generator."""
 
     def inputs(self, indices: np.ndarray) -> dict[str, np.ndarray]:
-        """Returns further inputs for the network by name, with a row for each environment."""
+        """Returns further network inputs by name, with a row for each environment.
+
+        Args:
+            indices: The environments about to act.
+        """
         return {}
 
     def steer(
         self, episodes: list[EpisodeGoals], actions: np.ndarray, explores: np.ndarray
     ) -> np.ndarray:
-        """Returns the actions to take, given those chosen and which of them are exploratory."""
+        """Returns the actions to take in place of the policy's.
+
+        Args:
+            episodes: Each acting environment's goals.
+            actions: The actions that the policy chose.
+            explores: Whether each of them is exploratory.
+        """
         return actions
 
     def note(
         self, indices: np.ndarray, actions: np.ndarray, captions: list[str], paid: list[Payment]
     ) -> np.ndarray | None:
-        """Hears what came of a step. It may return a label for each, which the replay keeps."""
+        """Takes in a step's outcome, and may return labels for the replay to keep.
+
+        Args:
+            indices: The environments that just stepped.
+            actions: The actions taken.
+            captions: The transition captions.
+            paid: Each step's reward and achieved goal.
+        """
         return None
 
     def start_episodes(self, indices: Sequence[int]) -> None:
-        """Forgets what it knew of these environments' last episodes."""
+        """Forgets the previous episodes of some environments.
+
+        Args:
+            indices: The environments starting anew.
+        """
 
 
 ExplorerFactory = Callable[[GoalSource, np.random.Generator], Explorer]

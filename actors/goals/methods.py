@@ -13,8 +13,11 @@ class Step(NamedTuple):
     """What a method pays for, with a row for each environment that has just stepped."""
 
     indices: np.ndarray
+    """The actor's environments that these rows belong to."""
     actions: np.ndarray
+    """The actions taken."""
     captions: list[str]
+    """The transition captions, with "" where nothing of note was done."""
     goal_rewards: np.ndarray
     """What the goals pay, by the `reward` settings."""
     ended: np.ndarray
@@ -22,10 +25,10 @@ class Step(NamedTuple):
 
 
 class Method(Part):
-    """What `method` names: what an agent is paid for in pretraining. By itself, it is ELLM."""
+    """Decides what an agent is paid for in pretraining. The base class is ELLM."""
 
     goals: type[GoalSource] | None = LLMGoals
-    """Where its goals come from, if it has any."""
+    """The class that gives its goals, or None for no goals."""
     bonus: str | None = None
     """An exploration bonus of its own, as `bonus.name` would name it."""
     novelty_filter = True
@@ -33,12 +36,19 @@ class Method(Part):
     pays_attempts = False
     """Whether choosing an action counts as doing it."""
     learns = True
+    """Whether the agent learns. If not, it acts at random."""
 
     def __init__(self, envs: EnvView) -> None:
-        """Each actor has an instance, so it may keep something for each of `envs`."""
+        """Each actor makes an instance, so it may keep state for each of `envs`."""
         self.envs = envs
+        """The actor's batch of environments."""
 
     def reward(self, step: Step) -> np.ndarray:
+        """Returns one finite, unclipped reward for each row: by default, `step.goal_rewards`.
+
+        Args:
+            step: What the environments just did.
+        """
         return step.goal_rewards
 
 

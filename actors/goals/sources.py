@@ -17,7 +17,7 @@ from llm_service.queries import Exchange, Goals
 
 
 class Appraisal(NamedTuple):
-    """What a goal source makes of a transition's caption, in place of the matcher."""
+    """A goal source's own verdict on a transition's caption, in place of the matcher's."""
 
     goal: str
     """The goal that it achieves, whether or not that was suggested, or "" for none."""
@@ -26,7 +26,7 @@ class Appraisal(NamedTuple):
 
 
 class GoalSource:
-    """What a method names as its `goals`. Each actor has one. By itself, it gives none."""
+    """Gives an actor's environments their goals. The base class gives none."""
 
     width = 0
     """The most goals that a state can have."""
@@ -35,18 +35,29 @@ class GoalSource:
 
     def __init__(self, envs: EnvView, spec: GoalSpec, options: Any = None) -> None:
         self.envs = envs
+        """The actor's batch of environments."""
         self.spec = spec
+        """The run's goal settings and services."""
         self.options = options
         """The options of its method."""
         self.lookups = [0] * len(Tier)
-        """How many states each `Tier` has served."""
+        """How many look-ups the memo, the cache and the LLM have each served."""
 
     def goals(self, indices: np.ndarray) -> Sequence[Sequence[str]]:
-        """Returns the goals of the environments with these indices."""
+        """Returns a list of at most `width` goals for each environment.
+
+        Args:
+            indices: The environments that need goals.
+        """
         return [()] * len(indices)
 
     def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
-        """Returns the goals of each environment, or None where they are not at hand yet."""
+        """Returns each environment's goals, or None where they are not ready yet.
+
+        Args:
+            indices: The environments that need goals.
+            states: Their state captions, if it `reads_states`.
+        """
         found = self.goals(indices)
         for goals in found:
             if isinstance(goals, str) or len(goals) > self.width:
@@ -57,35 +68,71 @@ class GoalSource:
         return [tuple(filter(None, goals)) for goals in found]
 
     def wait(self, timeout: float) -> None:
-        """Waits until more goals may be at hand, for `timeout` seconds at most."""
+        """Waits until more goals may be ready.
+
+        Args:
+            timeout: The longest wait, in seconds.
+        """
 
     def aims(self, episode: EpisodeGoals) -> Goals:
-        """Returns the active goals that are worth exploring towards just now."""
+        """Returns the active goals that are worth exploring towards just now.
+
+        Args:
+            episode: One environment's current goals.
+        """
         return episode.active
 
     def appraise(self, caption: str, spent: Collection[str]) -> Appraisal | None:
-        """Judges a caption in an episode that has `spent` some goals. None asks the matcher."""
+        """Judges which goal a caption achieves, or returns None to ask the matcher.
+
+        Args:
+            caption: A transition's caption.
+            spent: The goals that no longer pay in full.
+        """
         return None
 
     def note(self, episode: EpisodeGoals, action: int | None, caption: str) -> None:
-        """Hears of each transition that has a caption. The action is None unless `Discrete`."""
+        """Takes note of a transition that has a caption.
+
+        Args:
+            episode: The environment's goals before the step.
+            action: The action, or None unless actions are `Discrete`.
+            caption: The transition's caption.
+        """
 
     def note_payment(self, caption: str) -> None:
-        """Hears that such a transition has achieved a goal."""
+        """Takes note that a transition has achieved a goal.
+
+        Args:
+            caption: The transition's caption.
+        """
 
     def flags(self, goals: Sequence[str]) -> np.ndarray:
-        """Returns, as `[goals, flags]`, which of the environment's deeds would achieve each."""
+        """Returns, as `[goals, flags]`, which of the environment's deeds would achieve each goal.
+
+        Args:
+            goals: The goals to describe.
+        """
         deeds, similarity = self.envs.deeds, self.spec.similarity
         if not deeds or similarity is None:
             return np.zeros((len(goals), len(deeds)), bool)
         return self.spec.threshold < similarity.scores(deeds, goals).T
 
     def flag_of(self, caption: str) -> int | None:
-        """Returns the flag that stands for what a transition's caption achieves, if one does."""
+        """Returns the index of the flag that a caption achieves, or None.
+
+        Args:
+            caption: A transition's caption.
+        """
         return self._deed_numbers.get(caption)
 
     def exchanges(self, state: str, goal: str) -> list[Exchange] | None:
-        """Returns what the LLM said that made this a goal in that state, if that is at hand."""
+        """Returns the LLM's questions and answers behind a goal, or None if unknown.
+
+        Args:
+            state: The state's caption.
+            goal: One of that state's goals.
+        """
         return None
 
     @cached_property
@@ -94,7 +141,7 @@ class GoalSource:
 
 
 class LLMGoals(GoalSource):
-    """The goals that the LLM suggests. An environment whose state has no answer yet is parked."""
+    """Gives the goals that the LLM suggests. An environment waits until its state has an answer."""
 
     reads_states = True
 
@@ -136,7 +183,7 @@ class LLMGoals(GoalSource):
 
 
 class AllDeeds(GoalSource):
-    """Every one of the environment's deeds, in every state."""
+    """Gives every one of the environment's deeds as a goal, in every state."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -151,7 +198,7 @@ class AllDeeds(GoalSource):
 
 
 class OracleGoals(AllDeeds):
-    """The deeds that are right just now, by ground truth."""
+    """Gives the deeds that are right just now, by ground truth."""
 
     def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
         return self._flagged(self.envs.oracle(indices))

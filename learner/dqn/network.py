@@ -17,44 +17,57 @@ Inputs = Mapping[str, torch.Tensor]
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """What a network takes and gives. Checkpoints store these fields by name."""
+    """The inputs, outputs and sizes of a Q-network. Checkpoints store these fields by name."""
 
     action_count: int
+    """The number of actions."""
     levels: Sequence[int] = ()
-    """If an observation is symbols: how many values each can have."""
+    """The number of values of each symbol, if observations are symbols."""
     frames: Sequence[int] = ()
-    """If it is a stack of grey frames: its shape."""
+    """The shape of an observation, if it is a stack of grey frames."""
     numbers: int = 0
-    """If it is a vector: its length."""
+    """The length of an observation, if it is a vector."""
     embedding_inputs: Mapping[str, int] = field(default_factory=dict)
+    """The size of each embedding input, by name."""
     caption_actions: Sequence[int | None] = ()
     """The action behind each flag of the `matches` input, if there is one."""
     ignored: Sequence[int] = ()
+    """The symbols that the encoder leaves out."""
     width: int = 256
+    """The value of `learner.width`."""
     text_width: int = 64
+    """The value of `learner.text_width`."""
     cnn_dtype: str = "float32"
+    """The value of `learner.cnn_dtype`."""
     name: str = "dueling"
+    """The value of `learner.network`."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    """The value of `learner.options`."""
     colour: Sequence[int] = ()
-    """If an observation is one colour frame: its shape, with the channels last."""
+    """The shape of an observation, channels last, if it is one colour frame."""
     tile: int = 0
-    """The side of that frame's tiles, if it has any."""
+    """The side of a colour frame's tiles, or 0 for a CNN."""
     orders: int = 0
-    """How many goals it can learn to follow one at a time."""
+    """How many goals the network can learn to follow one at a time."""
     blocks: int = 0
+    """The value of `learner.blocks`."""
     instructed: Literal["orders", "goals"] | None = None
-    """With `--mode instructed`: as what the pretrained network is given the goals."""
+    """With `--mode instructed`, whether the pretrained network gets orders or goals."""
     grid: Mapping[str, Any] | None = None
     """With `learner.grid`, the fields of the environment's `GridView`."""
 
     @property
     def text_inputs(self) -> dict[str, int]:
-        """The size of each input besides `observations`: `goals`, `caption` and `matches`."""
+        """The size of each input besides `observations`, by name.
+
+        `matches` flags the deeds that would achieve an active goal, `goals` is the sum of the
+        active goals' embeddings, and `caption` is the state caption's embedding.
+        """
         matches = {"matches": len(self.caption_actions)} if self.caption_actions else {}
         return {**self.embedding_inputs, **matches}
 
     def encoder(self) -> nn.Module:
-        """A new layer from a batch of observations to `width` features, before any activation."""
+        """Returns a new layer from observations to `width` features, before any activation."""
         if self.colour and self.tile:
             return TileEncoder(self.colour, self.tile, self.width)
         if self.colour:
@@ -66,57 +79,83 @@ class NetworkSpec:
         return OneHotLinear(self.levels, self.width, self.ignored)
 
     def build(self) -> "Network":
+        """Returns a new network of the class that `name` stands for."""
         if self.instructed:
             return NETWORK.create("learner.dqn.instructed:InstructedNetwork", {}, self)
         return NETWORK.create(self.name, self.options, self)
 
 
 class Network(nn.Module, Part, ABC):
-    """What `learner.network` names. Only the learner's online copy is in training mode."""
+    """A Q-network, for `learner.network`. Only the learner's online copy is in training mode."""
 
     static = False
-    """Whether a pass changes nothing in it and, on a GPU, always runs the same kernels.
-
-    A GPU then records an update and replays it, and a CPU works out targets in a second thread.
-    """
+    """Set it for faster updates if a pass changes no state, and no shape or branch varies."""
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.spec = spec
+        """The network's inputs, outputs and sizes."""
 
     @abstractmethod
     def forward(self, inputs: Inputs) -> torch.Tensor:
-        """The value of every action, as `[batch, actions]`."""
+        """Returns the value of every action, as `[batch, actions]`.
+
+        Args:
+            inputs: The `observations`, and those of `spec.text_inputs`.
+        """
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
-        """Takes a pretrained agent's."""
+        """Loads a pretrained agent's weights.
+
+        Args:
+            weights: The pretrained network's `state_dict`.
+        """
         self.load_state_dict(weights)
 
     def clear_values(self) -> None:
-        """Before it learns another reward: sets its outputs to 0, if it can, and keeps the rest."""
+        """Sets the outputs to 0, if it can, before the network learns another reward."""
 
     def encoded(self, inputs: Inputs) -> Inputs:
-        """The inputs, with whatever of their encoding several passes can share."""
+        """Returns the inputs, with any encoding added that several passes can share.
+
+        Args:
+            inputs: A batch, as for `forward`.
+        """
         return inputs
 
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
-        """Of one action for each state. Override it if that can be had for less work."""
+        """Returns the value of one action in each state. Override it if that saves work.
+
+        Args:
+            inputs: A batch, as for `forward`.
+            actions: One action for each state.
+        """
         return self(inputs).gather(1, actions[:, None]).squeeze(1)
 
     def side_targets(
         self, target: Self, batch: Mapping[str, Any], valued: Inputs, chosen: Inputs | None
     ) -> torch.Tensor | None:
-        """Returns the targets of whatever it learns besides its values, if anything.
+        """Returns the targets of an auxiliary loss, or None if there is none.
 
-        `valued` is the next states as the `target` network encodes them, and with double DQN,
-        `chosen` is the same by this one.
+        Args:
+            target: The target network.
+            batch: The replayed transitions.
+            valued: The next states, `encoded` by `target`.
+            chosen: Those `encoded` by this network, with double DQN.
         """
         return None
 
     def side_losses(
         self, states: Inputs, actions: torch.Tensor, targets: torch.Tensor, gap: float
     ) -> torch.Tensor:
-        """Returns each transition's loss for those targets, from its `encoded` state."""
+        """Returns each transition's auxiliary loss.
+
+        Args:
+            states: The `encoded` states.
+            actions: The actions taken.
+            targets: The result of `side_targets`.
+            gap: The value of `learner.gap`.
+        """
         raise NotImplementedError
 
 

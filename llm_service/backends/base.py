@@ -16,7 +16,7 @@ from llm_service.settings import BACKEND, LLMSettings
 
 
 class Backend(Part):
-    """What `llm.backend` names. A run has one, in the LLM actor, and calls it from one event loop.
+    """Serves the language model, for `llm.backend`. A run has one, called from one event loop.
 
     In place of an answer, it may give an `LLMError`. The rest of the batch is then still kept.
     """
@@ -26,38 +26,51 @@ class Backend(Part):
     decided: LLMSettings | None = None
     """The settings that its answers are cached under, if `start` has decided any that were open."""
     stage: Stage | None = None
-    """How far `start` has got, for people who wait."""
+    """The progress of `start`, shown to the user."""
     allowance: Allowance | None = None
-    """The HTTP backend charges each request to it. For any other, the service counts prompts."""
+    """What is left of `llm.max_queries`. The service charges it for all but the HTTP backend."""
     api_key: str | None = None
-    """The value of `ELLM_API_KEY`."""
+    """The value of `ELLM_API_KEY`. If it is set, `llm.max_queries` has a default."""
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         self.settings = settings
+        """The run's `llm` settings, such as `model` and `url`."""
         self.api_key = api_key
 
     async def start(self) -> None:
-        """Loads the model, unless it is loaded and well. It comes before every batch."""
+        """Loads the model. It is called before every batch, so return at once if it is ready."""
 
     async def score(self, choices: Sequence[Choice]) -> Sequence[list[float] | LLMError]:
-        """For each choice, the log-probability of each continuation after its prompt."""
+        """Returns, for each choice, the log-probability of each continuation after its prompt.
+
+        Args:
+            choices: The questions; a prompt is `prefix + question`.
+        """
         raise LLMRefusedError(f"{self.settings.backend} has no score(), for Choice and YesNo")
 
     async def generate(self, completions: Sequence[Completion]) -> Sequence[Reply | LLMError]:
-        """For each completion, the text that follows its prompt, without the stop string."""
+        """Returns a `Reply` for each prompt: the text that follows, without the stop string.
+
+        Args:
+            completions: The prompts to continue.
+        """
         raise LLMRefusedError(f"{self.settings.backend} has no generate(), for a Completion")
 
     async def generate_as_chat(
         self, completions: Sequence[Completion]
     ) -> Sequence[Reply | LLMError | None]:
-        """A second try, for replies that made no sense. None where it has no other way to ask."""
+        """Asks again as a chat, and returns None for each prompt where it cannot.
+
+        Args:
+            completions: The prompts whose replies made no sense.
+        """
         return [None] * len(completions)
 
     def release(self) -> None:
-        """It has been idle for a while, and may free what `start` can soon load again."""
+        """Frees memory after an idle spell. `start` is called before the next batch."""
 
     def count_tokens(self) -> tuple[int, int]:
-        """Those of all its prompts so far, and of all its replies."""
+        """Returns the number of prompt tokens so far, and of reply tokens."""
         return 0, 0
 
     def latest_failure(self) -> str:
@@ -65,7 +78,7 @@ class Backend(Part):
         return ""
 
     async def close(self) -> None:
-        """Ends any process or connection of its own."""
+        """Ends its processes and connections. After a time-out, `start` may follow."""
 
 
 def choose_backend(settings: LLMSettings) -> str:

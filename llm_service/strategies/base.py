@@ -16,24 +16,27 @@ MOST_TRIED = 64
 
 
 class Strategy(Part, ABC):
-    """What `goals.strategy` names. It turns a caption into queries, and their answers into goals.
+    """Turns a state's caption into LLM queries, and their answers into goals.
 
     Each actor has one. The answers are batched and cached for it.
     """
 
     needs = ""
-    """What it wants of an environment, for the message if it does not suit one."""
+    """What it needs of an environment, in words for the error message."""
     asks_per_state = True
     """Whether each new caption may cost a prompt. If not, the cache can be filled beforehand."""
     placeholders: Mapping[str, Placeholders] = MappingProxyType({})
-    """For each prompt that it uses, the placeholders that this must have, and those that it may."""
+    """For each of its prompts, the required placeholders and the optional ones."""
     prompts: Mapping[str, str] = MappingProxyType({})
     """The text of those prompts, unless the environment or `goals.templates` has its own."""
 
     def __init__(self, settings: GoalSettings, templates: Templates, environment: Any) -> None:
         self.settings = settings
+        """The run's `goals` settings."""
         self.templates = templates
+        """The prompt templates, by name."""
         self.environment = environment
+        """The run's `Environment`."""
 
     @classmethod
     def default_settings(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -58,7 +61,11 @@ class Strategy(Part, ABC):
 
     @abstractmethod
     def queries(self, caption: str) -> Sequence[Query]:
-        """Returns the questions that the LLM must answer for the `caption` of a state."""
+        """Returns the questions that the LLM must answer for a state.
+
+        Args:
+            caption: The caption of the state.
+        """
 
     def goals(self, caption: str, answers: Answers) -> Iterable[str]:
         """Returns a state's goals, which by default are all those in the answers.

@@ -18,17 +18,24 @@ _ROUNDING = 1e-6
 
 
 class Candidate(NamedTuple):
-    """It is a goal if the LLM gives `question` this `answer`."""
+    """A possible goal for `goals.strategy=closed`, with the yes/no question that decides it."""
 
     goal: str
+    """The goal's text."""
     question: str
+    """The question put to the LLM."""
     answer: bool = True
+    """The answer that makes it a goal: True for yes."""
     rivals: tuple[str, ...] = ()
     """For `goals.calibration`: this question and others like it, of which few deserve a yes."""
 
     @classmethod
     def among(cls, questions: Mapping[str, str]) -> list["Candidate"]:
-        """Goals whose questions are each other's rivals."""
+        """Returns candidates that are each other's rivals, for `goals.calibration`.
+
+        Args:
+            questions: The question for each goal.
+        """
         rivals = tuple(questions.values())
         return [cls(goal, question, True, rivals) for goal, question in questions.items()]
 

@@ -23,9 +23,11 @@ class Vocabulary:
     """The words that an environment's actions are made of, but not which go together."""
 
     thing_verbs: tuple[str, ...]
-    """What might be done to a thing in view."""
+    """The verbs that might apply to a thing in view."""
     build_verbs: tuple[str, ...]
+    """The verbs for building something."""
     buildables: tuple[str, ...]
+    """The things that might be built."""
     materials: tuple[str, ...]
     """Items that something might be built of."""
     stations: tuple[str, ...]
