@@ -20,7 +20,7 @@ from actors.spec import RolloutSpec
 
 
 class Actor:
-    """It looks at its environments and chooses their actions, but someone else steps them."""
+    """Observes environments and chooses their actions. The caller steps them."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ class Actor:
         acting: np.ndarray,
         more_inputs: Mapping[str, np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Returns an action for each state, of which those that are `acting` will be taken."""
+        """Returns an action for each state. Only those flagged in `acting` will be taken."""
         indices, more = indices_of(episodes), dict(more_inputs or {})
         for explorer in self.explorers:
             more |= explorer.inputs(indices)

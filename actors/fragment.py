@@ -15,7 +15,7 @@ NO_DEED = -1
 
 
 class Kind(IntEnum):
-    """What became of a state."""
+    """What followed the state in a row of experience."""
 
     STEP = 0
     """An action led to the environment's next row."""
@@ -26,7 +26,7 @@ class Kind(IntEnum):
 
 
 class States(NamedTuple):
-    """What the policy acts on. Text is ids of the actor's table; unused text has no columns."""
+    """A batch of policy inputs. Texts are ids in the actor's table; unused ones have no columns."""
 
     observations: np.ndarray
     goals: np.ndarray
@@ -72,7 +72,7 @@ class Fragment:
     first: bool
     """Whether the actor has just started, so that these rows continue no earlier ones."""
     rows: Rows | None
-    """None if every environment was waiting for the LLM."""
+    """The experience, or None if every environment was waiting for the LLM."""
     texts: NewTexts
     episodes: list[Episode]
     record: Record

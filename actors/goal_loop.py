@@ -26,7 +26,7 @@ class GoalLoop:
         self.envs = envs
         self.actor = actor
         self.finished: list[tuple[int, Episode]] = []
-        """Each episode that has ended, after the index of its environment."""
+        """The finished episodes, as pairs of an environment's index and the episode's record."""
         self.clock = Stopwatch(rest="waiting for the learner")
         self._spec = spec
         self._world_seeds = world_seeds

@@ -27,7 +27,7 @@ class Rollout:
         unseen_worlds: bool = False,
         envs: BatchedEnv | None = None,
     ) -> None:
-        """It makes its `envs`, unless it is given them. In `unseen_worlds`, it only evaluates."""
+        """Makes its `envs` unless it is given them. With `unseen_worlds`, it only evaluates."""
         envs = envs or spec.create_envs(env_count, frozen=unseen_worlds)
         worlds, exploration = map(np.random.default_rng, seed.spawn(2))
         strategy = adaptive_strategy(spec.goals)

@@ -25,7 +25,7 @@ class Stopwatch:
             self._switch(outer)
 
     def take(self) -> Seconds:
-        """The seconds of each part since the last call."""
+        """Returns the seconds that each part has taken since the last call."""
         self._switch(self._part)
         seconds, self._seconds = self._seconds, Counter()
         return dict(seconds)

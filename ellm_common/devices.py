@@ -13,7 +13,7 @@ logger = logging.getLogger("ellm")
 
 
 def choose_device(gpus: float | None, section: str) -> "torch.device":
-    """For the `gpus` of a section of the settings. Apple's GPU is used only on request."""
+    """Returns the device for a section's `gpus` setting. Apple's GPU is used only on request."""
     import torch
 
     if torch.get_num_threads() > core_limit():  # torch counts the host's cores
@@ -28,7 +28,7 @@ def choose_device(gpus: float | None, section: str) -> "torch.device":
 
 
 def has_bfloat16(device: "torch.device") -> bool:
-    """In hardware. Emulated, it is slower than float32."""
+    """Tells whether a device has bfloat16 in hardware. Emulated, it is slower than float32."""
     import torch
 
     if device.type == "cuda":

@@ -39,7 +39,7 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 
 def first_line(error: BaseException) -> str:
-    """Of a library's message, which may run to pages."""
+    """Returns the first line of an error's message, which may run to pages."""
     return str(error).strip().partition("\n")[0]
 
 
@@ -56,7 +56,7 @@ def located(error: BaseException, frames: Sequence[traceback.FrameSummary] = ())
 
 
 def in_brief(numbers: np.ndarray) -> str:
-    """An array that is not what was asked for."""
+    """Describes a wrong array for an error message: its shape, and any NaN or inf."""
     return f"the shape {numbers.shape}" + (
         "" if np.isfinite(numbers).all() else ", with NaN or inf"
     )

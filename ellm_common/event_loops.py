@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def run_apart(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Runs it on a thread of its own, as the caller's may have an event loop, as in a notebook.
+    """Runs a coroutine on its own thread, since the caller's may already have an event loop.
 
     A caller that is interrupted does not wait for that thread, and nor does its process.
     """

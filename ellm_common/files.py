@@ -49,7 +49,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _read_bytes(path: Path, max_bytes: int) -> bytearray:
-    """A file that is too large is refused unread. A pipe has no size, so it is read in pieces."""
+    """Reads a file up to a limit. A pipe has no size to check first, so it is read in pieces."""
     data, size = bytearray(), path.stat().st_size
     with path.open("rb") as file:
         while max(size, len(data)) <= max_bytes:
@@ -90,7 +90,7 @@ def write_json(path: Path, data: Any, *, sync: bool = True) -> None:
 
 
 def parse_json(text: str) -> Any:
-    """Raises a `ValueError` for a key that is given twice, and for nesting without end."""
+    """Parses JSON, and raises a `ValueError` for a duplicate key or too deep a nesting."""
     try:
         return json.loads(text, object_pairs_hook=_without_duplicates)
     except RecursionError:
@@ -119,7 +119,7 @@ def read_json_object(path: Path, newest: int | None = None) -> dict[str, Any]:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """Does as `parse_json_lines`, with one line in memory at a time."""
+    """Yields each JSON line's number and value, with one line in memory at a time."""
     with _reading(path), path.open("rb") as file:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")

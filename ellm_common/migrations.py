@@ -28,7 +28,7 @@ FIXED_SETTINGS = {
 
 
 def is_whole_config(config: Mapping[str, Any]) -> bool:
-    """Tells the settings that a run or `ellm config` wrote from the few that a person typed."""
+    """Tells whether a config was written by a run or `ellm config`, and not typed by a person."""
     transfer = config.get("transfer")
     return "version" in config and isinstance(transfer, Mapping) and "source" in transfer
 
@@ -58,7 +58,7 @@ def upgrade_scores(scores: Mapping[str, Any]) -> Stored:
 
 
 def upgrade_catalogue(catalogue: Mapping[str, Any]) -> Stored:
-    """In format 1 of discovered goals, near-duplicates shared an entry."""
+    """Upgrades a catalogue of discovered goals. In format 1, near-duplicates shared an entry."""
     if catalogue.get("version") == 1:
         return {"by_sentence": False, **catalogue, "by_outline": True, "version": 2}
     return dict(catalogue)

@@ -33,7 +33,7 @@ def define(part: type) -> str:
 
 
 class Definitions:
-    """Takes classes of `DEFINED` along to the process that it is sent to."""
+    """Carries classes of `DEFINED` to another process, and registers them when unpickled."""
 
     def __init__(self, classes: Mapping[str, type] | None = None) -> None:
         self._classes = dict(classes or {})
@@ -48,7 +48,7 @@ class Part:
 
     @cached_property
     def options(self) -> Any:
-        """Its own settings. They are there from the first line of `__init__`."""
+        """The part's own settings, which can be read from the first line of `__init__`."""
         return _options_class(type(self))()
 
 

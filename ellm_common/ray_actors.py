@@ -12,7 +12,7 @@ RETRY_SECONDS = 0.5
 
 
 def start_service(actor_class: type, *arguments: Any, **options: Any) -> Any:
-    """An actor that reserves no CPU, and that Ray restarts whenever it dies."""
+    """Starts a Ray actor that reserves no CPU, and that Ray restarts whenever it dies."""
     remote: Any = ray.remote(actor_class)
     options |= {"num_cpus": 0, "max_restarts": -1, "enable_task_events": False}
     return remote.options(**options).remote(*arguments)

@@ -20,7 +20,7 @@ _TETHER = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -9 $server) & wait $se
 
 
 def start_tethered(command: Sequence[str], folder: Path, log: IO[str]) -> subprocess.Popen[bytes]:
-    """Runs it until its `stdin` is closed. Ctrl-C passes it by, so the parent can still use it."""
+    """Starts a command that runs until its `stdin` is closed. Ctrl-C does not reach it."""
     return subprocess.Popen(
         ["sh", "-c", _TETHER, "sh", *command],
         cwd=folder,
@@ -32,7 +32,7 @@ def start_tethered(command: Sequence[str], folder: Path, log: IO[str]) -> subpro
 
 
 class Reaper:
-    """This file, run as a process that watches a pipe from its parent."""
+    """Runs this file as a process that kills the adopted processes when its parent ends."""
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
@@ -45,7 +45,7 @@ class Reaper:
 
     @contextlib.contextmanager
     def adopting(self) -> Iterator[None]:
-        """The processes started within the block are the ones to end."""
+        """Marks the processes that are started within the block as the ones to end."""
         orders, replies = (
             cast(IO[bytes], self._process.stdin),
             cast(IO[bytes], self._process.stdout),

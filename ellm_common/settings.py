@@ -90,9 +90,9 @@ class OnlyWith:
     """Annotates a setting that has an effect only on a condition, and is refused without it."""
 
     condition: str
-    """In words that follow "applies only with"."""
+    """The condition, in words that follow "applies only with"."""
     holds: Callable[[Any], object]
-    """It is given all the settings of the run."""
+    """Tests the condition, given all the settings of the run."""
 
 
 def plain_name(text: str) -> str:

@@ -16,11 +16,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 PATIENCE_SECONDS = 5.0
-"""How long a stop waits for code that says nothing of it, such as cleaning up."""
+"""How long a stop waits for code that sets no patience of its own, such as cleaning up."""
 REPEAT_SECONDS = 2.5
 """The time between interruptions of code that carries on regardless."""
 MAX_INTERRUPTIONS = 2
-"""After so many, the watchdog gives up on the main thread, and ends the process."""
+"""After this many interruptions, the watchdog gives up on the main thread and ends the process."""
 ECHO_SECONDS = 0.5
 """Signals that are this close count as one. A closing terminal sends two."""
 _TICK_SECONDS = 0.1
@@ -42,7 +42,7 @@ class _Watchdog:
         self._interruptions = 0
         self._handled_at: float | None = None
         self._lock = threading.RLock()
-        """It holds the main thread still, should that come back after it was given up on."""
+        """The lock holds the main thread still, should it come back after it was given up on."""
         self._numbers = [signal.SIGINT, signal.SIGTERM]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
             self._numbers.append(signal.SIGHUP)
@@ -65,7 +65,7 @@ class _Watchdog:
             yield
 
     def leave_in_child(self) -> None:
-        """A signal to a forked process, such as an env's simulator, is no request to this one."""
+        """Removes the handlers in a forked process, whose signals are no request to its parent."""
         self._lock = threading.RLock()
         self._installed.close()
 

@@ -7,12 +7,12 @@ _OPTION_STARTS = re.compile(r"[&;](?=[^&;]*=)")
 
 
 def is_secret(option: str) -> bool:
-    """Of `name=value` in a URL's query."""
+    """Tells whether a `name=value` option of a URL's query holds a secret."""
     return bool(re.search("pass|pwd|secret|token|key$", unquote(option.split("=")[0]).lower()))
 
 
 def redact(url: str) -> str:
-    """`url` without its password, wherever a URL can hold one."""
+    """Returns `url` without its password, wherever a URL can hold one."""
     scheme, _, rest = url.partition("://")
     base, _, query = rest.partition("?")
     options = [each for each in _OPTION_STARTS.split(query) if each and not is_secret(each)]

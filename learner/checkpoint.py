@@ -20,9 +20,9 @@ logger = logging.getLogger("ellm.checkpoint")
 
 FORMAT_VERSION = 1
 ONLINE = "online."
-"""How the names start of the arrays that are the acting network's weights."""
+"""The prefix of the names of the acting network's weights."""
 KEEP = 2
-"""The newest checkpoint, and one to fall back on."""
+"""How many checkpoints are kept: the newest, and one to fall back on."""
 
 
 class _DamagedError(InputError):
@@ -32,9 +32,9 @@ class _DamagedError(InputError):
 @dataclass
 class Checkpoint:
     state: dict[str, Any]
-    """Stored as JSON."""
+    """Everything but the arrays, which is stored as JSON."""
     arrays: dict[str, dict[str, np.ndarray]]
-    """By file name, then by tensor name."""
+    """The arrays, by file name and then by tensor name."""
 
     @property
     def has_nan(self) -> bool:
@@ -44,7 +44,7 @@ class Checkpoint:
 
 
 def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> Path:
-    """Returns the new checkpoint's path, once the oldest ones have made way for it."""
+    """Saves a checkpoint, deletes the oldest ones, and returns the new one's path."""
     final, partial = folder / f"step-{steps:012d}", folder / "partial"
     superseded = final.with_suffix(".old")
     shutil.rmtree(partial, ignore_errors=True)
@@ -66,12 +66,12 @@ def save_checkpoint(folder: Path, steps: int, checkpoint: Checkpoint) -> Path:
 
 
 def load_checkpoint(folder: Path, files: Collection[str] | None = None) -> Checkpoint:
-    """The newest that is intact, with all its array files or only those named."""
+    """Loads the newest intact checkpoint, with all its array files or only those named."""
     return find_checkpoint(folder, files)[1]
 
 
 def find_checkpoint(folder: Path, files: Collection[str] | None = None) -> tuple[Path, Checkpoint]:
-    """The same, after its path."""
+    """Returns the path and the contents of the newest intact checkpoint."""
     problems = []
     for path in list_checkpoints(folder):
         try:
@@ -92,7 +92,7 @@ def read_checkpoint(path: Path, files: Collection[str] | None = None) -> Checkpo
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
-    """Newest first."""
+    """Returns the paths of a folder's checkpoints, newest first."""
     return sorted(
         folder.glob("step-*"), key=lambda path: (path.stem, not path.suffix), reverse=True
     )

@@ -19,7 +19,7 @@ ExtraColumns = Callable[[Replay, Sample], dict[str, np.ndarray]]
 
 
 class Memory:
-    """Each actor numbers texts in its own way; here they get one numbering."""
+    """Stores the actors' fragments, and maps each actor's text ids to one common numbering."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class Memory:
             self._forget_unused_texts()
 
     def _forget_unused_texts(self) -> None:
-        """Keeps only those that the replay holds, or that an actor may yet refer to."""
+        """Drops the texts that the replay does not hold and that no actor may yet refer to."""
         used = np.zeros(len(self.texts), bool)
         for ids in (*self.replay.text_columns(), *self._own_ids.values()):
             used[ids] = True
@@ -85,7 +85,7 @@ class Memory:
     def batch(
         self, size: int, rng: np.random.Generator
     ) -> tuple[dict[str, Any], np.ndarray] | None:
-        """A batch for the learner, and the replay slots that it came from."""
+        """Returns a batch and the replay slots that it came from, or None if none is ready."""
         if (sample := self.replay.sample(size, rng)) is None:
             return None
         weights, returns = sample.probabilities**-IMPORTANCE_EXPONENT, sample.returns

@@ -25,7 +25,7 @@ class Plan:
     steps: int
     seed: int
     patience: float
-    """For how many seconds all actors may be down."""
+    """How many seconds all actors may be down before the run fails."""
     bonus: BonusSettings = field(default_factory=BonusSettings)
     initial: FrozenPolicy | None = None
     """The pretrained agent, if the network starts from it."""
@@ -64,7 +64,7 @@ def observation_fields(envs: EnvDescription) -> dict[str, Any]:
 
 
 def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Memory:
-    """With the plan's bonus, which sees the observations and perhaps the state caption."""
+    """Builds the replay memory, with the plan's exploration bonus if it has one."""
     conditioning, bonus = plan.rollout.conditioning, None
     if plan.bonus.name != "none":
         sizes = {"caption": conditioning.embedding_size} if plan.bonus.captions else {}

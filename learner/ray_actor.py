@@ -21,7 +21,7 @@ class LearnerLostError(RuntimeError):
 
 
 class LearnerActor(Trainer):
-    """Ray names its process after this class."""
+    """The trainer as a Ray actor. Ray names its process after this class."""
 
     def checkpoint_since(self, inserted: int) -> Checkpoint:
         checkpoint = self.checkpoint()
@@ -30,7 +30,7 @@ class LearnerActor(Trainer):
 
 
 class RemoteLearner:
-    """Its rollout actors are its own, and end with it."""
+    """A handle to the learner's Ray actor, whose rollout actors end with it."""
 
     def __init__(self, plan: Plan) -> None:
         actor_class: Any = ray.remote(LearnerActor)
@@ -38,7 +38,7 @@ class RemoteLearner:
             num_cpus=1, num_gpus=plan.learner.gpus, enable_task_events=False
         ).remote(plan, serial=False)
         self._replay: Arrays = {}
-        """As of the last checkpoint, so that each row crosses the network once."""
+        """The replay at the last checkpoint, kept so that each row crosses the network once."""
         self._reporting: Any = None
         """The call whose report has yet to be taken. It outlasts an interruption of the wait."""
 
@@ -60,7 +60,7 @@ class RemoteLearner:
         return self._call("weights")
 
     def checkpoint(self) -> Checkpoint:
-        """Its replay is good until the next call."""
+        """Returns a checkpoint, whose replay arrays are valid only until the next call."""
         checkpoint = self._call("checkpoint_since", int(self._replay.get("inserted", 0)))
         self._replay = apply_changes(self._replay, checkpoint.arrays["replay"])
         checkpoint.arrays["replay"] = self._replay

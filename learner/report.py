@@ -77,10 +77,10 @@ class Report:
     epsilon: float | None = None
     replay_fill: float = 0.0
     latest: dict[str, float] = field(default_factory=dict)
-    """Of the last update: `loss` and `q_mean`."""
+    """The `loss` and `q_mean` of the last update."""
     warning: str | None = None
     """Why no goal is being reached, if none has been for long, or in the whole of a run."""
     discoveries: list[dict[str, Any]] | None = None
     """Some rows of the catalogue, if the run keeps one."""
     actors_down: list[int] = field(default_factory=list)
-    """Those that have failed, and whose replacements have yet to deliver."""
+    """The actors that have failed, and whose replacements have yet to deliver."""

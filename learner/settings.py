@@ -34,7 +34,7 @@ _WITH_BONUS = OnlyWith("a bonus", lambda run: run.bonus.name != "none" or run.me
 
 
 def _may_see(*observations: str) -> OnlyWith:
-    """A user's environment may have images in its own observation, whatever the setting."""
+    """Returns the condition for an image setting. A user's env may have images under `symbols`."""
 
     def holds(run: Any) -> bool:
         own = run.env.name not in run.env.kind.built_in and run.env.observation == "symbols"

@@ -21,12 +21,12 @@ from learner.report import Activity, Progress, Report
 from learner.rllib.algorithm import start_dqn
 
 MAX_UPDATES_PER_STEP = 32
-"""However many actors deliver at once, the caller soon gets a turn: to report, or to stop."""
+"""A cap that gives the caller a turn to report or stop, however many actors deliver at once."""
 SNAPSHOT_SECONDS = 1.0
 
 
 class Trainer:
-    """Unless `serial`, it starts rollout actors of its own, which end when it is closed."""
+    """Trains the Q-network. Unless `serial`, it starts rollout actors, which end when it closes."""
 
     def __init__(self, plan: Plan, *, serial: bool) -> None:
         with ExitStack() as stack:
@@ -49,7 +49,7 @@ class Trainer:
             learner.start_from(plan.initial.state_dict())
         self.learner = learner
         self._schedule_steps = plan.steps
-        """Kept when a run is extended, so that epsilon does not rise again."""
+        """The length of epsilon's schedule. An extended run keeps it, so epsilon stays low."""
         self._rng = np.random.default_rng(plan.seed)
         self._behind = False
         self._ordered_at: dict[int, int] = {}
@@ -67,7 +67,7 @@ class Trainer:
         self._snapshot_at = 0.0
 
     def advance(self, seconds: float = 0) -> Report:
-        """At least one round of fragments and updates."""
+        """Runs rounds of fragments and updates for `seconds`, at least one, and reports."""
         deadline = time.monotonic() + seconds
         self._step()
         while not self.done and time.monotonic() < deadline:
@@ -151,7 +151,7 @@ class Trainer:
         )
 
     def weights(self) -> Checkpoint:
-        """Enough of a checkpoint to act by."""
+        """Returns a checkpoint with only what is needed to act: no replay and no optimiser."""
         state = {
             "network": asdict(self._network),
             "progress": asdict(self.progress),
@@ -232,7 +232,7 @@ class Trainer:
         self._ordered_at |= dict.fromkeys(actors, self.progress.updates)
 
     def _update(self, count: int) -> bool:
-        """False if the replay has no complete transition yet."""
+        """Makes `count` updates. Returns False if the replay has no complete transition yet."""
         ahead = None
         for left in reversed(range(count)):
             with self._clock("replay"):

@@ -23,7 +23,7 @@ from llm_service.strategies.templates import Templates
 logger = logging.getLogger("ellm.llm")
 
 MEMO_LIMIT = 8192
-"""Small enough to fill early in a run, so that an actor's memory stays flat."""
+"""The most answers in an actor's memo: few enough to fill early, so its memory stays flat."""
 WAIT_SECONDS = 0.5
 """No caller waits for the LLM for longer at a time, so that it can report, or stop."""
 ASKED_AT_ONCE = 256
@@ -31,7 +31,7 @@ MOST_SOURCES = 3
 RETRY_SECONDS = (0.5, 10.0)
 """The shortest and the longest pause after a failure. In between, it is half the outage."""
 RECHECK_SECONDS = 0.5
-"""Queries that were sent together come back together, but each is in the cache once answered."""
+"""How often pending queries are sought in the cache, where each lands before its batch ends."""
 
 
 class LLMHandle(Protocol):
@@ -50,7 +50,7 @@ class Tier(IntEnum):
 
 class Answer(NamedTuple):
     goals: Goals | None
-    """None while the LLM is at work."""
+    """The state's goals, or None while the LLM is at work."""
     tier: Tier
 
 
@@ -66,7 +66,7 @@ class QueryClient:
         self._pending: dict[Future[list[Goals]], list[Query]] = {}
 
     def poll(self, queries: Iterable[Query]) -> tuple[Answers, dict[Query, Tier]]:
-        """The answers at hand, and where each query is served. Ask again for the others."""
+        """Returns the answers at hand, and the tier serving each query. Ask again for the rest."""
         if len(self._memo) > MEMO_LIMIT:
             self._memo.clear()
         self._collect()
@@ -75,7 +75,7 @@ class QueryClient:
         return self._memo, tiers
 
     def answers(self, queries: Sequence[Query]) -> Answers:
-        """Waits for the LLM if it has to."""
+        """Returns the answers to all the queries, waiting for the LLM if it has to."""
         found: dict[Query, Goals] = {}
         while left := [each for each in queries if each not in found][:ASKED_AT_ONCE]:
             at_hand, _ = self.poll(left)
@@ -84,7 +84,7 @@ class QueryClient:
         return found
 
     def wait(self, timeout: float | None = None) -> None:
-        """Until the LLM may have answered something."""
+        """Waits until the LLM may have answered something."""
         if self._pending:
             wait(self._pending, RECHECK_SECONDS if timeout is None else timeout, FIRST_COMPLETED)
         elif self._failing_since:
@@ -139,7 +139,7 @@ class GoalClient(QueryClient):
         self._strategy = create_strategy(access.goals, access.templates, environment)
 
     def request(self, captions: Sequence[str]) -> list[Answer]:
-        """The goals that are at hand. Never waits for the LLM: ask again for the others."""
+        """Returns the goals that are at hand, without waiting. Ask again for the others."""
         needed = [self._strategy.queries(caption) for caption in captions]
         _, tiers = self.poll(chain.from_iterable(needed))
         return [
@@ -148,7 +148,7 @@ class GoalClient(QueryClient):
         ]
 
     def goals(self, captions: Sequence[str]) -> list[Goals]:
-        """Waits for the LLM if it has to."""
+        """Returns each caption's goals, waiting for the LLM if it has to."""
         while True:
             found = [goals for goals, _ in self.request(captions) if goals is not None]
             if len(found) == len(captions):
@@ -156,7 +156,7 @@ class GoalClient(QueryClient):
             self.wait()
 
     def exchanges(self, caption: str, goal: str) -> list[Exchange] | None:
-        """What the LLM said that made it a goal for the caption. None if that is not at hand."""
+        """Returns the queries and answers behind a caption's goal, or None if not at hand."""
         if not all(query in self._memo for query in self._strategy.queries(caption)):
             return None
         sources = self._strategy.sources(caption, goal, self._memo)
@@ -178,6 +178,6 @@ class LLMAccess:
     cache: CacheSource
     llm: LLMHandle
     model: LLMSettings
-    """Pinned."""
+    """The LLM's settings, with its revision pinned."""
     patience: float
     """For how many seconds a query may keep failing."""

@@ -18,7 +18,7 @@ _MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
 def pin_model(settings: LLMSettings) -> LLMSettings:
-    """`settings` with a `revision` that cannot move: a commit, or a folder's fingerprint."""
+    """Returns `settings` with a fixed `revision`: a commit, or a folder's fingerprint."""
     if (
         settings.url
         or ":" in settings.backend
@@ -34,7 +34,7 @@ def pin_model(settings: LLMSettings) -> LLMSettings:
 
 
 def model_identity(decided: LLMSettings, query: Query) -> str:
-    """What the cache knows a model by. Built-in backends are left out: all run the same weights.
+    """Returns a model's name in the cache. Built-in backends share it: all run the same weights.
 
     A server's weights cannot be seen, so its URL stands for them unless a revision is given.
     """
@@ -52,7 +52,7 @@ def model_identity(decided: LLMSettings, query: Query) -> str:
 def cached_answers(
     cache: GoalCache, pinned: LLMSettings, queries: Sequence[Query]
 ) -> list[Goals | None]:
-    """A setting that is still `auto` takes an answer from any of its values, the best first."""
+    """Looks queries up. A setting that is still `auto` accepts any of its values, best first."""
     found: dict[Query, Goals | None] = dict.fromkeys(queries)
     for decided in _outcomes(pinned):
         if missing := [query for query in found if found[query] is None]:
@@ -75,7 +75,7 @@ def _outcomes(pinned: LLMSettings) -> list[LLMSettings]:
 
 
 def hub_commit(name: str, revision: str | None = None) -> str:
-    """The commit of a Hugging Face model. Asks the hub only if it was never downloaded."""
+    """Returns the commit of a Hugging Face model. Asks the hub only if it was never downloaded."""
     if revision and re.fullmatch(r"[0-9a-f]{40}", revision):
         return revision
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -95,7 +95,7 @@ def hub_commit(name: str, revision: str | None = None) -> str:
 
 
 def login_advice(name: str, error: BaseException | None) -> str | None:
-    """If the error, or one that caused it, is the hub's refusal of a gated model."""
+    """Returns how to log in, if the error or its cause is the hub's refusal of a gated model."""
     from huggingface_hub.errors import GatedRepoError
 
     while error and not isinstance(error, GatedRepoError):
@@ -109,7 +109,7 @@ def login_advice(name: str, error: BaseException | None) -> str | None:
 
 
 def model_folder(pinned: LLMSettings, stage: Stage | None = None) -> str:
-    """Where the model's files are. They are downloaded if one is missing, which `stage` follows."""
+    """Returns the model's folder, downloading any missing file and reporting that to `stage`."""
     from huggingface_hub import snapshot_download
     from tqdm import tqdm
 

@@ -20,12 +20,12 @@ def judge_query(templates: Templates, caption: str, goal: str) -> YesNo:
 
 @dataclass
 class LLMJudge:
-    """Its verdicts go through the goal cache. Until it is called, it can be sent elsewhere."""
+    """Asks the LLM, through the cache, if captions achieve goals. It pickles until called."""
 
     access: LLMAccess
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        """For each caption and goal. It waits for the LLM."""
+        """Tells whether each caption achieves its goal, waiting for the LLM if it has to."""
         queries = [judge_query(self.access.templates, *pair) for pair in pairs]
         answers = self._client.answers(queries)
         return [each.margin(answers) > 0 for each in queries]

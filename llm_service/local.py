@@ -22,7 +22,7 @@ CLOSE_SECONDS = 10
 
 
 class LocalLLM:
-    """Answers before it returns, so nothing depends on timing."""
+    """Serves the LLM in this process. Calls block, so that nothing depends on timing."""
 
     def __init__(self, service: GoalService) -> None:
         self._service = service

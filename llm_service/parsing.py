@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 MAX_WORDS = 8
-"""A longer line is talk, not a goal."""
+"""The most words in a goal. A longer line is taken for chatter."""
 
 _MARKER = re.compile(r"\s*(?:[-+•\N{EN DASH}\N{EM DASH}]+\s*|\*\s+|\(?\d{1,3}[.):]\s*)+")
 _BOLD_NUMBER = re.compile(r"^[ \t#]*(?:\*\*|__)(?=\(?\d{1,3}[.):])", re.MULTILINE)
@@ -39,12 +39,12 @@ class Reply(NamedTuple):
 
 
 def without_thoughts(text: str) -> str:
-    """What a thinking model says once it has done. Its template may have opened the tag."""
+    """Returns a reply without its reasoning, whose opening tag may have been in the template."""
     return _THOUGHTS.sub("", text)
 
 
 def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
-    """The distinct goals in a reply, in order, in lower case. A bad line costs only itself.
+    """Returns a reply's distinct goals, in order and in lower case, skipping bad lines.
 
     `opening` is the prompt's last line, which may be the first goal's bullet.
     """
@@ -68,7 +68,7 @@ def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
 
 
 def is_answer(text: str, *, one_line: bool) -> bool:
-    """Whether a reply without goals says that there are none. So does one line that is too long."""
+    """Tells whether a reply without goals means "none". With `one_line`, so does a long line."""
     said = without_thoughts(text).strip().lower()
     rambles = (
         one_line
@@ -79,7 +79,7 @@ def is_answer(text: str, *, one_line: bool) -> bool:
 
 
 def chosen(text: str, options: Sequence[str]) -> int | None:
-    """The option that a reply concludes or begins with, or else the only one that it names."""
+    """Returns the option that a reply concludes or begins with, or else the only one it names."""
     text = re.sub(r"(?i)\byes(?: or |/)no\b", "", without_thoughts(text))
     text = text.upper() if len(text.strip(" \n.*()")) == 1 else text
     named = sorted(
@@ -96,14 +96,14 @@ def chosen(text: str, options: Sequence[str]) -> int | None:
 
 
 def _as_word(option: str) -> str:
-    """The A of "A tree" is no option, and nor is the No of "no idea"."""
+    """Returns a pattern for an option as a word, which skips the A of "A tree" and "no idea"."""
     alone = len(option) == 1 or option.lower() == "no"
     word = re.escape(option) if len(option) == 1 else f"(?i:{re.escape(option)})"
     return rf"(?<![^\W_]){word}(?![^\W_]|')" + (r"(?! (?!it |you |because |is )[a-z])" * alone)
 
 
 def _unmarked(line: str) -> list[str]:
-    """The entries of a line without a bullet or number, after any introduction."""
+    """Returns the entries of a line without a bullet or number, after any introduction."""
     listing = line.rpartition(":")[2].strip(" \t[]{}")
     if _CHATTER.match(listing.lower()) or _NO_LIST.search(listing):
         return []

@@ -96,7 +96,7 @@ class YesNo(Choice):
 
 
 def _finite(log_probabilities: Sequence[float]) -> list[float]:
-    """A model may rule out some continuations altogether, but not all."""
+    """Replaces infinite scores by a floor. Raises on NaN, or if the best score is infinite."""
     if any(map(math.isnan, log_probabilities)) or math.isinf(max(log_probabilities)):
         raise LLMRefusedError("the model's scores are not finite; try another llm.dtype")
     return [LEAST_LOG_PROBABILITY if math.isinf(each) else each for each in log_probabilities]
@@ -171,6 +171,6 @@ def exchange(query: Query, goals: Goals) -> Exchange:
 
 
 def cache_key(model_identity: str, query: Query) -> str:
-    """A digest of everything that changes the goals of `query`. That includes its class's names."""
+    """Returns a digest of all that changes a query's goals, its class and field names included."""
     fields = [READING_VERSION, model_identity, type(query).__name__, dataclasses.asdict(query)]
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

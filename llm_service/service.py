@@ -24,7 +24,7 @@ from llm_service.settings import LLMSettings
 logger = logging.getLogger("ellm.llm")
 
 IDLE_SECONDS = 20
-"""Until the backend is told to free its memory. That doubles each time, in case it was too soon."""
+"""The idle time after which the backend frees its memory. It doubles after each release."""
 MAX_REMEMBERED = 8192
 HOPELESS_COUNT, HOPELESS_SHARE = 20, 0.9
 """A run ends once so many replies, and such a share of all, could not be understood."""
@@ -35,7 +35,7 @@ class LLMStats:
     """Totals since the service started."""
 
     incarnation: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """Another one after a restart."""
+    """An id that changes when the service restarts."""
     queries: int = 0
     """Prompts that went through the model."""
     batches: int = 0
@@ -43,14 +43,14 @@ class LLMStats:
     """From arrival to answer, summed over `queries`."""
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    """As a server counts them."""
+    """The tokens of all replies, as a server counts them."""
     unreadable: int = 0
-    """Of `queries`, those whose reply could not be understood."""
+    """The number of `queries` whose reply could not be understood."""
     last_unreadable: str = ""
     queue: int = 0
-    """Prompts without an answer, just now."""
+    """The number of prompts that are waiting for an answer."""
     activity: str = ""
-    """What those wait for, and how long that may take."""
+    """What the waiting prompts wait for, and how long that may take."""
     failure: str = ""
     """Why the latest attempt to reach the model failed. It is empty once the model answers."""
     requests: int = 0
@@ -60,7 +60,7 @@ class LLMStats:
 @dataclass
 class _Request:
     answer: asyncio.Future[Goals | LLMError]
-    """An error is a result too, since asyncio prints the traceback of one that nobody awaits."""
+    """The goals or an error. An error is a result, since asyncio logs one that nobody awaits."""
     arrived: float
 
 
@@ -75,7 +75,7 @@ class GoalService:
         self._cache = TolerantCache(cache)
         self._settings = pinned
         self._unreadable: LRUCache[Query, Goals] = LRUCache(MAX_REMEMBERED)
-        """They are never cached, but nor is the run to ask them over and over."""
+        """The queries with unreadable replies, which are not cached but must not be asked again."""
         # Each environment waits for one state at most, which bounds these.
         self._in_flight: dict[Query, _Request] = {}
         self._queue: deque[Query] = deque()
@@ -85,7 +85,7 @@ class GoalService:
         self._idle_seconds = IDLE_SECONDS
         self._idle_timer: asyncio.TimerHandle | None = None
         self._seconds_each = 0.0
-        """What a prompt has lately taken, while the model was busy."""
+        """The seconds that a prompt has lately taken, while the model was busy."""
         self._answered_at = 0.0
         """The last answer, or else the start of this spell of work; 0 until that starts."""
 
@@ -107,7 +107,7 @@ class GoalService:
         return answers
 
     async def stats(self, incarnation_queries: Mapping[str, int] | None = None) -> LLMStats:
-        """What the run's other incarnations have asked counts towards `llm.max_queries`."""
+        """Returns the totals. What other incarnations asked counts towards `llm.max_queries`."""
         if incarnation_queries is not None:
             own = incarnation_queries.get(self._stats.incarnation, 0)
             self._allowance.earlier = sum(incarnation_queries.values()) - own
@@ -164,7 +164,7 @@ class GoalService:
             self._workers.append(asyncio.create_task(self._work()))
 
     async def _work(self) -> None:
-        """A server batches for itself, so there a slow or failing query holds up no other."""
+        """Answers the queue in batches, or singly for a server, which batches for itself."""
         most = 1 if self._settings.asks_server else self._settings.batch_size
         while size := min(len(self._queue), most):
             batch = [self._queue.popleft() for _ in range(size)]
@@ -242,7 +242,7 @@ class GoalService:
             return self._backend
 
     async def _ask(self, queries: list[Query]) -> dict[Query, Goals | LLMError]:
-        """Leaves out the queries that `llm.max_queries` does not allow."""
+        """Asks the backend, leaving out the queries that `llm.max_queries` does not allow."""
         backend = await self._started_backend()
         if not self._settings.asks_server:
             queries = queries[: self._allowance.left or 1]

@@ -164,7 +164,7 @@ class CacheSettings(Options):
 
 
 def _split(url: str, *schemes: str) -> SplitResult:
-    """Its errors never quote the URL, which may hold a secret."""
+    """Splits a URL and checks its scheme. Errors never quote the URL, which may hold a secret."""
     try:
         parts = urlsplit(url)
         _ = parts.port

@@ -31,11 +31,11 @@ class EmbeddingTable:
         self._count = end
 
     def keep(self, ids: np.ndarray) -> None:
-        """Follows `TextTable.keep`."""
+        """Keeps only the vectors of these ids, renumbered as by `TextTable.keep`."""
         self._vectors, self._count = self._vectors[ids], len(ids)
 
     def sum(self, ids: np.ndarray) -> torch.Tensor:
-        """For each row of `ids`, the sum of its vectors."""
+        """Returns, for each row of `ids`, the sum of its vectors."""
         bags = torch.from_numpy(np.ascontiguousarray(ids, np.int32))
         return torch.nn.functional.embedding_bag(bags, torch.from_numpy(self.vectors), mode="sum")
 

@@ -13,13 +13,13 @@ from reward_service.settings import RewardSettings
 
 
 class SentenceEncoder:
-    """It loads when first needed."""
+    """Embeds texts with `reward.encoder`, which it loads when first needed."""
 
     def __init__(self, settings: RewardSettings) -> None:
         self._settings = settings
 
     def __call__(self, texts: Sequence[str]) -> torch.Tensor:
-        """One unit vector for each text."""
+        """Returns a unit vector for each text."""
         return self._model.encode(
             list(texts), convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
         ).float()

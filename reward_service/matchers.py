@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Embed = Callable[[Sequence[str]], "torch.Tensor"]
 Verdicts = Callable[[Sequence[tuple[str, str]]], Sequence[bool]]
-"""Whether each caption achieves its goal."""
+"""Tells whether each caption achieves its goal."""
 
 SHORTLISTED = 0.4
 """A pair with less cosine similarity is not worth a question."""
@@ -38,7 +38,7 @@ class Matcher(Part, ABC):
 
 
 class Cosine(Matcher):
-    """The paper's: the cosine similarity of the two embeddings."""
+    """The paper's matcher: the cosine similarity of the two embeddings."""
 
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> ArrayLike:
         vectors = self.embed([*goals, *captions])

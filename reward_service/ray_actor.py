@@ -14,12 +14,12 @@ from reward_service.settings import RewardSettings
 
 
 class RewardActor(SimilarityService):
-    """Ray names its process after this class."""
+    """The reward service as a Ray actor. Ray names its process after this class."""
 
     def judged_scores(
         self, captions: Sequence[str], goals: Sequence[str], verdicts: Verdicts | None
     ) -> np.ndarray:
-        """The judge comes with each call: Ray may lose a constructor's handles in a restart."""
+        """Scores with a judge that comes with each call, as a restart may lose Ray's handles."""
         self._verdicts = self._verdicts or verdicts
         return self.scores(captions, goals)
 

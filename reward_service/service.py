@@ -22,13 +22,13 @@ class RewardStats:
     """Totals since the service started."""
 
     incarnation: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """Another one after a restart."""
+    """An id that changes when the service restarts."""
     batches: int = 0
     pairs: int = 0
 
 
 class SimilarityService:
-    """Keeps the vectors on the encoder's device. It holds nothing that cannot be recomputed."""
+    """Embeds and scores texts. It caches vectors on the device, and can recompute all it holds."""
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 MAX_SCORES, MAX_MATCHES = 2**18, 2**14
-"""An actor forgets all that it remembers once it has so many of either."""
+"""An actor clears its remembered scores and matches once it has this many of either."""
 
 
 class Similarity(Protocol):

@@ -34,12 +34,12 @@ class TextTable:
         self._ids = {text: number for number, text in enumerate(self.texts)}
 
     def names(self, ids: np.ndarray) -> list[str]:
-        """Without the empty slots."""
+        """Returns the texts of some ids, without the empty slots."""
         return [self.texts[each] for each in ids if each != NO_TEXT]
 
 
 def grown(array: np.ndarray, shape: Sequence[int], fill: float) -> np.ndarray:
-    """`array` if it is at least `shape`; otherwise a padded copy with room to spare."""
+    """Returns `array` if it is at least `shape`, or else a padded copy with room to spare."""
     extra = [
         0 if has >= needs else 2 * needs - has
         for has, needs in zip(array.shape, shape, strict=True)

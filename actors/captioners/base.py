@@ -1,4 +1,4 @@
-"""What the architectures have in common."""
+"""The base class of the learned captioners, and the records that their training uses."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from torch import nn
 
 class Label(NamedTuple):
     caption: str
-    """Empty if there is nothing of note."""
+    """The target caption, or "" if there is nothing of note."""
     event: str = ""
     """The goal that a transition achieves. Its captions may put that in other words."""
 
@@ -23,7 +23,7 @@ class Schedule(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """Part of a captioner's training."""
+    """One stage of a captioner's training, with its parameters, loss and schedule."""
 
     parameters: list[nn.Parameter]
     loss: Callable[[torch.Tensor, Sequence[Label]], torch.Tensor]
@@ -31,18 +31,18 @@ class Stage(NamedTuple):
 
 
 class Captioner(nn.Module, ABC):
-    """It captions clips, which are RGB bytes as `[clip, frame, row, column, channel]`.
+    """A model that captions clips, which are RGB bytes as `[clip, frame, row, column, channel]`.
 
     A state's clip has one frame, and a transition's two.
     """
 
     schedule: Schedule
     arguments: dict[str, Any]
-    """With these, the class builds the same model again."""
+    """The constructor's arguments, from which the same model can be built again."""
 
     @abstractmethod
     def prepare(self, clips: np.ndarray) -> torch.Tensor:
-        """The work that training does not change, and so does once."""
+        """Turns clips into model inputs. This has no trained weights, so it is done only once."""
 
     @abstractmethod
     def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor: ...
@@ -51,14 +51,14 @@ class Captioner(nn.Module, ABC):
     def decode(self, inputs: torch.Tensor) -> list[str]: ...
 
     def warm_up(self, labels: Sequence[Label]) -> Stage | None:
-        """Any cheaper training to do first. `loss` then leaves its parameters alone."""
+        """Returns a cheaper stage to train first, if any. `loss` leaves its parameters alone."""
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
     def move_to(self, device: torch.device) -> None:
-        """With any frozen models of its own."""
+        """Moves the captioner to a device, along with any frozen models that it uses."""
         self.to(device)
 
     @torch.inference_mode()

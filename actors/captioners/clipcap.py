@@ -21,19 +21,19 @@ IMAGES_AT_ONCE = 32
 MAX_WORDS = 1000
 WARM_UP = Schedule(epochs=12, batch_size=64, lr=2e-3)
 FEWEST_UPDATES = 200
-"""With few labels, the warm-up makes more passes."""
+"""With few labels, the warm-up adds epochs to reach about this many updates."""
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-"""ImageNet's, for an encoder that does not give its own."""
+"""ImageNet's colour statistics, for an encoder that does not give its own."""
 
 Pinned = Sequence[str | None]
 """A model's name or folder, and its revision."""
 
 
 class ImageEncoder:
-    """A vision transformer. Of a model for images and text, such as CLIP, its vision half."""
+    """A frozen vision transformer, or the vision half of a model such as CLIP."""
 
     def __init__(self, name: str, revision: str | None, dtype: str, layers: int | None) -> None:
-        """It keeps that many of its first `layers`, or all."""
+        """Loads the model, and keeps only its first `layers` if that is given."""
         from transformers import AutoModel
         from transformers.image_processing_base import ImageProcessingMixin
 
@@ -55,7 +55,7 @@ class ImageEncoder:
 
     @torch.no_grad()
     def __call__(self, frames: np.ndarray, patches: int) -> torch.Tensor:
-        """A vector for each token of each frame, scaled to that many patches along a side."""
+        """Scales frames to `patches` patches a side, and returns a vector for each token."""
         images = torch.tensor(frames).permute(0, 3, 1, 2) / 255
         images = functional.interpolate(images, patches * self._patch, mode="bilinear")
         images = ((images - self._mean) / self._deviation).to(self.model.device, self._dtype)
@@ -74,7 +74,7 @@ class TextDecoder:
         self.width: int = self._embed.embedding_dim
 
     def loss(self, prefixes: torch.Tensor, captions: Sequence[str]) -> torch.Tensor:
-        """Each caption weighs as its whole log-probability, whatever its length."""
+        """Returns the mean negative log-probability per caption, not per token."""
         rows = self._tokenizer([f" {e}" if e else "" for e in captions], add_special_tokens=False)
         tokens = nn.utils.rnn.pad_sequence(
             [torch.tensor([*row[: MAX_TOKENS - 1], self._end]) for row in rows.input_ids],
@@ -102,7 +102,7 @@ class TextDecoder:
 
 
 class ClipCap(Captioner):
-    """The prefix reads every patch, not the pooled vector alone: most deeds change one or two."""
+    """Builds its prefix from every patch, not the pooled vector: most deeds change only a few."""
 
     schedule = Schedule(epochs=6, batch_size=16, lr=1e-3)
 
@@ -145,7 +145,7 @@ class ClipCap(Captioner):
             model.to(device)
 
     def prepare(self, clips: np.ndarray) -> torch.Tensor:
-        """For each token, its vector in the first frame, and how that changes in the second."""
+        """Returns each token's vector in the first frame, and its change in the second."""
         parts = []
         for start in range(0, len(clips), IMAGES_AT_ONCE):
             frames = clips[start : start + IMAGES_AT_ONCE].swapaxes(0, 1)
@@ -154,7 +154,7 @@ class ClipCap(Captioner):
         return torch.cat(parts)
 
     def warm_up(self, labels: Sequence[Label]) -> Stage:
-        """All but the prefix's last layer learn to tell a caption's words, without the decoder."""
+        """Returns a stage in which the prefix learns to predict words, without the decoder."""
         counts = Counter(word for each in labels for word in _words(each))
         places = {word: place for place, (word, _) in enumerate(counts.most_common(MAX_WORDS))}
         head, trunk = nn.Linear(WIDTH, len(places) + 1).to(self.device), self.prefix[:-2]
@@ -183,14 +183,14 @@ class ClipCap(Captioner):
 
 
 def _words(label: Label) -> list[str]:
-    """Each word and each pair of words in a row: of the event, if it has one."""
+    """Returns the words and word pairs of a label's event, or else of its caption."""
     words = re.findall(r"\w+", (label.event or label.caption).lower())
     return [*words, *map(" ".join, pairwise(words))]
 
 
 @lru_cache(maxsize=2)
 def _shared(kind: Any, *arguments: Any) -> Any:
-    """The state and the transition captioner use the same frozen models."""
+    """Loads a frozen model once, for both the state and the transition captioner."""
     return kind(*arguments)
 
 

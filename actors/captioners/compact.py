@@ -1,4 +1,4 @@
-"""Small networks that choose among what their labels said, fast enough to train an agent by."""
+"""Small captioners that classify among their labels, and are fast enough for RL training."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ class _Compact(Captioner):
 
 
 class CompactTransitions(_Compact):
-    """Tells which event it was, and says that event's commonest caption."""
+    """Classifies a transition's event, and gives that event's commonest caption."""
 
     def __init__(self, side: int, captions: dict[str, str]) -> None:
         super().__init__()
@@ -64,7 +64,7 @@ class CompactTransitions(_Compact):
 
     @classmethod
     def for_labels(cls, side: int, labels: Sequence[Label]) -> "CompactTransitions":
-        """The labels put each event in one wording."""
+        """Builds a captioner for the labels' events, each of which must have one wording."""
         return cls(side, dict(sorted({each.event: each.caption for each in labels}.items())))
 
     def loss(self, inputs: torch.Tensor, labels: Sequence[Label]) -> torch.Tensor:

@@ -11,7 +11,7 @@ def input_side(frame_size: int) -> int:
 
 
 def fitted(frames: np.ndarray, frame_size: int) -> np.ndarray:
-    """Of RGB frames, under any number of leading axes."""
+    """Resizes RGB frames, with any number of leading axes, to the captioner's input size."""
     side = input_side(frame_size)
     if frames.shape[-3:-1] == (side, side):
         return frames

@@ -11,7 +11,7 @@ from ellm_common.ray_actors import call_patiently, start_service
 
 
 class CaptionerActor:
-    """Its weights come with the first call: Ray warns of a large argument to a constructor."""
+    """Gets its weights with the first call, as Ray warns of a large constructor argument."""
 
     def __init__(self, gpus: float) -> None:
         self._gpus = gpus
@@ -20,7 +20,7 @@ class CaptionerActor:
     async def caption(
         self, spec: "list[ray.ObjectRef[CaptionerSpec]]", kind: CaptionKind, clips: np.ndarray
     ) -> list[str]:
-        """In a list, the reference is not fetched for every call."""
+        """Captions clips. `spec` comes in a list, so that Ray does not fetch it for every call."""
         if self._batcher is None:
             service = CaptionService(await spec[0], self._gpus)
             self._batcher = self._batcher or Batcher(service)
@@ -28,7 +28,7 @@ class CaptionerActor:
 
 
 class RemoteCaptioner:
-    """While Ray restarts the actor, callers wait."""
+    """A handle to the captioner actor. While Ray restarts the actor, callers wait."""
 
     def __init__(self, spec: CaptionerSpec, gpus: float, patience: float) -> None:
         self._spec = [ray.put(spec)]

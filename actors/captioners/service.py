@@ -37,10 +37,10 @@ class CaptionerSpec:
 
     architecture: str
     frame_size: int
-    """The side of the frames that they were trained on."""
+    """The side, in pixels, of the frames that the captioners were trained on."""
     arguments: Mapping[CaptionKind, Mapping[str, Any]]
     weights: bytes
-    """Safetensors, with each name after its kind."""
+    """The weights as safetensors, with each name prefixed by its caption kind."""
 
 
 class CaptionService:
@@ -69,7 +69,7 @@ class CaptionService:
 
 
 class Batcher:
-    """While one batch is at work, the next gathers. An actor has one request out at a time."""
+    """Gathers the requests that arrive while one batch is being captioned into the next."""
 
     def __init__(self, service: Captioning) -> None:
         self._service = service

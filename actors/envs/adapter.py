@@ -125,7 +125,7 @@ class GymnasiumEnvs(BatchedEnv):
         return np.stack(self._rendered(indices, "captioner.model"))
 
     def episodes(self, indices: np.ndarray) -> list[Episode]:
-        """Each of the listed deeds counts as an achievement."""
+        """Returns the episodes' records, in which each listed deed counts as an achievement."""
         episodes = [self._episodes[index] for index in indices]
         successes = [self._environment.judge_success(each.state) for each in episodes]
         self._has_success |= any(each is not None for each in successes)  # some say so only if so
@@ -156,7 +156,7 @@ class GymnasiumEnvs(BatchedEnv):
 
 
 class SingleEnvs(GymnasiumEnvs):
-    """One env after another."""
+    """A batch of separate Gymnasium envs, which it steps one after another."""
 
     def __init__(self, environment: Any, count: int, *, pays: bool) -> None:
         with ExitStack() as stack:

@@ -24,11 +24,11 @@ class Verdict(IntEnum):
 
     GOOD = 0
     CONTEXT_INSENSITIVE = 1
-    """It can be achieved, but not with what is in view and in the inventory."""
+    """The goal can be achieved, but not with what is in view and in the inventory."""
     AGAINST_COMMON_SENSE = 2
-    """It is an action, but one that never has an effect."""
+    """The goal is an action, but one that never has an effect."""
     IMPOSSIBLE = 3
-    """No transition caption achieves it."""
+    """No transition caption achieves the goal."""
 
 
 class _Transitions(NamedTuple):
@@ -51,13 +51,13 @@ class Transitions(_Transitions):
 
 
 def world_seeds(rng: np.random.Generator, count: int, *, unseen: bool = False) -> np.ndarray:
-    """Training and evaluation draw theirs from the two halves of 64 bits."""
+    """Draws world seeds. Training and evaluation use separate halves of the 64-bit range."""
     low = FIRST_UNSEEN if unseen else 0
     return rng.integers(low, low + FIRST_UNSEEN, count, np.uint64)
 
 
 def one_each(values: Any, indices: np.ndarray, method: str) -> np.ndarray:
-    """What a plug-in's `method` has returned for these environments, as numbers."""
+    """Checks that a plug-in's `method` gave one finite number per environment, and returns them."""
     numbers = np.asarray(values, float)
     if numbers.shape != indices.shape or not np.isfinite(numbers).all():
         raise UserCodeError(
@@ -67,24 +67,24 @@ def one_each(values: Any, indices: np.ndarray, method: str) -> np.ndarray:
 
 
 def symbol_space(levels: Sequence[int]) -> MultiDiscrete:
-    """Symbols of one byte each."""
+    """Returns the space of observations that are symbols of one byte each."""
     space = MultiDiscrete(list(levels), dtype=np.uint8)
     space.nvec = space.nvec.astype(np.int64)  # libraries add these up, which overflows a byte
     return space
 
 
 def frame_space() -> Box:
-    """One picture, in grey."""
+    """Returns the space of one grey frame."""
     return Box(0, 255, (FRAME_SIZE, FRAME_SIZE), np.uint8)
 
 
 def colour_space() -> Box:
-    """One picture, in RGB."""
+    """Returns the space of one RGB frame."""
     return Box(0, 255, (COLOUR_SIZE, COLOUR_SIZE, 3), np.uint8)
 
 
 class EnvView:
-    """What can be read of many environments. Each method works on those listed in `indices`."""
+    """The read-only side of a batch of environments. Methods work on those in `indices`."""
 
     count: int
     """The number of environments."""
@@ -281,7 +281,7 @@ class BatchedEnv(EnvView, ABC):
 
 
 class Wrapper:
-    """In all that it does not define, it is the `BatchedEnv` that it wraps."""
+    """Wraps a `BatchedEnv`, and passes on to it every attribute that it does not define."""
 
     def __init__(self, envs: BatchedEnv) -> None:
         self.envs = envs

@@ -1,4 +1,4 @@
-"""What can be said of an environment without a world of it at hand."""
+"""Describes an environment's spaces and deeds, for code that has no instance of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ class EnvDescription:
     """Plain data, which can be sent to another process. `BatchedEnv` explains its fields."""
 
     action_count: int
-    """This is 0 if the actions are not `Discrete`."""
+    """The number of actions, or 0 if they are not `Discrete`."""
     deeds: Sequence[str] = ()
     caption_actions: Sequence[int | None] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from typing import Any
 ACHIEVEMENT = "achievement_"
 
 Episode = dict[str, float]
-"""It is for people to read: nothing learns from it.
+"""The record of a finished episode, for reports only: nothing learns from it.
 
 It has a `length`, and may have the environment's own `reward`, a `success` from 0 to 1, and counts
 whose keys start with `ACHIEVEMENT`.
@@ -15,7 +15,7 @@ whose keys start with `ACHIEVEMENT`.
 
 
 def achievements(episodes: Sequence[Episode]) -> dict[str, Any]:
-    """Success rates are the percentages of episodes that unlock each."""
+    """Returns the mean achievements per episode, and the percentage of episodes with each."""
     rates = {
         key.removeprefix(ACHIEVEMENT): 100 * fmean(episode[key] >= 1 for episode in episodes)
         for key in episodes[0]
@@ -26,7 +26,7 @@ def achievements(episodes: Sequence[Episode]) -> dict[str, Any]:
 
 
 def means(episodes: Sequence[Episode]) -> dict[str, float]:
-    """The game's reward and, if the task can be solved, the share of episodes that did."""
+    """Returns the mean game reward and success rate, as far as the episodes record them."""
     names = {"reward": "game_reward", "success": "success_rate"}
     known = (key for key in names if any(key in each for each in episodes))
     return {names[key]: fmean(each.get(key, 0) for each in episodes) for key in known}

@@ -31,7 +31,7 @@ def describe_captioned(environment: Environment, action_space: Any) -> EnvDescri
 
 
 class HeldStates(DescribedEnvs):
-    """It is told each new state, and captions it by an `Environment`."""
+    """Keeps the latest state of each env, and captions it with an `Environment`."""
 
     def __init__(self, environment: Environment, description: EnvDescription, count: int) -> None:
         super().__init__(description, count)

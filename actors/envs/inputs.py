@@ -20,7 +20,10 @@ Converter = Callable[[Any], np.ndarray]
 def learner_inputs(
     space: Any, observation: str, *, renders: bool = False
 ) -> tuple[MultiDiscrete | Box, Converter]:
-    """`observation` is the setting. With `needs_render`, the converter takes what is rendered."""
+    """Returns the learner's space and a converter into it, for the setting `observation`.
+
+    If `needs_render` holds, the converter takes a rendered frame in place of an observation.
+    """
     rendered = needs_render(space, observation, renders=renders)
     if rendered or (is_image(space) and observation != "numbers"):
         taken, resized = frame_space(), grey_frame

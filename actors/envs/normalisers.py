@@ -104,7 +104,7 @@ def _places(env: Any, outside: Counter[str]) -> Iterator[tuple[str, _Place]]:
 
 
 def _pooled(parts: Sequence[RunningMeanStd]) -> dict[str, Any]:
-    """The count is that of one env, so that each goes on learning at the pace that it had."""
+    """Pools running means. The count stays that of one env, so each keeps its learning pace."""
     total = sum(each.count for each in parts)
     shares = [float(each.count / total) if total else 1 / len(parts) for each in parts]
     weighted = list(zip(shares, parts, strict=True))
@@ -114,7 +114,7 @@ def _pooled(parts: Sequence[RunningMeanStd]) -> dict[str, Any]:
 
 
 def _encoded(values: Any) -> dict[str, Any]:
-    """An image's numbers would be slow to send as a list."""
+    """Encodes an array as base64 in JSON, since an image's numbers are slow to send as a list."""
     array = np.asarray(values)
     text = base64.b64encode(array.tobytes()).decode()
     return {"dtype": array.dtype.str, "shape": list(array.shape), "base64": text}

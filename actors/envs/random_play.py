@@ -14,7 +14,7 @@ def random_play(
     seed: int = 0,
     restart: bool = True,
 ) -> Iterator[Transitions]:
-    """Each step, before which `look` is given the environments that take it.
+    """Yields each step of random play, after calling `look` with the environments that take it.
 
     Without `restart`, it ends when each environment has played one episode.
     """

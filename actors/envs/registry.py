@@ -37,6 +37,6 @@ def envs_at_once(settings: EnvSettings, wanted: int, per_actor: int) -> int:
 
 
 def describe_env(settings: EnvSettings) -> EnvDescription:
-    """Opens an env for a moment, so call it before others are open: a simulator may take one."""
+    """Describes an env by opening one briefly. Call it first: a simulator may allow only one."""
     with closing(create_envs(settings, 1)) as envs:
         return EnvDescription.of(envs)

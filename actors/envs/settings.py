@@ -13,7 +13,7 @@ from ellm_common.settings import Role
 Observation = Literal["symbols", "pixels", "colour", "numbers"]
 
 GAMES = Path(getattr(find_spec("ellm"), "origin", "")).parent / "envs"
-"""It has a folder for each game that ships with the product, and the entry points of them all."""
+"""The folder of the built-in games, which also holds their entry points."""
 
 
 def _shipped(group: str) -> dict[str, str]:

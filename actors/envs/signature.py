@@ -9,7 +9,7 @@ from actors.envs.batched import BatchedEnv
 
 
 def env_signature(envs: BatchedEnv) -> dict[str, Any]:
-    """Returns JSON. It has the env's own spaces, which may differ where the learner's do not."""
+    """Returns the deeds and the env's own spaces as JSON. The learner's may hide a change."""
     signature: dict[str, Any] = {"deeds": list(envs.deeds)}
     if isinstance(envs, GymnasiumEnvs):
         signature["actions"] = _layout(Discrete(envs.action_count, start=envs.first_action))
@@ -19,7 +19,7 @@ def env_signature(envs: BatchedEnv) -> dict[str, Any]:
 
 
 def _layout(space: Any) -> str:
-    """Leaves out a `Box`'s bounds and type, which do not change what its numbers mean."""
+    """Describes a space, without a `Box`'s bounds and type, which do not change its meaning."""
     if isinstance(space, Dict):
         return f"Dict({', '.join(f'{key}: {_layout(part)}' for key, part in space.items())})"
     if isinstance(space, Tuple):

@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 
 def kept_state(observation: Any, info: Any) -> State:
-    """A copy, since an env may write its next observation and `info` over these."""
+    """Returns a copy of a state, since an env may overwrite its observation and `info`."""
     if type(info) is not dict and not isinstance(info, Mapping):
         raise UserCodeError(f"the env's `info` must be a dict, not {info!r:.80}")
     return State(kept_observation(observation), kept_info(info))
@@ -77,7 +77,7 @@ def _kept_column(values: Any, count: int) -> list[Any]:
 
 
 def _copied(value: Any, copies: dict[int, Any]) -> Any:
-    """An object that is equal to itself alone, such as a handle, has to stay itself."""
+    """Copies a value deeply, but keeps any object that compares by identity, such as a handle."""
     if isinstance(value, _IMMUTABLE) or callable(value) or type(value).__eq__ is object.__eq__:
         return value
     if id(value) in copies:
@@ -107,7 +107,7 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
 
 
 def check_usable(space: Any, value: Any, name: str = "observation", whole: bool = False) -> None:
-    """Names the field, if the learner could not take it. A number past its bounds does no harm.
+    """Raises an error that names any field the learner cannot take. Bounds are not checked.
 
     A symbol's fraction is dropped, unless symbols must be `whole`.
     """

@@ -64,7 +64,7 @@ class Task(Part):
 
 
 class GameScore(Task):
-    """The environment's own reward."""
+    """The task whose reward is the environment's own."""
 
     def batch(self, count: int) -> BatchedEnv:
         return self.environment.batch(count, pays=True)

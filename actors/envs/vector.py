@@ -15,7 +15,7 @@ from ellm_common.errors import UserCodeError
 
 
 class VectorEnvs(GymnasiumEnvs):
-    """It steps all its envs at once, and each spends the step after an episode on its reset.
+    """Steps a `VectorEnv` in lockstep. Each env spends the step after an episode on its reset.
 
     An env that is left out of a step in mid-episode, as at the end of a run, has taken an action
     that nobody chose. It is never `available` again.
@@ -44,7 +44,7 @@ class VectorEnvs(GymnasiumEnvs):
         self._ended, self._resetting, self._retired = np.zeros((3, count), bool)
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
-        """Several envs are seeded once, and then reset themselves. A lone one takes every seed."""
+        """Starts episodes. Several envs are seeded only once; a single env takes every seed."""
         if len(indices) and (self.count == 1 or not self._states):
             self._see(*self._vector.reset(seed=int(seeds[0]) >> 32))
             self._ended[:] = self._retired[:] = False

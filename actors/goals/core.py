@@ -32,7 +32,7 @@ class GoalCore:
         self.episodes = [EpisodeGoals(index) for index in range(envs.count)]
         self.observers: list[Observer] = []
         self.on_news: Callable[[], None] | None = None
-        """It is called before a caption is paid for, if an adaptive source `has_news`."""
+        """A callback for when an adaptive source `has_news`, called before captions are paid."""
         self.always_reads_states = False
         """Whether each state is captioned, even if the goals do not depend on that."""
         self._spec = spec
@@ -78,7 +78,7 @@ class GoalCore:
         return ready
 
     def await_goals(self, indices: np.ndarray) -> list[EpisodeGoals]:
-        """Does as `suggest`, but waits until all of them have their goals."""
+        """Updates these environments' goals, and waits until all of them have some answer."""
         ready = self.suggest(indices)
         while len(ready) < len(indices):
             self.source.wait(WAIT_SECONDS)
@@ -86,7 +86,7 @@ class GoalCore:
         return ready
 
     def goals_of(self, states: Sequence[str]) -> list[Goals]:
-        """Returns the goals for the captions of states that no environment need be in."""
+        """Returns the goals for any state captions, whether or not an environment is in them."""
         nobody = -1 - np.arange(len(states))
         found = self.source.suggest(nobody, states)
         while None in found:
@@ -125,7 +125,7 @@ class GoalCore:
         return payments
 
     def prepare(self, episodes: list[EpisodeGoals], captions: list[str]) -> None:
-        """Gets at once all that pricing these captions will need of the services."""
+        """Fetches, in one call, what `price` will need from the services for these captions."""
         if isinstance(self.source, AdaptiveGoals):
             if self.source.has_news and self.on_news:
                 self.on_news()
@@ -191,7 +191,7 @@ class GoalCore:
         payments: list[Payment],
         ended: Sequence[bool],
     ) -> list[Payment]:
-        """Gives the payments the rewards that a method of the user's makes of them."""
+        """Replaces the payments' rewards with those of a method that overrides `reward`."""
         indices = np.array([each.index for each in episodes], int)
         paid = np.array([each.reward for each in payments], np.float32)
         step = Step(indices, np.array(actions), captions, paid, np.array(ended, bool))

@@ -15,7 +15,7 @@ from llm_service.settings import GoalSettings
 
 
 class GoalFilter:
-    """It is false if the settings give it nothing to drop. It remembers its latest answers."""
+    """Drops unwanted goals, and caches its answers. It is falsy if it has nothing to drop."""
 
     def __init__(self, settings: GoalSettings, aliases: Mapping[str, str]) -> None:
         self._patterns = {e: re.compile(translate(e), re.IGNORECASE) for e in settings.deny}
@@ -50,7 +50,7 @@ class GoalFilter:
         return any(self._covers(entry, text) for entry in self._patterns)
 
     def _covers(self, entry: str, text: str) -> bool:
-        """An entry covers a goal under any of its names, and its near-duplicates too."""
+        """Tells whether a deny entry covers a goal, by any name or as a near-duplicate."""
         names = (text, self._other_names.get(text, text))
         alike = self._outline(text) == self._outline(entry)
         return alike or any(map(self._patterns[entry].match, names))

@@ -10,13 +10,13 @@ RAREST = 0.02
 RECENT_EPISODES = 200
 """An actor remembers about so many episodes."""
 MAX_GOALS = 4096
-"""Beyond so many goals, it forgets those that are as rare as can be."""
+"""Beyond this many goals, an actor forgets those whose share is at most `RAREST`."""
 
 _NEVER = np.float32(0)
 
 
 class Rarity:
-    """The share of recent episodes that achieved each goal."""
+    """Tracks the share of recent episodes that achieved each goal."""
 
     def __init__(self, exponent: float) -> None:
         self._exponent = exponent

@@ -14,11 +14,11 @@ REPEAT_WEIGHT = 0.2
 """A repeat pays this share of the similarity."""
 
 Nearest = Callable[[str, Goals], Match]
-"""For a caption, the one of some goals that it is most like."""
+"""Returns, for a caption and some goals, the goal that is most like it."""
 
 
 class GoalReward:
-    """Without `rarity` and `repeats`, this is the paper's reward, with its novelty filter."""
+    """Pays for goals. Without `rarity` and `repeats`, it is the paper's reward and filter."""
 
     def __init__(
         self,

@@ -17,10 +17,10 @@ MOST_EXPLAINED = 256
 @dataclass
 class GoalCounts:
     suggested: Counter[str] = field(default_factory=Counter)
-    """In so many states."""
+    """For each goal, the number of states in which it was suggested."""
     reached: Counter[str] = field(default_factory=Counter)
     exchanges: dict[str, list[Exchange]] = field(default_factory=dict)
-    """Each actor sends a goal's once."""
+    """The LLM's questions and answers behind each goal. An actor sends them only once."""
 
     def add(self, other: "GoalCounts") -> None:
         self.suggested.update(other.suggested)

@@ -28,7 +28,7 @@ class Record:
 
 
 class Recorder:
-    """Its `observers` record only once they have been added to the core's."""
+    """Collects `Record`s. Its `observers` record only once they are added to the core's."""
 
     def __init__(self, core: GoalCore, threshold: float, trace_every: int) -> None:
         self._source = core.source

@@ -23,7 +23,7 @@ class Snapshot(NamedTuple):
     caption: str
     goals: list[str]
     rewards: list[RewardEvent]
-    """The latest, newest first."""
+    """The latest rewards, newest first."""
     picture: bytes
     """A PNG, or nothing if the environment does not render."""
 

@@ -11,7 +11,7 @@ TraceRow = dict[str, Any]
 
 
 class Tracer:
-    """Every so many steps, it notes the next captioned step that paid and the next that did not.
+    """Notes, every so many steps, the next captioned step that paid and the next that did not.
 
     A fair sample would be nearly all steps in which nothing happened.
     """
@@ -21,7 +21,7 @@ class Tracer:
         self._every = every
         self._steps = 0
         self._wanted = {True, False}
-        """Whether a step must have paid, for each that is still sought."""
+        """The kinds of step still sought: True for one that paid, False for one that did not."""
         self._states: list[str] = []
         self._rows: list[TraceRow] = []
 

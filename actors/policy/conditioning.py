@@ -36,7 +36,7 @@ class Conditioning:
         keep_caption: bool = False,
         keep_matches: bool = False,
     ) -> "Conditioning":
-        """Each `keep_` asks for a part that the policy's network may not need."""
+        """Fits the settings to a run. Each `keep_` keeps a part that the policy may not need."""
         if similarity is None:
             return cls(PolicySettings().without_goals(), 0, 0)
         if not flag_count:
@@ -64,7 +64,7 @@ class Conditioning:
         return {name: self.embedding_size for name in used if used[name]}
 
     def inputs(self, states: States, table: EmbeddingTable) -> NetworkInput:
-        """States whose goals have no columns give inputs without goals."""
+        """Returns the network's inputs for some states, without goals if the states have none."""
         inputs = {"observations": torch.from_numpy(states.observations)}
         if states.goals.shape[1]:
             goals = table.sum(states.goals)

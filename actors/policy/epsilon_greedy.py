@@ -26,7 +26,7 @@ class Exploration:
     stretch: float = 1.0
     """An environment keeps the draw that decides whether it explores for this many steps."""
     stuck_after: int | None = None
-    """One that has lately had the same observation this often is given a draw that explores."""
+    """An environment that has lately had the same observation this often is made to explore."""
     by_goals: float = 0.0
     """The share of exploratory actions drawn from those that could achieve a current goal."""
 
@@ -38,7 +38,7 @@ class EpsilonGreedy:
     rng: np.random.Generator
     exploration: Exploration
     guide: QFunction | None = None
-    """Its best action takes the place of half of the random ones."""
+    """A Q-function whose best action replaces half of the random ones."""
     most_for_one_action: float = 1.0
     """The largest share that exploring towards goals gives to any one action."""
     epsilon: float = 1.0
@@ -77,7 +77,7 @@ class EpsilonGreedy:
         return self._draws[indices]
 
     def _aim_at_goals(self, aims: AimsOf, actions: np.ndarray) -> None:
-        """A row without any action that could achieve one of its goals keeps its random one."""
+        """Redraws some exploratory actions from those that could achieve a goal, where any can."""
         shares = self.rng.random(len(actions))
         for row in np.flatnonzero(self.explored & (shares < self.exploration.by_goals)).tolist():
             able = aims(row)

@@ -4,7 +4,7 @@ import numpy as np
 
 
 class FrameStack:
-    """At the start of an episode, its first frame fills the stack. A depth of 1 adds no axis."""
+    """Stacks frames. An episode's first frame fills the stack, and a depth of 1 adds no axis."""
 
     def __init__(self, env_count: int, depth: int, frame_shape: tuple[int, ...]) -> None:
         self._depth = depth
@@ -12,7 +12,7 @@ class FrameStack:
         self._empty = np.ones(env_count, bool)
 
     def push(self, indices: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        """The stacks of these environments, oldest frame first."""
+        """Adds a frame for each environment, and returns their stacks, oldest frame first."""
         if self._depth == 1:
             return frames
         stacks = np.concatenate([self._stacks[indices, 1:], frames[:, None]], axis=1)

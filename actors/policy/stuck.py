@@ -12,10 +12,10 @@ from actors.policy.conditioning import NetworkInput
 from reward_service.tables import grown
 
 WINDOW = 8
-"""Steps that are remembered, for each repeat that it takes to be stuck."""
+"""The steps that are remembered, per repeat that it takes to count as stuck."""
 REMEMBERED = 1024
 RETRY_SHARE = 0.37
-"""Of its value, what an action keeps each time that it is tried in the same state."""
+"""The share of its value that an action keeps each time it is tried in the same state."""
 
 
 class StuckDetector:
@@ -24,7 +24,7 @@ class StuckDetector:
         self._recent = np.zeros((0, WINDOW * repeats), np.int64)
 
     def __call__(self, indices: np.ndarray, observations: np.ndarray) -> np.ndarray:
-        """Whether each has lately had this observation so many times. Its count then restarts."""
+        """Flags the environments that have lately repeated this observation, and resets those."""
         self._recent = grown(self._recent, (indices.max(initial=0) + 1, 0), -1)
         digests = np.array([zlib.crc32(each.tobytes()) for each in observations], np.int64)
         recent = np.column_stack([self._recent[indices, 1:], digests])
@@ -45,7 +45,7 @@ class LoopBreaker:
         self._tries: LRUCache[int, Counter[int]] = LRUCache(REMEMBERED)
 
     def __call__(self, inputs: NetworkInput) -> torch.Tensor:
-        """For a batch of one state. Its best action then counts as chosen."""
+        """Returns the values for a batch of one state, and counts the best action as tried."""
         digest = zlib.crc32(b"".join(each.numpy().tobytes() for each in inputs.values()))
         tries, values = self._tries.setdefault(digest, Counter()), self._q_function(inputs).clone()
         for action, count in tries.items():

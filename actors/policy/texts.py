@@ -13,7 +13,7 @@ from reward_service.tables import SPARE_TEXTS, TextTable
 
 
 class ActorTexts:
-    """New texts get their vectors from the reward service, on demand."""
+    """Gives an actor's texts ids and vectors, asking the reward service about new ones."""
 
     def __init__(
         self,

@@ -13,14 +13,14 @@ from learner.settings import BonusSettings
 
 
 class Uniform(Bonus):
-    """Every action pays."""
+    """Pays the same for every action."""
 
     def forward(self, steps: Trajectories) -> torch.Tensor:
         return torch.ones_like(steps.actions, dtype=torch.float32)
 
 
 class Novelty(Bonus):
-    """An action pays when it is first chosen in an episode."""
+    """Pays for an action when it is first chosen in an episode."""
 
     counts_first = "actions"
 
@@ -29,7 +29,7 @@ class Novelty(Bonus):
 
 
 class Features(nn.Module):
-    """Of states with any leading axes."""
+    """Encodes `[time, batch]` states, with their captions if there are any, as feature vectors."""
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
@@ -49,7 +49,7 @@ class Features(nn.Module):
 
 
 class RND(Bonus):
-    """How badly a trained network predicts a fixed, random one on the next state."""
+    """Pays a trained network's error in predicting a fixed, random one on the next state."""
 
     def __init__(self, settings: BonusSettings, spec: NetworkSpec) -> None:
         super().__init__(settings, spec)
@@ -67,7 +67,7 @@ class RND(Bonus):
 
 
 class NovelD(RND):
-    """The rise in RND's novelty over a step, if the episode has not been in the next state."""
+    """Pays the rise in RND's novelty over a step, if the next state is new to the episode."""
 
     counts_first = "observations"
     ALPHA = 0.5
@@ -80,7 +80,7 @@ class NovelD(RND):
 
 
 class APT(Bonus):
-    """How far the next state is from its nearest neighbours in the batch.
+    """Pays for the distance from the next state to its nearest neighbours in the batch.
 
     Distances are in a space that is learned by predicting actions, and their effects.
     """

@@ -17,9 +17,9 @@ MEAN_RATE = 0.01
 
 
 class ScaledBonus(nn.Module):
-    """Bonuses differ in size by orders of magnitude, and shrink as their networks learn.
+    """Scales and trains a bonus, since bonuses differ greatly in size and shrink as they learn.
 
-    So each is divided by its running mean, and then scaled so that its discounted sum is
+    Each is divided by its running mean, and then scaled so that its discounted sum is
     `bonus.weight`. It is clipped at 1.
     """
 
@@ -39,7 +39,7 @@ class ScaledBonus(nn.Module):
         self._adam = torch.optim.Adam(trained, settings.lr, fused=True) if trained else None
 
     def returns(self, paths: Paths, inputs: NetworkInput) -> np.ndarray:
-        """The discounted bonus along each path. The bonus then learns from them."""
+        """Returns the discounted bonus along each path, and then trains the bonus on the paths."""
         actions, firsts, discounts = (
             torch.as_tensor(each, device=self.mean.device)
             for each in (paths.actions, paths.firsts, paths.discounts)

@@ -11,7 +11,7 @@ WARM_UP = 3
 
 
 class RecordedUpdate:
-    """Every batch must have the same shapes. Whatever `update` keeps is overwritten in place."""
+    """Runs `update` as a CUDA graph. Batches must keep their shapes; results are overwritten."""
 
     def __init__(self, update: Callable[[Any], object]) -> None:
         self._update = update

@@ -128,7 +128,7 @@ class ResidualBlock(nn.Module):
 
 
 class GoalHead(nn.Module):
-    """What an action gains from being able to achieve a current goal.
+    """Adds what an action gains from being able to achieve a current goal.
 
     Part of that is learned per action. Part is common to all, and so carries over to goals
     that the agent has never achieved.
@@ -156,7 +156,7 @@ class GoalHead(nn.Module):
         actions: torch.Tensor | None,
         values: torch.Tensor,
     ) -> torch.Tensor:
-        """`values`, with the gains added."""
+        """Returns `values` plus the gain of each action that could achieve a goal."""
         able = matches if self.routes is None else (matches @ self.routes).clamp(max=1)
         weight = self.own.weight + ADVANTAGE_SCALE * self.common.weight
         bias = self.own.bias + ADVANTAGE_SCALE * self.common.bias
@@ -171,7 +171,7 @@ class GoalHead(nn.Module):
 def _outputs(
     features: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor, chosen: torch.Tensor | None
 ) -> torch.Tensor:
-    """A linear layer: all its outputs, or a column with the chosen one of each row."""
+    """Applies a linear layer, and returns all its outputs or only each row's `chosen` one."""
     if chosen is None:
         return linear(features, weight, bias)
     products = torch.linalg.vecdot(features, weight.index_select(0, chosen))

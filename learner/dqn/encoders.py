@@ -33,12 +33,12 @@ class TileEncoder(nn.Module):
 
 
 class NatureCNN(nn.Module):
-    """That of Mnih et al. (2015), up to its last activation."""
+    """The CNN of Mnih et al. (2015), without its last activation."""
 
     def __init__(
         self, frames: Sequence[int], width: int, dtype: str, *, channels_last: bool = False
     ) -> None:
-        """`dtype` is that of its arithmetic. Its weights and its output are float32."""
+        """`dtype` is the precision of the arithmetic. The weights and the output are float32."""
         super().__init__()
         self._halved = dtype == "bfloat16"
         self._axes = (0, 3, 1, 2) if channels_last else (0, 1, 2, 3)
@@ -58,7 +58,7 @@ class NatureCNN(nn.Module):
 
 
 def flags_in_use(flags: torch.Tensor) -> torch.Tensor | None:
-    """The columns that are set in any row, or None where it would not pay to leave out the rest."""
+    """Returns the columns set in any row, or None if leaving out the rest would save no time."""
     if torch.compiler.is_exporting() or not flags.is_cpu or len(flags) < FEWEST_ROWS:
         return None
     used = flags.sum(0).nonzero()[:, 0]

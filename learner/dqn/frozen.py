@@ -18,7 +18,7 @@ _KEPT = ("catalogue", "env_statistics", "env_signature")
 
 @dataclass
 class FrozenPolicy:
-    """Plain data until it is called, so it can be sent to another process."""
+    """A trained policy that is plain data until called, so it can go to another process."""
 
     arguments: dict[str, Any]
     """The fields of its `NetworkSpec`."""

@@ -12,7 +12,7 @@ from learner.dqn.encoders import OneHotLinear
 NEAR = 3
 """Within this many steps, each cell has weights of its own."""
 CLOSENESS = 0.75
-"""What each further step of distance leaves of a thing's closeness."""
+"""The factor by which a thing's closeness falls with each step of distance."""
 PULL_SCALE = 0.05
 UP = STEPS.index((0, -1))
 
@@ -62,7 +62,7 @@ class GridEncoder(nn.Module):
         nn.init.uniform_(self.numbers.weight, -(bound := sum(sparse) ** -0.5), bound)
 
     def forward(self, observations: torch.Tensor) -> dict[str, torch.Tensor]:
-        """The features, the `nearest` place of each kind, and which of the `outputs` is whose."""
+        """Returns the features, the `nearest` place of each kind, and each action's output."""
         symbols, count = observations.long(), observations.shape[0]
         cells = symbols[:, : self._cells]
         facing = symbols.new_full([count], UP) if self._facing is None else symbols[:, self._facing]
@@ -85,7 +85,7 @@ class GridEncoder(nn.Module):
 
 
 class MoveHead(nn.Module):
-    """What a move gains by nearing the nearest of each kind.
+    """Adds what a move gains by nearing the nearest cell of each kind.
 
     The state decides which kinds are wanted. The way to a place is the same for every kind, so it
     carries over to things that the agent has seldom seen.
@@ -105,24 +105,24 @@ class MoveHead(nn.Module):
     def forward(
         self, features: torch.Tensor, nearest: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
-        """`values`, with the gains added."""
+        """Returns `values` plus each move's gain."""
         gains = (self.pulls(features)[:, :, None] * _rows(self.progress, nearest)).sum(1)
         return values.index_add(1, self.moves, PULL_SCALE * gains)
 
 
 def _rows(table: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
-    """`table[indices]`, several times as fast on a CPU."""
+    """Returns `table[indices]`, several times as fast on a CPU."""
     return table.index_select(0, indices.flatten()).unflatten(0, (-1, indices.shape[1]))
 
 
 def _turned(offsets: torch.Tensor) -> torch.Tensor:
-    """As `[8, offsets, 2]`: seen by an agent that looks each way, and then the mirror images."""
+    """Returns offsets as `[8, offsets, 2]`: turned for each heading, and then also mirrored."""
     turns = torch.tensor([[[-y, -x], [x, -y]] for x, y in STEPS])
     return offsets @ torch.cat([turns, turns * torch.tensor([-1, 1])])
 
 
 def _places(view: GridView) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each place's offset from the agent, and the place of each cell under each turn."""
+    """Returns each place's offset from the agent, and the place of each cell under each turn."""
     rows, columns = (torch.arange(side) - side // 2 for side in (view.rows, view.columns))
     offsets, places = (
         _turned(torch.cartesian_prod(rows, columns).flip(1))
@@ -134,13 +134,16 @@ def _places(view: GridView) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _reach(view: GridView) -> int:
-    """All places within it are in view, however the agent turns."""
+    """Returns the distance, up to `NEAR`, within which all places are in view at any heading."""
     return min(NEAR, view.rows // 2, view.columns // 2)
 
 
 def _bearings(offsets: torch.Tensor) -> torch.Tensor:
-    """For each place: 1, its closeness, its direction, and whether it touches the agent's side, or
-    its side or corner. A last row of zeros is for a kind that is not in view."""
+    """Returns a row of features for each place, and a last row of zeros for a kind not in view.
+
+    The features are 1, the place's closeness, its direction, whether it touches the agent's side,
+    and whether it touches its side or corner.
+    """
     distance = offsets.abs().sum(1, keepdim=True)
     columns = [
         torch.ones_like(distance),

@@ -12,7 +12,7 @@ DEFERENCE = 0.3
 
 
 class InstructedNetwork(Network):
-    """It acts by the task's values, less a cost for actions that the frozen agent values less.
+    """Acts by the task's values, less a cost for actions that the frozen agent values less.
 
     So it does as the pretrained agent does, until the task's reward shows that another action is
     clearly better.
@@ -31,7 +31,7 @@ class InstructedNetwork(Network):
         self.task.clear_values()
 
     def value_of(self, inputs: Inputs, actions: torch.Tensor) -> torch.Tensor:
-        """The task's alone, which is what is learned."""
+        """Returns the task network's values, without the cost, since those are what is learned."""
         return self.task.value_of(inputs, actions)
 
     def forward(self, inputs: Inputs) -> torch.Tensor:

@@ -34,7 +34,7 @@ def dqn_targets(
 def dqn_loss(
     online: Network, target: Network, batch: Mapping[str, Any], gap: float, double: bool = True
 ) -> dict[str, torch.Tensor]:
-    """The `loss`, with the batch's `td_errors` and its `q_mean`. A batch may bring `targets`."""
+    """Returns the `loss`, `td_errors` and `q_mean` of a batch, which may bring its `targets`."""
     targets = batch.get("targets") or dqn_targets(online, target, batch, gap, double)
     states, actions = online.encoded(batch["obs"]), batch["actions"].long()
     if gap and not double:

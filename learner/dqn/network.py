@@ -160,5 +160,5 @@ class Network(nn.Module, Part, ABC):
 
 
 def outputs_of(encoded: Inputs, actions: torch.Tensor) -> torch.Tensor:
-    """The output for each state's action. A network that turns its view turns the moves too."""
+    """Returns the output index of each state's action, which differs if the view was turned."""
     return encoded["outputs"].gather(1, actions[:, None])[:, 0] if "outputs" in encoded else actions

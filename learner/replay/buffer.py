@@ -21,9 +21,9 @@ class Sample(NamedTuple):
     """The discounted sum of up to n rewards."""
     next_states: States
     discounts: np.ndarray
-    """What the value of `next_states` counts for: 0 after a terminal step."""
+    """The weight of the value of `next_states`, which is 0 after a terminal step."""
     slots: np.ndarray
-    """For `Replay.reprioritise`."""
+    """The replay slots of the transitions, for `Replay.reprioritise`."""
     probabilities: np.ndarray
 
 
@@ -31,16 +31,16 @@ class Paths(NamedTuple):
     """Every step of some n-step transitions, for a bonus to pay. The first axis is time."""
 
     states: States
-    """Of n + 1 times, flattened, and without goals. After an episode's end, its last again."""
+    """The n + 1 states, flattened and without goals. Past an episode's end, the last repeats."""
     actions: np.ndarray
     firsts: np.ndarray
-    """The flags that the n + 1 rows were added with."""
+    """The first-visit flags of the n + 1 rows."""
     discounts: np.ndarray
-    """What each step's reward counts for: 0 for one that led to no state."""
+    """The weight of each step's reward, which is 0 for a step that led to no state."""
 
 
 class Replay:
-    """Each row points at its environment's next one, so environments need not keep pace.
+    """A ring buffer whose rows link to their environment's next, so that envs need not keep pace.
 
     A successor is always younger than its row, and so is never overwritten before it. A stack
     of `history` frames follows the same links backwards, and repeats the oldest that it finds.
@@ -78,7 +78,7 @@ class Replay:
         return "deeds" in self._columns
 
     def add(self, actor: int, rows: Rows, firsts: np.ndarray | None = None) -> None:
-        """`firsts` has a flag for each row, if a bonus needs to know of first visits."""
+        """Appends an actor's rows. `firsts` flags first visits, if a bonus needs them."""
         if len(rows.envs) > self.capacity:
             raise ValueError(f"{len(rows.envs)} rows do not fit a replay of {self.capacity}")
         serials = np.arange(self.inserted, self.inserted + len(rows.envs))
@@ -118,11 +118,11 @@ class Replay:
         return [self._columns[name][: len(self)] for name in TEXT_COLUMNS if name in self._columns]
 
     def end_streams(self, actor: int) -> None:
-        """The actor's next rows belong to new episodes."""
+        """Forgets an actor's open episodes, since its next rows belong to new ones."""
         self._open.pop(actor, None)
 
     def sample(self, count: int, rng: np.random.Generator) -> Sample | None:
-        """By priority, among the transitions whose n steps have all arrived; None if none has."""
+        """Samples complete n-step transitions by priority, or returns None if there is none."""
         if not self._priorities.total:
             return None
         starts = self._priorities.draw(count, rng)
@@ -138,7 +138,7 @@ class Replay:
         )
 
     def paths(self, starts: np.ndarray) -> Paths:
-        """Of the `slots` of a sample."""
+        """Returns every step of the transitions that start at a sample's `slots`."""
         slots = self._walk(starts)
         goes_on = self._columns["kinds"][slots[:-1]] == Kind.STEP
         flat, firsts = slots.ravel(), self._columns.get("firsts")
@@ -162,7 +162,7 @@ class Replay:
         return self._columns["deeds"][slots], counts * self._powers
 
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
-        """Call it before the next `add`, which may give these slots to other rows."""
+        """Sets priorities from TD errors. Call it before `add`, which may reuse the slots."""
         priorities = (np.abs(errors) + MIN_ERROR) ** self._exponent
         self._priorities[slots] = priorities
         self._top_priority = max(self._top_priority, float(priorities.max()))
@@ -188,7 +188,7 @@ class Replay:
             self._column(name, arrays[name])[: len(self)] = arrays[name]
 
     def _walk(self, starts: np.ndarray) -> np.ndarray:
-        """The slots of n steps, as `[n + 1, starts]`. A path stays at its episode's last row."""
+        """Returns the slots of n steps as `[n + 1, starts]`. A path stops at its episode's end."""
         rows = [starts]
         for _ in range(self._n_step):
             goes_on = self._columns["kinds"][rows[-1]] == Kind.STEP
@@ -196,7 +196,7 @@ class Replay:
         return np.array(rows)
 
     def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Whether each window is complete, its return, its last row, and that row's discount."""
+        """Returns whether each window is complete, its return, its last row, and its discount."""
         kinds, rewards = self._columns["kinds"], self._columns["rewards"]
         complete = kinds[starts] != Kind.FINAL
         returns, discounts = np.zeros(len(starts), np.float32), np.ones(len(starts), np.float32)
@@ -232,5 +232,5 @@ class Replay:
 
 
 def _narrowed(ids: np.ndarray) -> np.ndarray:
-    """In the smallest type that holds them. A column widens when a larger id arrives."""
+    """Casts ids to the smallest type that holds them. A column widens when a larger id arrives."""
     return ids.astype(np.min_scalar_type(ids.max(initial=0)))

@@ -9,7 +9,7 @@ _WRITTEN_ONCE = {*COLUMNS} - {*TEXT_COLUMNS}
 
 
 def changes_since(exported: Arrays, inserted: int) -> Arrays:
-    """For a copy made after so many rows. Links, priorities and ids may change, but are small."""
+    """Returns what a copy made after `inserted` rows lacks. Small columns are sent whole."""
     now, size = int(exported["inserted"]), len(exported["next"])
     slots = np.arange(max(inserted, now - size), now) % max(size, 1)
     new = {name: exported[name][slots] for name in exported.keys() & _WRITTEN_ONCE}
@@ -17,7 +17,7 @@ def changes_since(exported: Arrays, inserted: int) -> Arrays:
 
 
 def apply_changes(copy: Arrays, changes: Arrays) -> Arrays:
-    """It reuses the arrays of `copy` where they fit."""
+    """Returns `copy` with the changes applied, reusing its arrays where they fit."""
     updated = {name: array for name, array in changes.items() if name != "slots"}
     for name in changes.keys() & _WRITTEN_ONCE:
         rows, old = changes[name], copy.get(name, changes[name][:0])

@@ -14,7 +14,7 @@ class FirstVisits:
         self._seen: defaultdict[int, defaultdict[int, set[int]]] = defaultdict(
             lambda: defaultdict(set)
         )
-        """By actor and environment."""
+        """The hashes of what each open episode has seen, by actor and environment."""
 
     def __call__(self, actor: int, rows: Rows) -> np.ndarray:
         episodes, firsts = self._seen[actor], []

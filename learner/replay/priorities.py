@@ -22,7 +22,7 @@ class Priorities:
         _resum(self._sums, self._first_leaf + rows)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Never a row of priority zero, provided that there is another."""
+        """Draws rows by priority. A row of priority zero is never drawn while there is another."""
         return _descend(self._sums, rng.random(count) * self.total) - self._first_leaf
 
 

@@ -23,7 +23,7 @@ from learner.settings import GRAD_CLIP
 
 class FolderlessDQN(DQN):
     def _setup_logdir(self) -> None:
-        """Tune would make a folder in the user's home."""
+        """Uses the working folder, since Tune would make one in the user's home."""
         self._logdir = os.getcwd()
 
 
@@ -47,7 +47,7 @@ class ELLM(FolderlessDQN):
         self.step_trainer()
 
     def cleanup(self) -> None:
-        """RLlib would ask each actor to stop, and wait for ever for one that is down."""
+        """Ends the actors itself, since RLlib would wait for ever for one that is down."""
         self.sampler.close()
         self.env_runner_group._worker_manager.clear()
         super().cleanup()
@@ -67,7 +67,7 @@ class ELLM(FolderlessDQN):
 def start_dqn(
     plan: Plan, step: Callable[[], None], serial: bool
 ) -> Iterator[tuple[QLearner, LocalSampler | RemoteSampler, Callable[[], object]]]:
-    """The learner, the sampler, and what makes one training step by calling `step`."""
+    """Yields the learner, the sampler, and a function that makes one training step with `step`."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(plan.learner.threads)

@@ -61,7 +61,7 @@ class QLearner(DQNTorchLearner):
         return self._q.online
 
     def on_device(self, batch: dict[str, Any]) -> dict[str, Any]:
-        """It does not wait for a copy to a CUDA device."""
+        """Moves a batch to the learner's device, without waiting for a copy to CUDA."""
 
         def moved(array: Any) -> torch.Tensor:
             tensor, to_cuda = torch.as_tensor(array), self.device.type == "cuda"
@@ -101,7 +101,7 @@ class QLearner(DQNTorchLearner):
         return as_arrays(self._q.online.state_dict(prefix=ONLINE))
 
     def export(self) -> Arrays:
-        """Both networks and the optimiser."""
+        """Returns the state of both networks and of the optimiser, as arrays."""
         return export_state(self._q, self._adam) | {"updates": np.array(self.updates)}
 
     def restore(self, arrays: Arrays) -> None:

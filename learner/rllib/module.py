@@ -36,7 +36,7 @@ class OnlineAndTarget:
 
 
 class QModule(OnlineAndTarget, TorchRLModule, QNetAPI, TargetNetworkAPI, InferenceOnlyAPI):
-    """`model_config["network"]` is its `NetworkSpec`, and `"loss"` has the loss's arguments."""
+    """The RLlib module of a Q-network. Its `model_config` has the `network` spec and the `loss`."""
 
     def setup(self) -> None:
         self.online = self.model_config["network"].build().train(not self.inference_only)
@@ -54,5 +54,5 @@ class QModule(OnlineAndTarget, TorchRLModule, QNetAPI, TargetNetworkAPI, Inferen
         return dqn_loss(self.online, self.target, batch, **self.model_config["loss"])
 
     def train(self, mode: bool = True) -> Self:
-        """Each network keeps its mode. RLlib would visit all their layers round every pass."""
+        """Leaves each network in its mode, since RLlib would visit all layers round every pass."""
         return self

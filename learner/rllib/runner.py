@@ -27,7 +27,7 @@ class Shared:
 
 
 class GoalRunner(EnvRunner):
-    """Reads its `RolloutSpec` from `config.env_config["spec"]`."""
+    """A rollout actor, which reads its `RolloutSpec` from `config.env_config["spec"]`."""
 
     def __init__(self, *, config: AlgorithmConfig, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
@@ -35,7 +35,7 @@ class GoalRunner(EnvRunner):
         self._rollout: Rollout | None = None
 
     def sample(self, **request: Any) -> Fragment:
-        """Takes `weights`, `epsilon`, `max_steps`, and `steps_done` by the whole run.
+        """Plays a fragment, given `weights`, `epsilon`, `max_steps` and the run's `steps_done`.
 
         `snapshot` asks for one, and `broadcast` is the coordinator's latest. A new actor's envs
         start from `env_statistics`.
@@ -68,10 +68,10 @@ class GoalRunner(EnvRunner):
             self._rollout = None
 
     def assert_healthy(self) -> None:
-        """A runner that answers is healthy."""
+        """Does nothing, since a runner that answers is healthy."""
 
     def set_state(self, state: dict[str, Any]) -> None:
-        """RLlib's broadcasts are not needed: the weights come with each request."""
+        """Ignores RLlib's broadcasts, since the weights come with each request."""
 
     def _q_values(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
         return self.module.forward_inference({"obs": inputs})["qf_preds"]

@@ -19,7 +19,7 @@ STOP_SECONDS = 5
 
 
 class LocalSampler:
-    """As `RemoteSampler`, with one actor in this process."""
+    """Gets fragments from one actor in this process, with the interface of `RemoteSampler`."""
 
     restarts = 0
     down: Sequence[int] = ()
@@ -43,7 +43,7 @@ class LocalSampler:
 
 
 class RemoteSampler:
-    """An actor that fails is replaced. The new one gets work once it answers a ping.
+    """Gets fragments from Ray actors. One that fails is replaced, and works once it answers a ping.
 
     RLlib's own recovery would stop the learner for each probe, and would take an actor's
     exception, such as the LLM's refusal, for its death.
@@ -68,7 +68,7 @@ class RemoteSampler:
         self._ordered: dict[int, int] = {}
         """The most steps that each busy actor will deliver."""
         self._failed_at: dict[int, float] = {}
-        """For each actor that has not delivered since."""
+        """When each actor failed, for those that have not delivered since."""
         self._last_failure = ""
 
     @property
@@ -76,7 +76,7 @@ class RemoteSampler:
         return sorted(self._failed_at)
 
     def order(self, steps_left: int, snapshot: bool, **request: Any) -> list[int]:
-        """Sets each idle actor to work on a fragment, and names those. See `GoalRunner.sample`."""
+        """Asks each idle actor for a fragment (`GoalRunner.sample`), and returns which."""
         steps_left -= sum(self._ordered.values())
         watched = min([*self._idle, *self._ordered], default=None)
         if len(self._idle) > 1:  # one copy in the object store, not one for each
@@ -99,7 +99,7 @@ class RemoteSampler:
         return ordered
 
     def collect(self) -> list[tuple[int, Fragment]]:
-        """The fragments that are ready, each after its actor's number. Waits briefly for one."""
+        """Returns the ready fragments as (actor, fragment) pairs, after a brief wait for one."""
         self._check_some_work()
         calls = list(self._calls)
         ray.wait(calls, timeout=WAIT_SECONDS)
@@ -113,7 +113,7 @@ class RemoteSampler:
         ray.wait(stops, num_returns=len(stops), timeout=self._patience)
 
     def close(self) -> None:
-        """Each actor that is up gets a moment to close its environments."""
+        """Ends the actors, after giving each a moment to close its environments."""
         stops = [runner.stop.remote() for runner in self._runners.values()]
         try:
             for stop in ray.wait(stops, num_returns=len(stops), timeout=STOP_SECONDS)[0]:

@@ -82,7 +82,7 @@ class Backend(Part):
 
 
 def choose_backend(settings: LLMSettings) -> str:
-    """Call it where the model would run: the GPU and vLLM may be on that node alone."""
+    """Resolves `llm.backend`. Call it on the model's node, which alone may have a GPU and vLLM."""
     if settings.backend != "auto":
         return settings.backend
     if settings.url:

@@ -12,7 +12,7 @@ from llm_service.settings import LLMSettings
 
 
 def with_dtype(settings: LLMSettings, device: torch.device) -> LLMSettings:
-    """`auto` is never float16, in which models that were trained in bfloat16 can overflow."""
+    """Resolves `dtype=auto`, never to float16, in which models trained in bfloat16 can overflow."""
     if settings.dtype != "auto":
         return settings
     return settings.model_copy(update={"dtype": "bfloat16" if has_bfloat16(device) else "float32"})
@@ -20,7 +20,7 @@ def with_dtype(settings: LLMSettings, device: torch.device) -> LLMSettings:
 
 @contextmanager
 def loading(settings: LLMSettings) -> Iterator[None]:
-    """A model that cannot load will not at the next try either."""
+    """Turns a failure to load the model into a refusal, since another try would fail too."""
     try:
         yield
     except LLMRefusedError:

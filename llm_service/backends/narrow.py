@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 BLOCK_WEIGHTS = 2**20
-"""Widened at a time, so that they stay in the CPU's cache."""
+"""How many weights are widened to float32 at a time, so that they stay in the CPU's cache."""
 
 
 class NarrowLinear(nn.Module):
@@ -22,7 +22,7 @@ class NarrowLinear(nn.Module):
 
     @property
     def weight(self) -> torch.Tensor:
-        """For the few models that read it themselves."""
+        """The weight in float32, for the few models that read it directly."""
         return self._narrow.float()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
@@ -59,6 +59,6 @@ def keep_narrow(model: nn.Module) -> None:
 
 
 def widen_logits(model: Any) -> None:
-    """For a model that computes in 16 bits, which would round a logit of 20 to an eighth."""
+    """Computes logits in float32, since 16 bits would round a logit of 20 to an eighth."""
     if type(head := model.get_output_embeddings()) is nn.Linear:
         model.set_output_embeddings(NarrowLinear(head))

@@ -17,7 +17,7 @@ _PLAIN_LAYERS = {"full_attention", "attention"}
 
 
 def fits_tree(model: PreTrainedModel) -> bool:
-    """Not with sliding windows, recurrent or convolutional layers, or distances from the mask."""
+    """Tells whether a model can follow a tree's mask, as sliding or recurrent layers cannot."""
     config = model.config.get_text_config()
     if layers := getattr(config, "layer_types", None) or getattr(config, "attention_layers", None):
         if not {*layers} <= _PLAIN_LAYERS:

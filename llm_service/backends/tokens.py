@@ -13,7 +13,7 @@ _MESSAGE = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
 class PromptEncoder:
-    """In a chat, a prompt's last line begins the reply, so the model goes on from it as ever.
+    """Tokenises prompts. In a chat, a prompt's last line begins the reply, for the model to go on.
 
     Special tokens come from the template alone, never from a caption.
     """
@@ -30,11 +30,11 @@ class PromptEncoder:
         return before + self._text(message) + after + self._text(start + continuation)
 
     def opening(self, prefix: str) -> list[int]:
-        """About how the prompts with this prefix start."""
+        """Returns roughly the tokens with which the prompts that have this prefix start."""
         return self._frame[0] + self._text(prefix) if self._frame else self.encode(prefix)
 
     def split(self, choice: Choice) -> tuple[list[int], list[list[int]]]:
-        """The tokens of the prompt, and of each continuation after it.
+        """Returns the tokens of the prompt, and of each continuation after it.
 
         A continuation can merge with the prompt's last token, so the prompt ends where they part.
         """
@@ -49,7 +49,7 @@ class PromptEncoder:
 
 
 def _chat_frame(tokenizer: Any) -> tuple[list[int], list[int]]:
-    """The tokens before a user's message, and from there to a reply without thought."""
+    """Returns the template's tokens before a user's message, and from there to the reply."""
     if not tokenizer.chat_template:
         raise LLMRefusedError("the model has no chat template; set llm.chat=false")
     text = tokenizer.apply_chat_template(

@@ -125,7 +125,7 @@ class TransformersBackend(Backend):
 
     @contextmanager
     def _tree(self, prefix: list[int], prompts: list[list[int]]) -> Iterator[TokenTree]:
-        """The tree whose trunk is `prefix`. A tree that an error interrupts is dropped."""
+        """Yields the cached tree whose trunk is `prefix`, and drops it after an error."""
         trunk = tuple(shared_start([prefix[:-1], *(prompt[:-1] for prompt in prompts)]))
         tree = self._trees.pop(trunk, None) or self._tree_class(self._model, trunk)
         yield tree
@@ -145,7 +145,7 @@ class TransformersBackend(Backend):
 
     @cached_property
     def _end_tokens(self) -> set[int]:
-        """A chat model, such as Gemma, may end its turn with another token than its text."""
+        """The tokens that end a reply. A chat model, such as Gemma, may have several."""
         listed = self._model.generation_config.eos_token_id
         return {self._tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])}
 
@@ -174,7 +174,7 @@ class TransformersBackend(Backend):
         return model.to(self._device).eval()
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
-        """Uses the network only for what is not on disk yet."""
+        """Loads a model or a tokenizer, using the network only for what is not on disk yet."""
         name, options["revision"] = self.settings.model, self.settings.revision
         try:
             transformers_logging.disable_progress_bar()
@@ -205,7 +205,7 @@ def _threads() -> int:
 
 
 def _trim_heap() -> None:
-    """Or glibc would keep what torch has freed."""
+    """Returns freed memory to the system, which glibc would otherwise keep."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 

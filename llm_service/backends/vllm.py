@@ -21,7 +21,7 @@ from llm_service.settings import LLMSettings
 
 SHUTDOWN_SECONDS = 5
 MEMORY_SHARE = 0.9
-"""Of the actor's share of a GPU. The rest is for CUDA itself."""
+"""The part of the actor's share of a GPU that vLLM takes. The rest is for CUDA itself."""
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 DEFAULT_ENVIRONMENT = {
@@ -114,7 +114,7 @@ class VLLMBackend(Backend):
         self._encoder = PromptEncoder(self._engine.get_tokenizer(), chat=self.settings.chat)
 
     async def _score(self, choice: Choice) -> list[float]:
-        """One request per distinct start of an answer: `prompt_logprobs` would skip the cache."""
+        """Sends a request per distinct answer start: `prompt_logprobs` would skip the cache."""
         prompt, ends = self._encoder.split(choice)
         followers: dict[tuple[int, ...], set[int]] = {}
         for end in ends:

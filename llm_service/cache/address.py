@@ -14,7 +14,7 @@ class CacheAddress:
     journaled: bool = False
     """Whether new Redis keys are listed, for `PrivateRedis` to keep on disk."""
     password: str | None = field(default=None, repr=False)
-    """For a URL that has none."""
+    """The Redis password, for a URL that has none."""
 
     @property
     def networked(self) -> bool:

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 class GoalCache(Protocol):
-    """A run never changes or drops an entry. Any method may raise `CacheError`."""
+    """A cache of goals by key. A run never changes an entry. Any method may raise `CacheError`."""
 
     def get(self, keys: Sequence[str]) -> list[Goals | None]: ...
 
@@ -32,14 +32,14 @@ class GoalCache(Protocol):
 
 class CacheStore(GoalCache, Protocol):
     def pages(self) -> Iterator[dict[str, Entry]]:
-        """Every entry, some thousands at a time."""
+        """Yields every entry, some thousands at a time."""
 
     def incarnation(self) -> str:
-        """Another one after a restart of the server."""
+        """Returns an id that changes when the server restarts."""
 
 
 class CacheSource(Protocol):
-    """It can be sent to another process."""
+    """A way to open the cache, which can be sent to another process."""
 
     def open(self) -> GoalCache: ...
 
@@ -49,7 +49,7 @@ def encode(entry: Entry) -> str:
 
 
 def decode(value: str | bytes | None) -> Entry | None:
-    """A damaged entry reads as a miss, never as "no goals"."""
+    """Parses a stored entry. A damaged one reads as a miss, never as "no goals"."""
     try:
         return as_entry(json.loads(value or ""))
     except ValueError:

@@ -47,7 +47,7 @@ class RedisCache:
 
     @property
     def _sharded(self) -> bool:
-        """In cluster mode, one command cannot reach the keys of several shards."""
+        """Whether Redis is in cluster mode, where one command cannot reach several shards."""
         return isinstance(self._redis, redis.RedisCluster)
 
     def ping(self) -> None:
@@ -85,7 +85,7 @@ class RedisCache:
 
     @contextmanager
     def journal(self) -> Iterator[dict[str, Entry]]:
-        """The entries put since the last call. They stay listed if the block fails."""
+        """Yields the entries put since the last call. They stay listed if the block fails."""
         with self._errors():
             keys = self._redis.lrange(JOURNAL, 0, -1)
             yield self._entries(keys)

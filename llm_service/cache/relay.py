@@ -30,7 +30,7 @@ class CacheActor:
 
 @contextmanager
 def relay(address: CacheAddress) -> Iterator["RelayedCache"]:
-    """Through an actor on this node: no new port opens, and Ray's authentication applies."""
+    """Serves the cache through a Ray actor on this node, with no new port to secure."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     name = f"ellm-cache-{uuid.uuid4().hex}"
     actor = start_service(CacheActor, address, name=name, scheduling_strategy=here)
@@ -41,7 +41,7 @@ def relay(address: CacheAddress) -> Iterator["RelayedCache"]:
 
 
 class RelayedCache:
-    """It holds a name, because Ray may fail to restart an actor that was given a handle."""
+    """Reaches the relay actor by name, as Ray may fail to restart an actor that holds a handle."""
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -81,7 +81,7 @@ class Closed(Strategy):
         return () if self._deviations is None else tuple(candidate.rivals)
 
     def _bar(self, rivals: tuple[str, ...], answers: Answers) -> float:
-        """What log P(Yes) - log P(No) must exceed. A bias that all the rivals share drops out."""
+        """Returns the margin that a yes must exceed. A bias that all the rivals share drops out."""
         margins = [self._query(each).margin(answers) for each in rivals]
         answered = [each for each in margins if not math.isnan(each)]
         widest = max((abs(each) for each in answered if abs(each) < CERTAIN), default=0)

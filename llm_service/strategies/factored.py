@@ -37,9 +37,9 @@ class Vocabulary:
 
 
 class Factored(Strategy):
-    """Multiple-choice questions: what to do about each need and each thing in view, and of what,
-    how and where each buildable thing is built. It is a goal when the state fits those answers.
+    """Asks multiple-choice questions about each need, each thing in view and each recipe.
 
+    A buildable thing is a goal when the state fits the answers on what, how and where it is built.
     There are only so many questions, so the cache soon holds them all.
     """
 

@@ -57,5 +57,5 @@ class Scene:
 
 
 def listed(words: Sequence[str], conjunction: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Joins words as in a sentence: `a`, `a and b`, `a, b and c`."""
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

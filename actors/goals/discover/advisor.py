@@ -1,4 +1,4 @@
-"""What there is to ask the LLM about a catalogue, and what its answers come to."""
+"""Chooses the questions to ask the LLM about a catalogue, and turns answers into verdicts."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ from reward_service.matchers import SHORTLISTED
 from reward_service.similarity import Similarity
 
 FIRST_GRADES = 144
-"""So many come before any other question: until its rivals are graded, a goal may not stay one."""
+"""This many grades are asked for first, since a goal may be demoted once its rivals are graded."""
 CANDIDATE_FACTS, RELEVANT_FACTS = 3, 2
 """The LLM is asked about the facts that are nearest to a goal, and keeps some."""
 CANDIDATE_CAPTIONS = 2
@@ -34,7 +34,7 @@ CANDIDATE_CAPTIONS = 2
 class Question(NamedTuple):
     query: Query
     take: Callable[[Goals], object]
-    """Puts the answer in the catalogue."""
+    """The callback that puts the answer in the catalogue."""
 
 
 class Advisor:
@@ -47,10 +47,10 @@ class Advisor:
         room = 2 * (MAX_UNASKED + MAX_FACTS + llm.goals.part_options["budget"])
         self._vectors = VectorCache(similarity.embed, room)
         self._unanswered: set[Query] = set()
-        """The LLM said neither Yes nor No to these. A run that is resumed asks them again."""
+        """The queries that got neither Yes nor No. A resumed run asks them again."""
 
     def questions(self, catalogue: Catalogue) -> Iterator[Question]:
-        """The most pressing first. Grades, commonest first, get at least half of what is asked."""
+        """Yields the open questions, most pressing first. At least half are grades, if any wait."""
         return (each for each in self._open(catalogue) if each.query not in self._unanswered)
 
     def exchange(self, graded: Entry) -> Exchange:
@@ -112,11 +112,11 @@ class Advisor:
         return Question(query, take)
 
     def _families(self, catalogue: Catalogue) -> list[list[Entry]]:
-        """Listed deeds that are near-duplicates stay apart, since each has a flag of its own."""
+        """Groups similar captions. Listed deeds that are near-duplicates keep their own flags."""
         return families(catalogue, near_duplicates=not self._deeds)
 
     def _add_listed(self, catalogue: Catalogue) -> None:
-        """Actions' names are captions that may yet happen, if others have been."""
+        """Adds the listed deeds, or else the actions' names if one has occurred as a caption."""
         names = {name: action for action, name in enumerate(self._action_names)}
         met = (catalogue.entries.get(fold(each)) for each in names)
         named = any(each and each.count for each in met)
@@ -134,7 +134,7 @@ class Advisor:
                     yield self._margin(query, entry.relevance, fact)
 
     def _candidate_facts(self, catalogue: Catalogue, entry: Entry) -> list[str]:
-        """Of what has happened, its circumstances, if it has any."""
+        """Returns the few facts that a goal may be relevant to, preferring its circumstances."""
         if entry.facts is None and entry.imagined_from:
             return [outline(entry.imagined_from)]
         if entry.facts == frozenset():  # it happens in states that have nothing in common
@@ -162,7 +162,7 @@ class Advisor:
             catalogue.imagine(step, action, fact.text)
 
     def _matching(self, entries: list[Entry]) -> Iterator[Question]:
-        """Whether an imagined goal has happened by now, in other words."""
+        """Matches imagined goals with real captions, yielding any questions for the judge."""
         goals = [e.text for e in entries if e.imagined_from and not e.count and e.verdict == "goal"]
         met = [e for e in entries if e.count and e.margin is not None and (e.grade or 0) > 0]
         if not goals or not met:

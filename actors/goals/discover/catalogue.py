@@ -12,45 +12,45 @@ from ellm_common.migrations import upgrade_catalogue
 
 FORMAT_VERSION = 2
 MAX_UNASKED = 2048
-"""Entries that have cost no question, and have never been a goal. The rarest make room."""
+"""The most entries kept that were never graded or a goal. The rarest are dropped first."""
 MAX_FACTS = 1024
 MAX_GOALS = 2048
-"""In a whole run. The learner keeps the text of each."""
+"""The most goals in a whole run, since the learner keeps the text of each."""
 NEUTRAL_COST = 0.2
 NEARLY_ALWAYS = 0.8
 USUAL_ACTION = 0.1
 """An action may achieve a goal if it has led to its caption in this share of cases."""
 LOG_COINCIDENCES, LOG_DOINGS = 16, 8
-"""With so many of each, the captions are a game's message log."""
+"""With this many compound captions and distinct doings, captions count as a message log."""
 
 Verdict = Literal["goal", "neutral", "bad", "unknown"]
-"""What is unknown neither pays nor costs, so people see it as neutral."""
+"""An `unknown` caption neither pays nor costs, and is shown to people as neutral."""
 
 
 @dataclass
 class Entry(CaptionCount):
     margin: float | None = None
-    """The LLM's log-odds that it is sensible."""
+    """The LLM's log-odds that the caption is a sensible thing to do."""
     grade: float | None = None
-    """That on the scale of `grading`, or else the stand-in's guess."""
+    """The margin on the scale of `grading`, or else the stand-in model's guess."""
     verdict: Verdict | None = None
     pays_as: str | None = None
-    """The goal that it achieves, if it is not one itself."""
+    """The goal that the caption achieves, if it is not a goal itself."""
     imagined_from: str | None = None
-    """The fact for which the LLM suggested it."""
+    """The fact for which the LLM suggested this goal, if it did."""
     achieves: dict[str, bool] = field(default_factory=dict)
-    """The matcher's verdict on it, for some imagined goals."""
+    """Whether the caption achieves each of some imagined goals, by the matcher."""
     relevance: dict[str, float] = field(default_factory=dict)
-    """The LLM's log-odds that it calls for each of some facts."""
+    """For some facts, the LLM's log-odds that the fact makes this goal relevant."""
     relevant_to: list[str] = field(default_factory=list)
     number: int | None = None
-    """In the order in which entries first became goals."""
+    """The entry's place in the order in which entries first became goals."""
     goal_actions: list[int] = field(default_factory=list)
-    """Fixed at that time, since the replay describes a goal by them."""
+    """The goal's usual actions, fixed when it became one, since the replay describes it by them."""
 
     @property
     def goal(self) -> str:
-        """What the LLM has made up is another goal once it happens, with its real actions."""
+        """The goal's text. An imagined goal is marked, as it gets new actions once it happens."""
         return f"{self.text} (imagined)" if self.imagined_from and not self.count else self.text
 
     @property
@@ -68,7 +68,7 @@ class Fact:
 
 @dataclass
 class Catalogue:
-    """An entry's key is its folded text, and a fact's is its outline."""
+    """All known captions and state facts. Entries are keyed by `fold`, and facts by `outline`."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
     facts: dict[str, Fact] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Catalogue:
     goal_count: int = 0
     states: int = 0
     by_sentence: bool = False
-    """Whether the entries are the captions' `doings`. Once it is so, it stays so."""
+    """Whether the entries are the captions' `doings`. It never goes back to False."""
     by_outline: bool = False
     """Whether near-duplicates share an entry, as an older run's do until it is trained further."""
 
@@ -100,7 +100,7 @@ class Catalogue:
             entry.actions.update(seen.actions)
 
     def reopen(self) -> None:
-        """Lets an older run's verdicts stand only for the very captions that the LLM graded."""
+        """Rekeys a catalogue that is `by_outline`, so verdicts hold only for graded captions."""
         if not self.by_outline:
             return
         self.by_outline = False
@@ -112,7 +112,7 @@ class Catalogue:
                 entry.margin = entry.grade = entry.verdict = entry.pays_as = None
 
     def split_log(self) -> None:
-        """Goes over to sentences, if a caption is whatever happened to be said during a step.
+        """Switches to an entry per sentence, if the captions turn out to be a game's message log.
 
         Such captions never run out, and most of what they tell is not the agent's doing.
         """
@@ -130,7 +130,7 @@ class Catalogue:
             self._add(entry)
 
     def imagine(self, text: str, action: int | None, fact: str | None = None) -> None:
-        """Adds what may never have happened."""
+        """Adds an entry for a caption that may never have occurred, unless it has one."""
         actions = Counter([] if action is None else [action])
         self.entries.setdefault(fold(text), Entry(text, actions=actions, imagined_from=fact))
 
@@ -145,18 +145,18 @@ class Catalogue:
         return sorted(self.entries.values(), key=lambda each: -each.count)
 
     def circumstances(self, entry: Entry) -> list[str]:
-        """The facts that have held each time that it happened, and that often do not hold."""
+        """Returns the facts that held whenever the caption occurred, but that often do not hold."""
         known = sorted(self.facts.keys() & (entry.facts or ()))
         return [each for each in known if self.facts[each].count < NEARLY_ALWAYS * self.states]
 
     def cost(self, entry: Entry) -> float:
-        """Its share of the penalty. What is harmless and happens anywhere, as walking, is free."""
+        """Returns an entry's share of the penalty. A harmless deed done anywhere is free."""
         if entry.verdict == "neutral" and (not entry.count or self.circumstances(entry)):
             return NEUTRAL_COST
         return float(entry.verdict == "bad")
 
     def admit(self, entry: Entry) -> bool:
-        """Lets it be a goal, if there is room."""
+        """Gives an entry a goal number if there is room, and tells whether it has one."""
         if entry.number is None and self.goal_count < MAX_GOALS:
             entry.number, self.goal_count = self.goal_count, self.goal_count + 1
             least = USUAL_ACTION * entry.actions.total()
@@ -197,7 +197,7 @@ class Catalogue:
         ]
 
     def export(self) -> dict[str, Any]:
-        """As JSON."""
+        """Returns the whole catalogue as JSON."""
         entries = {
             key: vars(each)
             | {"actions": list(each.actions.items())}

@@ -15,15 +15,15 @@ from llm_service.queries import Exchange
 
 FIRST_ROUND, ROUND_STEPS = 1024, 4096
 INSTALMENTS, INSTALMENT_STEPS = 10, 750_000
-"""The budget comes in so many parts: one at the start, and another over so many steps."""
+"""The budget comes in this many parts: one at the start, and one more per so many steps."""
 LEAST_OPENING = 100
-"""Enough to fit the stand-in."""
+"""The fewest questions allowed at the start, which are enough to fit the stand-in model."""
 BATCH, LEAST_BATCH = 32, 8
 SHOWN_ROWS = 200
 
 
 class DiscoveryCoordinator(Coordinator):
-    """Without an LLM, it is the control: every caption is a goal."""
+    """Grades captions with the LLM. Without one, it is the control: every caption is a goal."""
 
     def __init__(self, spec: GoalSpec) -> None:
         super().__init__(spec)
@@ -39,7 +39,7 @@ class DiscoveryCoordinator(Coordinator):
         self._reached_goal = False
 
     def rows(self) -> list[dict[str, Any]]:
-        """The live page shows the goals and the commonest other captions."""
+        """Returns the rows for the live page: the goals, then the commonest other captions."""
         entries = sorted(self.catalogue.commonest(), key=lambda each: each.verdict != "goal")
         return self.catalogue.rows(entries[:SHOWN_ROWS])
 
@@ -54,7 +54,7 @@ class DiscoveryCoordinator(Coordinator):
 
     @property
     def holds_actors(self) -> bool:  # type: ignore[override]
-        """They wait while the first instalment lasts, since nothing can stand in yet."""
+        """Whether the budget's first part is still being asked, so no stand-in exists yet."""
         return bool(self._asking) and self.catalogue.questions + LEAST_BATCH <= self._allowance(0)
 
     def add(self, notes: Counts) -> None:
@@ -63,7 +63,7 @@ class DiscoveryCoordinator(Coordinator):
         self.is_finished = False
 
     def advance(self, steps: int) -> None:
-        """It waits for the LLM only while it `holds_actors`, and then briefly."""
+        """Asks what is due and takes the answers. It waits, briefly, only if `holds_actors`."""
         if steps >= self._due and not self._asking:
             self._due = steps + ROUND_STEPS
             self._next_round(steps, LEAST_BATCH)
@@ -93,7 +93,7 @@ class DiscoveryCoordinator(Coordinator):
         self._publish()
 
     def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
-        """How the LLM graded those of `goals` that this has not been asked about before."""
+        """Returns how the LLM graded each of `goals`, except those already reported."""
         if not self._advisor or not (new := {*goals} - self._explained):
             return {}
         self._explained |= new

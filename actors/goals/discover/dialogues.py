@@ -16,13 +16,13 @@ from actors.goals.explorer import Explorer
 from llm_service.queries import Goals
 
 REPEATED_SHARE = 0.15
-"""Of exploratory actions, where a dialogue has achieved one of the state's goals."""
+"""The share of exploratory actions that replay a dialogue which has achieved a current goal."""
 REMEMBERED, LONGEST = 4, 4
 """A goal keeps so many of its latest dialogues, with up to so many questions."""
 
 
 class Dialogues(Explorer):
-    """Where an exploratory action leads to a question, the answers explore too."""
+    """Explores a game's questions: after an exploratory action, the answers explore too."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

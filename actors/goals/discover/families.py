@@ -1,4 +1,4 @@
-"""Captions that are much the same deed. The LLM grades each, and those it approves are one goal."""
+"""Groups captions that are much the same deed, so that those the LLM approves are one goal."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ LEAST_MEMBERS = 5
 
 
 def families(catalogue: Catalogue, *, near_duplicates: bool) -> list[list[Entry]]:
-    """Groups those that differ in a word which no state caption tells of, as the oak of a wand.
+    """Groups captions that differ in a word which no state caption has, as "oak" in "oak wand".
 
     It also groups the other `near_duplicates`, if asked to. No entry is in two families.
     """
@@ -33,7 +33,7 @@ def families(catalogue: Catalogue, *, near_duplicates: bool) -> list[list[Entry]
 
 
 def unite(members: list[Entry]) -> None:
-    """Makes those that are goals pay as the oldest of them. The others keep their verdicts."""
+    """Makes a family's goals pay as the oldest of them. Other members keep their verdicts."""
     goals = [each for each in members if each.verdict == "goal"]
     goals.sort(key=lambda each: (each.number is None, each.number or 0))
     for entry in goals[1:]:
@@ -41,7 +41,7 @@ def unite(members: list[Entry]) -> None:
 
 
 def rarer(members: list[Entry]) -> list[Entry]:
-    """Returns all but the commonest few. A family may be endless, so these are graded last."""
+    """Returns all but a family's commonest few. These may be endless, so are graded last."""
     return sorted(members, key=lambda each: -each.count)[LEAST_MEMBERS:]
 
 

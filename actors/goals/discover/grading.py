@@ -1,4 +1,4 @@
-"""From the LLM's log-odds to verdicts. Its zero shifts with the setting, so anchors set one."""
+"""Turns the LLM's log-odds into verdicts, on a scale that some anchor events set."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,17 +25,17 @@ SURE = 0.3
 """Above this grade, a caption is a goal whatever its rivals."""
 BAD = -0.25
 BEST_RIVALS, NEAR_BEST = 2, 0.12
-"""Otherwise it must be above 0, among so many of the best of its rivals, and so near the best."""
+"""Below `SURE`, a goal must be above 0, among this many best rivals, and this near the best."""
 MANY_RIVALS, BEST_LEADERS = 5, 16
-"""To lead fewer than so many says little, so such leaders must also be among their own best."""
+"""A goal that leads fewer rivals than this must also be among this many best such leaders."""
 LEAST_BEST, MOST_LIFT = 0.2, 0.25
 """Where the LLM is lukewarm about all that can happen, grades are lifted until the best is this."""
 MOST_LIFT_NATS = 1.0
-"""A plain No from a decisive LLM is not lukewarm."""
+"""The largest lift in nats, so that a decisive LLM's plain No is never lifted to a goal."""
 
 
 class Scale(NamedTuple):
-    """A grade of 0 is the anchors' mean, and the good ones are 1 above the bad ones."""
+    """Maps log-odds to grades: 0 is the anchors' mean, and good anchors are 1 above bad ones."""
 
     zero: float
     span: float
@@ -85,7 +85,7 @@ def below_goal(value: float) -> Verdict:
 
 
 def rank(entries: Sequence[Entry], anchors: Mapping[str, float]) -> None:
-    """Gives each its grade and verdict. Rivals are captions about the same thing.
+    """Gives each entry its grade and verdict. Rivals are captions about the same thing.
 
     What has never happened takes no place from what has, unless the environment lists it.
     Near-duplicates take one place between them.
@@ -129,7 +129,7 @@ def _lift(entries: Sequence[Entry], scale: Scale) -> float:
 
 
 def _keep_best_place(thing: str, entries: list[Entry]) -> None:
-    """However good the others are, "the" thing can be put in only one."""
+    """Keeps only the best-graded place for "the" thing as a goal, since it can be in only one."""
     best: dict[str, str] = {}
     for entry in sorted(entries, key=lambda each: -(each.grade or 0)):
         text = outline(entry.text)
@@ -139,7 +139,7 @@ def _keep_best_place(thing: str, entries: list[Entry]) -> None:
 
 
 def _thin_out(leaders: list[Entry]) -> None:
-    """Those that differ only in a modifier, as one wand from another, take one place."""
+    """Demotes weak leaders beyond the best few. Those that differ only in a modifier count once."""
     places: dict[str, int] = {}
     for entry in sorted(leaders, key=lambda each: -(each.grade or 0)):
         place = places.setdefault(without_modifiers(entry.text)[0], len(places))

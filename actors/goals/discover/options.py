@@ -19,7 +19,7 @@ class DiscoverOptions(Options):
 
 
 def default_settings(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns its defaults. The control shares them, but for the judge, since it asks no LLM."""
+    """Returns the strategy's default settings. The control asks no LLM, so it gets no judge."""
     method = str(values.get("method", "ellm"))
     defaults: dict[str, Any] = dict(DEFAULTS)
     if plain_name(method) == "ellm" or ":" in method:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 MAX_LENGTH = 200
-"""Of a caption or a fact, in characters. The rest is cut off."""
+"""The most characters kept of a caption or a fact."""
 MAX_FACTS = 64
 
 _ARTICLES = ("a", "an", "the", "some", "your", "my", "his", "her", "their", "its")
@@ -52,13 +52,13 @@ def sentences(caption: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def doings(caption: str) -> tuple[str, ...]:
-    """Its sentences in which "you" do something, as against noticing or undergoing it."""
+    """Returns the sentences in which "you" do something, as against noticing or undergoing it."""
     return tuple(filter(_DOING.search, sentences(caption)))
 
 
 @lru_cache(maxsize=8192)
 def facts(state: str) -> tuple[str, ...]:
-    """A state caption's sentences, with one for each item of a list."""
+    """Splits a state caption into facts: one for each sentence, or for each item of a list."""
     found = (fact for each in _SENTENCE_END.split(state) for fact in _split_list(each))
     return tuple(dict.fromkeys(found))[:MAX_FACTS]
 
@@ -73,7 +73,7 @@ def _split_list(sentence: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def topic(caption: str) -> tuple[str, bool]:
-    """The thing that a caption is about, and whether it goes on to say where or with what."""
+    """Returns the thing that a caption is about, and whether it goes on to say where or how."""
     words = re.findall(r"[\w'#@]+", re.split(r"[.,;!?]", outline(caption))[0])
     if words[:1] and words[0] in _ARTICLES:  # "the door opens"
         return " ".join(words[1:2]), False
@@ -85,7 +85,7 @@ def topic(caption: str) -> tuple[str, bool]:
 
 
 def without_modifiers(caption: str) -> tuple[str, list[str]]:
-    """Its outline, less its names or the words before its last noun, which come second."""
+    """Returns the outline without its names or its last noun's modifiers, and the words removed."""
     if names := _NAME.findall(caption):
         return outline(_NAME.sub("*", caption)), " ".join(names).lower().split()
     found = _MODIFIERS.search(text := outline(caption))
@@ -95,5 +95,5 @@ def without_modifiers(caption: str) -> tuple[str, list[str]]:
 
 
 def is_question(caption: str) -> bool:
-    """A game that asks something has not yet done anything."""
+    """Tells whether a caption is the game asking something, so that nothing is done yet."""
     return _QUESTION.search(caption) is not None

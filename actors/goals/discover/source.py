@@ -16,7 +16,7 @@ from llm_service.client import MEMO_LIMIT
 from llm_service.queries import Goals
 
 SHOWN_FROM = 256
-"""A state's goals are chosen among so many of the best."""
+"""A state's goals are chosen from this many of the best-graded ones."""
 
 
 class _StateGoals(NamedTuple):
@@ -25,7 +25,7 @@ class _StateGoals(NamedTuple):
 
 
 class DiscoveredGoals(AdaptiveGoals):
-    """Every state has all the goals, if they fit its width; else, those that are relevant in it.
+    """Shows every goal in every state if they fit its width, and otherwise the relevant ones.
 
     A policy that sees them all can tell from afar which it has yet to achieve.
     """
@@ -59,7 +59,7 @@ class DiscoveredGoals(AdaptiveGoals):
         return tuple([goal for goal in episode.active if goal in relevant])
 
     def appraise(self, caption: str, spent: Collection[str]) -> Appraisal:
-        """A goal pays wherever it is achieved, shown or not. Other captions cost by their grade."""
+        """Looks a caption up. A goal pays whether shown or not; other captions cost by grade."""
         appraisal = self._appraisal(caption)
         if appraisal.goal in spent and appraisal.goal in self.table.undoing:
             return Appraisal("", appraisal.cost + 1)

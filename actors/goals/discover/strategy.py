@@ -17,7 +17,7 @@ from llm_service.queries import Answers, Query
 
 
 class Discover(AdaptiveStrategy):
-    """It needs no prompts of the environment's own. `ellm goals` shows only what it imagines."""
+    """Has the LLM grade the captions met in play. `ellm goals` shows only what it imagines."""
 
     Options = DiscoverOptions
     default_settings = staticmethod(default_settings)
@@ -50,7 +50,7 @@ class Discover(AdaptiveStrategy):
 
     @classmethod
     def flag_actions(cls, env: EnvDescription) -> list[int | None]:
-        """Without listed deeds, there is a flag for each action, and then one for each goal."""
+        """Returns the deeds' actions, or else a flag for each action and one for each goal slot."""
         if env.deeds:
             return list(env.caption_actions)
         return [*range(env.action_count), *[None] * SLOTS]

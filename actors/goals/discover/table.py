@@ -15,19 +15,19 @@ SLOTS = 64
 class Goal(NamedTuple):
     text: str
     actions: tuple[int, ...]
-    """Those that may achieve it."""
+    """The actions that may achieve the goal."""
     slot: int
     facts: frozenset[str]
-    """It is relevant in a state with any of these outlines. If there is none, it always is."""
+    """The outlines of the facts that make the goal relevant. Without any, it always is."""
 
 
 @dataclass(frozen=True)
 class GoalTable:
-    """The catalogue's verdicts. Its tables have each caption under its `key`."""
+    """The catalogue's verdicts, as sent to the actors. Captions are looked up by `key`."""
 
     edition: int = 0
     goals: tuple[Goal, ...] = ()
-    """Best first."""
+    """The goals, from the best grade to the worst."""
     pays: Mapping[str, str] = field(default_factory=dict)
     """The goal that each caption achieves, if one."""
     costs: Mapping[str, float] = field(default_factory=dict)
@@ -39,9 +39,9 @@ class GoalTable:
 
     @cached_property
     def undoing(self) -> frozenset[str]:
-        """The goals about "the" thing that another goal puts in its place, as picking it up is.
+        """The goals that undo another, as picking "the" thing up undoes putting it in its place.
 
-        Done again, such a one undoes the other, whereas "a" thing may be another each time.
+        Repeating one of these undoes the other goal, whereas "a" thing may be a new one each time.
         """
         topics = {each.text: topic(each.text) for each in self.goals}
         placed = {thing for thing, says_where in topics.values() if thing and says_where}
@@ -52,7 +52,7 @@ class GoalTable:
         )
 
     def goal_of(self, caption: str) -> str:
-        """The first that it achieves, or ""."""
+        """Returns the first goal that a caption achieves, or "" if there is none."""
         return next(filter(None, map(self.pays.get, self._keys(caption))), "")
 
     def cost_of(self, caption: str) -> float:
@@ -74,7 +74,7 @@ class CaptionCount:
     paid: int = 0
     actions: Counter[int] = field(default_factory=Counter)
     facts: frozenset[str] | None = None
-    """The outlines of those that have held every time. None if it has never happened."""
+    """The outlines of the facts that held every time it occurred, or None if it never has."""
 
     def __post_init__(self) -> None:
         self.text = " ".join(self.text[:MAX_LENGTH].split())
@@ -87,12 +87,12 @@ class CaptionCount:
 
 @dataclass
 class Counts:
-    """An actor's, since its last fragment."""
+    """The captions and facts that an actor has counted since its last fragment."""
 
     captions: dict[str, CaptionCount] = field(default_factory=dict)
     facts: Counter[str] = field(default_factory=Counter)
-    """In how many of the `states` each held."""
+    """For each fact, the number of the `states` in which it held."""
     states: int = 0
-    """Distinct state captions."""
+    """The number of distinct state captions."""
     reached_goal: bool = False
     """Whether the table that the actor had makes a goal of any of the captions."""

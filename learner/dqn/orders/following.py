@@ -16,7 +16,7 @@ DETOUR_SHARE = 0.8
 
 
 class OrderFollower:
-    """It serves one episode of one environment."""
+    """Steers a trained policy by its orders, for one episode of one environment."""
 
     def __init__(self, core: GoalCore, policy: QFunction, prerequisites: Prerequisites) -> None:
         self._core, self._policy, self._prerequisites = core, policy, prerequisites
@@ -25,7 +25,7 @@ class OrderFollower:
         self.q_function = LoopBreaker(self._without_detours)
 
     def note(self, deed: str) -> None:
-        """Hears of something that the episode has done."""
+        """Records a deed that the episode has done."""
         flag = self._core.source.flag_of(deed)
         if flag is not None:
             self._done.add(flag)

@@ -9,11 +9,11 @@ from llm_service.strategies.templates import PromptTemplate
 from reward_service.similarity import Similarity
 
 SHORTLIST = 6
-"""The LLM is asked about so many known goals nearest to the order, and the nearest of all."""
+"""The LLM is asked about this many known goals nearest to the order, and the nearest of all."""
 NEARNESS_WEIGHT, FITS = 5, 1.0
 """A goal fits if the log-odds of the LLM's yes and its weighted cosine add up to more than this."""
 CLOSE = 1.0
-"""The LLM chooses among those that fit within so much of the best."""
+"""The LLM chooses among the fitting goals whose scores are within this of the best."""
 
 
 def ground(

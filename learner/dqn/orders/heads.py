@@ -52,11 +52,11 @@ class OrderHeads(nn.Module):
         return known[len(self.flags) :]
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        """What `log_odds` needs of each state, as `[heads, batch, RANK + 2]`."""
+        """Returns what `log_odds` needs of each state, as `[heads, batch, RANK + 2]`."""
         return self.trunk(features).unflatten(1, (len(self.flags), RANK + 2)).transpose(0, 1)
 
     def log_odds(self, outputs: torch.Tensor, actions: torch.Tensor | None = None) -> torch.Tensor:
-        """As `[heads, batch, actions]`, or `[heads, batch]` for `actions` of that shape."""
+        """Returns log-odds as `[heads, batch, actions]`, or as `[heads, batch]` given `actions`."""
         shared = self._embeddings
         able = self.able[self.flags]  # so that the action which does the deed is soon learned
         if actions is None:
@@ -71,7 +71,7 @@ class OrderHeads(nn.Module):
         return advantage + gain + outputs[..., RANK + 1]
 
     def values(self, inputs: Mapping[str, torch.Tensor], otherwise: torch.Tensor) -> torch.Tensor:
-        """Of the nearest of each row's `orders`, or `otherwise` if none of them has a head."""
+        """Returns the action values for each row's nearest order, or `otherwise` if it has none."""
         asked = inputs["orders"][:, self.flags] * (self.flags != NO_FLAG)
         outputs = self(inputs["for_orders"])
         nearest = torch.where(asked.T > 0, outputs[..., RANK + 1], -torch.inf).argmax(0)
@@ -88,7 +88,7 @@ class OrderHeads(nn.Module):
 
 
 def best_actions(heads: Any, features: torch.Tensor) -> torch.Tensor:
-    """As `[heads, batch]`."""
+    """Returns the best action under each order, as `[heads, batch]`."""
     log_odds = heads.log_odds(heads(features))
     # On a CPU, NumPy's is several times as fast.
     return torch.from_numpy(log_odds.numpy().argmax(2)) if log_odds.is_cpu else log_odds.argmax(2)
@@ -100,7 +100,7 @@ def order_targets(
     actions: torch.Tensor | None,
     batch: Mapping[str, Any],
 ) -> torch.Tensor:
-    """As `[heads, batch]`, from the next states' features and `actions`, or else their best ones.
+    """Returns targets as `[heads, batch]`, from the next states' `actions` or else their best.
 
     An order pays 1 when it is achieved, and ends there. Only the online heads know the newest.
     """
@@ -115,7 +115,7 @@ def order_targets(
 def order_losses(
     heads: Any, features: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor, gap: float
 ) -> torch.Tensor:
-    """For each transition, summed over the orders."""
+    """Returns each transition's loss, summed over the orders."""
     outputs = heads(features)
     log_odds = heads.log_odds(outputs, actions)
     if gap:  # as a ratio, since values near 0 matter as much as those near 1

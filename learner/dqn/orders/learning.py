@@ -40,7 +40,7 @@ def with_practice(spec: RolloutSpec, settings: LearnerSettings) -> RolloutSpec:
 
 
 def _options(settings: LearnerSettings) -> OrderOptions:
-    """Another network has none in the section, so it gets the defaults: no orders."""
+    """Returns the order options. A network other than `dueling` gets the defaults: no orders."""
     return OrderOptions(**settings.model_extra or {})
 
 

@@ -10,7 +10,7 @@ from actors.goals.episode import Payment
 from actors.goals.explorer import Explorer
 
 MEAN_STEPS = 50
-"""For about how long an environment keeps an order that it does not achieve, or keeps to none."""
+"""The mean number of steps before an environment draws anew whether to follow an order."""
 
 
 class Practice(Explorer):

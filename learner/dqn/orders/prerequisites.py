@@ -14,7 +14,10 @@ MOST_EXCEPTIONS = 0.001
 
 
 class Prerequisites:
-    """A deed needs another if it has never been done without it. Deeds are named by their flags."""
+    """Tracks which deeds need which: one needs another if it has hardly been done without it.
+
+    Deeds are named by their flags.
+    """
 
     def __init__(self, stored: Iterable[list[int]] = ()) -> None:
         self._before: defaultdict[int, Counter[int]] = defaultdict(Counter)
@@ -38,21 +41,21 @@ class Prerequisites:
                 done.clear()
 
     def end_streams(self, actor: int) -> None:
-        """The actor's next rows belong to new episodes."""
+        """Forgets an actor's open episodes, since its next rows belong to new ones."""
         for key in [key for key in self._done if key[0] == actor]:
             del self._done[key]
 
     @property
     def deeds(self) -> list[int]:
-        """All that have been done."""
+        """The flags of all the deeds that have been done."""
         return list(self._before)
 
     def of(self, deed: int) -> list[int]:
-        """Those that need the fewest others come first."""
+        """Returns a deed's prerequisites, starting with those that need the fewest others."""
         return sorted(self._needed(deed), key=lambda each: (len(self._needed(each)), each))
 
     def next_steps(self, deed: int, done: set[int]) -> list[int]:
-        """Its prerequisites that can be tried now or, once all are `done`, the deed itself."""
+        """Returns the prerequisites to try now or, once all are `done`, the deed itself."""
         left = self._needed(deed) - done
         return [each for each in left if not self._needed(each) & left] or [deed]
 

@@ -85,7 +85,7 @@ class HTTPBackend(Backend):
         return Reply(text, written.cut_off and not stopped)
 
     async def _talk(self, asked: Completion) -> Reply:
-        """Without the stop: a blank line may follow a word of introduction."""
+        """Asks through the chat endpoint, with no stop: a blank line may follow an introduction."""
         prompt, limit = asked.prefix + asked.question, asked.max_tokens
         if asked.stop == "\n":  # a chat model would begin with a sentence
             prompt, limit = f"{prompt} ...\n\nReply with a few words alone.", limit + BRIEF_TOKENS

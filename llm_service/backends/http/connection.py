@@ -40,7 +40,7 @@ class Connection:
             raise LLMRefusedError(f"{API_KEY_VARIABLE} has a character that no key has")
         self.url = re.sub(r"(/chat)?/completions$", "", str(settings.url))
         self.models: list[str] = []
-        """It is empty if the server does not list them."""
+        """The server's models, or nothing if it does not list them."""
         self._other_url: str | None = None
         """Where else the interface may start, until a request has shown where it does."""
         self.ollama_url: str | None = None
@@ -48,7 +48,7 @@ class Connection:
         self.failure = ""
         """Why the latest attempt failed, if it did."""
         self.allowance: Allowance | None = None
-        """Each attempt is charged to it. There is none while the server is being probed."""
+        """The allowance that each attempt is charged to, or None while the server is probed."""
         self._has_answered = False
         self._asked_pause: float | None = None
         """The seconds that the latest response asked to be left alone for."""
@@ -115,7 +115,7 @@ class Connection:
         await self._client.aclose()
 
     async def _with_retries(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """A garbled answer is a passing fault only from a server that has answered properly."""
+        """Retries with back-off, but a garbled answer only if the server has worked before."""
         retry = 0
         while True:
             try:
@@ -152,7 +152,7 @@ class Connection:
         return answer
 
     async def _get(self, url: str) -> Any:
-        """Returns None unless the server has it. One that is busy is not taken to lack it."""
+        """Returns the JSON at a URL, or None if there is none. A busy server is asked again."""
 
         async def attempt() -> Any:
             response = await self._send("GET", url, timeout=LOOK_SECONDS)
@@ -174,7 +174,7 @@ class Connection:
         return response
 
     def _count(self, body: Any) -> None:
-        """Gemini counts its thoughts in the total alone."""
+        """Adds a response's tokens to the totals. Gemini counts thoughts only in its total."""
         match body:
             case {"usage": {"prompt_tokens": int(read), "total_tokens": int(total)}} if (
                 total > read

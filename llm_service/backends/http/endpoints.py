@@ -24,7 +24,10 @@ T = TypeVar("T")
 TOP_TOKENS = 20
 THINKING_TOKENS, FEWEST_THINKING_TOKENS = 4096, 512
 _ANY_TOKEN = {"temperature": 100, "top_k": 100, "top_p": 1, "min_p": 0}
-"""Ollama tells nothing if it draws the end of the text. What it tells ignores the temperature."""
+"""Sampling options that avoid the end token, at which Ollama reports no log-probabilities.
+
+Those that it does report ignore the temperature.
+"""
 
 
 class Model:
@@ -69,7 +72,7 @@ class Model:
         temperature: float = 0,
         seed: int | None = None,
     ) -> Written:
-        """A model that spends its tokens on thought is asked not to, and is given more."""
+        """Asks as a chat. A model that thinks its tokens away is told not to, and gets more."""
         request: Json = {"messages": [{"role": "user", "content": prompt}]}
         request |= given({"temperature": temperature, "seed": seed})
         request |= {"logprobs": True, "top_logprobs": TOP_TOKENS} if top else {}
@@ -106,7 +109,7 @@ class Model:
     async def _complete_on_ollama(
         self, prompt: str, limit: int, top: bool, sampling: Json
     ) -> Written:
-        """Its `/v1/completions` puts a prompt in the chat template, and drops log-probabilities."""
+        """Uses Ollama's own API: its `/v1/completions` adds a chat template, and drops scores."""
         options = (
             sampling | {"num_predict": limit, "repeat_penalty": 1} | (_ANY_TOKEN if top else {})
         )

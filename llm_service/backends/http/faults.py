@@ -18,7 +18,7 @@ class UnsupportedError(LLMRefusedError):
     """The server is well, but takes no such request."""
 
     complaint = ""
-    """All that it said against the request's parameters. It may quote the key."""
+    """The server's whole complaint about the request's parameters. It may quote the key."""
 
 
 class ServerFaultError(LLMError):

@@ -19,7 +19,7 @@ class OtherModelError(LLMRefusedError):
 
 
 class NameCheck:
-    """A name that the server does not list, or does not repeat, is either an alias or ignored.
+    """Checks whether a model name that the server does not list or repeat is an alias or ignored.
 
     A request for a model that cannot exist tells the two apart.
     """
@@ -32,7 +32,7 @@ class NameCheck:
         self._is_alias = False
 
     def check_unchanged(self, reported: str | None) -> None:
-        """A gateway may fall back on another model for a while, so asking again may help."""
+        """Raises a retryable error if another model answers, as a gateway's fallback may."""
         if reported and self._reported and not self._knows(reported):
             raise LLMError(f"{self._connection.url} answered with {reported}, not {self._name}")
 
@@ -81,7 +81,7 @@ class NameCheck:
 
 
 def same_model(one: str, other: str) -> bool:
-    """Servers add a provider or a folder before a name, and a tag or a date after it."""
+    """Tells whether two names are one model, ignoring a provider, folder, tag or date."""
     short, long = sorted((_SUFFIXES.sub("", each.lower()) for each in (one, other)), key=len)
     return long == short or long.endswith(f"/{short}")
 

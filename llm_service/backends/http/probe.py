@@ -15,11 +15,11 @@ from llm_service.settings import LLMSettings
 T = TypeVar("T")
 
 PROBE = "Monday, Tuesday, Wednesday, Thursday and"
-"""No model would end its text here."""
+"""A prompt at whose end no model would stop writing."""
 PLAIN_TOKENS = 12
 """The most tokens that the probe has, outside a chat template."""
 CHAT_TOKENS = 16
-"""Some hosts refuse a lower limit."""
+"""The token limit of the chat probe, since some hosts refuse a lower one."""
 
 _WAYS = {
     "echo": "by scored prompts",
@@ -27,7 +27,7 @@ _WAYS = {
     "chat_tokens": "by the likeliest first tokens of a chat reply",
     "text": "by the words of its reply, since it gives no log-probabilities",
 }
-"""They are listed from the best to the worst."""
+"""The ways to score a choice, from the best to the worst."""
 
 
 class Way(NamedTuple):
@@ -73,7 +73,7 @@ def _choose_model(connection: Connection, settings: LLMSettings) -> str:
 
 
 async def _best_way(model: Model, chat: bool) -> Way:
-    """A fault may pass, or may mean that the server cannot do it, so it earns a second search."""
+    """Finds the best way to ask a model. After a server fault, which may pass, it looks again."""
     search = _Search(model)
     ways = [await search.run(chat)]
     if search.met_fault:
@@ -121,7 +121,7 @@ class _Search:
         return talked
 
     async def _tried(self, request: Awaitable[T]) -> T | None:
-        """Returns None if the server does not do it."""
+        """Awaits a request, and returns None if the server does not support it."""
         try:
             return await request
         except UnsupportedError:
@@ -147,7 +147,7 @@ def _is_chat_in_disguise(written: Written, talked: Written) -> bool:
 
 
 def _goes_on(written: Written) -> bool:
-    """The probe's next word needs a space before it, which the start of a reply does not."""
+    """Tells whether a text continues the probe, by the leading space that a chat reply lacks."""
     first = written.tokens[0].text if written.tokens else written.text
     return first[:1].isspace() or written.text[:1].isspace()
 

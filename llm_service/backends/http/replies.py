@@ -25,7 +25,7 @@ class Written(NamedTuple):
     text: str
     cut_off: bool
     tokens: list[Token]
-    """It is empty unless they were asked for, and the server tells them."""
+    """The reply's tokens, if they were asked for and the server reports them."""
     hid_thoughts: bool
     prompt_tokens: int | None
 

@@ -77,11 +77,11 @@ class Scorer:
         return scores
 
     async def chat_tokens(self, choice: Choice) -> list[float]:
-        """By the likeliest tokens where the answer begins; failing that, by its words."""
+        """Scores by the likeliest tokens where the answer begins, or failing that by its words."""
         return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS, top=True))
 
     async def text(self, choice: Choice) -> list[float]:
-        """By the words of the answer alone."""
+        """Scores by the words of the answer alone."""
         if self._chat:
             return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS))
         written = await self._model.complete(choice.prefix + choice.question, ANSWER_TOKENS)
@@ -95,7 +95,7 @@ class Scorer:
             raise UnreadableError(f"it replied {written.text[:80]!r}") from None
 
     async def _echo_scores(self, choice: Choice) -> list[float | None]:
-        """A continuation has no score if one of its tokens has none."""
+        """Returns each continuation's log-probability, or None if one of its tokens has none."""
         texts, echoes = [choice.prefix + choice.question, *choice.texts], None
         if self._takes_lists:
             with suppress(UnsupportedError, ServerFaultError, GarbledError):
@@ -108,7 +108,7 @@ class Scorer:
         return [None if None in end else sum(filter(None, end)) for end in ends]
 
     async def _next_tokens(self, prompt: str) -> dict[str, float]:
-        """Draws again if the server tells nothing, as some do at the end of the text."""
+        """Returns the likeliest next tokens, drawing again if the server reports none."""
         for draw in range(DRAWS):
             heat = min(draw, 1)
             written = await self._model.complete(prompt, 1, top=True, temperature=heat, seed=draw)
@@ -135,14 +135,14 @@ class Scorer:
 
 
 def _first_tokens(texts: Sequence[str], top: Mapping[str, float]) -> dict[str, float]:
-    """The listed tokens that a text starts with, and each text's first word or sign."""
+    """Scores the listed tokens that begin one of the texts, and each text's first word or sign."""
     words = [word for text in texts for word in re.findall(r"(?s)\A(?: ?\w+|.)", text)]
     listed = {e: top[e] for e in top if e and any(text.startswith(e) for text in texts)}
     return dict.fromkeys(words, _rarer(list(top.values()))) | listed
 
 
 def _as_question(choice: Choice) -> tuple[Sequence[str], list[str]]:
-    """A one-word label for each answer, and prompts to try in turn. Phrases get letters."""
+    """Returns a one-word label for each answer, and prompts to try in turn. Phrases get letters."""
     prompt, count = choice.prefix + choice.question, len(choice.continuations)
     if isinstance(choice, YesNo):
         return choice.goals, [prompt, f"{prompt}\n\nReply with Yes or No alone."]
@@ -155,7 +155,7 @@ def _as_question(choice: Choice) -> tuple[Sequence[str], list[str]]:
 
 
 def _by_first_token(answer: str, tokens: list[Token], labels: Sequence[str]) -> list[float] | None:
-    """Thoughts come before the answer among the tokens, with or without their tags."""
+    """Scores the labels by the answer's first token, skipping any thoughts, or returns None."""
     place = "".join(each.text for each in tokens).rfind(answer) if answer else -1
     if place < 0 or labels[0].isdigit():  # a number may take several tokens
         return None
@@ -183,7 +183,7 @@ def _parsed(answer: str, labels: Sequence[str], choice: Choice) -> list[float] |
 
 
 def _rarer(listed: Sequence[float]) -> float:
-    """For a token that the server left out: less likely than any listed, or than all the rest."""
+    """Returns a score for an unlisted token: below all listed ones, and at most what they leave."""
     rest = -math.expm1(float(np.logaddexp.reduce(listed)))
     return min(min(listed) - 1, math.log(max(rest, 1e-9)))
 
