@@ -76,7 +76,8 @@ class Actor:
         more_inputs: Mapping[str, np.ndarray] | None = None,
     ) -> np.ndarray:
         """Returns an action for each state. Only those flagged in `acting` will be taken."""
-        indices, more = indices_of(episodes), dict(more_inputs or {})
+        indices = indices_of(episodes)
+        more = dict(more_inputs or {})
         for explorer in self.explorers:
             more |= explorer.inputs(indices)
 
@@ -110,7 +111,8 @@ class Actor:
     ) -> tuple[list[Payment], np.ndarray | None]:
         """Takes in what the actions did. Returns their payments, and an explorer's labels."""
         payments = self.core.pay(episodes, actions.tolist(), captions, ended.tolist())
-        indices, labels = indices_of(episodes), None
+        indices = indices_of(episodes)
+        labels = None
         for explorer in self.explorers:
             found = explorer.note(indices, actions, captions, payments)
             labels = labels if found is None else found

@@ -43,7 +43,8 @@ class RolloutSpec(GoalSpec):
 
         If they are `frozen`, their statistics no longer change.
         """
-        env, pays = self.env, pays or self.game_weight > 0
+        env = self.env
+        pays = pays or self.game_weight > 0
         if METHOD.load(self.method).pays_attempts and not self.task:
             env = env.model_copy(update=load_environment(env).attempt_settings)
         envs = create_envs(env, count, self.task, self.task_options, pays=pays)

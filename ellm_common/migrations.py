@@ -37,7 +37,8 @@ def upgrade_config(config: Mapping[str, Any]) -> Stored:
     """Gives a whole config the settings added after it, as it behaved, and drops deleted ones."""
     upgraded = dict(config)
     for section, values in _SETTINGS_BEFORE_THEY_EXISTED.items():
-        if isinstance(stored := config.get(section), Mapping):
+        stored = config.get(section)
+        if isinstance(stored, Mapping):
             upgraded[section] = values | dict(stored)
     for key, fixed in FIXED_SETTINGS.items():
         section, name = key.split(".")

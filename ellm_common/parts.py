@@ -28,7 +28,8 @@ def define(part: type) -> str:
     """Returns the name by which a setting finds the class, and makes sure that it will."""
     name = f"{part.__module__}:{part.__qualname__}"
     if part.__module__ == "__main__" or not NAME.fullmatch(name):
-        DEFINED[name := f"{part.__module__}:{part.__name__}"] = part
+        name = f"{part.__module__}:{part.__name__}"
+        DEFINED[name] = part
     return name
 
 
@@ -107,7 +108,8 @@ class PartKind:
 
     def create(self, name: str, values: Mapping[str, Any], *arguments: Any) -> Any:
         """Makes a part, which has its options before its `__init__` starts."""
-        part, options = object.__new__(self.load(name)), self.read_options(name, values)
+        part = object.__new__(self.load(name))
+        options = self.read_options(name, values)
         if type(options) is not Options:
             vars(part)["options"] = options
         part.__init__(*arguments)

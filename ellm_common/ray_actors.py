@@ -28,7 +28,8 @@ def call_patiently(method: Any, *arguments: Any, patience: float, name: str) -> 
             raise
         except RayError as error:
             down_since = down_since or time.monotonic()
-            if (outage := time.monotonic() - down_since) > patience:
+            outage = time.monotonic() - down_since
+            if outage > patience:
                 reason = first_line(error)
                 raise RunError(f"{name} has been down for {outage:.0f} s: {reason}") from None
             time.sleep(RETRY_SECONDS)

@@ -29,7 +29,8 @@ _named_here: set[Path] = set()
 def name_hosts(typed: Mapping[str, Any]) -> None:
     """Allows the present secrets for the hosts in settings that the user wrote, by dotted key."""
     for setting in VARIABLES.keys() & typed.keys():
-        if typed[setting] and (secret := _secret(setting)):
+        secret = _secret(setting) if typed[setting] else None
+        if secret:
             with suppress(ValueError):  # a malformed URL is reported with the other settings
                 _remember(_permit(str(typed[setting]).strip(), secret))
 

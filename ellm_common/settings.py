@@ -44,13 +44,16 @@ class Options(BaseModel):
             return os.fspath(value)
         if not isinstance(value, str):
             return value
-        field, value = cls.model_fields[str(info.field_name)], value.strip()
+        field = cls.model_fields[str(info.field_name)]
+        value = value.strip()
         if value == "None" and type(None) in get_args(field.annotation):
             return None
-        if known := choices(field):
+        known = choices(field)
+        if known:
             return {plain_name(str(each)): each for each in known}.get(plain_name(value), value)
         if get_origin(field.annotation) in (list, tuple, set, frozenset):
-            return [e for each in value.strip("[]()").split(",") if (e := each.strip(" '\""))]
+            entries = (each.strip(" '\"") for each in value.strip("[]()").split(","))
+            return [entry for entry in entries if entry]
         numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
         if numeric == {int} and _GROUPED.fullmatch(value):
             raise ValueError(f"is ambiguous; write {value.replace('.', '_')} for thousands")

@@ -100,7 +100,8 @@ class _Watchdog:
         with open(reader, "rb", buffering=0) as signals:
             while True:
                 if select.select([signals], [], [], _TICK_SECONDS)[0]:
-                    if not (received := signals.read(1)):
+                    received = signals.read(1)
+                    if not received:
                         return
                     if received[0] in self._numbers:
                         self._note(received[0])
@@ -134,7 +135,8 @@ def stop_requests() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    _watchdogs.append(watchdog := _Watchdog())
+    watchdog = _Watchdog()
+    _watchdogs.append(watchdog)
     try:
         with watchdog.watching():
             yield
@@ -188,7 +190,8 @@ def last_resort(action: Callable[[], object]) -> Iterator[None]:
 @contextmanager
 def _patience(seconds: float) -> Iterator[None]:
     with ExitStack() as stack:
-        if watchdog := _current():
+        watchdog = _current()
+        if watchdog:
             stack.callback(watchdog.set_patience, watchdog.set_patience(seconds))
         yield
 

@@ -101,7 +101,8 @@ def list_checkpoints(folder: Path) -> list[Path]:
 def _write(path: Path, checkpoint: Checkpoint) -> None:
     (path / "state.json").write_text(json.dumps(checkpoint.state))
     for name, arrays in checkpoint.arrays.items():
-        save_file(arrays, file := path / f"{name}.safetensors")
+        file = path / f"{name}.safetensors"
+        save_file(arrays, file)
         shutil.copymode(path / "state.json", file)  # or only its owner could read it
     checksums = {file.name: _checksum(file) for file in sorted(path.iterdir())}
     (path / "manifest.json").write_text(json.dumps({"version": FORMAT_VERSION, "crc32": checksums}))

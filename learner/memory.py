@@ -58,7 +58,8 @@ class Memory:
             raise RuntimeError(f"a fragment of actor {actor} was lost or repeated")
         if fragment.texts.texts:
             ids = self._own_ids[actor] = np.concatenate([ids, self.add_texts(fragment.texts)])
-        if rows := fragment.rows:
+        rows = fragment.rows
+        if rows:
             rows = rows._replace(goals=ids[rows.goals], captions=ids[rows.captions])
             firsts = self._first_visits(actor, rows) if self._first_visits else None
             self.replay.add(actor, rows, firsts)
@@ -70,7 +71,8 @@ class Memory:
         used = np.zeros(len(self.texts), bool)
         for ids in (*self.replay.text_columns(), *self._own_ids.values()):
             used[ids] = True
-        kept, new_ids = np.flatnonzero(used), (used.cumsum() - 1).astype(np.int32)
+        kept = np.flatnonzero(used)
+        new_ids = (used.cumsum() - 1).astype(np.int32)
         self.texts.keep(kept)
         self.embeddings.keep(kept)
         for ids in (*self.replay.text_columns(), *self._own_ids.values()):
@@ -86,9 +88,11 @@ class Memory:
         self, size: int, rng: np.random.Generator
     ) -> tuple[dict[str, Any], np.ndarray] | None:
         """Returns a batch and the replay slots that it came from, or None if none is ready."""
-        if (sample := self.replay.sample(size, rng)) is None:
+        sample = self.replay.sample(size, rng)
+        if sample is None:
             return None
-        weights, returns = sample.probabilities**-IMPORTANCE_EXPONENT, sample.returns
+        weights = sample.probabilities**-IMPORTANCE_EXPONENT
+        returns = sample.returns
         if self.bonus:
             paths = self.replay.paths(sample.slots)
             inputs = self._conditioning.inputs(paths.states, self.embeddings)

@@ -236,7 +236,8 @@ class Trainer:
         ahead = None
         for left in reversed(range(count)):
             with self._clock("replay"):
-                if (drawn := ahead or self._draw()) is None:
+                drawn = ahead or self._draw()
+                if drawn is None:
                     return False
                 batch, slots = drawn
                 drawing = self._prefetcher.submit(self._draw) if self.prefetches and left else None
@@ -248,7 +249,8 @@ class Trainer:
         return True
 
     def _draw(self) -> tuple[dict[str, Any], np.ndarray] | None:
-        if (drawn := self.memory.batch(self.plan.learner.batch_size, self._rng)) is None:
+        drawn = self.memory.batch(self.plan.learner.batch_size, self._rng)
+        if drawn is None:
             return None
         batch = self.learner.on_device(drawn[0])
         return self.learner.with_targets(batch) if self._targets_ahead else batch, drawn[1]

@@ -93,7 +93,8 @@ class QueryClient:
     def _fetch(self, queries: Iterable[Query]) -> dict[Query, Tier]:
         tiers = {query: Tier.MEMO if query in self._memo else Tier.LLM for query in queries}
         asked = set(chain.from_iterable(self._pending.values()))
-        if (now := time.monotonic()) < self._retry_at:
+        now = time.monotonic()
+        if now < self._retry_at:
             asked.update(self._failing_since)
         unknown = [query for query in tiers if query not in self._memo]
         new = [query for query in unknown if query not in asked]
@@ -103,16 +104,19 @@ class QueryClient:
         found = cached_answers(self._cache, self._access.model, sought) if sought else []
         for query, goals in zip(sought, found, strict=True):
             if goals is not None:
-                self._memo[query], tiers[query] = goals, Tier.LLM if query in asked else Tier.CACHE
+                self._memo[query] = goals
+                tiers[query] = Tier.LLM if query in asked else Tier.CACHE
                 self._failing_since.pop(query, None)
-        if missing := [query for query in new if query not in self._memo]:
+        missing = [query for query in new if query not in self._memo]
+        if missing:
             self._pending[self._access.llm.submit(missing)] = missing
         return tiers
 
     def _collect(self) -> None:
         for future in [future for future in self._pending if future.done()]:
             queries = self._pending.pop(future)
-            if error := future.exception():
+            error = future.exception()
+            if error:
                 self._back_off(queries, getattr(error, "cause", None) or error)  # Ray wraps it
                 continue
             self._memo.update(zip(queries, future.result(), strict=True))
@@ -122,7 +126,8 @@ class QueryClient:
     def _back_off(self, queries: list[Query], error: BaseException) -> None:
         if isinstance(error, LLMRefusedError):
             raise error
-        if not (queries := [query for query in queries if query not in self._memo]):
+        queries = [query for query in queries if query not in self._memo]
+        if not queries:
             return
         now, reason = time.monotonic(), first_line(error)
         if not self._failing_since:

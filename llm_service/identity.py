@@ -55,7 +55,8 @@ def cached_answers(
     """Looks queries up. A setting that is still `auto` accepts any of its values, best first."""
     found: dict[Query, Goals | None] = dict.fromkeys(queries)
     for decided in _outcomes(pinned):
-        if missing := [query for query in found if found[query] is None]:
+        missing = [query for query in found if found[query] is None]
+        if missing:
             keys = [cache_key(model_identity(decided, query), query) for query in missing]
             found.update(zip(missing, cache.get(keys), strict=True))
     return [found[query] for query in queries]
@@ -85,7 +86,8 @@ def hub_commit(name: str, revision: str | None = None) -> str:
         if not isinstance(path, str):
             path = hf_hub_download(name, "config.json", revision=revision)
     except (OSError, ValueError) as error:
-        if advice := login_advice(name, error):
+        advice = login_advice(name, error)
+        if advice:
             raise InputError(advice) from None
         reason = first_line(error)
         raise InputError(

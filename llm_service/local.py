@@ -41,7 +41,8 @@ class LocalLLM:
         future = asyncio.run_coroutine_threadsafe(self._service.answer(queries), self._loop)
         while not wait([future], max(0, self._tell_at - time.monotonic())).done:
             self._tell_at = time.monotonic() + TELL_EVERY_SECONDS
-            if activity := self.stats().result().activity:
+            activity = self.stats().result().activity
+            if activity:
                 logger.info(activity)
         future.result()
         return future

@@ -53,7 +53,8 @@ def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
     lines = _BOLD_NUMBER.sub("", opening + text).splitlines()
     if reply.cut_off and not reply.text.endswith("\n"):
         lines = lines[:-1]
-    marked = [(line, marker) for line in lines if (marker := _MARKER.match(line))]
+    matches = ((line, _MARKER.match(line)) for line in lines)
+    marked = [(line, marker) for line, marker in matches if marker]
     depths = [len(line) - len(line.lstrip()) for line, _ in marked]
     # What is indented under a numbered goal explains it.
     numbered = marked and any(map(str.isdigit, marked[0][1][0]))
@@ -64,7 +65,8 @@ def parse_goals(reply: Reply, opening: str = "") -> tuple[str, ...]:
     ]
     if not entries:
         entries = [entry for line in lines for entry in _unmarked(line)]
-    return tuple(dict.fromkeys(goal for entry in entries if (goal := _tidy(entry))))
+    goals = filter(None, map(_tidy, entries))
+    return tuple(dict.fromkeys(goals))
 
 
 def is_answer(text: str, *, one_line: bool) -> bool:
@@ -92,7 +94,8 @@ def chosen(text: str, options: Sequence[str]) -> int | None:
             if place >= start and not any(map(str.isalnum, text[start:place])):
                 return index
     longest = {place: index for place, _, index in reversed(named)}
-    return distinct.pop() if len(distinct := {*longest.values()}) == 1 else None
+    distinct = {*longest.values()}
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _as_word(option: str) -> str:

@@ -61,7 +61,8 @@ class Choice:
         top = max(log_probabilities)
         weights = [math.exp(value - top) for value in log_probabilities]
         options = [pair for pair in zip(weights, self.goals, strict=True) if pair[1] != NO_GOAL]
-        if (total := sum(weight for weight, _ in options)) < sum(weights) / 2:
+        total = sum(weight for weight, _ in options)
+        if total < sum(weights) / 2:
             return ()
         ranked = sorted(options, key=lambda pair: -pair[0])
         floor = min(ranked[0][0], self.min_probability * total)
@@ -143,7 +144,8 @@ class Completion:
             reply: What the model wrote.
         """
         text = reply if isinstance(reply, str) else reply.text
-        if (goals := self.read(reply)) or is_answer(text, one_line=self.stop == "\n"):
+        goals = self.read(reply)
+        if goals or is_answer(text, one_line=self.stop == "\n"):
             return goals
         return UnreadableError(f"it replied {text.strip()[:80]!r}")
 

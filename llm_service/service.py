@@ -140,9 +140,11 @@ class GoalService:
         return (self._backend and self._backend.latest_failure()) or self._stats.failure
 
     def _activity(self) -> str:
-        if not (waiting := len(self._in_flight)):
+        waiting = len(self._in_flight)
+        if not waiting:
             return ""
-        if failure := self._failure():
+        failure = self._failure()
+        if failure:
             return f"The LLM is failing, and is being asked again: {failure}"
         if self._backend is None or self._backend.stage or self._starting.locked():
             return str((self._backend and self._backend.stage) or "Starting the LLM")
@@ -214,7 +216,8 @@ class GoalService:
 
     def _stand_in(self, query: Query, error: UnreadableError) -> Goals | LLMError:
         stats = self._stats
-        stats.unreadable, stats.last_unreadable = stats.unreadable + 1, str(error)
+        stats.unreadable += 1
+        stats.last_unreadable = str(error)
         if stats.unreadable == 1:
             logger.warning(
                 "Warning: a reply of the LLM made no sense, so it gives no goal and is not "
@@ -264,7 +267,8 @@ class GoalService:
         self._stats.queries += len(queries)
         self._stats.batches += 1
         now = time.monotonic()
-        each, self._answered_at = (now - self._answered_at) / len(answers), now
+        each = (now - self._answered_at) / len(answers)
+        self._answered_at = now
         self._seconds_each = (2 * (self._seconds_each or each) + each) / 3
         if self._idle_timer:
             self._idle_timer.cancel()
@@ -275,7 +279,8 @@ class GoalService:
 
 async def ask_backend(backend: Backend, queries: list[Query]) -> dict[Query, Goals | LLMError]:
     answers: dict[Query, Goals | LLMError] = {}
-    if choices := [query for query in queries if isinstance(query, Choice)]:
+    choices = [query for query in queries if isinstance(query, Choice)]
+    if choices:
         for choice, scores in zip(choices, await backend.score(choices), strict=True):
             answers[choice] = scores if isinstance(scores, LLMError) else choice.read(scores)
     left = [query for query in queries if isinstance(query, Completion)]

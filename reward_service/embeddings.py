@@ -52,11 +52,13 @@ class VectorCache:
 
     def __call__(self, texts: Sequence[str]) -> list[Any]:
         found = {text: self._vectors[text] for text in texts if text in self._vectors}
-        if new := [text for text in dict.fromkeys(texts) if text not in found]:
+        new = [text for text in dict.fromkeys(texts) if text not in found]
+        if new:
             # Each is copied, or one that stays would keep its whole batch alive.
             copies = (
                 e.clone() if isinstance(e, torch.Tensor) else e.copy() for e in self._embed(new)
             )
-            found |= (fresh := dict(zip(new, copies, strict=True)))
+            fresh = dict(zip(new, copies, strict=True))
+            found |= fresh
             self._vectors.update(fresh)
         return [found[text] for text in texts]

@@ -50,7 +50,8 @@ class SimilarityService:
         self._stats.batches += 1
         self._stats.pairs += len(captions) * len(goals)
         scores = np.asarray(self._matcher.scores(list(captions), list(goals)), np.float32)
-        if scores.shape != (shape := (len(captions), len(goals))) or not np.isfinite(scores).all():
+        shape = (len(captions), len(goals))
+        if scores.shape != shape or not np.isfinite(scores).all():
             raise UserCodeError(
                 f"scores() must give finite numbers as {shape}, not {in_brief(scores)}"
             )

@@ -34,7 +34,8 @@ class LearnedCaptions(Wrapper):
         return indices
 
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
-        transitions, before = self.envs.step(indices, actions), self._frames[indices]
+        transitions = self.envs.step(indices, actions)
+        before = self._frames[indices]
         self._look(indices)
         if "transition" not in self._access.kinds or not len(indices):
             return transitions
@@ -44,7 +45,8 @@ class LearnedCaptions(Wrapper):
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
         if "state" not in self._access.kinds:
             return self.envs.captions_for_llm(indices)
-        if new := [index for index in indices.tolist() if self._states[index] is None]:
+        new = [index for index in indices.tolist() if self._states[index] is None]
+        if new:
             self._states[new] = self._access.service.caption("state", self._frames[new, None])
         return self._states[indices].tolist()
 

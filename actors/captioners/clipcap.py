@@ -157,7 +157,8 @@ class ClipCap(Captioner):
         """Returns a stage in which the prefix learns to predict words, without the decoder."""
         counts = Counter(word for each in labels for word in _words(each))
         places = {word: place for place, (word, _) in enumerate(counts.most_common(MAX_WORDS))}
-        head, trunk = nn.Linear(WIDTH, len(places) + 1).to(self.device), self.prefix[:-2]
+        head = nn.Linear(WIDTH, len(places) + 1).to(self.device)
+        trunk = self.prefix[:-2]
         nn.init.constant_(head.bias, -3)  # most words are not in most captions
 
         def loss(inputs: torch.Tensor, batch: Sequence[Label]) -> torch.Tensor:

@@ -116,7 +116,8 @@ class GymnasiumEnvs(BatchedEnv):
         )
 
     def picture(self, index: int) -> np.ndarray:
-        if not self._renders or (frame := self._render(index)) is None:
+        frame = self._render(index) if self._renders else None
+        if frame is None:
             self._renders = False
             return super().picture(index)
         return as_rgb(frame)
@@ -163,7 +164,8 @@ class SingleEnvs(GymnasiumEnvs):
             self._envs = [stack.enter_context(closing(_made(environment))) for _ in range(count)]
             if len({id(each.unwrapped) for each in self._envs}) < count:
                 raise UserCodeError("make() must return a new env each time")
-            spaces = (env := self._envs[0]).observation_space, env.action_space
+            env = self._envs[0]
+            spaces = env.observation_space, env.action_space
             super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
             self._normalisers = Normalisers(self._envs)
             self._stack = stack.pop_all()
@@ -197,7 +199,8 @@ def as_rgb(rendered: Any) -> np.ndarray:
 
 
 def _made(environment: Any) -> gymnasium.Env[Any, Any]:
-    if not isinstance(env := environment.make(), gymnasium.Env):
+    env = environment.make()
+    if not isinstance(env, gymnasium.Env):
         problem = f"make() must return a gymnasium.Env, not {type(env).__name__}"
         if isinstance(env, VectorEnv):
             raise UserCodeError(f"{problem}; a VectorEnv comes from make_vec(count)")

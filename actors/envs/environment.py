@@ -119,7 +119,8 @@ class Environment(Part):
         """
         vector = self.make_vec(count)
         needed = ["caption_state", "caption_transition", *(["make"] if vector is None else [])]
-        if lacking := [e for e in needed if getattr(type(self), e) is getattr(Environment, e)]:
+        lacking = [e for e in needed if getattr(type(self), e) is getattr(Environment, e)]
+        if lacking:
             raise UserCodeError(f"{self.settings.name} lacks {', '.join(lacking)}")
         if vector is None:
             return SingleEnvs(self, count, pays=pays)

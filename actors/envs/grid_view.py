@@ -47,7 +47,8 @@ class GridView:
             if (listed != (type(value) is list) or not whole) and (name, value) != ("facing", None):
                 kind = "a list of whole numbers" if listed else "a whole number"
                 raise UserCodeError(f"its grid_view needs {kind} as its {name}, not {value!r:.80}")
-        cells, facing = self.rows * self.columns, [] if self.facing is None else [self.facing]
+        cells = self.rows * self.columns
+        facing = [] if self.facing is None else [self.facing]
         others = [*self.counts, *facing]
         if min(self.rows, self.columns) < 1 or cells % 2 == 0:
             problem = "an odd number of rows and of columns, so that the agent is in the middle"

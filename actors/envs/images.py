@@ -54,7 +54,8 @@ def as_picture(space: Box, observation: Any) -> np.ndarray:
 
 def _brightness(space: Box, image: np.ndarray) -> np.ndarray:
     """Scales to between 0 and 1. Without bounds, it keeps both small and large values apart."""
-    if bounds := _bounds(space):
+    bounds = _bounds(space)
+    if bounds:
         low, high = bounds
         return (image - low) / (high - low)
     return 0.5 + np.arcsinh(image) / float(2 * np.arcsinh(255))

@@ -18,12 +18,16 @@ def random_play(
 
     Without `restart`, it ends when each environment has played one episode.
     """
-    rng, playing = np.random.default_rng(seed), np.arange(envs.count)
+    rng = np.random.default_rng(seed)
+    playing = np.arange(envs.count)
     envs.reset(playing, world_seeds(rng, envs.count))
     while len(playing):
-        look(acting := envs.available(playing))
-        yield (step := envs.step(acting, rng.integers(envs.action_count, size=len(acting))))
-        if len(ended := acting[step.terminated | step.truncated]) and restart:
+        acting = envs.available(playing)
+        look(acting)
+        step = envs.step(acting, rng.integers(envs.action_count, size=len(acting)))
+        yield step
+        ended = acting[step.terminated | step.truncated]
+        if len(ended) and restart:
             envs.reset(ended, world_seeds(rng, len(ended)))
         elif len(ended):
             playing = np.setdiff1d(playing, ended)

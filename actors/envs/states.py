@@ -55,7 +55,8 @@ def split_infos(infos: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     for key, values in infos.items():
         if isinstance(key, str) and key.startswith("_") and key[1:] in infos:
             continue
-        column, mask = _kept_column(values, count), infos.get(f"_{key}")
+        column = _kept_column(values, count)
+        mask = infos.get(f"_{key}")
         rows = zip(own, column, strict=True)
         for info, value in rows if mask is None else compress(rows, np.asarray(mask).tolist()):
             info[key] = value

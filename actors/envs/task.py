@@ -73,7 +73,8 @@ class GameScore(Task):
 class _TaskEnvs(Wrapper):
     def __init__(self, envs: BatchedEnv, task: Task) -> None:
         super().__init__(envs)
-        if envs.deeds and (unknown := [e for e in task.subgoals if e not in envs.deeds]):
+        unknown = [e for e in task.subgoals if e not in envs.deeds] if envs.deeds else []
+        if unknown:
             raise UserCodeError(
                 f"the subgoal {unknown[0]!r} is not among the environment's `deeds`"
             )
@@ -89,11 +90,13 @@ class _TaskEnvs(Wrapper):
 
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
         captions, terminated, truncated, _ = self.envs.step(indices, actions)
-        deeds, stage = self._meanings(captions), self._stage[indices]
+        deeds = self._meanings(captions)
+        stage = self._stage[indices]
         stage += deeds == self._subgoals[stage]
         self._stage[indices] = stage % len(self._subgoals)
         step = TaskStep(self.envs, indices, deeds, stage == len(self._subgoals))
-        self._solved[indices] = solved = one_each(self._task.solved(step), indices, "solved") > 0
+        solved = one_each(self._task.solved(step), indices, "solved") > 0
+        self._solved[indices] = solved
         rewards = one_each(self._task.reward(step, solved), indices, "reward")
         return Transitions(captions, terminated | solved, truncated & ~solved, rewards)
 

@@ -29,7 +29,8 @@ class Rarity:
         if self._frozen or not self._exponent:
             return
         self._episodes += 1
-        window, shares = min(self._episodes, RECENT_EPISODES), self._shares
+        window = min(self._episodes, RECENT_EPISODES)
+        shares = self._shares
         for goal in achieved:
             shares.setdefault(goal, _NEVER)
         for goal, share in shares.items():

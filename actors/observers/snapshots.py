@@ -40,7 +40,8 @@ class SnapshotRecorder:
         if not (self.wanted and episodes and episodes[0].index == 0):
             return
         self.wanted = False
-        png, picture = io.BytesIO(), self._envs.picture(0)
+        png = io.BytesIO()
+        picture = self._envs.picture(0)
         if picture is not NO_PICTURE:
             Image.fromarray(picture).save(png, "PNG")
         self._snapshot = Snapshot(

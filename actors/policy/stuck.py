@@ -47,7 +47,8 @@ class LoopBreaker:
     def __call__(self, inputs: NetworkInput) -> torch.Tensor:
         """Returns the values for a batch of one state, and counts the best action as tried."""
         digest = zlib.crc32(b"".join(each.numpy().tobytes() for each in inputs.values()))
-        tries, values = self._tries.setdefault(digest, Counter()), self._q_function(inputs).clone()
+        tries = self._tries.setdefault(digest, Counter())
+        values = self._q_function(inputs).clone()
         for action, count in tries.items():
             values[0, action] -= values[0, action].abs() * (1 - RETRY_SHARE**count)
         tries[int(values.argmax())] += 1

@@ -160,11 +160,12 @@ class GoalHead(nn.Module):
         able = matches if self.routes is None else (matches @ self.routes).clamp(max=1)
         weight = self.own.weight + ADVANTAGE_SCALE * self.common.weight
         bias = self.own.bias + ADVANTAGE_SCALE * self.common.bias
-        if actions is not None:
-            able = able.gather(1, actions[:, None])
-        elif (used := flags_in_use(able)) is not None:
+        used = flags_in_use(able) if actions is None else None
+        if used is not None:
             gains = able.index_select(1, used) * linear(features, weight[used], bias[used])
             return values.index_add(1, used, gains)
+        if actions is not None:
+            able = able.gather(1, actions[:, None])
         return values + able * _outputs(features, weight, bias, actions)
 
 

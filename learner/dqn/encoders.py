@@ -72,7 +72,8 @@ class FlagLinear(nn.Linear):
         super().__init__(count, width, bias=False)
 
     def forward(self, flags: torch.Tensor) -> torch.Tensor:
-        if (used := flags_in_use(flags)) is None:
+        used = flags_in_use(flags)
+        if used is None:
             return linear(flags, self.weight)
         return linear(flags.index_select(1, used), self.weight.index_select(1, used))
 

@@ -59,7 +59,8 @@ class GridEncoder(nn.Module):
         sparse = [*[self.kinds] * near_count, *(levels[e] for e in plain), self._axes]
         self.symbols = OneHotLinear(sparse, width)
         self.numbers = nn.Linear(self.kinds * self.bearings.shape[1] + len(steps), width, False)
-        nn.init.uniform_(self.numbers.weight, -(bound := sum(sparse) ** -0.5), bound)
+        bound = sum(sparse) ** -0.5
+        nn.init.uniform_(self.numbers.weight, -bound, bound)
 
     def forward(self, observations: torch.Tensor) -> dict[str, torch.Tensor]:
         """Returns the features, the `nearest` place of each kind, and each action's output."""

@@ -93,12 +93,14 @@ class Replay:
             self._previous[orphans[orphans != UNLINKED]] = self._previous[slots] = UNLINKED
         self._next[slots] = UNLINKED
 
-        waiting, oldest = self._open.setdefault(actor, {}), self.inserted - len(self)
+        waiting = self._open.setdefault(actor, {})
+        oldest = self.inserted - len(self)
         goes_on = (rows.kinds == Kind.STEP).tolist()
         for serial, env, continues in zip(
             serials.tolist(), rows.envs.tolist(), goes_on, strict=True
         ):
-            if (previous := waiting.pop(env, UNLINKED)) >= oldest:
+            previous = waiting.pop(env, UNLINKED)
+            if previous >= oldest:
                 self._next[previous % self.capacity] = serial % self.capacity
                 if self._history > 1:
                     self._previous[serial % self.capacity] = previous % self.capacity

@@ -84,7 +84,8 @@ def start_dqn(
             return
         log_once("DQN_on_new_api_stack")  # uses up a notice that our users can do nothing about
         logging.getLogger("ray.tune.trainable.trainable").setLevel(logging.WARNING)  # and another
-        stack.callback((algorithm := ELLM(config)).stop)
+        algorithm = ELLM(config)
+        stack.callback(algorithm.stop)
         algorithm.step_trainer = step
         yield _only(algorithm.learner_group), algorithm.sampler, algorithm.train
 

@@ -83,7 +83,8 @@ class RemoteSampler:
             request["weights"] = ray.put(request["weights"])
         ordered: list[int] = []
         while self._idle and steps_left > 0:
-            ordered.append(actor := self._idle.pop(0))
+            actor = self._idle.pop(0)
+            ordered.append(actor)
             self._ordered[actor] = min(self._fragment_steps, steps_left)
             steps_left -= self._ordered[actor]
             call = (
@@ -149,7 +150,8 @@ class RemoteSampler:
     def _check_some_work(self) -> None:
         if len(self._failed_at) < len(self._runners):
             return
-        if (outage := time.monotonic() - max(self._failed_at.values())) > self._patience:
+        outage = time.monotonic() - max(self._failed_at.values())
+        if outage > self._patience:
             raise RunError(
                 f"every rollout actor has been down for {outage:.0f} s: {self._last_failure}"
             )

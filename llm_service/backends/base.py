@@ -94,7 +94,8 @@ def choose_backend(settings: LLMSettings) -> str:
 
 
 def create_backend(settings: LLMSettings, api_key: str | None = None) -> Backend:
-    if (name := choose_backend(settings)) == "none":
+    name = choose_backend(settings)
+    if name == "none":
         raise LLMRefusedError(
             "a prompt is not in the goal cache, and llm.backend is none; `ellm cache stats` shows "
             "which models the cache has answers of"

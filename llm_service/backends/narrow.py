@@ -60,5 +60,6 @@ def keep_narrow(model: nn.Module) -> None:
 
 def widen_logits(model: Any) -> None:
     """Computes logits in float32, since 16 bits would round a logit of 20 to an eighth."""
-    if type(head := model.get_output_embeddings()) is nn.Linear:
+    head = model.get_output_embeddings()
+    if type(head) is nn.Linear:
         model.set_output_embeddings(NarrowLinear(head))

@@ -19,7 +19,8 @@ _PLAIN_LAYERS = {"full_attention", "attention"}
 def fits_tree(model: PreTrainedModel) -> bool:
     """Tells whether a model can follow a tree's mask, as sliding or recurrent layers cannot."""
     config = model.config.get_text_config()
-    if layers := getattr(config, "layer_types", None) or getattr(config, "attention_layers", None):
+    layers = getattr(config, "layer_types", None) or getattr(config, "attention_layers", None)
+    if layers:
         if not {*layers} <= _PLAIN_LAYERS:
             return False
     elif getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None):

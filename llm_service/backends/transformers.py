@@ -107,7 +107,8 @@ class TransformersBackend(Backend):
                 for (index, tip), row in zip(list(tips.items()), logits, strict=True):
                     token = _sample(row, completions[index].temperature, generators[index])
                     written[index].append(token)
-                    if reply := self._finished(completions[index], written[index]):
+                    reply = self._finished(completions[index], written[index])
+                    if reply:
                         replies[index] = reply
                         del tips[index]
                     else:
@@ -175,7 +176,8 @@ class TransformersBackend(Backend):
 
     def _load(self, auto_class: Any, **options: Any) -> Any:
         """Loads a model or a tokenizer, using the network only for what is not on disk yet."""
-        name, options["revision"] = self.settings.model, self.settings.revision
+        name = self.settings.model
+        options["revision"] = self.settings.revision
         try:
             transformers_logging.disable_progress_bar()
             return auto_class.from_pretrained(name, local_files_only=True, **options)
@@ -206,7 +208,8 @@ def _threads() -> int:
 
 def _trim_heap() -> None:
     """Returns freed memory to the system, which glibc would otherwise keep."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim:
         trim(0)
 
 

@@ -83,13 +83,17 @@ class VLLMBackend(Backend):
         return await asyncio.gather(*(self._generate(self._encoder, e) for e in completions))
 
     async def generate_as_chat(self, completions: Sequence[Completion]) -> Sequence[Reply | None]:
-        if self.settings.chat or not (tokenizer := self._engine.get_tokenizer()).chat_template:
+        if self.settings.chat:
+            return [None] * len(completions)
+        tokenizer = self._engine.get_tokenizer()
+        if not tokenizer.chat_template:
             return [None] * len(completions)
         encoder = PromptEncoder(tokenizer, chat=True)
         return await asyncio.gather(*(self._generate(encoder, e) for e in completions))
 
     async def close(self) -> None:
-        if (engine := self._engine) is not None:
+        engine = self._engine
+        if engine is not None:
             self._engine = None
             try:
                 engine.shutdown(timeout=SHUTDOWN_SECONDS)

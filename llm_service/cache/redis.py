@@ -95,9 +95,8 @@ class RedisCache:
         with self._errors():
             read = self._redis.mget_nonatomic if self._sharded else self._redis.mget
             values = read([PREFIX + key for key in keys]) if keys else []
-        return {
-            key: entry for key, each in zip(keys, values, strict=True) if (entry := decode(each))
-        }
+        decoded = zip(keys, map(decode, values), strict=True)
+        return {key: entry for key, entry in decoded if entry}
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -33,7 +33,8 @@ def provide_cache(settings: CacheSettings) -> Iterator[CacheAddress]:
         return
     path = cache_file(settings)
     store = SqliteCache(str(path))
-    if executable := shutil.which("redis-server"):
+    executable = shutil.which("redis-server")
+    if executable:
         with PrivateRedis(executable, store) as address:
             yield address
     else:

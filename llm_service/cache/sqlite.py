@@ -25,7 +25,8 @@ class SqliteCache:
         with self._connection() as database:
             select = "SELECT entry FROM goals WHERE key = ?"
             rows = [database.execute(select, (key,)).fetchone() for key in keys]
-        return [entry.goals if row and (entry := decode(row[0])) else None for row in rows]
+        entries = [decode(row[0]) if row else None for row in rows]
+        return [entry.goals if entry else None for entry in entries]
 
     def put(self, entries: Mapping[str, Entry]) -> None:
         with self._connection() as database:
@@ -36,7 +37,8 @@ class SqliteCache:
         with self._connection() as database:
             cursor = database.execute("SELECT key, entry FROM goals")
             while rows := cursor.fetchmany(PAGE_SIZE):
-                yield {key: entry for key, value in rows if (entry := decode(value))}
+                decoded = ((key, decode(value)) for key, value in rows)
+                yield {key: entry for key, entry in decoded if entry}
 
     def incarnation(self) -> str:
         return self._path

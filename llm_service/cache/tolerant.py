@@ -54,7 +54,8 @@ class TolerantCache:
         except CacheError as error:
             if not self._down:
                 logger.warning("Going on without the goal cache until it is back: %s", error)
-            self._down, now = True, time.monotonic()
+            self._down = True
+            now = time.monotonic()
             self._retry_at = now + REST_FACTOR * (now - started)
         else:
             self._down = False

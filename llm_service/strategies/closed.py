@@ -94,7 +94,8 @@ class Closed(Strategy):
 
     def _find_candidates(self, caption: str) -> list[Candidate]:
         found = list(self.environment.candidates(caption))
-        if others := [each for each in found if not isinstance(each, Candidate)]:
+        others = [each for each in found if not isinstance(each, Candidate)]
+        if others:
             raise UserCodeError(f"candidates() must give ellm.Candidate, not {others[0]!r:.80}")
         return found
 

@@ -97,10 +97,12 @@ def _checked(name: str, text: str, known: Mapping[str, Placeholders], where: str
         raise InputError(f"{where} has a stray $; write $$ for a dollar sign")
     required, optional = map(set, known[name])
     used = template.get_identifiers()
-    if unknown := sorted(set(used) - required - optional):
+    unknown = sorted(set(used) - required - optional)
+    if unknown:
         allowed = ", ".join(f"${each}" for each in sorted(required | optional))
         raise InputError(f"{where} uses ${unknown[0]}; it may use {allowed}")
-    if missing := sorted(required - set(used)):
+    missing = sorted(required - set(used))
+    if missing:
         raise InputError(f"{where} lacks ${missing[0]}")
     if "answer" in required and (used[-1] != "answer" or _count(text, "answer") > 1):
         raise InputError(f"{where} must have $answer once, after the other placeholders")

@@ -158,7 +158,8 @@ class Catalogue:
     def admit(self, entry: Entry) -> bool:
         """Gives an entry a goal number if there is room, and tells whether it has one."""
         if entry.number is None and self.goal_count < MAX_GOALS:
-            entry.number, self.goal_count = self.goal_count, self.goal_count + 1
+            entry.number = self.goal_count
+            self.goal_count += 1
             least = USUAL_ACTION * entry.actions.total()
             entry.goal_actions = sorted(e for e, n in entry.actions.items() if n >= least)
         return entry.number is not None
@@ -167,6 +168,7 @@ class Catalogue:
         chosen = [each for each in self.commonest() if each.verdict == "goal" and not each.pays_as]
         chosen.sort(key=lambda each: -(each.grade or 0))
         entries = self.entries.items()
+        costs = {key: self.cost(each) for key, each in entries}
         return GoalTable(
             edition,
             tuple(
@@ -174,7 +176,7 @@ class Catalogue:
                 for e in chosen
             ),
             {key: each.pays_as or each.goal for key, each in entries if each.verdict == "goal"},
-            {key: cost for key, each in entries if (cost := self.cost(each))},
+            {key: cost for key, cost in costs.items() if cost},
             self.by_sentence,
             self.by_outline,
         )

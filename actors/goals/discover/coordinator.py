@@ -94,7 +94,10 @@ class DiscoveryCoordinator(Coordinator):
 
     def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
         """Returns how the LLM graded each of `goals`, except those already reported."""
-        if not self._advisor or not (new := {*goals} - self._explained):
+        if not self._advisor:
+            return {}
+        new = {*goals} - self._explained
+        if not new:
             return {}
         self._explained |= new
         graded = (e for e in self.catalogue.entries.values() if e.margin is not None)

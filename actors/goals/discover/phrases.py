@@ -66,7 +66,8 @@ def facts(state: str) -> tuple[str, ...]:
 @lru_cache(maxsize=8192)
 def _split_list(sentence: str) -> list[str]:
     first, *others = _SEPARATOR.split(" ".join(sentence.split()).rstrip(".!?;"))
-    lead = found[0].strip() if (found := _LEAD.match(first)) else ""
+    found = _LEAD.match(first)
+    lead = found[0].strip() if found else ""
     items = (each if _CLAUSE.search(each) else f"{lead} {each}".strip() for each in others)
     return [f"{each[:MAX_LENGTH]}." for each in (first, *items) if each]
 
@@ -86,10 +87,13 @@ def topic(caption: str) -> tuple[str, bool]:
 
 def without_modifiers(caption: str) -> tuple[str, list[str]]:
     """Returns the outline without its names or its last noun's modifiers, and the words removed."""
-    if names := _NAME.findall(caption):
+    names = _NAME.findall(caption)
+    if names:
         return outline(_NAME.sub("*", caption)), " ".join(names).lower().split()
-    found = _MODIFIERS.search(text := outline(caption))
-    if not found or {*(words := found[1].split())} & {*_PREPOSITIONS, *_ARTICLES}:
+    text = outline(caption)
+    found = _MODIFIERS.search(text)
+    words = found[1].split() if found else []
+    if not found or {*words} & {*_PREPOSITIONS, *_ARTICLES}:
         return text, []
     return f"{text[: found.start()]}* {text[found.end() :]}", words
 

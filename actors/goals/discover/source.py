@@ -45,7 +45,8 @@ class DiscoveredGoals(AdaptiveGoals):
             return
         if broadcast.goals != self.table.goals:
             self._by_state.clear()
-        self.table, first_slot = broadcast, self.envs.action_count
+        self.table = broadcast
+        first_slot = self.envs.action_count
         self._appraisal.cache_clear()
         for goal in broadcast.goals:
             self._flags[goal.text] = [*goal.actions, first_slot + goal.slot]
@@ -99,8 +100,11 @@ class DiscoveredGoals(AdaptiveGoals):
         self._count_of(caption).paid += 1
 
     def take_notes(self) -> Counts:
-        counts, states = self._counts, sorted(self._states)
-        self._counts, self._states, self.has_news = Counts(), set(), False
+        counts = self._counts
+        states = sorted(self._states)
+        self._counts = Counts()
+        self._states = set()
+        self.has_news = False
         counts.facts.update(chain.from_iterable(map(facts, states)))
         counts.states = len(states)
         counts.reached_goal = any(self.table.goal_of(e.text) for e in counts.captions.values())
@@ -118,7 +122,8 @@ class DiscoveredGoals(AdaptiveGoals):
     def _goals_in(self, state: str) -> _StateGoals:
         found = self._by_state.get(state)
         if found is None:
-            holding, goals = _holding(state), self.table.goals[:SHOWN_FROM]
+            holding = _holding(state)
+            goals = self.table.goals[:SHOWN_FROM]
             relevant = {e.text for e in goals if not e.facts or not holding.isdisjoint(e.facts)}
             all_fit = len(goals) <= self.width
             shown = dict.fromkeys(e.text for e in goals if all_fit or e.text in relevant)

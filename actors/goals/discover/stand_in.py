@@ -22,7 +22,8 @@ def guess(
     known, unknown = (embed([each.text for each in side]) for side in (graded, others))
     grades = np.array([each.grade for each in graded], np.float32)
     grades = grades.clip(-WIDEST_GRADE, WIDEST_GRADE)
-    centred = known - (centre := known.mean(0))
+    centre = known.mean(0)
+    centred = known - centre
     scatter = centred.T @ centred + RIDGE * np.eye(len(centre), dtype=np.float32)
     weights = np.linalg.solve(scatter, centred.T @ (grades - grades.mean()))
     guesses = (unknown - centre) @ weights + grades.mean()

@@ -80,7 +80,8 @@ class CaptionCount:
         self.text = " ".join(self.text[:MAX_LENGTH].split())
 
     def add(self, count: int, paid: int, facts: frozenset[str] | None) -> None:
-        self.count, self.paid = self.count + count, self.paid + paid
+        self.count += count
+        self.paid += paid
         if facts is not None:
             self.facts = facts if self.facts is None else self.facts & facts
 

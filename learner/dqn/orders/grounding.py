@@ -34,7 +34,8 @@ def ground(
     plain |= known_plain
     if order in plain or not plain:
         return plain.get(order)
-    skills, client = list(plain), QueryClient(llm())
+    skills = list(plain)
+    client = QueryClient(llm())
     nearness = similarity.embed(skills) @ similarity.embed([order])[0]
     nearest = (-nearness).argsort().tolist()
     nearest_known = [at for at in nearest if skills[at] in known_plain][:SHORTLIST]

@@ -34,7 +34,8 @@ class Prerequisites:
     def add(self, actor: int, rows: Rows, deeds: np.ndarray) -> None:
         for row in np.flatnonzero((deeds != NO_DEED) | (rows.kinds != Kind.STEP)):
             done = self._done[actor, int(rows.envs[row])]
-            if (deed := int(deeds[row])) != NO_DEED and deed not in done:
+            deed = int(deeds[row])
+            if deed != NO_DEED and deed not in done:
                 done.add(deed)
                 self._before[deed].update(done)
             if rows.kinds[row] != Kind.STEP:

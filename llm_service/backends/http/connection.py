@@ -97,7 +97,8 @@ class Connection:
             try:
                 answer = await self._with_retries(partial(self._post_once, url, sent, read))
             except UnsupportedError as error:
-                if names := blamed(sent, error.complaint):
+                names = blamed(sent, error.complaint)
+                if names:
                     refused.update(names)
                 elif len(bases) > 1 and not error.complaint:
                     bases.pop(0)
@@ -137,7 +138,8 @@ class Connection:
         response = await self._send("POST", url, json=request)
         body = _body(response)
         self._count(body)
-        if status := status_in(body) if response.is_success else response.status_code:
+        status = status_in(body) if response.is_success else response.status_code
+        if status:
             raise self._explain(status, response)
         try:
             if not isinstance(body, dict) or body.get("error"):
@@ -158,9 +160,12 @@ class Connection:
             response = await self._send("GET", url, timeout=LOOK_SECONDS)
             body = _body(response)
             status = status_in(body) if response.is_success else response.status_code
-            if status and type(error := self._explain(status, response)) is LLMError:
+            if not status:
+                return body
+            error = self._explain(status, response)
+            if type(error) is LLMError:
                 raise LoadingError(*error.args) from None
-            return None if status else body
+            return None
 
         return await self._with_retries(attempt)
 
@@ -228,6 +233,7 @@ def _model_names(body: Any) -> list[str] | None:
 
 def _asked_pause(response: httpx2.Response) -> float | None:
     for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := response.headers.get(header, "")):
+        value = response.headers.get(header, "")
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
             return min(float(value) * unit, LONGEST_ASKED_PAUSE)
     return None

@@ -67,7 +67,8 @@ class Scorer:
                 for index in better:
                     if given_up or ends[index] == start:
                         scores[index] = -cost
-                if rests := [ends[e][len(start) :] for e in better if scores[e] < -cost]:
+                rests = [ends[e][len(start) :] for e in better if scores[e] < -cost]
+                if rests:
                     top = await self._next_tokens(prompt + start)
                     steps = _first_tokens(rests, top)
                     if not start and steps.keys().isdisjoint(top):
@@ -87,7 +88,8 @@ class Scorer:
         written = await self._model.complete(choice.prefix + choice.question, ANSWER_TOKENS)
         if not (written.only_thinks or written.lost_to_thought(ANSWER_TOKENS)):
             first_line = without_thoughts(written.text).strip().partition("\n")[0]
-            if scores := _parsed(first_line, (), choice):
+            scores = _parsed(first_line, (), choice)
+            if scores:
                 return scores
         try:
             return await self._ask(choice, lambda e: self._model.chat(e, ANSWER_TOKENS))
@@ -127,9 +129,9 @@ class Scorer:
         for prompt in prompts:
             written = await send(prompt)
             answer = without_thoughts(written.text).strip()
-            if scores := _by_first_token(answer, written.tokens, labels) or _parsed(
-                answer, labels, choice
-            ):
+            scores = _by_first_token(answer, written.tokens, labels)
+            scores = scores or _parsed(answer, labels, choice)
+            if scores:
                 return scores
         raise UnreadableError(f"it replied {answer[:80]!r}")
 
