@@ -49,14 +49,20 @@ def pretrain(
     env: type[Environment] | str | None = None,
     callback: Callback | None = None,
 ) -> Run:
-    """Trains an agent, evaluates it, and returns its run folder and summary.
+    """Trains an agent, and evaluates it.
 
-    The settings are those of `load_settings`; `steps` and `seed` override them all. `out` is a
-    new or empty folder, by default one under `runs/`; if it holds this same run, unfinished,
-    that goes on. `address` is a Ray cluster's.
-
-    `env` is an `Environment` class, also one from a script or a notebook, or else an `env.name`.
-    `callback` is given each row of metrics. If it returns False, the run finishes there.
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        steps: The total of environment steps, such as `"200k"`.
+        seed: The random seed.
+        out: A new or empty folder, by default under `runs/`. If it holds this run, unfinished, that
+            goes on.
+        address: A Ray cluster to join: `auto` or `HOST:PORT`.
+        progress: Whether to show progress.
+        env: An `Environment` class or name. A script's class must be given to every call.
+        callback: Gets each row of metrics. Returning False finishes the run early.
     """
     started = time.monotonic()
     overrides = with_overrides(overrides, given({"steps": steps, "seed": seed}) | env_setting(env))
@@ -82,11 +88,22 @@ def transfer(
     env: type[Environment] | str | None = None,
     callback: Callback | None = None,
 ) -> Run:
-    """Trains an agent on a downstream task, with the settings of the pretrained `run`.
+    """Trains an agent on a downstream task, with the settings of a pretrained run.
 
-    `guided`: a new agent explores with that run's help. `finetune`: that agent goes on learning.
-    `instructed`: it is told the task's subgoals, and learns only where to depart from its own way.
-    `scratch`: a new agent is on its own. The other arguments are as for `pretrain`.
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        task: The task's name.
+        mode: `guided` (a new agent explores with the pretrained one's help), `finetune`,
+            `instructed` (it is given the task's subgoals as orders) or `scratch`.
+        overrides: Settings to change, with dotted or nested keys.
+        steps: The total of environment steps, such as `"200k"`.
+        seed: The random seed.
+        out: A new or empty folder, by default under `runs/`. If it holds this run, unfinished, that
+            goes on.
+        address: A Ray cluster to join: `auto` or `HOST:PORT`.
+        progress: Whether to show progress.
+        env: An `Environment` class or name. A script's class must be given to every call.
+        callback: Gets each row of metrics. Returning False finishes the run early.
     """
     started = time.monotonic()
     overrides = with_overrides(overrides, given({"steps": steps, "seed": seed}) | env_setting(env))
@@ -114,9 +131,18 @@ def resume(
     env: type[Environment] | str | None = None,
     callback: Callback | None = None,
 ) -> Run:
-    """Goes on from a run's newest checkpoint, up to a total of `steps`.
+    """Continues a run from its newest checkpoint.
 
-    `overrides` hold for this call alone, and only for where and how the run is carried out.
+    Overrides hold for this call alone, and may only change where and how the run is carried out.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        steps: The total of environment steps, such as `"200k"`.
+        overrides: Settings to change, with dotted or nested keys.
+        address: A Ray cluster to join: `auto` or `HOST:PORT`.
+        progress: Whether to show progress.
+        env: An `Environment` class or name. A script's class must be given to every call.
+        callback: Gets each row of metrics. Returning False finishes the run early.
     """
     started = time.monotonic()
     with open_folder(run) as folder:
@@ -145,9 +171,24 @@ def evaluate(
     checkpoint: str = "newest",
     env: type[Environment] | str | None = None,
 ) -> dict[str, Any]:
-    """Plays a run's `newest` or `best` checkpoint on unseen worlds, in this process.
+    """Plays a run's agent on unseen worlds, in this process.
 
-    `video` is an .mp4, .webm or .gif file for the first episode. Only `force` overwrites a file.
+    Overrides may change what `resume` may, and also `seed`, `eval.*`, `goals.*`, `llm.*`,
+    `captioner.*`, `env.success` and `reward.threshold`.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        episodes: How many episodes to play.
+        engine: Crafter's engine: `fast` or `reference`.
+        overrides: Settings to change, with dotted or nested keys.
+        video: An `.mp4`, `.webm` or `.gif` file for the first episode.
+        force: Whether an existing file may be replaced.
+        checkpoint: `"newest"`, or `"best"` for a run with `eval.every`.
+        env: An `Environment` class or name. A script's class must be given to every call.
+
+    Returns:
+        `steps`, `episodes`, and the environment's figures, such as `game_reward` and
+        `achievements_per_episode`.
     """
     chosen = given({"eval.episodes": episodes, "env.engine": engine}) | env_setting(env)
     with open_folder(run) as folder:
@@ -160,7 +201,11 @@ def evaluate(
 
 
 def metrics(run: Location) -> "pandas.DataFrame":
-    """The rows of a run's `metrics.jsonl` so far."""
+    """Reads a run's `metrics.jsonl` so far into a pandas `DataFrame`.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+    """
     import pandas
 
     with open_folder(run) as folder:
@@ -181,11 +226,20 @@ def goal_quality(
     states: int | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Judges a run's goals by the game's rules, as its newest checkpoint plays unseen worlds.
+    """Judges a run's goals by the game's rules, as its agent plays unseen worlds.
 
-    Other goal or LLM settings in `overrides` are judged on a sample of `states` states of that
-    same play. The result is kept in the run folder, for `report`, if it is of all states and
-    of the run's own experiment.
+    Goal or LLM overrides are judged on a sample of the same play. Without overrides or a sample,
+    the result is kept for `report`.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        episodes: How many episodes to play.
+        states: How many states to sample.
+        overrides: Settings to change, with dotted or nested keys.
+
+    Returns:
+        The tables `suggested` and `rewarded`, and the achievements that were `never_suggested` or
+        `missed_within_reach`.
     """
     if states is not None and states < 1:
         raise InputError(f"states must be at least 1, not {states}")
@@ -198,7 +252,14 @@ def goal_quality(
 
 
 def discoveries(run: Location) -> dict[str, Any]:
-    """Each caption that a run has met or imagined by its newest checkpoint, commonest first."""
+    """Lists the captions that a run with discovered goals has met or imagined.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+
+    Returns:
+        `steps`, `questions`, and `captions`, commonest first, with their grades and times paid.
+    """
     with open_folder(run) as folder:
         from ellm.analysis.discoveries import read_discoveries
 
@@ -212,7 +273,18 @@ def inspect_threshold(
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """What `reward.threshold` accepts and rejects with `reward.encoder`, and makes of `goals`."""
+    """Shows what `reward.threshold` accepts and rejects, with `reward.encoder`.
+
+    Args:
+        goals: Goals to match to their nearest captions.
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+
+    Returns:
+        The similarities of `rewordings`, `nearest_other_deeds` and `goals`, and counts at other
+        `thresholds`.
+    """
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     goals = [goals] if isinstance(goals, str) else goals
     if not all(0 < len(goal.strip()) <= MAX_CAPTION_LENGTH for goal in goals):
@@ -229,7 +301,17 @@ def check_environment(
     overrides: Mapping[str, Any] | None = None,
     steps: int | str = CHECK_STEPS,
 ) -> dict[str, Any]:
-    """Plays `env.name` at random, and tries your parts. A fault is an `InputError`."""
+    """Plays the environment at random, and tries your own parts. A fault is an `InputError`.
+
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        steps: How many steps of random play.
+
+    Returns:
+        `warnings`, `transition_captions`, `commonest_states` and `steps_per_second`, among others.
+    """
     settings = load_run_settings(
         config, preset=preset, overrides=with_overrides(overrides, {"steps": steps})
     )
@@ -246,8 +328,15 @@ def doctor(
 ) -> dict[str, Any]:
     """Checks devices, memory, models, Redis and the LLM, which is asked one real question.
 
-    Returns `ok`, and `checks`, each with a `name`, its own `ok` and a `detail`. It starts no Ray,
-    and downloads no weights.
+    It starts no Ray, and downloads no weights.
+
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+
+    Returns:
+        `ok`, and `checks`, each with a `name`, `ok` and `detail`.
     """
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     from ellm.analysis.doctor import examine
@@ -262,7 +351,14 @@ def suggest_goals(
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
 ) -> list[str]:
-    """The goals that the LLM suggests for a caption, through the same cache as training."""
+    """Asks the LLM for goals, through the same cache as training.
+
+    Args:
+        caption: A state's caption.
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+    """
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     _check_captions({caption: "the caption"}, settings)
     from ellm.run.local_services import ask_llm
@@ -279,10 +375,21 @@ def warm_cache(
     steps: int | str | None = None,
     progress: bool = True,
 ) -> dict[str, int]:
-    """Has the LLM answer for `captions`, and for the states of `steps` steps of random play.
+    """Fills the goal cache before a run.
 
-    With neither, it answers every factored or closed question of a built-in environment, or else
-    1,000 steps' worth.
+    Without `captions` or `steps`, it asks every factored or closed question of a built-in
+    environment, or else plays 1,000 steps.
+
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        captions: State captions to ask about.
+        steps: How many steps of random play.
+        progress: Whether to show progress.
+
+    Returns:
+        The numbers of `captions` and `llm_queries`.
     """
     overrides = with_overrides(overrides, given({"steps": steps}))
     settings = load_run_settings(config, preset=preset, overrides=overrides)

@@ -69,7 +69,13 @@ class Agent:
 
     @classmethod
     def in_run(cls, settings: Settings, checkpoint: Checkpoint, spec: RolloutSpec) -> Self:
-        """Returns an agent that plays by the services of a run under way."""
+        """Makes an agent that shares the services of a run under way.
+
+        Args:
+            settings: The run's settings.
+            checkpoint: The loaded checkpoint to play.
+            spec: The run's rollout spec, with its services.
+        """
         return cls(settings, checkpoint, lambda: nullcontext(spec))
 
     def __enter__(self) -> Self:
@@ -164,12 +170,20 @@ class Agent:
         return play_unseen(self.spec, self.policy, count, self.epsilon, seed, series, watch)
 
     def scores(self, episodes: list[Episode]) -> dict[str, Any]:
-        """Returns the figures that a run's summary gives for the `episodes` of `evaluate`."""
+        """Computes the figures that a run's summary gives for an evaluation.
+
+        Args:
+            episodes: The records from `Agent.evaluate`.
+        """
         own = self._environment.summarise(episodes, self.settings.transfer.task)
         return own | given({"game_reward": (means(episodes) | own).get("game_reward")})
 
     def understand(self, order: str) -> str | None:
-        """Returns the goal that an `order` in free words means, or None if it means none."""
+        """Returns the known goal that an order means, or None if it means none.
+
+        Args:
+            order: An order in free words.
+        """
         if not isinstance(order, str) or not 0 < len(order.strip()) <= MAX_ORDER_LENGTH:
             raise InputError(f"an order is a text of 1 to {MAX_ORDER_LENGTH} characters")
         similarity = self.spec.similarity
@@ -182,7 +196,11 @@ class Agent:
         return self._understood[order]
 
     def orders(self, goals: Sequence[str] | str) -> list[str]:
-        """Returns what `goals` in free words mean, and refuses any that it does not understand."""
+        """Returns the known goals that some orders mean, and refuses any that means none.
+
+        Args:
+            goals: Orders in free words.
+        """
         goals = [goals] if isinstance(goals, str) else list(goals)
         if any(isinstance(each, list | tuple) for each in goals):
             raise InputError("goals is one list of texts, which every env of a batch is given")
@@ -198,12 +216,20 @@ class Agent:
         return list(dict.fromkeys(understood))
 
     def plan(self, order: str) -> list[str]:
-        """Returns the goals that it has learned to achieve on the way to an `order`, then that."""
+        """Returns the goals that it has learned to achieve first, and then the order's own.
+
+        Args:
+            order: An order in free words.
+        """
         [goal] = self.orders([order])
         return [*self.steps_before(goal), goal]
 
     def steps_before(self, goal: str) -> list[str]:
-        """Returns the goals that it has learned to achieve before one of its `known_goals`."""
+        """Returns the goals that it has learned to achieve before a goal.
+
+        Args:
+            goal: One of `known_goals`.
+        """
         return steps_before(goal, self.known_goals, self._core, self._prerequisites)
 
     @cached_property
@@ -241,7 +267,11 @@ class Agent:
         return replace(spec, catalogue=policy.catalogue, env_statistics=policy.env_statistics)
 
     def players(self, count: int) -> list[Player]:
-        """Returns what keeps track of the episode in each of the first `count` envs."""
+        """Returns the objects that track each env's episode in a batch.
+
+        Args:
+            count: The number of envs.
+        """
         spec = self.spec
         for place in range(len(self._players), count):
             seed = np.random.SeedSequence([self.settings.seed, place]).spawn(2)[1]

@@ -19,7 +19,17 @@ Folder = str | os.PathLike[str]
 def train_captioner(
     data: Folder, out: Folder, *, progress: bool = True, **options: Any
 ) -> dict[str, Any]:
-    """Trains on the labelled frames in `data`, and chooses a threshold on a part held out."""
+    """Trains a captioner and chooses its threshold, as `ellm captioner train` does.
+
+    Args:
+        data: A folder of labelled frames.
+        out: A new or empty folder.
+        progress: Whether to show progress.
+        **options: The command's options, with underscores.
+
+    Returns:
+        `labels`, `seconds`, and the error rates under `validation`.
+    """
     given = validated(TrainingOptions, options, "train")
     labels = LabelFile.read(Path(data).expanduser())
     with empty_folder(out) as folder:
@@ -31,7 +41,18 @@ def train_captioner(
 def evaluate_captioner(
     model: Folder, *, data: Folder | None = None, progress: bool = True, **options: Any
 ) -> dict[str, Any]:
-    """Its error rates, as shares of 1: in all, by day and night, and by event."""
+    """Measures a captioner's error rates, as `ellm captioner eval` does.
+
+    Args:
+        model: The captioner's folder.
+        data: A folder of labelled frames. By default, new ones from unseen worlds.
+        progress: Whether to show progress.
+        **options: The command's options, with underscores.
+
+    Returns:
+        `false_negative_rate` and `false_positive_rate`, from 0 to 1, also by `day`, `night` and
+        `events`. A state captioner's figures are under `state`.
+    """
     given = validated(EvaluationOptions, options | {"data": data}, "eval")
     stored = StoredCaptioner.read(Path(model).expanduser())
     from ellm.captioner.evaluation import evaluate

@@ -15,9 +15,14 @@ DEFAULT_URL = f"http://{DashboardSettings().host}:{DashboardSettings().port}"
 
 
 def status(run: Location | None = None) -> dict[str, Any]:
-    """What the live page shows, from a run folder or a page's URL, by default the usual one.
+    """Reads the status that the live page shows.
 
-    For a folder of runs, such as a sweep's, it gives `state`, and each one's status in `runs`.
+    Args:
+        run: A run, a folder of runs, or a live page's URL, by default the local one.
+
+    Returns:
+        `state`, `steps`, `steps_per_second` and more. A folder of runs gives `state`, and each
+        one's status in `runs`.
     """
     run = DEFAULT_URL if run is None else run
     if isinstance(run, str) and run.startswith(("http://", "https://")):

@@ -26,10 +26,15 @@ def load_agent(
     overrides: Mapping[str, Any] | None = None,
     env: type[Environment] | str | None = None,
 ) -> "Agent":
-    """A run's `newest` or `best` agent, to step in a loop of your own.
+    """Loads a run's agent, to step in a loop of your own.
 
-    It starts no Ray, and loads a model only when it needs one. `overrides` are as for `evaluate`.
-    `env` is the run's environment class, if that came from a script or a notebook.
+    It starts no Ray, and loads a model only when it needs one. Overrides are as for `evaluate`.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        checkpoint: `"newest"`, or `"best"` for a run with `eval.every`.
+        overrides: Settings to change, with dotted or nested keys.
+        env: An `Environment` class or name. A script's class must be given to every call.
     """
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(run))
@@ -52,10 +57,20 @@ def play_agent(
     force: bool = False,
     **loading: Any,
 ) -> dict[str, Any]:
-    """Plays unseen worlds under orders in free words, or else under the goals of training.
+    """Plays unseen worlds. An episode ends once all its orders have had their effect.
 
-    Returns how each order was understood, and when each goal was achieved. Only with `force`
-    does `video` overwrite a file. `loading` is for `load_agent`.
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        goals: Orders in free words. Without them, it has the goals of its training.
+        episodes: How many episodes to play.
+        max_steps: The most steps in an episode.
+        video: An `.mp4`, `.webm` or `.gif` file for the first episode.
+        force: Whether an existing file may be replaced.
+        **loading: Arguments for `load_agent`.
+
+    Returns:
+        `goals`, each with `understood_as`, `plan` and `success_rate`, and `episodes`, each with
+        `steps`, `game_reward` and `achieved_at`.
     """
     count, limit = (
         _count(episodes, "episodes"),
@@ -71,9 +86,17 @@ def play_agent(
 def export_agent(
     run: Location, out: Name, *, force: bool = False, **loading: Any
 ) -> dict[str, Any]:
-    """Writes the Q-network as ONNX, and returns the description of its inputs that the file has.
+    """Writes the Q-network as ONNX, in float32. It needs the `export` extra.
 
-    Only `force` overwrites a file.
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        out: The ONNX file to write.
+        force: Whether an existing file may be replaced.
+        **loading: Arguments for `load_agent`.
+
+    Returns:
+        The file's metadata: `inputs`, `actions`, `action_names`, `goal_vectors` and
+        `prerequisites`.
     """
     _need("onnx", "onnxscript")
     file = OutputFile.checked(out, force)
@@ -92,9 +115,20 @@ def record_dataset(
     overrides: Mapping[str, Any] | None = None,
     **loading: Any,
 ) -> dict[str, Any]:
-    """Adds a Minari dataset of the agent's play to the folder `out`, and returns its id.
+    """Records the agent's play as a Minari dataset. It needs the `export` extra.
 
     Each call plays new episodes, unless `overrides` has a `seed`.
+
+    Args:
+        run: A `Run`, or its folder's path or URI.
+        out: The folder to add the dataset to.
+        episodes: How many episodes to play.
+        goals: Orders in free words. Without them, it has the goals of its training.
+        overrides: Settings to change, with dotted or nested keys.
+        **loading: Arguments for `load_agent`.
+
+    Returns:
+        `folder`, `dataset_id`, `episodes` and `steps`.
     """
     _need("minari", "h5py")
     count, chosen = _count(episodes, "episodes"), with_overrides(overrides, {})

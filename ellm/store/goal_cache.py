@@ -52,7 +52,16 @@ def cache_stats(
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Where the goal cache of these settings is, and how many entries it has, by model."""
+    """Counts the entries of the goal cache.
+
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+
+    Returns:
+        `location`, `entries`, `without_goals`, and the entries of each of its `models`.
+    """
     models: Counter[str] = Counter()
     empty = 0
     with _store(load_run_settings(config, preset=preset, overrides=overrides)) as (store, location):
@@ -75,7 +84,15 @@ def export_cache(
     overrides: Mapping[str, Any] | None = None,
     force: bool = False,
 ) -> int:
-    """Writes every entry to `file`, and returns how many. Only `force` overwrites a file."""
+    """Writes every entry of the goal cache to a file, and returns how many.
+
+    Args:
+        file: The JSON Lines file to write.
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        force: Whether an existing file may be replaced.
+    """
     export, count = OutputFile.checked(file, force), 0
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     with _store(settings) as (store, _), export.draft() as draft, replacing(draft) as output:
@@ -96,7 +113,18 @@ def import_cache(
     overrides: Mapping[str, Any] | None = None,
     force: bool = False,
 ) -> dict[str, int]:
-    """Adds an export's entries; if any is malformed, none. Only `force` replaces other answers."""
+    """Adds exported entries to the goal cache. If any is malformed, it adds none.
+
+    Args:
+        file: A file from `export_cache`.
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        force: Whether cached answers that differ may be replaced.
+
+    Returns:
+        The numbers of `entries`, `added` and `replaced`.
+    """
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     entries = _read_export(Path(file).expanduser())
     keys = list(entries)

@@ -20,10 +20,14 @@ def sweep(
     address: str | None = None,
     **changes: Any,
 ) -> list[Run]:
-    """Carries out every run of a grid, on Ray. Given the same `out` again, it goes on.
+    """Carries out every run of a grid, on Ray.
 
-    `grid` is a study's name, a YAML file or a mapping; `changes` are those of `plan_sweep`.
-    `parallel` is the most runs at once, by default one for each CPU.
+    Args:
+        grid: A study's name, a YAML file or a mapping.
+        out: The folder for the runs. Given again, the sweep goes on.
+        parallel: The most runs at once. By default, as many serial runs as fit.
+        address: A Ray cluster to join: `auto` or `HOST:PORT`.
+        **changes: Arguments for `plan_sweep`.
     """
     if parallel is not None and parallel < 1:
         raise InputError(f"parallel must be at least 1, not {parallel}")
@@ -46,7 +50,22 @@ def plan_sweep(
     tasks: Sequence[str] | str | None = None,
     transfer_steps: int | str | None = None,
 ) -> list[Trial]:
-    """The runs of a sweep, each with its `path` and `settings`. Arguments override the grid."""
+    """Lists the runs of a sweep, without starting them. Arguments override the grid.
+
+    Args:
+        grid: A study's name, a YAML file or a mapping.
+        methods: The methods or variants to compare.
+        seeds: The seeds to run.
+        vary: For each setting, the values to try.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        steps: The total of environment steps, such as `"200k"`.
+        tasks: The downstream tasks.
+        transfer_steps: The steps of each downstream run.
+
+    Returns:
+        A trial for each run, with its `path` and `settings`.
+    """
     settings = with_overrides(overrides, given({"steps": steps}))
     transfer = given({"tasks": tasks, "settings": given({"steps": transfer_steps}) or None})
     changes = given({"methods": methods, "seeds": seeds, "vary": vary, "preset": preset})

@@ -11,10 +11,16 @@ from ellm_common.errors import InputError
 
 
 def report(*sources: Location, out: str | os.PathLike[str] = "report", title: str = "ELLM") -> Path:
-    """Writes `index.html`, which needs no other file, and its figures and tables beside it.
+    """Writes a self-contained `index.html`, and its figures and tables beside it.
 
-    A source is a run folder, a folder of them, a `stats.jsonl`, a published score file, or
-    an evaluated captioner's folder. `out` is a new or empty folder, or an earlier report's.
+    Args:
+        *sources: Runs, folders of runs, `stats.jsonl` files, Crafter's score files, or evaluated
+            captioners' folders.
+        out: A new or empty folder, or an earlier report's.
+        title: The page's title.
+
+    Returns:
+        The page's path.
     """
     if not sources:
         raise InputError("there is nothing to report on")

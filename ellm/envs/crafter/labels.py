@@ -33,7 +33,16 @@ class CollectionOptions(Seeded):
 
 
 def collect_labels(out: Folder, *, progress: bool = True, **options: Any) -> dict[str, Any]:
-    """Fills a new or empty folder with Crafter's frames, and synthetic labels for them."""
+    """Collects Crafter's frames with synthetic labels, as `ellm captioner collect` does.
+
+    Args:
+        out: A new or empty folder.
+        progress: Whether to show progress.
+        **options: The command's options, with underscores.
+
+    Returns:
+        The numbers of `pairs`, `worlds`, pairs `at_night`, and `events`.
+    """
     given = validated(CollectionOptions, options, "collect")
     with empty_folder(out) as folder:
         return _collect(folder, given, progress)

@@ -31,10 +31,15 @@ _SCORE_FILE = re.compile(r"\s*(\[\s*[{\]]|\{.*\"xs\"\s*:)", re.DOTALL)
 
 
 def score(*files: str | os.PathLike[str], budget: int = BUDGET) -> dict[str, Any]:
-    """Scores each seed by itself, and averages over them, as Crafter's protocol has it.
+    """Computes the training Crafter score of each seed, and averages over the seeds.
 
-    A `stats.jsonl` or a run folder is one seed. A score file of Crafter's has many; `methods` then
-    has the same figures for each method that it names.
+    Args:
+        *files: Run folders, `stats.jsonl` files or Crafter's score files.
+        budget: Only episodes that end by this step count.
+
+    Returns:
+        `training_crafter_score`, `achievements_per_episode` and `success_rates`. Score files add
+        the same for each of their `methods`.
     """
     if not files:
         raise InputError("there is no file to score")

@@ -20,7 +20,13 @@ TASKS = (1, 2, 5, 8)
 def fetch_housekeep(
     *scenes: str, data_dir: str | os.PathLike[str] | None = None, url: str = UPSTREAM
 ) -> list[Path]:
-    """Downloads and checks the files of `scenes`, unless they are there. `url` may be a mirror."""
+    """Downloads and checks Housekeep's files, unless they are there, and returns their paths.
+
+    Args:
+        *scenes: Scene names, by default `Benevolence_1_int` and `Pomaria_2_int`.
+        data_dir: Where to put them, by default the user's cache folder.
+        url: A mirror of the upstream `data` folder.
+    """
     if bad := [scene for scene in scenes if not re.fullmatch(r"\w+", scene, re.ASCII)]:
         raise InputError(f"{bad[0]!r} is not a scene's name, such as {SCENES[0]}")
     if not url.startswith(("http://", "https://")) or "@" in url or "?" in url:
@@ -42,9 +48,18 @@ def housekeep_accuracy(
     episodes: Sequence[int] = TASKS,
     whole_scene: bool = False,
 ) -> dict[str, Any]:
-    """The LLM's answers against the human annotations, with and without calibration.
+    """Compares the LLM's answers with Housekeep's human annotations.
 
-    For each of `episodes` of `env.scene`, and with `whole_scene`, for all its pairs at once.
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+        episodes: The ids of episodes of `env.scene`.
+        whole_scene: Whether to add a row for all of the scene's pairs.
+
+    Returns:
+        Under `episodes`, each one's `plain` and `calibrated` percentages: `match`, `mismatch` and
+        `precision`.
     """
     settings = load_run_settings(config, preset=preset, overrides=overrides)
     if (settings.env.name, settings.goals.strategy) != ("housekeep", "closed"):
