@@ -415,7 +415,7 @@ def _checked(callback: Callback | None) -> Callback | None:
 
 
 def _start(settings: Settings, out: Location | None, started: float, **how: Any) -> Run:
-    """`how` is for `train`."""
+    """Trains in the folder `out`, or continues the same run there. `how` goes to `train`."""
     with open_folder(default_location(settings) if out is None else out) as folder:
         if folder.has_run:
             from ellm.run.resubmission import same_run
@@ -437,7 +437,7 @@ def _start(settings: Settings, out: Location | None, started: float, **how: Any)
 
 
 def _check_captions(captions: Mapping[str, str], settings: Settings) -> None:
-    """Each has what to call it."""
+    """Refuses captions that the strategy cannot use. Each maps to its name in the error."""
     with blamed_on("environment"):
         load_environment(settings.env)
     with blamed_on("goals.strategy"):

@@ -16,11 +16,11 @@ PACKAGES = {
     "reward_service": "tables.py",
     "ellm_common": "parts.py",
 }
-"""Each with a file to know it by. Their places say nothing: Ray sends each to its own folder."""
+"""A file that identifies each package. Its location cannot, since Ray moves each one."""
 
 
 def check_imports() -> None:
-    """That this process would import ours. The command line ends as for any bad input."""
+    """Raises if a user's module hides one of ours. On the command line, it exits with code 2."""
     for name in PACKAGES:
         if problem := _problem(name, find_spec(name)):
             if Path(*sys.argv[:1]).name not in ("-m", "ellm"):
@@ -30,7 +30,7 @@ def check_imports() -> None:
 
 
 def check_working_folder() -> None:
-    """That Ray's workers would import ours: they look in the working folder first."""
+    """Refuses a working folder that would hide one of our packages from Ray's workers."""
     for name in PACKAGES:
         if problem := _problem(name, PathFinder.find_spec(name, [os.getcwd()])):
             raise InputError(problem)

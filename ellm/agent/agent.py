@@ -51,10 +51,10 @@ class Agent:
         start_services: Callable[[], AbstractContextManager[RolloutSpec]],
         start_llm: Callable[[], AbstractContextManager[LLMAccess]] | None = None,
     ) -> None:
-        """It starts its services when it first needs them, and an LLM if those have none."""
+        """Defers starting its services, and an LLM if they lack one, until they are needed."""
         self.settings = settings
         self.steps: int = checkpoint.state["progress"]["steps"]
-        """How long it was trained for."""
+        """The number of steps that the agent was trained for."""
         self.policy = FrozenPolicy.from_checkpoint(checkpoint)
         with blamed_on("environment"):
             self._environment = load_environment(settings.env)
@@ -64,7 +64,7 @@ class Agent:
         self._players: list[Player] = []
         self._understood: dict[str, str | None] = {}
         self.resources = ExitStack()
-        """What `close` frees."""
+        """The models and folders that `close` frees."""
         self._finalizer = weakref.finalize(self, self.resources.close)
 
     @classmethod
@@ -259,7 +259,7 @@ class Agent:
 
     @cached_property
     def spec(self) -> RolloutSpec:
-        """Its services, with what training learned of the goals and of the observations."""
+        """The agent's services, with the goal table and observation statistics from training."""
         if not self._finalizer.alive:
             raise InputError("the agent has been closed")
         spec = self.resources.enter_context(self._start_services())
@@ -284,7 +284,7 @@ class Agent:
 
     @cached_property
     def _core(self) -> GoalCore:
-        """This one has no states, and only tells about goals."""
+        """A goal core without states, used only to look up facts about goals."""
         return GoalCore(self.spec, DescribedEnvs(self.spec.description, 1))
 
     @cached_property

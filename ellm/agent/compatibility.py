@@ -44,7 +44,7 @@ def _took_images_as_numbers(policy: FrozenPolicy, envs: EnvDescription) -> bool:
 def _comparisons(
     settings: Settings, policy: FrozenPolicy, envs: EnvDescription
 ) -> Iterator[tuple[str, object, object]]:
-    """Gives the start of a sentence, with what held in training, and what holds now."""
+    """Yields each thing to compare: words for the error, its value in training, and now."""
     network, then, now = policy.arguments, policy.env_signature or {}, envs.signature
     for space in ("observations", "actions"):
         if space in then and space in now:

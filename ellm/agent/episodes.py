@@ -18,7 +18,7 @@ from ellm.store.outputs import OutputFile
 
 @dataclass
 class Played:
-    """An episode, whose first three lists have one more entry than there were steps."""
+    """A played episode. Observations, captions and transitions outnumber its steps by one."""
 
     seed: int
     observations: list[np.ndarray] = field(default_factory=list)
@@ -70,7 +70,7 @@ def play_episode(
 def episodes(
     agent: Agent, count: int, orders: Sequence[str] | None, max_steps: int | None = None
 ) -> Iterator[Played]:
-    """Plays the worlds that the agent's `seed` stands for."""
+    """Plays `count` episodes, on worlds that the agent's `seed` setting decides."""
     seeds = chain([agent.settings.seed], unseen_seeds(agent.settings.seed))
     with agent.make_world() as world:
         for seed in islice(seeds, count):

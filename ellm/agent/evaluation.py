@@ -17,10 +17,10 @@ from actors.spec import RolloutSpec
 from ellm.agent.turns import Turn, TurnsDraws, TurnsWorlds
 
 WORLDS_IN_A_BATCH = 256
-"""Seeds are drawn for so many at a time, so another number would give other worlds."""
+"""Seeds are drawn for this many worlds at a time, so changing it changes the worlds."""
 
 Watch = Callable[[BatchedEnv, int], Observer | None]
-"""Gives the observer of some worlds that are played together, from the number of the first."""
+"""Makes an observer for a batch of envs, given the index of the batch's first episode."""
 
 
 def play_unseen(
@@ -46,7 +46,7 @@ def play_unseen(
 
 
 def _turns(spec: RolloutSpec, count: int) -> Iterator[tuple[int, Turn]]:
-    """Gives each turn, after the number of the first world of its batch."""
+    """Splits the worlds into turns, and yields each with the index at which its batch starts."""
     at_once = envs_at_once(spec.env, WORLDS_IN_A_BATCH, spec.actors.envs)
     for first in range(0, count, WORLDS_IN_A_BATCH):
         total = min(WORLDS_IN_A_BATCH, count - first)

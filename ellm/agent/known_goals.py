@@ -9,7 +9,7 @@ from actors.goals.sources import GoalSource
 
 
 def known_goals(state: Mapping[str, Any], source: GoalSource) -> list[str]:
-    """Returns those that it reached in training or, if that was not counted, those it was given."""
+    """Returns the goals reached in training or, if none were counted, the goals given."""
     if isinstance(source, AdaptiveGoals) and source.known_goals():
         return list(source.known_goals())
     counts, given = _goal_counts(state), state["texts"]
@@ -18,7 +18,7 @@ def known_goals(state: Mapping[str, Any], source: GoalSource) -> list[str]:
 
 
 def listed_goals(state: Mapping[str, Any], source: GoalSource) -> dict[str, str | None]:
-    """Returns all that a run lists, reached or not, each with the goal that it is played as.
+    """Maps every goal and deed that a run lists, reached or not, to the goal it is played as.
 
     That is None for a deed which was never a goal, such as a denied or a harmful one.
     """

@@ -21,7 +21,7 @@ from learner.dqn.orders.prerequisites import Prerequisites
 
 
 class Player:
-    """A step is `see`, then `choose`. Its actions are the env's own."""
+    """Plays the agent in one env. Call `see`, then `choose`, which gives the env's own action."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Player:
         held: HeldStates | None,
         rng: np.random.Generator,
     ) -> None:
-        """`held` keeps the states of a Gymnasium env. Without it, only a `World` will do."""
+        """Takes `held` to keep a Gymnasium env's states. Without it, the env must be a `World`."""
         self.observers: list[Observer] = []
         self._spec, self._policy, self._prerequisites = spec, policy, prerequisites
         self._held, self._rng = held, rng
@@ -52,7 +52,7 @@ class Player:
 
     @property
     def envs(self) -> EnvView:
-        """Shows the state that it has last seen."""
+        """A view of the state that the player last saw."""
         assert self._actor is not None
         return self._actor.envs
 

@@ -9,7 +9,7 @@ from actors.envs.batched import BatchedEnv, Wrapper, world_seeds
 
 @dataclass(frozen=True)
 class Turn:
-    """Of a batch of `total` worlds, these are the `count` that begin with number `start`."""
+    """A slice of a batch of `total` worlds: `count` of them, from index `start`."""
 
     start: int
     count: int
@@ -17,7 +17,7 @@ class Turn:
 
 
 class TurnsWorlds(Wrapper):
-    """These envs play the worlds that they would have had in the whole batch."""
+    """Seeds one turn's envs with the worlds that they would have had in the whole batch."""
 
     def __init__(self, envs: BatchedEnv, turn: Turn, rng: np.random.Generator) -> None:
         super().__init__(envs)

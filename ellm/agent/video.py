@@ -19,7 +19,7 @@ logger = logging.getLogger("ellm")
 CODECS = {".mp4": "libx264", ".webm": "libvpx-vp9", ".gif": None}
 FRAMES_PER_SECOND = 8
 SIDE, PANEL = 432, 368
-"""Of the picture, and the width of the text beside it."""
+"""The side of the picture and the width of the text beside it, in pixels."""
 
 _MARGIN, _LINE, _COLUMNS = 12, 17, 50
 _PAPER, _INK, _FAINT, _GOAL, _PAID = "#16181d", "#e8e8e8", "#8b919c", "#ffd479", "#7ee08a"
@@ -31,7 +31,7 @@ _UNRENDERED = (
 )
 
 Line = tuple[str, str]
-"""Text, and its colour."""
+"""A line of text, and its colour."""
 
 
 def video_file(name: Name | None, force: bool) -> OutputFile | None:
@@ -45,7 +45,7 @@ def video_file(name: Name | None, force: bool) -> OutputFile | None:
 
 
 class VideoRecorder:
-    """Observes the first of some environments. It keeps what it saw until `save`."""
+    """Records the first env of a batch, and keeps the frames in memory until `save`."""
 
     def __init__(self, envs: Callable[[], EnvView]) -> None:
         self._envs = envs
@@ -76,7 +76,7 @@ class VideoRecorder:
                 self._paid.appendleft(f"{captions[0]} {payments[0].reward:+.2f}".strip())
 
     def save(self, video: OutputFile) -> None:
-        """Whole, or not at all."""
+        """Writes the video. A failure leaves no partial file."""
         if self._scenes[0][0].size == NO_PICTURE.shape[:2]:
             logger.warning(_UNRENDERED)
         suffix = video.path.suffix.lower()
@@ -104,7 +104,7 @@ class VideoRecorder:
 
 
 def _section(title: str, text: str, colour: str, height: int) -> list[Line]:
-    """Always as tall, so that nothing jumps about."""
+    """Lays out a titled text at a fixed height, so that nothing jumps between frames."""
     lines = textwrap.wrap(text, _COLUMNS, max_lines=height, placeholder=" ...")
     lines += [""] * (height - len(lines))
     return [("", colour), (title.upper(), _FAINT), *((line, colour) for line in lines)]

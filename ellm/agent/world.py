@@ -12,7 +12,7 @@ ONLY = np.arange(1)
 
 
 class World(gymnasium.Env[np.ndarray, Any]):
-    """Its `info` leads back to the world, for an agent that needs more than the observation."""
+    """A Gymnasium env whose `info` holds the env itself, for agents that need its full state."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 8}  # noqa: RUF012
     render_mode = "rgb_array"

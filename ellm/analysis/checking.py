@@ -33,7 +33,10 @@ REPEATED_STEPS = 50
 
 
 def check(settings: Settings, steps: int) -> dict[str, Any]:
-    """It loads no model, unless a matcher or a backend of the user's does."""
+    """Plays `steps` random steps, tries the user's parts, and returns figures and warnings.
+
+    It loads no model, unless a matcher or a backend of the user's does.
+    """
     settings = check_fit(settings)
     with blamed_on("environment"), ExitStack() as stack:
         environment = load_environment(settings.env)
@@ -97,7 +100,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
 
 
 def _try_strategy(strategy: Strategy, captions: list[str]) -> list[Query]:
-    """Its distinct queries. It reads their answers as if the LLM had no preference."""
+    """Runs a strategy as if the LLM had no preference, and returns its distinct queries."""
     answers: dict[Query, Goals] = {}
     for caption in captions:
         for query in strategy.queries(caption):
@@ -115,7 +118,7 @@ def _try_strategy(strategy: Strategy, captions: list[str]) -> list[Query]:
 
 
 def _misspellings(part: type, base: type) -> Iterator[str]:
-    """Methods that nothing will call, since they only nearly have a name of the interface."""
+    """Yields a warning for each method whose name is a near miss of one in the interface."""
     inherited = [name for name in vars(base) if getattr(part, name) is getattr(base, name)]
     for name, value in vars(part).items():
         near = difflib.get_close_matches(name, inherited, 1, 0.85)

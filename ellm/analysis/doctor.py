@@ -129,7 +129,7 @@ def _llm(settings: Settings) -> str:
 
 
 def _weights(llm: LLMSettings, folder: Path) -> str:
-    """Refuses them if they cannot fit."""
+    """Describes the size of the LLM's weights, and refuses them if they cannot fit in memory."""
     import torch
     from safetensors import SafetensorError, safe_open
 
@@ -156,7 +156,7 @@ def _weights(llm: LLMSettings, folder: Path) -> str:
 
 
 def _question(settings: Settings) -> Query:
-    """The first that the run might ask."""
+    """Returns the first query that the run might ask the LLM, or else a stock one."""
     if not settings.asks_llm:
         return ANY_QUESTION
     strategy = run_strategy(settings)

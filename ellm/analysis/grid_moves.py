@@ -7,11 +7,14 @@ from actors.envs.grid_view import STEPS, GridView
 
 TRIES = 400
 LEAST_SHARE = 0.1
-"""Of the moves that change the view. In others, the way is blocked and something else moves."""
+"""The least share of a move's changes to the view that must be shifts in its direction.
+
+It is low because the way may be blocked while something else moves.
+"""
 
 
 def doubtful_moves(envs: BatchedEnv, view: GridView) -> list[int]:
-    """Those that hardly ever shift the view their own way. `envs` has one world."""
+    """Returns the moves that hardly ever shift the view as declared. `envs` has one world."""
     rng, one, over = np.random.default_rng(0), np.arange(1), True
     shifted, changed = np.zeros((2, len(STEPS)))
 
@@ -35,6 +38,6 @@ def doubtful_moves(envs: BatchedEnv, view: GridView) -> list[int]:
 
 
 def _overlap(cells: np.ndarray, right: int, down: int) -> np.ndarray:
-    """The cells that stay in view after that step."""
+    """Returns the cells that stay in view after a step of `right` and `down`."""
     rows, columns = cells.shape
     return cells[max(down, 0) : rows + min(down, 0), max(right, 0) : columns + min(right, 0)]

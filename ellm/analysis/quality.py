@@ -32,13 +32,13 @@ class Step(NamedTuple):
     caption: str
     verdicts: np.ndarray
     goals: Sequence[str]
-    """As suggested, before the novelty filter."""
+    """The goals as they were suggested, before the novelty filter."""
     paid: str
 
 
 @dataclass
 class _StepRecorder:
-    """Observes some environments, and adds to `steps`."""
+    """Observes a batch of envs, and appends each of their steps to `steps`."""
 
     envs: BatchedEnv
     steps: list[Step]
@@ -100,7 +100,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
 
 
 class _Judge:
-    """A goal stands for the transition caption that would achieve it."""
+    """Judges each goal by the game's verdict on the transition caption that would achieve it."""
 
     def __init__(self, settings: Settings, envs: BatchedEnv, similarity: Similarity) -> None:
         self._envs = envs
@@ -109,7 +109,7 @@ class _Judge:
         self._meanings: dict[str, int | None] = {}
 
     def table(self, steps: Sequence[Step]) -> dict[str, Any] | None:
-        """Each goal counts once for each state that has it. None if there is no goal."""
+        """Tallies goals by verdict, once for each state that has them. Returns None if none has."""
         goals: dict[Verdict, Counter[str]] = {verdict: Counter() for verdict in Verdict}
         for step, goal, meaning in self._read(steps):
             verdict = Verdict.IMPOSSIBLE if meaning is None else Verdict(step.verdicts[meaning])
@@ -127,7 +127,7 @@ class _Judge:
         }
 
     def gaps(self, steps: Sequence[Step]) -> dict[str, list[str]]:
-        """The achievements that no goal named: when they were within reach, or in any state."""
+        """Lists the achievements that no goal named, and which of them were within reach."""
         envs = self._envs
         named = {envs.deeds[each] for _, _, each in self._read(steps) if each is not None}
         good = np.any([step.verdicts == Verdict.GOOD for step in steps], axis=0)

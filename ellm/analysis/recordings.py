@@ -25,10 +25,10 @@ class Recording:
     """The training episodes of one seed."""
 
     name: str
-    """For messages."""
+    """What error messages call the recording."""
     episodes: list[dict[str, float]]
     ends: list[float]
-    """The step at which each ended."""
+    """The step at which each episode ended."""
     label: str | None = None
     """What the file calls its method, if it says."""
 
@@ -37,7 +37,7 @@ class Recording:
         return int(max(self.ends, default=0))
 
     def is_as_long_as(self, other: "Recording") -> bool:
-        """Tells whether the episodes that were under way at the end can explain the difference."""
+        """Tells whether two recordings are equally long, allowing for unfinished episodes."""
         longest_episode = max(each["length"] for each in (*self.episodes, *other.episodes))
         return math.isclose(
             self.steps, other.steps, rel_tol=UNFINISHED_SHARE, abs_tol=longest_episode
@@ -51,13 +51,13 @@ class Recording:
 
 
 def run_or_file(path: Path) -> Path:
-    """A finished run's `stats.jsonl` stands for its folder, which knows more about it."""
+    """Replaces a finished run's `stats.jsonl` with its folder, and keeps any other path."""
     is_run = (folder := RunFolder(path.parent)).has_run and folder.finished
     return path.parent if path.name == "stats.jsonl" and is_run else path
 
 
 def is_first_copy(folder: RunFolder, seen: set[object]) -> bool:
-    """Adds it to `seen`. A copy of a run is no second seed, nor is a file that is named twice."""
+    """Tells whether a run or file is new to `seen`, and adds it, so no seed counts twice."""
     identity = folder.identity if folder.has_run else folder.path.resolve()
     if not (first := identity not in seen):
         logger.warning("Leaving out %s: it, or a copy of it, is counted already", folder.location)

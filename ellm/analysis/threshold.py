@@ -20,7 +20,7 @@ Pair = dict[str, Any]
 
 
 def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
-    """A goal should pay for the same deed in other words, and for no other deed."""
+    """Measures whether goals pay for their own deed in other words, and for no other deed."""
     settings = pin_models(as_pretraining(settings, "everything"))  # so the encoder is checked
     envs, threshold = create_envs(settings.env, 1), settings.reward.threshold
     envs.close()  # only its words are needed

@@ -77,7 +77,7 @@ def _replay(settings: Settings, bonus: BonusSettings) -> tuple[NetworkSpec, Any]
 
 
 def _try_network(settings: Settings) -> None:
-    """With zeros for the inputs that a run would get from the encoder."""
+    """Runs the network forwards and backwards, with zeros in place of text embeddings."""
     spec, (batch, _) = _replay(settings, BonusSettings())
     policy, flags = settings.active_policy, rollout_spec(settings, Models()).flag_actions
     used = {"goals": policy.goal_embeddings, "caption": policy.state_caption}

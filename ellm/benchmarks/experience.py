@@ -1,4 +1,4 @@
-"""Real fragments, of an untrained agent, and replays filled with them."""
+"""Records an untrained agent's experience, and fills replays with it for benchmarks."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -20,7 +20,7 @@ def untrained_rollout(spec: RolloutSpec, learner: LearnerSettings, envs: int) ->
 
 
 def record(spec: RolloutSpec, learner: LearnerSettings) -> list[Fragment]:
-    """Of random play. They can be added to a replay over and over."""
+    """Records fragments of random play, which can be added to a replay over and over."""
     rollout = untrained_rollout(spec, learner, spec.actors.envs)
     fragments, steps = [], 0
     while steps < RECORDED_STEPS:

@@ -1,4 +1,4 @@
-"""Times workloads in alternating rounds, so that all meet the same machine; and weighs objects."""
+"""Times workloads in alternating rounds, so all meet the same load, and measures memory."""
 
 import time
 import tracemalloc
@@ -8,7 +8,7 @@ from typing import TypeVar
 ROUNDS = 5
 
 Workload = Iterator[float]
-"""Works for a moment, and yields the number of steps that it took."""
+"""An iterator that does a short burst of work, and yields the number of steps taken."""
 
 _Name = TypeVar("_Name")
 _Thing = TypeVar("_Thing")
@@ -19,7 +19,7 @@ def rates(
     seconds: float,
     clock: Callable[[], float] = time.process_time,
 ) -> dict[_Name, float]:
-    """Returns steps per second. The first moment of each, which compiles, is not timed."""
+    """Returns each workload's steps per second. Its first burst, which compiles, is not timed."""
     steps, spent = dict.fromkeys(workloads, 0.0), dict.fromkeys(workloads, 0.0)
     for workload in workloads.values():
         next(workload)
@@ -34,7 +34,7 @@ def rates(
 
 
 def with_bytes(create: Callable[[], _Thing]) -> tuple[_Thing, int]:
-    """Returns the thing, and the bytes of Python and NumPy that it holds."""
+    """Calls `create`, and returns its result with the bytes that Python and NumPy hold for it."""
     tracemalloc.start()
     try:
         return create(), tracemalloc.get_traced_memory()[0]

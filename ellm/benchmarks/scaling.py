@@ -30,7 +30,7 @@ STEPS, PROMPTS = 50_000, 10_000
 ENTRY = Entry(("chop tree", "drink water", "attack cow"), "a model", "You see a tree. " * 8)
 
 Sized = Callable[[int], tuple[Workload, int]]
-"""For a size, a workload and the bytes that it holds."""
+"""Builds a workload of a given size, and returns it with the bytes that it holds."""
 
 
 def measure_scaling(settings: Settings, seconds: float) -> dict[str, list[dict[str, float]]]:
@@ -82,7 +82,7 @@ def _actor(spec: RolloutSpec, learner: LearnerSettings, envs: int) -> tuple[Work
 
 
 def _cache(stack: ExitStack, batch: int, size: int) -> tuple[Workload, int]:
-    """A private one. Its bytes are Redis's memory or, without Redis, the file's."""
+    """Fills a private cache, and returns a look-up workload and Redis's or the file's size."""
     settings = CacheSettings(dir=stack.enter_context(tempfile.TemporaryDirectory()))
     keys = [hashlib.sha256(str(number).encode()).hexdigest() for number in range(size)]
     SqliteCache(str(path := cache_file(settings))).put(dict.fromkeys(keys, ENTRY))

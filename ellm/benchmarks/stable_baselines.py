@@ -7,11 +7,11 @@ from ellm.benchmarks.meters import Workload
 from learner.plan import Plan
 
 PPO_ENVS, PPO_STEPS = 16, 128
-"""Together, its default rollout of 2,048 steps."""
+"""Their product is the default rollout of Stable-Baselines3's PPO, 2,048 steps."""
 
 
 def dqn(plan: Plan) -> Workload:
-    """With our width, batch, replay ratio and number of environments."""
+    """Trains Stable-Baselines3's DQN with our width, batch, replay ratio and number of envs."""
     from stable_baselines3 import DQN
 
     learner, envs = plan.learner, plan.rollout.actors.envs
@@ -33,7 +33,7 @@ def dqn(plan: Plan) -> Workload:
 
 
 def ppo(plan: Plan) -> Workload:
-    """With its own defaults, whose network is smaller than ours."""
+    """Trains Stable-Baselines3's PPO with its own defaults, whose network is smaller than ours."""
     from stable_baselines3 import PPO
 
     model = PPO("MlpPolicy", _envs(plan, PPO_ENVS), n_steps=PPO_STEPS, device="cpu")

@@ -25,7 +25,7 @@ class StockEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class StockModule(OnlineAndTarget, DefaultDQNTorchRLModule):
-    """It has no goals, so the network's text inputs are zeros."""
+    """Our Q-network as an RLlib module. There are no goals, so its text inputs are zeros."""
 
     def setup(self) -> None:
         self.uses_double_q, self.num_atoms = True, 1

@@ -28,9 +28,10 @@ ENDLESS = 10**12
 
 
 def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
-    """On the CPU, as late in a run. Each counts the steps that its updates would pay for.
+    """Measures the steps per second of each system on the CPU, as late in a run.
 
-    Stable-Baselines3 takes part if it is installed.
+    Steps are derived from updates, by the replay ratio. Stable-Baselines3 takes part if it is
+    installed.
     """
     late = {"learner.epsilon_initial": settings.learner.epsilon_final}
     settings = load_settings(settings, overrides=late | {"learner.gpus": 0, "serial": False})
@@ -74,7 +75,7 @@ def _stock(algorithm: Any) -> Workload:
 
 
 def _bare(plan: Plan) -> Workload:
-    """The same update, in one thread, on a batch that lies ready."""
+    """Repeats the learner's update on one fixed batch, with no actors and no replay."""
     spec, settings = plan.rollout, plan.learner
     memory = full_memory(spec, settings, record(spec, settings), RECORDED_STEPS)
     drawn = memory.batch(settings.batch_size, np.random.default_rng(0))

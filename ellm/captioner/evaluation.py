@@ -20,7 +20,7 @@ logger = logging.getLogger("ellm.captioner")
 
 
 def evaluate(stored: StoredCaptioner, options: EvaluationOptions, progress: bool) -> dict[str, Any]:
-    """The result is kept in the model's folder, for reports."""
+    """Measures a captioner's errors and speed, and keeps the result in its folder for reports."""
     own, frames = stored.description, _frames(stored, options, progress)
     kinds = [kind for kind in own.arguments if any(line.has(kind) for line in frames.lines)]
     if not kinds:

@@ -31,9 +31,9 @@ class Header(BaseModel):
     version: int = FORMAT_VERSION
     synthetic: bool = False
     rules: str | None = None
-    """Those of the built-in environment that the frames are of, if any."""
+    """The rule set of the built-in environment that the frames come from, if any."""
     goals: list[str] = []
-    """Those besides the events, for which a caption should not pay."""
+    """Further goals, besides the labelled events, for which no caption should pay."""
 
 
 class Line(BaseModel):
@@ -51,7 +51,7 @@ class Line(BaseModel):
     @field_validator("transition", "event", "state")
     @classmethod
     def _one_spelling(cls, text: str | None) -> str | None:
-        """Or captions that look the same would be two events."""
+        """Normalises Unicode and spaces, so that captions that look the same are one event."""
         return text and " ".join(unicodedata.normalize("NFC", text).split())
 
     @model_validator(mode="after")
@@ -66,7 +66,7 @@ class Line(BaseModel):
 
     @property
     def goal(self) -> str:
-        """The one that the transition achieves, if any."""
+        """The goal that the transition achieves, or "" if there is none."""
         return (self.transition or "") if self.event is None else self.event
 
     def has(self, kind: CaptionKind) -> bool:
@@ -95,7 +95,7 @@ class LabelFile:
 
     @classmethod
     def read(cls, location: Path) -> Self:
-        """`location` is the file, or its folder."""
+        """Reads the labels from `location`, which is their file or its folder."""
         path = location if location.is_file() else location / LABELS
         lines = list(_lines(path))
         if not lines:
@@ -106,7 +106,7 @@ class LabelFile:
         return cls(path, header, lines)
 
     def split(self) -> tuple[list[Line], list[Line]]:
-        """For training and for validation. Unless lines say which they are, no world is in both."""
+        """Splits the lines into training and validation: as they are marked, or else by world."""
         if any(line.split == "validation" for line in self.lines):
             held = [line.split == "validation" for line in self.lines]
         else:

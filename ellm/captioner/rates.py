@@ -13,9 +13,10 @@ THRESHOLDS = np.arange(40, 200) / 200
 
 
 class Payments:
-    """A false negative is an event whose caption would not pay for its own goal.
+    """Scores captions against goals, to tell what each would be paid for at a threshold.
 
-    A false positive is a transition whose caption would pay for a goal that it did not achieve.
+    A false negative is an event whose caption would not pay for its own goal. A false positive is a
+    transition whose caption would pay for a goal that it did not achieve.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Payments:
         self._cosines = np.where((said == "")[:, None], -1, cosines)[rows]
 
     def best_threshold(self) -> float:
-        """The middle one of those with the least sum of the two rates."""
+        """Returns the median of the thresholds that minimise the sum of the two error rates."""
         sums = np.array([sum(filter(None, self.rates(each).values())) for each in THRESHOLDS])
         best = THRESHOLDS[np.isclose(sums, sums.min())]
         return float(best[len(best) // 2])
@@ -79,7 +80,7 @@ class Payments:
 
 
 def state_errors(lines: Sequence[Line], captions: Sequence[str]) -> dict[str, Any]:
-    """Of the facts that captions state, whatever their wording."""
+    """Measures the precision and recall of the facts in state captions, whatever their wording."""
     true, said = [facts_in(line.state or "") for line in lines], list(map(facts_in, captions))
     sizes = np.array([[len(a), len(b), len(a & b)] for a, b in zip(true, said, strict=True)])
     night = np.array([line.night for line in lines])

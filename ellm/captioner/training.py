@@ -133,9 +133,10 @@ class _Trainer:
 
 
 def labels_to_learn(kind: CaptionKind, lines: Sequence[Line]) -> list[Label]:
-    """Each event is put in its commonest wording: a rarer one may be too far from the goal.
+    """Returns the training targets for one kind of captioner.
 
-    A state's label says nothing of the event that follows.
+    Each event gets its commonest wording, since a rarer one may be too far from the goal. A state's
+    label says nothing of the event that follows.
     """
     if kind == "state":
         return [Label(line.state or "") for line in lines]

@@ -32,10 +32,10 @@ CONNECT_SECONDS = 3
 def ray_cluster(
     address: str | None, cpus: int, processes: Mapping[str, int], modules: Iterable[str]
 ) -> Iterator[bool]:
-    """Whether the cluster is someone else's, which may have other nodes and other users.
+    """Joins or starts Ray, and yields whether it joined a cluster that was already there.
 
-    A private one has `cpus`, provided that there is memory for the `processes` of each setting.
-    Another is sent the user's `modules` along with ours.
+    A private Ray gets `cpus`, provided that there is memory for the `processes` of each setting. A
+    joined cluster is sent the user's `modules` along with ours.
     """
     if ray.is_initialized():
         if address is not None:
@@ -60,7 +60,7 @@ def ray_cluster(
 
 
 def user_modules(settings: Settings) -> list[str]:
-    """Those of its parts and its filter, and what they import from the working folder.
+    """Lists the modules of the user's parts and filter, and those loaded from the working folder.
 
     Installed packages are left out.
     """
@@ -98,7 +98,7 @@ def _join(address: str, modules: list[str]) -> None:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray would try a dead address for minutes."""
+    """Refuses an address at which nothing listens, since Ray would try it for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if not parts.hostname or not parts.port:

@@ -12,7 +12,7 @@ def in_ray_job() -> bool:
 
 
 def lasting_path(path: str | os.PathLike[str]) -> Path:
-    """Ray deletes a job's working folder, so there a relative path starts at `~/ellm` instead."""
+    """Makes a path absolute, from `~/ellm` in a Ray job whose working folder will be deleted."""
     job = json.loads(os.environ.get(_JOB_VARIABLE, "{}"))
     temporary = (job.get("runtime_env") or {}).get("working_dir")
     return (Path.home() / "ellm" if temporary else Path.cwd()) / Path(path).expanduser()

@@ -30,7 +30,7 @@ _QUIET = {
 
 
 def quiet_environment(home: Path) -> dict[str, str]:
-    """Variables for Ray's processes, with `home` as their home and the user's caches kept."""
+    """Returns the variables that give Ray's processes `home`, but keep the user's caches."""
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")  # with this, no metadata look-ups
     cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
     kept = {"XDG_CACHE_HOME": cache, "PYTHONUSERBASE": site.getuserbase()}
@@ -40,7 +40,7 @@ def quiet_environment(home: Path) -> dict[str, str]:
 
 @contextmanager
 def loopback_only() -> Iterator[None]:
-    """For any use of RLlib outside a cluster: it looks up the node's address even without Ray."""
+    """Keeps RLlib on loopback: it looks up the node's address even when Ray is not running."""
     from ray._private import ray_constants
 
     before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
@@ -64,7 +64,7 @@ def keeping_sigterm() -> Iterator[None]:
 
 @contextmanager
 def local_ray(cpus: int) -> Iterator[None]:
-    """A Ray instance of this run's own, behind a token that is never written down."""
+    """Runs a private Ray instance, behind a token that is never written to disk."""
     import ray
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 

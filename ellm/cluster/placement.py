@@ -24,11 +24,11 @@ REMIND_EVERY_SECONDS = 15
 VERDICT_SECONDS = 30
 
 Demand = tuple[str, dict[str, float]]
-"""The setting that asks for resources, and those of one process."""
+"""The name of a setting, and the resources that it asks for one process."""
 
 
 def cluster_gpus(settings: Settings) -> float:
-    """Those present, or as many as the run could use, if an autoscaler can add them."""
+    """Counts the cluster's GPUs, with any that the run could use and an autoscaler can add."""
     if sys.platform == "darwin":  # Ray counts Apple's GPU, which is used only on request
         return 0
     present = ray.cluster_resources().get("GPU", 0)
@@ -44,7 +44,10 @@ def cluster_gpus(settings: Settings) -> float:
 
 
 def _can_scale_to(gpus: int) -> bool:
-    """An autoscaler does not publish its node types, but says which demands it can never meet."""
+    """Tells whether the autoscaler can provide this many GPUs, by asking for them on trial.
+
+    An autoscaler does not publish its node types, but says which demands it can never meet.
+    """
     trial, client = placement_group([{"GPU": 1}] * gpus), global_worker.gcs_client
     deadline, asked_at = time.monotonic() + VERDICT_SECONDS, math.inf
     try:
@@ -65,7 +68,7 @@ def _can_scale_to(gpus: int) -> bool:
 
 
 def assign_gpus(settings: Settings, present: float) -> Settings:
-    """`settings`, with a number for each service's GPUs: 0 for one that loads no model."""
+    """Returns the settings with each service's share of GPUs, which is 0 if it loads no model."""
     llm, reward = settings.llm.gpus, settings.reward.gpus
     free = present - settings.learner.gpus - (reward or 0) - _captioner_gpus(settings)
     if not settings.needs_llm or not settings.llm.loads_model:
@@ -101,7 +104,7 @@ def learner_demands(settings: Settings, actors: int) -> list[Demand]:
 
 
 def local_needs(settings: Settings) -> tuple[int, dict[str, int]]:
-    """The CPUs that a private Ray must offer, and the processes that each setting asks for."""
+    """Returns the CPUs that a private Ray must offer, and the processes of each setting."""
     cpus = math.ceil(settings.actors.count * settings.actors.cpus) + (settings.learner.gpus > 0)
     return cpus, {"actors.count": settings.actors.count}
 
@@ -126,7 +129,10 @@ def await_resources(demands: list[Demand], seconds: float | None) -> None:
 
 
 def _has_autoscaler() -> bool:
-    """Nodes that `ray up` or KubeRay started have a type; those started by hand have none."""
+    """Tells whether the cluster has an autoscaler, by whether its nodes have a type.
+
+    Nodes that `ray up` or KubeRay started have a type; those started by hand have none.
+    """
     nodes = get_cluster_resource_state(global_worker.gcs_client).node_states
     return any(node.ray_node_type_name for node in nodes)
 

@@ -6,7 +6,7 @@ from typing import Any
 from actors.observers.goal_counts import GoalCounts
 
 PERIODS, FIRST_PERIOD_STEPS = 32, 500
-"""When a run outgrows its periods, they merge in pairs."""
+"""The number of periods and their first length. When a run outgrows them, pairs merge."""
 KEPT_GOALS, SHOWN_GOALS = 256, 60
 _COUNTS = ("suggested", "reached")
 
@@ -30,7 +30,7 @@ class GoalHistory:
             self._goals = {goal: self._goals[goal] for goal in self._ranked()[:KEPT_GOALS]}
 
     def rows(self) -> list[dict[str, Any]]:
-        """Those that were reached most, and then those that were suggested most."""
+        """Returns the top goals' counts, ranked by times reached, then by times suggested."""
         return [
             {"goal": goal, "exchanges": self._goals[goal]["exchanges"]}
             | {name: self._goals[goal][name][: self._period + 1] for name in _COUNTS}

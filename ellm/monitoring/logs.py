@@ -16,7 +16,7 @@ class _AboveBars(logging.Handler):
 
 @contextmanager
 def notices_on_stderr(*, unless_handled: bool = False) -> Iterator[None]:
-    """`unless_handled` leaves it to a program that has set up logging."""
+    """Prints notices to stderr. With `unless_handled`, it defers to any logging already set up."""
     logger = logging.getLogger("ellm")
     handler = _AboveBars() if sys.stderr.isatty() else logging.StreamHandler()
     if unless_handled and logger.hasHandlers():

@@ -10,11 +10,11 @@ class Measure(NamedTuple):
     name: str
     of_episode: Callable[[Episode], float]
     brief: str
-    """How a value of it is written in passing."""
+    """The format of a value in a progress line or a log message."""
     key: str
-    """Of its mean, in a summary."""
+    """The key of the measure's mean in a summary."""
     scale: float = 1
-    """From that to what is shown."""
+    """The factor from the summary's value to the one that is shown."""
 
 
 ACHIEVEMENTS = Measure(
@@ -33,6 +33,6 @@ GAME_REWARD = Measure(
 
 
 def headline(summary: Mapping[str, Any], task: str | None) -> Measure:
-    """For figures from `Environment.summarise`."""
+    """Chooses the measure to follow, among the figures from `Environment.summarise`."""
     ranked = (SUCCESS, GAME_REWARD) if task else (SUCCESS, ACHIEVEMENTS, GAME_REWARD)
     return next((each for each in ranked if each.key in summary), GAME_REWARD)

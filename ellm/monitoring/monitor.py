@@ -38,12 +38,12 @@ class Monitor:
     watcher: Watcher
     wandb: WandbLog
     started: float
-    """A `time.monotonic()`."""
+    """When the run started, on the clock of `time.monotonic`."""
     show_bar: bool
 
     @contextmanager
     def recording(self, report: Report, carried: dict[str, Any] | None) -> Iterator[None]:
-        """`update` works within this. `carried` is the `state` at a checkpoint."""
+        """Opens the logs and the bar for `update`. `carried` is the `state` at a checkpoint."""
         carried = carried or {"recent": [], "curve": [], "log_sizes": {}}
         self.folder.rewind_logs(carried["log_sizes"])
         self.report, environment = report, ENVIRONMENT.load(self.settings.env.name)

@@ -15,7 +15,7 @@ _STANDING = _STEPS + "{postfix}"
 
 
 class ProgressLine:
-    """The training thread moves it on, and the watcher's thread says when the run is held up."""
+    """A progress bar that the training thread advances and the watcher marks as held up."""
 
     def __init__(self, steps: int, total: int, *, shown: bool) -> None:
         terminal = sys.stderr.isatty()

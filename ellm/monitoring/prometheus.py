@@ -34,7 +34,7 @@ GAUGES = {
 
 
 class Gauges:
-    """Ray forgets a gauge that is not set again every few seconds."""
+    """A run's Prometheus gauges. Ray forgets one that is not set again every few seconds."""
 
     def __init__(self, run: str) -> None:
         self._gauges = {

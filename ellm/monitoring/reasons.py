@@ -9,7 +9,7 @@ from ellm_common.urls import redact
 MAX_LENGTH = 500
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_|$)", re.IGNORECASE)
 _SHORTEST_SECRET = 4
-"""Hiding a shorter value, such as a flag's 1, would only garble the text."""
+"""The shortest value that is masked. Masking one like a flag's 1 would garble the text."""
 _URL = re.compile(r"\w+://\S+")
 
 
@@ -20,7 +20,7 @@ def is_stop_request(error: BaseException) -> bool:
 
 
 def reason_of(error: BaseException) -> str:
-    """Names the error's class too, unless the error was raised on purpose."""
+    """Describes an error in one line without secrets. An unexpected one is named by its class."""
     wrapped = getattr(error, "cause", None)  # Ray puts a traceback round an actor's error
     if isinstance(wrapped, BaseException):
         return reason_of(wrapped)

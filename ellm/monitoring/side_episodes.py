@@ -11,15 +11,15 @@ from ellm.monitoring.side_process import AgentSource, SideProcess
 from ellm_common.limits import free_memory, memory_limit
 
 IDLE_SECONDS = 300
-"""The process, with its models, is kept so long for another order."""
+"""How long the idle process, with its models, is kept for another order."""
 STUCK_SECONDS = 600
 FULL_MEMORY_PERCENT = 90
-"""At 95, Ray begins to end the run's actors."""
+"""The memory use at which the process is ended. At 95, Ray begins to end the run's actors."""
 _TICK_SECONDS = 0.2
 
 
 class SideEpisodes:
-    """It costs nothing before the first order."""
+    """Plays the live page's orders in a side process, which starts at the first order."""
 
     def __init__(self, source: AgentSource) -> None:
         self._source = source
@@ -49,9 +49,9 @@ class SideEpisodes:
             self._orders += 1
 
     def latest(self, known: str = "", frames: int = 0) -> dict[str, Any] | None:
-        """Without its first `frames`, if `known` is its `id`. It is over when it has an `outcome`.
+        """Returns the latest episode, without its first `frames` if `known` is its `id`.
 
-        `ellm.play.side_episode` says what else it has.
+        It is over when it has an `outcome`. `ellm.play.side_episode` lists its other keys.
         """
         with self._lock:
             if not self._episode:
@@ -79,7 +79,7 @@ class SideEpisodes:
         return process
 
     def _follow(self, process: SideProcess) -> None:
-        """Takes in its news, until there is a reason to end it."""
+        """Collects the process's messages until there is a reason to end it, and then ends it."""
         while self._process is process:
             news, reason = {}, None
             try:

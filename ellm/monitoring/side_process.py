@@ -20,12 +20,12 @@ from ellm_common.limits import core_limit
 from ellm_common.parts import Definitions
 
 NICENESS = 5
-"""Above the run's. With much more, it would never get going on a machine that a run fills."""
+"""Added to the run's niceness. With much more, the process would starve on a busy machine."""
 
 
 @dataclass(frozen=True)
 class AgentSource:
-    """Where that process finds the agent."""
+    """Tells the side process where to find the agent."""
 
     run: Path | str
     overrides: Mapping[str, Any] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class AgentSource:
 
 
 class SideProcess:
-    """It shares no state with a run, sees no GPU, and ends when its `connection` closes."""
+    """A process that shares no state with a run, sees no GPU, and ends with its `connection`."""
 
     def __init__(self, source: AgentSource) -> None:
         pickled = cloudpickle.dumps(source)
@@ -60,7 +60,7 @@ class SideProcess:
         _give_way(self._process.pid)
 
     def last_words(self) -> str:
-        """Once it has ended by itself."""
+        """Returns the exit code and last line of output of a process that has ended by itself."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         lines = []
@@ -69,7 +69,7 @@ class SideProcess:
         return ": ".join([f"exit code {self._process.returncode}", *lines[-1:]])[:500]
 
     def close(self) -> None:
-        """With all that it has started."""
+        """Kills the process and all that it has started, and removes its scratch folder."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
@@ -87,7 +87,7 @@ def _environment(scratch: str) -> dict[str, str]:
 
 
 def _give_way(pid: int) -> None:
-    """For the processor and, where Linux must end a process for lack of memory, for that."""
+    """Lowers a process's priority, and makes it the first that Linux kills for lack of memory."""
     niceness = min(19, os.nice(0) + NICENESS)
     with suppress(psutil.Error):
         psutil.Process(pid).nice(niceness)

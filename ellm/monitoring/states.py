@@ -11,7 +11,10 @@ import psutil
 ENDED = ("finished", "stopped", "failed", "silent")
 SILENT_AFTER_SECONDS = 30
 LATE_AFTER_SECONDS = 2
-"""A fresher status is believed, since a container can share a host name but not process ids."""
+"""The age of a status at which its process is looked for.
+
+A fresher status is believed, since a container can share a host name but not process ids.
+"""
 
 
 def this_process() -> dict[str, Any]:
@@ -19,7 +22,7 @@ def this_process() -> dict[str, Any]:
 
 
 def as_of_now(status: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns a status that is no longer kept fresh to `silent`. An ended run has no speed."""
+    """Marks a stale status as `silent`, and zeroes the speeds of a run that has ended."""
     status = dict(status)
     if status["state"] not in ENDED:
         age = time.time() - status["updated"]

@@ -60,7 +60,7 @@ def _of_run(folder: RunFolder) -> dict[str, Any]:
 
 
 def _of_inner_run(location: Location) -> dict[str, Any]:
-    """One that is damaged does not hide the others."""
+    """Reads one run of a folder. A damaged one gives a warning, so as not to hide the others."""
     try:
         return status(location)
     except InputError as error:

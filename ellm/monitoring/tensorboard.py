@@ -13,10 +13,10 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 
 class ScalarWriter:
-    """Without `SummaryWriter`'s thread, which a full disk kills, leaving the run to hang."""
+    """Writes scalars without `SummaryWriter`'s thread, whose death on a full disk hangs a run."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
-        """TensorBoard drops what earlier files have from `first_step` on."""
+        """Starts an event file, which supersedes what earlier ones have from `first_step` on."""
         folder.mkdir(exist_ok=True)
         self._writer = EventsWriter(str(folder / "events"), f".{uuid.uuid4().hex[:8]}")
         self._write(first_step, session_log=SessionLog(status=SessionLog.START))

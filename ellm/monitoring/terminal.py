@@ -114,5 +114,5 @@ def _sparkline(values: Sequence[float]) -> str:
 
 
 def printable(text: str) -> str:
-    """No text of a model's or a user's gets to steer the terminal."""
+    """Replaces unprintable characters, so that no text can send the terminal control codes."""
     return "".join(each if each.isprintable() else "?" for each in text)

@@ -47,7 +47,7 @@ class Tracker:
         carried: Mapping[str, Any],
         earlier: Progress | None = None,
     ) -> None:
-        """`carried` is the monitor's state at the checkpoint that the run goes on from."""
+        """Starts from `carried`, the monitor's state at the checkpoint that the run resumes."""
         self.state = "starting"
         self.incarnation_queries = {"earlier": carried.get("llm_queries", 0)}
         self.incarnation_requests = {"earlier": carried.get("llm_requests", 0)}
@@ -126,7 +126,7 @@ class Tracker:
         self._incarnations["cache"][incarnation] = None
 
     def status(self, now: float) -> dict[str, Any]:
-        """`now` is a `time.monotonic()`. Rates and shares are of the last few seconds."""
+        """Returns the status at the monotonic time `now`, with rates over the last few seconds."""
         recent, seconds = self._advance_window(now)
         progress = self._report.progress if self._report else self._earlier
         speed = recent["steps"].total() / seconds
@@ -201,7 +201,7 @@ class Tracker:
         return self.state, None
 
     def _seconds_without_a_step(self, now: float) -> float:
-        """Counts from the first status of the present state at the earliest."""
+        """Returns the time since the last step or change of state, whichever is later."""
         steps = self._totals["steps"].total()
         if steps > self._steps_seen or now < self._stepped_at:
             self._stepped_at, self._steps_seen = now, steps

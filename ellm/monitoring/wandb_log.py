@@ -23,7 +23,7 @@ def check_wandb(settings: Settings) -> None:
 
 
 class WandbLog:
-    """The run folder has all the same figures, so no failure here ends a run."""
+    """Logs to Weights & Biases. A failure ends no run, since the run folder has every figure."""
 
     def __init__(self, settings: Settings, folder: RunFolder) -> None:
         self._settings = settings

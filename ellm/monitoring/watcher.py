@@ -47,7 +47,7 @@ def side_overrides(settings: Settings, folder: RunFolder) -> dict[str, Any]:
 
 
 def _earlier_requests(folder: RunFolder, carried: Mapping[str, Any]) -> int:
-    """Reads the last status, since what was asked after the checkpoint has been paid for too."""
+    """Counts the LLM requests before a resume, including those after the last checkpoint."""
     answered = carried.get("llm_queries", 0)
     with suppress(InputError, TypeError):
         return max(answered, folder.read_json(STATUS_FILE).get("llm_requests", 0))
@@ -83,14 +83,14 @@ class Watcher:
             self._gauges = Gauges(folder.name)
         self._lock = threading.Lock()
         self._calls: dict[Callable[[Any], None], Future[Any]] = {}
-        """Requests for stats, after what takes their answer. One at a time goes to a service."""
+        """The pending request for each service's stats, keyed by what takes the answer."""
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="ellm-watcher", daemon=True)
         self._stack = ExitStack()
         self._tell_at = 0.0
         self._listener: Callable[[Mapping[str, Any]], None] | None = None
         self._finished_at = earlier.steps if folder.finished else None
-        """Until a finished run takes another step, it keeps the status that it ended with."""
+        """A finished run's last step. It keeps its final status until it takes another."""
         self._status = self._tracker.status(time.monotonic())
 
     def __enter__(self) -> Self:
@@ -137,7 +137,7 @@ class Watcher:
             self._tracker.announce(state, reason)
 
     def show(self, report: Report, *state: Any) -> None:
-        """Takes what `Tracker.add_report` does."""
+        """Passes a learner's report, and the arguments that follow it, to `Tracker.add_report`."""
         with self._lock:
             self._tracker.add_report(report, *state)
 
@@ -169,7 +169,7 @@ class Watcher:
             self._publish()
 
     def _tell_of_llm(self) -> None:
-        """Logs what the LLM is at while it holds the run up. A serial run's does that itself."""
+        """Logs the LLM's activity while it holds the run up. In a serial run, the LLM does so."""
         if self._settings.serial or self._status["state"] == "stalled":  # the progress line says so
             return
         waits = self._status["steps_per_second"] == 0

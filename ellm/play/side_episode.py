@@ -52,7 +52,7 @@ News = dict[str, Any]
 
 
 class Player:
-    """It keeps its agent, and so its models, until the run has saved a newer one."""
+    """Plays orders, keeping the agent and its models loaded until the run saves a newer one."""
 
     def __init__(self, source: AgentSource, scratch: Path, tell: Callable[[News], None]) -> None:
         self._source, self._scratch, self._tell = source, scratch, tell
@@ -60,7 +60,7 @@ class Player:
         self._loaded: tuple[Path, Agent] | None = None
 
     def play(self, order: str, number: int) -> News:
-        """Returns the outcome. Each `number` has another world."""
+        """Plays an order and returns the outcome. Each `number` gives a different world."""
         agent = self._newest_agent()
         self._tell({"trained_steps": agent.steps, "activity": "Reading the order"})
         if (goal := agent.understand(order)) is None:
@@ -101,7 +101,7 @@ class Player:
 
     @cached_property
     def _overrides(self) -> dict[str, Any]:
-        """They keep it off the run's GPUs, and out of its cache, whose hits the run counts."""
+        """Settings that keep the agent off the run's GPUs and cache, whose hits the run counts."""
         own, backend = CacheSettings(dir=str(self._scratch)), self._settings.llm.backend
         with suppress(CacheError, sqlite3.Error):  # without the copy, the LLM is asked again
             _copy_database(cache_file(self._settings.cache), cache_file(own))
@@ -147,7 +147,7 @@ class _Camera:
 
 
 class _Notices(logging.Handler):
-    """Such as how far the LLM's loading has got."""
+    """Forwards log messages to the live page, such as how far the LLM's loading has got."""
 
     def __init__(self, tell: Callable[[News], None]) -> None:
         super().__init__()
@@ -171,7 +171,7 @@ def main(connection: Connection, scratch: Path) -> None:
     sending = threading.Lock()
 
     def listen() -> None:
-        """Until the parent has gone, however it went, and whatever this process is at."""
+        """Queues orders until the parent has gone, and then kills this process, even if busy."""
         with suppress(EOFError, OSError):
             while True:
                 orders.put(connection.recv())

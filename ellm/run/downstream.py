@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from learner.dqn.frozen import FrozenPolicy
 
 DEFAULTS = {"steps": 300_000, "learner.epsilon_fraction": 0.8}
-"""With one reward in an episode at most, a new agent needs its guide for most of the run."""
+"""The defaults of a downstream run. With sparse reward, it needs its guide for most of it."""
 MODE_DEFAULTS: dict[str, dict[str, float]] = {
     "finetune": {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5},
     "instructed": {"learner.epsilon_initial": 0.1},

@@ -21,18 +21,18 @@ from learner.dqn.encoders import TILE_FEATURES
 
 FLOAT = 4
 INDEX_BYTES = 4
-"""For each row of the replay's capacity, filled or not."""
+"""The bytes for each row of the replay's capacity, filled or not."""
 ROW_BYTES = 24
-"""For each row of the replay or of a batch, besides its observations."""
+"""The bytes for each row of the replay or of a batch, besides its observations."""
 CNN_ACTIVATION_BYTES = 2 * 11 * 1024
-"""For each image, at the smallest size and in bfloat16."""
+"""The bytes of activations for each image, at the smallest size and in bfloat16."""
 MEASURABLE_BYTES = 32 * 2**20
-"""A smaller growth of this process may be noise."""
+"""The least growth of this process that is not taken for noise."""
 
 
 @dataclass
 class Footprint:
-    """Gives each figure under the name of the setting that would lower it."""
+    """Estimates a run's bytes of memory, keyed by the setting that would lower each figure."""
 
     settings: Settings
 
@@ -125,7 +125,7 @@ class Footprint:
         return learner.batch_size * max(update, paths)
 
     def _env_bytes(self) -> int:
-        """Measures what one more env takes, on ever more of them, up to a sixteenth of an actor's.
+        """Measures the bytes of one more env, on growing batches of up to 1/16 of an actor's.
 
         Comparing two batches leaves out what the envs of a batch share.
         """

@@ -18,7 +18,7 @@ from reward_service.service import SimilarityService
 
 @contextmanager
 def local_models(settings: Settings, *, served: bool = True) -> Iterator[Models]:
-    """The settings must be pinned. A model loads when it is first asked.
+    """Starts the models in this process, for pinned settings. Each loads when first asked.
 
     Unless it is `served`, a private cache is its file, without a Redis in front.
     """

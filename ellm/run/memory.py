@@ -13,13 +13,13 @@ from ellm_common.limits import memory_limit, swap_limit
 
 
 def learner_bytes(settings: Settings) -> dict[str, int]:
-    """Returns lower bounds, by the setting that decides each."""
+    """Returns lower bounds on the learner's memory, keyed by the setting that decides each."""
     footprint = Footprint(settings)
     return footprint.replay() | footprint.updates()
 
 
 def check_memory(settings: Settings, address: str | None = None) -> None:
-    """Refuses no run that would fit. So what may go to another node of a cluster is not counted."""
+    """Refuses a run that cannot fit here. Parts that may go to another node are not counted."""
     all_here = settings.serial or not joins_cluster(address)
     if settings.learner.gpus and not all_here:
         return

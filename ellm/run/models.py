@@ -14,7 +14,7 @@ from reward_service.similarity import Similarity
 
 
 class Models(NamedTuple):
-    """Each is None if the settings have no use for it."""
+    """A run's LLM, reward model and cache. Each is None if the settings have no use for it."""
 
     llm: LLMAccess | None = None
     similarity: Similarity | None = None

@@ -66,7 +66,7 @@ def pin_checked(settings: Settings) -> Settings:
 
 
 def probe_server(llm: LLMSettings) -> LLMSettings:
-    """With the server's model, and the best way to ask it."""
+    """Asks the LLM server, and returns the settings with its model and best way of scoring."""
     from llm_service.backends.http.backend import HTTPBackend
 
     async def ask() -> LLMSettings:
@@ -80,7 +80,7 @@ def probe_server(llm: LLMSettings) -> LLMSettings:
 
 
 def _pinned_server(llm: LLMSettings) -> LLMSettings:
-    """A run whose answers are all cached needs no server."""
+    """Probes the server if need be. A failure only warns, since the cache may have every answer."""
     from llm_service.backends.http.probe import describe
 
     if llm.scoring != "auto" and llm.names_model:
@@ -117,7 +117,7 @@ def _probe_once_loaded(llm: LLMSettings) -> LLMSettings:
 
 
 def pinned_name(name: str, revision: str | None = None) -> tuple[str, str | None]:
-    """A folder's absolute path, or a Hugging Face model and its commit."""
+    """Returns a folder's absolute path and None, or a Hugging Face model and its commit."""
     return (
         (_absolute(name), None)
         if Path(name).expanduser().is_dir()
@@ -130,7 +130,7 @@ def _absolute(path: str) -> str:
 
 
 def run_captioner(settings: Settings) -> StoredCaptioner:
-    """Refuses another model than the one that the run began with."""
+    """Reads the run's captioner, and refuses any but the one that the run began with."""
     stored = StoredCaptioner.read(Path(str(settings.captioner.model)).expanduser().absolute())
     if lacking := [e for e in settings.learned_captions if e not in stored.description.arguments]:
         raise InputError(f"{stored.path} has no {lacking[0]} captioner; see captioner.use")
@@ -140,7 +140,7 @@ def run_captioner(settings: Settings) -> StoredCaptioner:
 
 
 def _pinned_captioner(settings: Settings, encoder: str) -> dict[str, Any]:
-    """Overrides that name the model for good, and that give its threshold."""
+    """Returns overrides that fix the captioner's path, digest and threshold."""
     if not settings.learned_captions:
         return {}
     stored = run_captioner(settings)

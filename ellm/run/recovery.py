@@ -53,7 +53,7 @@ def _set_aside_inessentials(folder: RunFolder) -> None:
 
 
 def _damaged_inessentials(folder: RunFolder) -> Iterator[Path]:
-    """Yields what a run would read or write to, but can do without."""
+    """Yields the damaged files that a run would read or write to, but can do without."""
     for path in (folder.best, folder.path / "tensorboard", folder.checkpoints / "partial"):
         if os.path.lexists(path) and not path.is_dir():
             yield path

@@ -12,7 +12,7 @@ from ellm_common.errors import InputError
 from llm_service.settings import LLMSettings
 
 _LEFT_OPEN = {"llm.scoring": "auto", "reward.revision": None}
-"""Values that agree with any other."""
+"""For each setting, the value that leaves it undecided, and so agrees with any other."""
 
 
 def same_run(folder: RunFolder, settings: Settings) -> Settings:

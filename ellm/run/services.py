@@ -21,12 +21,12 @@ from llm_service.cache.address import CacheAddress
 class Services(NamedTuple):
     spec: RolloutSpec
     cache: CacheAddress | None
-    """This is None if the method asks no LLM."""
+    """The goal cache's address, or None if the method asks no LLM."""
 
 
 @contextmanager
 def rollout_services(settings: Settings, address: str | None = None) -> Iterator[Services]:
-    """Starts them for RLlib: as Ray actors, or here if `settings.serial`. Models must be pinned."""
+    """Starts the services as Ray actors, or here if `settings.serial`. Models must be pinned."""
     from ellm.cluster.failures import explained_failures
     from ellm.cluster.local_ray import loopback_only
     from ellm.run.ray_services import ray_models
@@ -45,7 +45,7 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
 
 @contextmanager
 def playing_services(settings: Settings) -> Iterator[RolloutSpec]:
-    """Starts them for an agent that only plays, which needs neither Ray nor a Redis of its own."""
+    """Starts the services for an agent that only plays, without Ray or a private Redis."""
     with local_models(settings, served=False) as models, ExitStack() as stack:
         yield replace(rollout_spec(settings, models), captioner=_captioner(settings, stack))
 

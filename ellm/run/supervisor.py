@@ -51,7 +51,7 @@ class Supervisor:
     """What the callback has raised, which its author expects to get back as it is."""
 
     def run(self, checkpoint: Checkpoint | None) -> None:
-        """To the last step. A learner that dies gives way to a new one, from the checkpoint."""
+        """Trains to the last step. A learner that dies is replaced, from the newest checkpoint."""
         losses: list[int] = []
         while True:
             try:
@@ -181,7 +181,7 @@ def _finish(learner: Learner) -> None:
 
 
 def _close(learner: Learner) -> None:
-    """An env that has failed or hung may do so again here, which must not hide the first cause."""
+    """Closes the learner, and only warns if its envs fail, so as not to hide an earlier error."""
     with suppress(Terminated), interruptible(after=CLOSE_SECONDS):
         try:
             learner.close()

@@ -49,7 +49,7 @@ def train(
     callback: Callback | None = None,
     pretrained: FrozenPolicy | None = None,
 ) -> Run:
-    """Resumes the folder's run, if it has one. `started` is when the caller began.
+    """Trains and evaluates a new run, or resumes the folder's. `started` is when the caller began.
 
     A new downstream run is given the `pretrained` agent, and keeps a copy.
     """

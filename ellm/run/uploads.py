@@ -13,7 +13,7 @@ RETRY_SECONDS = 5.0
 
 
 class Uploader:
-    """It has nothing to do for a folder on a disk."""
+    """Uploads a run to object storage, with retries. For a local folder, it does nothing."""
 
     def __init__(self, folder: RunFolder, patience: float) -> None:
         self.failure: UploadError | None = None
@@ -23,7 +23,7 @@ class Uploader:
         self._failing_since = self._retry_at = 0.0
 
     def send(self) -> None:
-        """Tries once. A failure is left for `retry` and `finish` to make up for."""
+        """Tries to upload once, and leaves a failure for `retry` and `finish` to make up for."""
         try:
             with undisturbed():
                 self._folder.publish()

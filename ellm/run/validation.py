@@ -17,11 +17,14 @@ from learner.ray_actor import Learner
 from learner.report import Report
 
 FEW_ENVS = 8
-"""Actors with so few may have all that a simulator takes, and lose little by closing them."""
+"""With at most this many envs of the user's own, actors close them for an evaluation.
+
+They may be all that the simulator allows at once, and little is lost by closing them.
+"""
 
 
 class Validator:
-    """Its worlds are not those of the final evaluation, which choosing on them would flatter."""
+    """Evaluates during training, on its own worlds so the final evaluation stays unbiased."""
 
     def __init__(
         self, settings: Settings, folder: RunFolder, spec: RolloutSpec, steps: int
@@ -33,7 +36,7 @@ class Validator:
             self._best = load_checkpoint(folder.best, files=[]).state["score"]
 
     def __call__(self, learner: Learner, report: Report) -> dict[str, Any]:
-        """Figures for the row of metrics, or none if no evaluation is due."""
+        """Evaluates if that is due, and returns the figures to add to the row of metrics."""
         every, steps = self._settings.eval.every, report.progress.steps
         if not every or steps == self._steps:
             return {}

@@ -28,13 +28,13 @@ class Description(BaseModel):
     frame_size: int = Field(ge=1)
     arguments: dict[CaptionKind, dict[str, Any]]
     threshold: float | None = Field(ge=0, lt=1)
-    """Chosen on the validation labels, if it captions transitions."""
+    """The similarity threshold chosen on the validation labels, if it captions transitions."""
     sentence_encoder: str
-    """The one that the threshold holds for."""
+    """The sentence encoder that the threshold was chosen for."""
     rules: str | None
-    """Those of the built-in environment that it was trained on, if any."""
+    """The rule set of the built-in environment that it was trained on, if any."""
     training: dict[str, Any]
-    """For the record."""
+    """The options and results of training, kept for the record."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class StoredCaptioner:
             raise InputError(f"cannot read {path / WEIGHTS}: {error.strerror}") from None
 
     def write(self) -> None:
-        """The description comes last, so a folder that has it is whole."""
+        """Writes the weights and then the description, so a folder that has that is complete."""
         (self.path / WEIGHTS).write_bytes(self.weights)
         write_json(self.path / DESCRIPTION, self.description.model_dump(mode="json"))
 

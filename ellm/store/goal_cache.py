@@ -33,7 +33,7 @@ _KEY = re.compile(r"[0-9a-f]{64}")
 
 @contextmanager
 def goal_cache(settings: Settings, *, served: bool = True) -> Iterator[CacheAddress]:
-    """Unless it is `served`, a private cache is its file, without a Redis in front."""
+    """Yields the goal cache's address. Unless `served`, a private cache is its file, not Redis."""
     with ExitStack() as stack:
         try:
             if served or settings.cache.url:
@@ -151,7 +151,7 @@ def _store(settings: Settings) -> Iterator[tuple[CacheStore, str]]:
 
 
 def _read_export(path: Path) -> dict[str, Entry]:
-    """Exports may be joined end to end, so a header may come again."""
+    """Reads and checks an export, or several that were joined end to end."""
     entries: dict[str, Entry] = {}
     has_header = False
     for number, line in read_json_lines(path):

@@ -16,7 +16,7 @@ MISSED_BEATS = 4
 
 
 class Lease:
-    """A file that its holder keeps changing. No two machines' clocks are compared."""
+    """A lock held by rewriting a file every few seconds, so no clocks need to agree."""
 
     def __init__(self, store: Any, root: str, name: str, on_beat: Callable[[], None]) -> None:
         self.lost = False

@@ -1,4 +1,4 @@
-"""From what the user calls a run folder, to that folder."""
+"""Resolves the paths and URIs by which users name run folders."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ _STORES = ("s3", "gs")
 
 
 def default_location(settings: Settings) -> Path:
-    """A job's depends on its settings alone, so that the same job finds it again."""
+    """Names a new run's folder: in a Ray job by its settings alone, so that a retry finds it."""
     parts = settings.method, settings.transfer.mode, settings.transfer.task, f"seed{settings.seed}"
     name = "-".join(filter(None, parts)).replace(":", ".")
     if not in_ray_job():
@@ -39,7 +39,7 @@ def default_location(settings: Settings) -> Path:
 
 
 def inside(folder: Path | str, path: str) -> Path | str:
-    """`folder` is a `RunFolder.location`, which may be a URI with a query."""
+    """Joins a relative path to a `RunFolder.location`, which may be a URI with a query."""
     if isinstance(folder, Path):
         return folder / path
     root, mark, query = folder.partition("?")
@@ -48,7 +48,7 @@ def inside(folder: Path | str, path: str) -> Path | str:
 
 @contextmanager
 def open_folder(location: Location) -> Iterator[RunFolder]:
-    """Writes nothing to it."""
+    """Opens a run folder, local or in object storage, without writing to it."""
     text = os.fspath(location.path if isinstance(location, Run) else location)
     scheme, is_uri, _ = text.partition("://")
     if not is_uri or scheme == "file":

@@ -13,14 +13,14 @@ from ellm_common.signals import undisturbed
 
 _DESCRIPTION = ("run.json", "config.json", "summary.json", STATUS_FILE, "prompts/")
 GCS_RETRY_SECONDS = 10
-"""Arrow would repeat a failing request for 15 minutes, in which nothing can interrupt it."""
+"""The limit on retries. Arrow's own is 15 minutes, in which nothing can interrupt it."""
 
 
 class StoredRunFolder(RunFolder):
     uploaded = True
 
     def __init__(self, uri: str, staging: Path) -> None:
-        """Fetches what says which run it is. The rest comes when it is needed."""
+        """Fetches the files that describe the run. The rest are fetched when they are needed."""
         super().__init__(staging)
         self.location = uri
         self.unpublished = False
@@ -67,7 +67,7 @@ class StoredRunFolder(RunFolder):
         return sorted(str(path.parent) for path in paths if path.name == "run.json")
 
     def publish(self) -> None:
-        """After an `UploadError`, the next call sends all that is missing."""
+        """Uploads what has changed. After an `UploadError`, the next call sends what is missing."""
         self.unpublished = True
         if self._lease and self._lease.lost:
             raise RunError(f"another process has taken over {self.location}")
@@ -134,7 +134,7 @@ def _with_retry_limit(uri: str) -> str:
 
 
 def _upload_order(name: str) -> tuple[bool, ...]:
-    """A file that vouches for others follows them, so an upload may break off anywhere."""
+    """Sorts files that mark others as complete after them, so an upload may break off anywhere."""
     return (
         name == "summary.json",
         name.endswith("manifest.json"),

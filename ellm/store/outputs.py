@@ -43,7 +43,7 @@ class OutputFile:
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """Yields where to write it. It gets its name once the block has succeeded."""
+        """Yields a temporary path to write to, which gets the real name if the block succeeds."""
         with draft_of(self.path) as draft:
             yield draft
             if not self.force:

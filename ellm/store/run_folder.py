@@ -58,12 +58,12 @@ class Run:
 
 class RunFolder:
     uploaded = False
-    """Whether it is kept elsewhere, so that a checkpoint may have arrived in part."""
+    """Whether the folder is in object storage, where a checkpoint may have arrived in part."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.location: Path | str = path
-        """Where the user finds it."""
+        """The path or URI by which the user knows the folder."""
         self.checkpoints = path / "checkpoints"
         self.pretrained = path / "pretrained"
         """A downstream run's own copy of the agent that it builds on."""
@@ -82,7 +82,7 @@ class RunFolder:
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        """What it shares with its copies, until one of them is extended."""
+        """A key that the run shares with its copies, until one of them is extended."""
         config, run = self.read_json("config.json"), self.read_json("run.json")
         return run.get("id", self.location), config.get("seed"), config.get("steps")
 
@@ -182,7 +182,7 @@ class RunFolder:
             lock.release()
 
     def fetch(self, *starts: str, without: str = "") -> None:
-        """Brings the files whose names so start within reach, if the folder is kept elsewhere."""
+        """Downloads the files with these prefixes, if the folder is in object storage."""
 
     @property
     def best(self) -> Path:
@@ -204,7 +204,7 @@ class RunFolder:
         return sorted(file.parent.relative_to(self.path).as_posix() for file in files)
 
     def publish(self) -> None:
-        """Brings the folder up to date, if it is kept elsewhere."""
+        """Uploads the folder's changes, if it is in object storage."""
 
     def read_json(self, name: str) -> dict[str, Any]:
         return read_json_object(self.path / name)
@@ -221,7 +221,7 @@ class RunFolder:
             logger.warning("Cannot keep %s in %s: %s", name, self.location, error)
 
     def send(self, name: str) -> None:
-        """Brings one file up to date, if the folder is kept elsewhere."""
+        """Uploads one file, if the folder is in object storage."""
 
     def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
         with (self.path / name).open("a") as file:

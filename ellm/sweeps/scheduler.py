@@ -45,7 +45,7 @@ from ellm_common.signals import (
 logger = logging.getLogger("ellm.sweep")
 
 RETRIES = 2
-"""For a run whose process or node dies. It goes on from its checkpoint."""
+"""How often a run whose process or node dies is restarted from its checkpoint."""
 TRIAL_BYTES = 2 * 10**9
 """About what a run on symbols takes, without an LLM."""
 STOP_SECONDS = 60
@@ -143,7 +143,7 @@ class _Schedule:
 
 
 def _carry_out(trial: Trial, root: Path | str, marker: Path | None, home: str | None) -> Run:
-    """A private Ray has a home of its own, but a run needs the user's, as for `~/.aws`."""
+    """Carries out one trial. `home` restores the user's home on a private Ray, as for `~/.aws`."""
     if home:
         os.environ["HOME"] = home
     if marker and not marker.exists():
@@ -161,7 +161,7 @@ def _carry_out(trial: Trial, root: Path | str, marker: Path | None, home: str | 
 
 
 def _warm_caches(trials: Sequence[Trial]) -> None:
-    """Once, so that no run with factored or closed goals has to load an LLM of its own."""
+    """Fills the caches once, so that no run with factored or closed goals loads its own LLM."""
     askers = [
         trial.settings
         for trial in trials
@@ -203,7 +203,7 @@ def _workers(
 
 @contextmanager
 def _marker(root: Path | str) -> Iterator[Path | None]:
-    """A file by which a node can tell that its `root` is ours."""
+    """Yields a temporary file in `root`, by which a node can tell that it sees the same folder."""
     if not isinstance(root, Path):
         yield None
         return

@@ -14,7 +14,7 @@ WINDOW = 100
 
 
 class Estimate(NamedTuple):
-    """With a single seed, there is no interval: its ends are NaN."""
+    """A mean and its confidence interval, whose ends are NaN if there is only one seed."""
 
     mean: float
     low: float
@@ -38,7 +38,7 @@ def estimate(values: Sequence[float] | np.ndarray) -> Estimate:
 
 
 def curve(seeds: Sequence[tuple[Sequence[float], Sequence[float]]], steps: int) -> Curve:
-    """Each seed is the steps at which its episodes ended, and a value for each of them."""
+    """Computes a learning curve, given each seed's episodes as their end steps and values."""
     points = min(CURVE_POINTS, max(1, min(len(ends) for ends, _ in seeds) // EPISODES_PER_POINT))
     edges = np.linspace(0, steps, points + 1)
     means = []

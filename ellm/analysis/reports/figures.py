@@ -25,9 +25,9 @@ STYLE = {
 }
 WIDTH = 7.0
 TITLE_CHARACTERS = 72
-"""Across the page."""
+"""How many characters of a title fit across the page."""
 MAX_LABEL = 32
-"""Characters in a line of it."""
+"""The most characters in one line of a label."""
 _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
     *("#56b4e9", "#000000", "#882255", "#999933", "#332288"),
@@ -52,7 +52,7 @@ def styles(labels: Iterable[str], random: Iterable[str]) -> Styles:
 def learning_curves(
     panels: Mapping[str, tuple[str, Mapping[str, Curve | float]]], style: Styles
 ) -> Figure:
-    """Each panel has a title, a measure, and for each label a curve or a level."""
+    """Draws panels, given by title as a measure and a curve or a level for each label."""
     single = len(panels) == 1
     labels = {label: None for _, curves in panels.values() for label in curves}
     columns = (
@@ -85,7 +85,7 @@ def learning_curves(
 
 
 def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Styles) -> Figure:
-    """Each panel has a title, a measure, and a bar for each label."""
+    """Draws bar charts, given by title as a measure and an estimate for each label."""
     labels = list(dict.fromkeys(label for _, values in panels.values() for label in values))
     figure, grid = _grid(len(panels), height=0.75 + (0.06 + 0.14 * _lines(labels)) * len(labels))
     beside = min(MAX_LABEL, max(map(len, labels), default=0))
@@ -112,7 +112,7 @@ def bars(panels: Mapping[str, tuple[str, Mapping[str, Estimate]]], style: Styles
 
 
 def heat_map(rows: Mapping[str, Sequence[float]], columns: Sequence[str]) -> Figure:
-    """Of percentages."""
+    """Draws a table of percentages as a heat map."""
     figure, [axes] = _grid(1, height=1.4 + (0.1 + 0.14 * _lines(rows)) * len(rows))
     values = np.array(list(rows.values()))
     axes.imshow(values, cmap="Blues", vmin=0, vmax=100, aspect="auto")
@@ -132,12 +132,12 @@ def _fitted(labels: Iterable[str]) -> list[str]:
 
 
 def _lines(labels: Iterable[str]) -> int:
-    """That the longest takes."""
+    """Returns how many lines the longest label takes once it is wrapped."""
     return 1 + max((each.count("\n") for each in _fitted(labels)), default=0)
 
 
 def _wrapped(title: str, axes: Any) -> str:
-    """The layout makes no room for a title that is wider than its panel."""
+    """Wraps a title to its panel's width, since the layout makes no room for a wider one."""
     return textwrap.fill(title, TITLE_CHARACTERS // axes.get_gridspec().ncols)
 
 

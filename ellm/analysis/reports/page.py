@@ -35,7 +35,7 @@ class Table(NamedTuple):
 
 class Section(NamedTuple):
     name: str
-    """Of its files."""
+    """The stem of the section's file names."""
     title: str
     text: str
     draw: Callable[[], Figure] | None
@@ -56,7 +56,7 @@ def check_folder(page: Path) -> None:
 
 
 def write_report(page: Path, title: str, sections: Sequence[Section]) -> None:
-    """Of what the folder held, it removes only the files of the report that it replaces."""
+    """Writes the page and its files. It removes only the files of the report that it replaces."""
     stale = _OWN_FILE.findall(page.read_text("utf-8")) if page.exists() else []
     for name in (name for section in sections for name in section.file_names):
         if name not in stale and os.path.lexists(page.parent / name):
@@ -89,7 +89,7 @@ def _files(section: Section) -> dict[str, bytes]:
 
 
 def _csv(table: Table) -> str:
-    """An estimate takes three columns."""
+    """Formats a table as CSV, with three columns for an estimate: mean, low and high."""
     writer = csv.writer(output := io.StringIO(), lineterminator="\n")
     wide = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Estimate)}
     writer.writerow(

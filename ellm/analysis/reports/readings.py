@@ -33,7 +33,7 @@ def late(seed: Seed) -> dict[str, Any]:
 
 
 def curve_of(group: Group, value: Callable[[Episode], float]) -> Curve | float:
-    """Random play is a level."""
+    """Returns a group's learning curve or, for random play, its constant level."""
     seeds = [(e.ends, list(map(value, e.recording.episodes))) for e in group.seeds]
     if group.is_random:
         return estimate([float(np.mean(values)) for _, values in seeds if values]).mean

@@ -33,7 +33,7 @@ def sections(groups: Sequence[Group]) -> Iterator[Section]:
 
 
 def _panels(groups: Sequence[Group], name: str) -> Iterator[Section]:
-    """A panel for each task, with one measure in it. `name` is `pretraining` or `downstream`."""
+    """Yields bars and curves with a panel for each task. `name` is pretraining or downstream."""
     if not groups:
         return
     finals: dict[str, tuple[str, dict[str, Estimate]]] = {}
@@ -81,7 +81,7 @@ def _panels(groups: Sequence[Group], name: str) -> Iterator[Section]:
 
 
 def _mean(tasks: Mapping[str, Sequence[float]]) -> Estimate:
-    """Seed by seed, if every task has as many."""
+    """Averages over the tasks: seed by seed if all have as many seeds, else with no interval."""
     if len(set(map(len, tasks.values()))) > 1:
         return estimate([float(np.mean([np.mean(each) for each in tasks.values()]))])
     return estimate(np.mean(list(tasks.values()), axis=0))

@@ -36,7 +36,7 @@ logger = logging.getLogger("ellm.report")
 _INCIDENTAL = keys_with(Role.PLACEMENT, Role.INCIDENTAL)
 _PANEL_KEYS = keys_with(Role.PANEL)
 _IN_PANEL = re.compile(rf" (?:{'|'.join(_PANEL_KEYS)})=\S*")
-"""What a sweep adds to a label, and a panel's title says already."""
+"""Matches the part of a sweep's label that a panel's title says already."""
 _STEPS_IN_LABEL = re.compile(r"(?<!\S)steps=\S*")
 _EXPERIMENT = [key for key in FIELDS if key not in _INCIDENTAL]
 
@@ -45,7 +45,7 @@ _EXPERIMENT = [key for key in FIELDS if key not in _INCIDENTAL]
 class Seed:
     recording: Recording
     final: dict[str, Any] | None = None
-    """Its summary, if it is a run of ours."""
+    """The run's summary, or None for episodes that were recorded elsewhere."""
     quality: dict[str, Any] | None = None
     run_steps: list[float] | None = None
     """The run's step count when each episode ended. Episodes under way make it exceed their sum."""
@@ -63,7 +63,7 @@ class Group:
     seeds: list[Seed] = field(default_factory=list)
     is_random: bool = False
     is_ours: bool = True
-    """If not, its episodes were recorded elsewhere, and only `env` of its settings holds."""
+    """False for episodes recorded elsewhere, for which only `settings.env` is meaningful."""
 
     @property
     def task(self) -> str | None:
@@ -95,7 +95,7 @@ class Group:
 
     @property
     def steps(self) -> int:
-        """Each of its seeds has taken this many."""
+        """The number of steps that every seed of the group has taken."""
         if self.is_ours:
             return self.settings.steps
         return min(seed.recording.steps for seed in self.seeds)
@@ -123,7 +123,7 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
 
 
 def _by_length(group: Group) -> list[Group]:
-    """Splits recordings from elsewhere, which tell their length only by their last episode."""
+    """Splits a group of outside recordings by length, which only their episodes reveal."""
     if group.is_ours:
         return [group]
     parts: list[Group] = []
@@ -197,7 +197,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
 
 
 def _run_steps(folder: RunFolder, sums: list[float]) -> list[float] | None:
-    """Each row of metrics says how many episodes had ended by its step."""
+    """Estimates the run's step count at each episode's end, from the rows of its metrics."""
     if not (path := folder.path / "metrics.jsonl").is_file():
         return None
     marks = {0: 0} | {
@@ -210,7 +210,7 @@ def _run_steps(folder: RunFolder, sums: list[float]) -> list[float] | None:
 
 
 def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
-    """A `METHOD/SEED/stats.jsonl` is named after its method's folder; another file, itself."""
+    """Reads an outside recording, labelled by its method, its method's folder or its name."""
     [read], [overrides] = extensions("report:read_file"), extensions("report:FILE_SETTINGS")
     for recording in read(path):
         if not recording.episodes:
@@ -223,7 +223,7 @@ def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
 
 
 def _name(groups: list[Group]) -> None:
-    """Labels each group by its method or mode, and by what sets it apart from its namesakes."""
+    """Labels each group by its method or mode, plus the settings that make the label unique."""
     for group in groups:
         if not group.label:
             mode, method = group.settings.transfer.mode, group.settings.method

@@ -42,5 +42,5 @@ def action_names(rules: str) -> tuple[str, ...]:
 
 
 def as_stock(rules: str, action: str) -> tuple[str, str | None]:
-    """The stock action that `action` amounts to, and the only thing that it works on, if any."""
+    """Returns the stock action that `action` amounts to, and the target that it needs, if any."""
     return STOCK_EQUIVALENT.get(action, ("noop", None)) if rules == "paper" else (action, None)

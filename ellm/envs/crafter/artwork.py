@@ -10,18 +10,18 @@ from ellm.envs.crafter.names import DIRECTIONS, ITEMS, MATERIALS, OUTSIDE, SYMBO
 from ellm.envs.crafter.observation import ITEM_LEVELS, VIEW_HEIGHT, VIEW_WIDTH
 
 ASLEEP = len(DIRECTIONS)
-"""The pose of a sleeper. Any other is the direction faced."""
+"""The pose of a sleeping player. Every other pose is the direction faced."""
 _VOID = 127
 _VIGNETTE_WIDTH = 0.5
 
 
 class Artwork(NamedTuple):
-    """Tiles are `[row, column, channel]`."""
+    """The tiles of Crafter's picture at one size. Each is indexed `[row, column, channel]`."""
 
     cells: np.ndarray
-    """By material, by the symbol that the cell shows, and by its occupant's pose."""
+    """The view's tiles, indexed by material, symbol shown and the occupant's pose."""
     items: np.ndarray
-    """By item, and by count."""
+    """The inventory's tiles, indexed by item and count."""
     vignette: np.ndarray
     """How much of the night's noise reaches each pixel of the view."""
 

@@ -92,7 +92,7 @@ class BatchedCrafter(BatchedEnv):
         return self.engine.pictures(indices, size)
 
     def episodes(self, indices: np.ndarray) -> list[Episode]:
-        """In the format of `crafter.Recorder`."""
+        """Returns each world's episode so far, in the format of `crafter.Recorder`."""
         keys = [ACHIEVEMENT + name for name in ACHIEVEMENTS]
         return [
             {

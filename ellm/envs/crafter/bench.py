@@ -13,11 +13,11 @@ RATIOS = {"ratio": "fast / crafter", "ratio_to_craftax": "fast / craftax"}
 WORLDS = 64
 CRAFTAX_WORLDS = 256
 CRAFTAX_STEPS = 4
-"""In a moment. JAX may compile again for the second, which must be in the untimed first moment."""
+"""Steps per burst. JAX may recompile at the second, which the untimed burst must include."""
 
 
 def compare_engines(seconds: float) -> dict[str, float]:
-    """Craftax-Classic takes part if it is installed."""
+    """Times the fast engine against `crafter`, and against Craftax-Classic if it is installed."""
     workloads = {"crafter": _play_crafter(), "fast": _play_fast()}
     if find_spec("craftax"):
         workloads["craftax"] = _play_craftax()
@@ -51,7 +51,7 @@ def _play_fast() -> Workload:
 
 
 def _play_craftax() -> Workload:
-    """On the CPU, and spared resets: its own would make a world for every step."""
+    """Plays Craftax on the CPU without auto-reset, which would make a world at every step."""
     import jax
 
     jax.config.update("jax_platforms", "cpu")

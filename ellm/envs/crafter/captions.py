@@ -15,7 +15,7 @@ _NEEDS = {"health": "hurt", "food": "hungry", "drink": "thirsty", "energy": "sle
 
 SYMBOL_WORDS = tuple("" if name in _UNMENTIONED else _RENAMED.get(name, name) for name in SYMBOLS)
 ITEM_WORDS = tuple(_NEEDS.get(name) or _RENAMED.get(name, name).replace("_", " ") for name in ITEMS)
-"""For a vital, the word for lacking it."""
+"""What a caption calls each item. For a vital, it is the word for lacking it."""
 
 _TOLD_TO_LLM = ~IS_VITAL | (np.arange(len(ITEMS)) == ENERGY)
 _ITEM_BITS = 1 << np.arange(len(ITEMS))
@@ -23,7 +23,7 @@ _SYMBOL_BITS = np.array([1 << SYMBOL_WORDS.index(word) if word else 0 for word i
 
 
 def caption_states(observations: np.ndarray, *, all_needs: bool) -> list[str]:
-    """What is in view, faced and held, and the needs: all of them, or sleepiness alone."""
+    """Captions what is in view, faced and held, and `all_needs` or else sleepiness alone."""
     things = np.bitwise_or.reduce(_SYMBOL_BITS[observations[:, :INVENTORY]], axis=1)
     inventory = observations[:, INVENTORY:FACING]
     notable = np.where(IS_VITAL, inventory < ITEM_LEVELS - 1, inventory > 0)
@@ -75,7 +75,7 @@ class TransitionCaptioner:
         return self._actions.get(caption)
 
     def one(self, before: np.ndarray, action: int, outcome: int) -> str:
-        """Captions a single transition. Most have had no effect, and are soon told."""
+        """Captions a single transition, with a fast path for actions that had no effect."""
         idle = outcome not in (Outcome.EFFECT, Outcome.KILL) and self._success != "always"
         faced = before[FACED]
         if idle and not (self._success == "loose" and self._may_be_at_hand[action, faced]):

@@ -41,7 +41,7 @@ class Engine(ABC):
         self._started = np.zeros(count, bool)
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
-        """Starts an episode in each of these worlds. Its seed and its actions decide it."""
+        """Starts an episode in each of these worlds. Its seed and actions determine it fully."""
         self.status[indices] = 0
         self._started[indices] = True
         self._reset(np.asarray(indices, np.int64), np.asarray(seeds, np.uint64))
@@ -59,14 +59,14 @@ class Engine(ABC):
 
     @abstractmethod
     def render(self, index: int, size: int = 64) -> np.ndarray:
-        """Crafter's picture of one world, as RGB bytes. Drawing it changes nothing."""
+        """Draws one world as RGB bytes, without changing its state."""
 
     def pictures(self, indices: np.ndarray, size: int) -> np.ndarray:
         pictures = [self.render(index, size) for index in indices]
         return np.array(pictures, np.uint8).reshape(-1, size, size, 3)
 
     def frames(self, indices: np.ndarray, size: int) -> np.ndarray:
-        """The picture of each of these worlds, in grey."""
+        """Draws each of these worlds in greyscale."""
         grey = [Image.fromarray(self.render(index, size)).convert("L") for index in indices]
         return np.array(grey, np.uint8).reshape(-1, size, size)
 

@@ -86,7 +86,7 @@ class Crafter(Environment):
         return CrafterEnv(self.options.rules, self.options.engine, "rgb_array")
 
     def candidates(self, caption: str) -> Iterator[Candidate]:
-        """Every verb with every noun at hand: which of them make sense is for the LLM to say."""
+        """Yields every verb with every noun at hand, for the LLM to say which make sense."""
         scene = Scene.parse(caption)
         for need in scene.needs:
             yield from Candidate.among(
@@ -109,5 +109,5 @@ class Crafter(Environment):
 
 
 def crafter_score(episodes: Sequence[Episode]) -> float:
-    """The geometric mean of the success rates, as percentages offset by one."""
+    """Computes the geometric mean of the success rates, as percentages offset by one."""
     return math.expm1(fmean(map(math.log1p, achievements(episodes)["success_rates"].values())))

@@ -17,11 +17,11 @@ from ellm.envs.crafter.scripted import ScriptedPlayers
 from ellm.envs.crafter.wordings import ACHIEVEMENT_GOALS, varied_deed, varied_state
 
 EVENTS = tuple(ACHIEVEMENT_GOALS[name][0] for name in ACHIEVEMENTS)
-"""What pixels can show. An action without an effect, which loose success captions, is not one."""
+"""The events that pixels can show, which leaves out actions that had no effect."""
 MIN_PAIRS = 2 * len(EVENTS)
 WORLDS_AT_ONCE, EPISODE_STEPS = 128, 40
 NIGHT_BELOW = 2
-"""Of the observation's five levels of daylight."""
+"""It counts as night below this one of the observation's five levels of daylight."""
 
 # Half of the pairs have no event. Most of those are of a kind that is easily taken for one.
 _ASLEEP, _CREATURE_FACED, _ITEMS_CHANGED, _ORDINARY = range(len(EVENTS), len(EVENTS) + 4)
@@ -40,7 +40,7 @@ class Pair(NamedTuple):
 
 
 def film(count: int, size: int, rules: str, seed: int, *, unseen: bool) -> Iterator[Pair]:
-    """Worlds that are `unseen` come from the other half of the seeds, so no data set has one."""
+    """Yields `count` labelled pairs. `unseen` worlds use seeds that no data set has."""
     rng, engine = np.random.default_rng([seed, unseen]), FastEngine(WORLDS_AT_ONCE, rules)
     quotas = np.floor(_SHARES * count).astype(int)
     quotas[_ORDINARY] += count - quotas.sum()
@@ -59,7 +59,7 @@ def _play(
     quotas: np.ndarray,
     rng: np.random.Generator,
 ) -> Iterator[Pair]:
-    """Takes from `quotas` what it yields: at most one pair of each kind from a world."""
+    """Yields at most one pair of each kind from each world, and deducts it from `quotas`."""
     everyone, players = np.arange(engine.count), ScriptedPlayers(rules, engine.count, rng)
     engine.reset(everyone, seeds)
     for world in engine.worlds:

@@ -29,7 +29,7 @@ _IS_RAW = np.isin(ITEMS, ("wood", "stone", "coal", "iron"))
 
 
 def give_head_start(world: np.void, rng: np.random.Generator) -> None:
-    """Any time of day. For most, also any belongings and needs, and a spot near something."""
+    """Randomises the time of day and, in most worlds, the inventory, needs and position."""
     world["time"] = rng.integers(DAY_LENGTH)
     if rng.random() < UNTOUCHED_SHARE:
         return

@@ -1,4 +1,4 @@
-"""Goals by the game's rules: the real ones whose needs are in view and in the inventory."""
+"""Finds the goals that Crafter's rules allow, given what is in view and in the inventory."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Oracle:
                     self._symbols[goal, : len(MATERIALS)] = recipe["materials"]
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        """For each observation, a flag for each of `PAPER_ACTIONS`."""
+        """Flags, for each observation, which of `PAPER_ACTIONS` are achievable goals."""
         inventory = observations[:, INVENTORY:FACING]
         unseen = np.ones((len(observations), len(SYMBOLS)), bool)
         np.put_along_axis(unseen, observations[:, :INVENTORY], False, axis=1)
@@ -48,5 +48,5 @@ class Oracle:
         return goals
 
     def verdicts(self, observations: np.ndarray) -> np.ndarray:
-        """For each observation, a `Verdict` on each of `PAPER_ACTIONS`."""
+        """Returns, for each observation, a `Verdict` on each of `PAPER_ACTIONS`."""
         return np.where(self(observations)[:, _MEANING] | _MOVES, Verdict.GOOD, _OUT_OF_REACH)

@@ -41,7 +41,7 @@ _COWS = Species(COW, GRASS, 30, 5, 5, 0.01, 0.1)
 
 @rule
 def balance_population(world: Record, census: np.ndarray) -> None:
-    """`census` is scratch memory, one integer per chunk."""
+    """Spawns and despawns each species. `census` is scratch memory, one integer per chunk."""
     light = daylight(world)
     zombies = int(3.5 - 3 * light)
     _balance(world, census, _ZOMBIES, zombies, zombies)

@@ -1,4 +1,4 @@
-"""The `crafter` package as an engine: slow, and the judge of the fast one."""
+"""The `crafter` package as an engine. It is slow, and the fast engine is tested against it."""
 
 from typing import Any
 
@@ -122,7 +122,7 @@ class Game(crafter.Env):
         ]
 
     def render(self, size: tuple[int, int] | None = None) -> np.ndarray:
-        """The night's noise comes from a generator of its own."""
+        """Draws the world, with a separate generator for the night's noise so play is unchanged."""
         generator, self._world.random = self._world.random, np.random.RandomState(self._step)
         try:
             return super().render(size)
@@ -137,7 +137,7 @@ class Game(crafter.Env):
         return SYMBOLS.index("ripe_plant" if ripe else type(occupant).__name__.lower())
 
     def _obs(self) -> None:
-        """Nothing is drawn unless asked for."""
+        """Skips the picture that the package would draw at every step."""
 
     def _balance_chunk(self, chunk: Any, objs: Any) -> None:
         super()._balance_chunk(chunk, sorted(objs, key=lambda obj: tuple(obj.pos)))

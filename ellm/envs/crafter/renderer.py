@@ -73,7 +73,7 @@ def _paste(tile: np.ndarray, row: int, column: int, canvas: np.ndarray) -> None:
 
 @rule
 def _light(world: Record, vignette: np.ndarray, canvas: np.ndarray) -> None:
-    """The arithmetic is in `crafter`'s order, and rounds where it and Pillow do."""
+    """Applies night and sleep tints, with `crafter`'s order of arithmetic and Pillow's rounding."""
     light = daylight(world)
     darkness = max(0.0, 2 * (NOISE_BELOW_DAYLIGHT - light))
     for y in range(vignette.shape[0]):
@@ -97,7 +97,7 @@ def _light(world: Record, vignette: np.ndarray, canvas: np.ndarray) -> None:
 
 @rule
 def _noise(world: Record, pixel: int) -> float:
-    """Decided by the world's state, which it leaves alone."""
+    """Returns a pixel's night noise, hashed from the world's random state without advancing it."""
     draw = scramble(world.random_state ^ np.uint64((np.int64(world.time) << 32) + pixel + 1))
     return NOISE_LOW + (NOISE_HIGH - NOISE_LOW) * draw
 
@@ -109,6 +109,6 @@ def _fade(value: int, grey: int) -> int:
 
 @rule
 def _luma(red: int, green: int, blue: int) -> int:
-    """ITU-R 601, in Pillow's fixed point."""
+    """Converts a colour to grey by ITU-R 601, in Pillow's fixed point."""
     scaled = 19595 * np.int64(red) + 38470 * np.int64(green) + 7471 * np.int64(blue)
     return int((scaled + 2**15) >> 16)

@@ -27,7 +27,7 @@ BENCHMARK = "Crafter, {0.rules} rules"
 """The paper's rules are much easier than Crafter's own, so they share no figure."""
 FASTEST = {"engine": "fast"}
 FILE_SETTINGS = {"env.rules": "stock"}
-"""Of episodes that were recorded elsewhere."""
+"""The settings assumed for episodes that were recorded elsewhere."""
 read_file = read_recordings
 
 

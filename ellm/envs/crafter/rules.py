@@ -96,7 +96,7 @@ RULE_TABLE = np.dtype(
 
 
 def rule_table(rules: RuleSet) -> np.ndarray:
-    """One `RULE_TABLE` record, in an array of length one."""
+    """Packs a rule set into one `RULE_TABLE` record, in an array of length one."""
     tables = np.zeros(1, RULE_TABLE)
     table = tables[0]
     for index, action in enumerate(action_names(rules.name)):

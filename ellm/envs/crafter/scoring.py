@@ -77,7 +77,7 @@ def _mean(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def read_recordings(path: Path) -> list[Recording]:
-    """A `stats.jsonl`, or a folder with one, is one seed. A score file is a list of them."""
+    """Reads one seed from a `stats.jsonl` or its folder, or many from a Crafter score file."""
     path = path / "stats.jsonl" if path.is_dir() else path
     text = read_text(path)
     if not _SCORE_FILE.match(text):

@@ -40,7 +40,7 @@ class ScriptedPlayers:
         self._numbers = np.array(list(map(action_names(rules).index, names)))
 
     def __call__(self, observations: np.ndarray, wishes: np.ndarray) -> np.ndarray:
-        """Each goes for the possible one of `PAPER_ACTIONS` that it wishes for most."""
+        """Returns each player's action towards the achievable goal that it wishes for most."""
         count, wanted = len(observations), wishes * self._oracle(observations)
         goals = wanted.argmax(1)
         targets, luck = _TARGETS[goals], self._rng.random(count)
@@ -54,7 +54,7 @@ class ScriptedPlayers:
         return self._numbers[np.where(keen, actions, self._rng.choice(_RANDOM, count))]
 
     def _approach(self, observations: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Straight at the nearest target, through whatever can be cleared."""
+        """Returns actions that head straight for the nearest target, clearing the way."""
         there = observations[:, :INVENTORY] == targets[:, None]
         cells = np.where(there, abs(_DX) + abs(_DY), INVENTORY).argmin(1)
         dx, dy = _DX[cells], _DY[cells]

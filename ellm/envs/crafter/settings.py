@@ -8,9 +8,9 @@ from ellm_common.settings import Role
 Rules = Literal["paper", "stock"]
 
 DEFAULTS = {"reward.once": ("make *", "place *", "sleep")}
-"""If these deeds paid again, the agent would spend all that it gathers on them."""
+"""These deeds pay once an episode, or the agent would spend all that it gathers on them."""
 DOWNSTREAM = {"env.success": "strict"}
-"""Every downstream run is set to these."""
+"""The settings that every downstream run must have."""
 UNUSED = ("env.variant",)
 
 

@@ -65,7 +65,7 @@ WORLD = np.dtype(
 
 @rule
 def uniform(world: Record) -> float:
-    """A draw from [0, 1), by SplitMix64. Each world has its own stream."""
+    """Draws from [0, 1) by SplitMix64. Each world has its own stream."""
     world.random_state += np.uint64(0x9E3779B97F4A7C15)
     return scramble(world.random_state)
 

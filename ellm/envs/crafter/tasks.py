@@ -9,7 +9,7 @@ from ellm.envs.crafter.observation import FACING, INVENTORY, VIEW_WIDTH
 from ellm.envs.crafter.rules import RULE_SETS
 
 _OFFSETS = np.array(DX) + VIEW_WIDTH * np.array(DY)
-"""From a cell of the view to its neighbour, in each direction."""
+"""The offset from a cell of the flattened view to its neighbour in each direction."""
 
 
 class _Achievement(Task):
@@ -23,7 +23,7 @@ class _Achievement(Task):
 
 class _WithTable(_Achievement):
     then: tuple[str, ...] = ()
-    """What follows the table. It takes one more piece of wood."""
+    """The subgoals after the table is placed. If there are any, they need one more wood."""
 
     def __init__(self, environment: Environment) -> None:
         super().__init__(environment)

@@ -1,4 +1,4 @@
-"""Other words for what matters, for reports and for synthetic labels. No prompt has them."""
+"""Rewords goals and states, for reports and synthetic labels. No prompt uses these words."""
 
 import numpy as np
 

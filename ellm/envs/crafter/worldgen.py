@@ -109,7 +109,7 @@ def _draw_fields(world: Record, workspace: Record) -> None:
 
 @rule
 def _terrain(world: Record, fields: np.ndarray, distance: float) -> tuple[int, bool]:
-    """The material of a cell, and whether it is in a tunnel."""
+    """Returns the material of a cell, and whether it is in a tunnel."""
     clearing = 1 / (1 + math.exp(distance - 4 - fields[CLEARING]))
     wetness = fields[WETNESS] + 0.1 - 2 * clearing
     height = fields[HEIGHT] - 4 * clearing - 0.3 * wetness

@@ -51,7 +51,7 @@ def _truth(record: EpisodeRecord, objects: int) -> Truth:
 
 
 def _accuracy(truth: Truth, access: LLMAccess, calibration: float | None) -> dict[str, Any]:
-    """Percentages: of right pairs accepted, of wrong ones rejected, and of accepted ones right."""
+    """Returns the percentages of right pairs accepted, wrong ones rejected, and precision."""
     things, names = (sorted(set(each)) for each in zip(*truth, strict=True))
     goals = access.goals.model_copy(update={"calibration": calibration, "max_goals": len(names)})
     client = GoalClient(

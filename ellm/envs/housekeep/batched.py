@@ -18,7 +18,7 @@ class BatchedHousekeep(BatchedEnv):
     action_count = len(ACTIONS)
 
     def __init__(self, flat: Flat, count: int, *, pixels: bool, pays: bool) -> None:
-        """If it `pays`, that is 1 for putting an object in its place, and -1 for taking it away."""
+        """If `pays`, the reward is 1 for putting an object in its place, and -1 for removing it."""
         self.count = count
         self.simulator = Simulator(flat, count, pixels=pixels)
         self.observation_space = self.simulator.observation_space
@@ -33,7 +33,7 @@ class BatchedHousekeep(BatchedEnv):
 
     @property
     def achieved_together(self) -> Mapping[str, Sequence[str]]:
-        """After one rewarded placement, an object has no more goals."""
+        """Maps each placement to all of its object's goals, since one paid placement ends them."""
         goals = (goals_of(thing, self._flat.receptacles) for thing in self._flat.objects)
         return {placing: own for own in goals for placing in own[1:]}
 

@@ -36,7 +36,7 @@ def question(thing: str, receptacle: str) -> str:
 
 
 def placement(thing: str, receptacle: str, receptacles: Sequence[str]) -> Candidate:
-    """Its rivals are the same object in each of `receptacles`."""
+    """Makes the candidate of placing an object, ranked against all of `receptacles`."""
     rivals = _rivals(thing, tuple(receptacles))
     return Candidate(place(thing, receptacle), question(thing, receptacle), True, rivals)
 
@@ -47,7 +47,7 @@ def _rivals(thing: str, receptacles: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def candidates(caption: str, receptacles: Sequence[str]) -> Iterator[Candidate]:
-    """Place the held object where it belongs; or else pick up one in view that is out of place."""
+    """Yields placements for the held object, or else a pick-up for each object in view."""
     text = " ".join(caption.lower().split())
     if held := _HELD.search(text):
         for receptacle in _entries(_RECEPTACLES, text):
@@ -65,12 +65,12 @@ def _entries(pattern: re.Pattern[str], text: str) -> list[str]:
 
 
 def holding(thing: str, receptacles: Sequence[str]) -> str:
-    """The shortest caption that raises every question about an object."""
+    """Returns the shortest caption that raises every question about an object."""
     return f"You hold the {thing}. Receptacles seen: {listed(receptacles)}."
 
 
 class Captioner:
-    """Of `WORLD` records."""
+    """Captions the states and transitions of `WORLD` records."""
 
     def __init__(self, flat: Flat) -> None:
         self._flat = flat
@@ -94,7 +94,7 @@ class Captioner:
         return [self._state(row.tobytes()) for row in np.hstack(parts).astype(np.int16)]
 
     def transitions(self, worlds: np.ndarray) -> list[str]:
-        """Of the step that led to each."""
+        """Captions the last step of each world."""
         captions = [""] * len(worlds)
         for row in np.flatnonzero(worlds["deed"] != Deed.NONE):
             thing, piece = worlds["handled"][row], worlds["pieces"][row, worlds["handled"][row]]

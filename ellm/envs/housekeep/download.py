@@ -25,7 +25,7 @@ SHA256 = {
     ),
     "Rs_int_approx.navmesh": "ababa89d28d0e6ad2c7201de72856d19ba8c2208baec4fa58c64dbdb9da79741",
 }
-"""At the pinned commit. Any other file is checked by reading it."""
+"""The checksums at the pinned commit. Any other file is checked by reading it."""
 
 Reader = Callable[[Path], object]
 
@@ -38,7 +38,7 @@ def fetch_scene(scene: str, folder: Path, url: str) -> list[Path]:
 
 
 def _fetch_one(names: list[str], read: Reader, folder: Path, url: str) -> Path:
-    """Under whichever of `names` it is."""
+    """Returns the first of `names` that is in the folder, or else that can be downloaded."""
     if present := next(filter(Path.is_file, (folder / name for name in names)), None):
         if fault := _fault(present, present.name, read):
             raise InputError(f"{present} is there already, but {fault}; remove it, and try again")
@@ -50,7 +50,7 @@ def _fetch_one(names: list[str], read: Reader, folder: Path, url: str) -> Path:
 
 
 def _download(url: str, path: Path, read: Reader) -> bool:
-    """False if the server has no such file."""
+    """Downloads and checks a file. Returns False if the server has no such file."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft_of(path) as draft:

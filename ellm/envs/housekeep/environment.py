@@ -36,6 +36,6 @@ class Housekeep(Environment):
 
 
 class Rearrange(GameScore):
-    """Putting objects where people would. It has no subgoals to show."""
+    """The task of putting objects where people would. It has no subgoals to show."""
 
     keeps_llm_goals = True

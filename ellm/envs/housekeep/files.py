@@ -15,7 +15,7 @@ from ellm_common.files import user_cache
 
 SPLITS = ("train", "val", "test")
 MAX_BYTES = 2**30
-"""Of an episode file, unpacked."""
+"""The largest size of an episode file once it is unpacked."""
 MAX_OBJECTS, MAX_FURNITURE = 20, 200
 
 _Metres = Annotated[float, Field(ge=-100, le=100)]
@@ -64,7 +64,7 @@ class EpisodeRecord(BaseModel):
 
 
 def data_folder(given: str | None) -> Path:
-    """The one that holds `datasets`. A clone of the upstream repository has it as `data`."""
+    """Returns the folder that holds `datasets`, which in an upstream clone is `data`."""
     folder = Path(given or user_cache() / "housekeep").expanduser().absolute()
     return folder / "data" if (folder / "data" / "datasets").is_dir() else folder
 
@@ -78,7 +78,7 @@ def navmesh_name(scene: str) -> str:
 
 
 def scene_files(data_dir: str | None, scene: str) -> tuple[Path, Path]:
-    """Its episodes and its floor."""
+    """Returns the paths of a scene's episode file and navigation mesh."""
     folder = data_folder(data_dir)
     episodes = (folder / episodes_name(scene, split) for split in SPLITS)
     found, navmesh = next(filter(Path.is_file, episodes), None), folder / navmesh_name(scene)
@@ -91,7 +91,7 @@ def scene_files(data_dir: str | None, scene: str) -> tuple[Path, Path]:
 
 
 def read_episode(path: Path, episode_id: int) -> EpisodeRecord:
-    """An id is not always the position in the file."""
+    """Reads an episode by its id, which is not always its position in the file."""
     episodes = read_episodes(path)
     if episode_id not in episodes:
         raise InputError(

@@ -33,11 +33,11 @@ class Layout(NamedTuple):
     boxes: np.ndarray
     """For each piece of furniture, its lowest and its highest x, y and z."""
     names: np.ndarray
-    """For each, its index in `Flat.receptacles`, or `NOTHING` if it takes no object."""
+    """Each piece's index in `Flat.receptacles`, or `NOTHING` if it takes no object."""
     slots: np.ndarray
-    """For each, how many objects fit along x and along z."""
+    """How many objects fit on each piece, along x and along z."""
     start_pose: np.ndarray
-    """x, z and the heading."""
+    """The agent's x, z and heading at the start."""
     start_pieces: np.ndarray
     start_points: np.ndarray
 
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
 class Flat:
     objects: tuple[str, ...]
     receptacles: tuple[str, ...]
-    """Room, then kind. Several pieces may share a name."""
+    """The receptacles' names: the room, then the kind. Several pieces may share one."""
     layout: Layout
     belongs: np.ndarray
     """The human annotations, by object and piece."""
@@ -57,7 +57,7 @@ def load_flat(options: Options) -> Flat:
 
 
 def receptacle_names(record: EpisodeRecord) -> list[str]:
-    """For each piece; "" for one in no room, such as a door, or with no space for an object."""
+    """Names each piece, with "" for one in no room, such as a door, or too small for an object."""
     names = []
     for key, kind in zip(record.recs_keys, record.recs_cats, strict=True):
         room = re.sub(r"_\d+$", "", key.partition("-")[0])
@@ -100,7 +100,7 @@ def _heights(kind: str, middle: float) -> tuple[float, float]:
 
 
 def _distinct(kinds: list[str]) -> tuple[str, ...]:
-    """A second cup is "cup 2"."""
+    """Names the objects, numbering repeats so that a second cup is "cup 2"."""
     numbers = (kinds[: index + 1].count(kind) for index, kind in enumerate(kinds))
     return tuple(
         spoken(kind) + (f" {number}" if number > 1 else "")

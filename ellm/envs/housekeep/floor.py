@@ -10,7 +10,7 @@ from ellm_common.errors import InputError
 
 CELL = 0.025
 AGENT_RADIUS = 0.2
-"""0.18 m, as the mesh's own grid rounds it."""
+"""The agent's radius of 0.18 m, as the mesh's own grid rounds it."""
 STOREY = 0.5
 """A polygon further than this above or below the start is a roof, or the top of something."""
 NOOK = 0.3
@@ -27,9 +27,9 @@ class Floor(NamedTuple):
 
 
 def lay_floor(polygons: Sequence[np.ndarray], start: np.ndarray, footprints: np.ndarray) -> Floor:
-    """The files have no walls: they are what is neither floor nor furniture.
+    """Rasterises the floor, and takes whatever is neither floor nor furniture to be wall.
 
-    A footprint is a lowest and a highest x and z.
+    The files have no walls. A footprint is a piece's lowest and highest x and z.
     """
     level = [each[:, ::2] for each in polygons if abs(each[:, 1].mean() - start[1]) < STOREY]
     corners = np.concatenate([*level, footprints.reshape(-1, 2), start[None, ::2]])
@@ -50,7 +50,7 @@ def lay_floor(polygons: Sequence[np.ndarray], start: np.ndarray, footprints: np.
 
 
 def _walls(open_floor: np.ndarray, furnished: np.ndarray) -> np.ndarray:
-    """Scraps that lie wholly beside furniture, as between a table and its chairs, are none."""
+    """Marks the walls, leaving out gaps beside furniture, as between a table and its chairs."""
     rest = ~(open_floor | furnished)
     parts, _ = ndimage.label(rest)
     return np.isin(parts, np.unique(parts[rest & (_distance_to(furnished) > NOOK)]))
@@ -61,7 +61,7 @@ def _distance_to(cells: np.ndarray) -> np.ndarray:
 
 
 def _fill(grid: np.ndarray, polygon: np.ndarray) -> None:
-    """Every cell that the polygon touches, so that no narrow passage is lost."""
+    """Marks every cell that the polygon touches, so that no narrow passage is lost."""
     low, high = polygon.min(0).astype(int), polygon.max(0).astype(int) + 1
     x, z = np.mgrid[low[0] : high[0], low[1] : high[1]] + 0.5
     edges = np.roll(polygon, -1, axis=0) - polygon

@@ -8,11 +8,11 @@ import numpy as np
 from ellm_common.errors import InputError
 
 _SET = struct.Struct("<4sii28x")
-"""Its mark, its version and its number of tiles."""
+"""The file's header: its magic number, version and number of tiles."""
 _TILE_ENTRY = struct.Struct("<4xi")
 """The size of the tile that follows."""
 _TILE = struct.Struct("<4si16xii68x")
-"""Its mark, its version, and its numbers of polygons and vertices."""
+"""A tile's header: its magic number, version, and numbers of polygons and vertices."""
 _POLYGON = np.dtype(
     [
         ("link", "<u4"),
@@ -26,7 +26,7 @@ _POLYGON = np.dtype(
 
 
 def read_navmesh(path: Path) -> list[np.ndarray]:
-    """Convex polygons, as rows of x, y and z. They are already shrunk by the agent's radius."""
+    """Reads convex polygons as rows of x, y and z, already shrunk by the agent's radius."""
     try:
         return _parse(path.read_bytes())
     except (OSError, ValueError, IndexError, struct.error) as error:

@@ -19,19 +19,19 @@ from ellm.envs.housekeep.rules import can_stand, square
 from ellm.envs.housekeep.state import ACTIONS, MAX_TILTS, REACH, SQUARES, STRIDE, TURNS
 
 RANGES = 8
-"""Of a distance, from 0.5 m up by factors of the root of 2."""
+"""The number of distance bins, which grow from 0.5 m by factors of the root of 2."""
 RISES = 2 * MAX_TILTS + 3
 FEELERS = (-4, -2, 0, 2, 4)
 """The turns from the heading in which the agent feels whether it could step."""
 BLOCKED, OPEN, LEADS_ON = range(3)
-"""What it feels. The last is a way to a square that it has not been to."""
+"""What a feeler reports. `LEADS_ON` is a way to a square that the agent has not visited."""
 FEELER_STRIDES = 12
 
 BEARING, RANGE, RISE, PATH, POINTER_SIZE = range(5)
 SQUARE, HEADING, PITCH, HAND_FULL, HELD, AIMED_KIND, AIMED, LAST_ACTION = range(8)
 AIMED_AT_GOAL, GOAL = range(8, 10)
 UNTOUCHED = GOAL + POINTER_SIZE
-"""It points at the nearest object that has been seen, but not yet moved."""
+"""Where the pointer starts that leads to the nearest object seen but not yet moved."""
 FREE = UNTOUCHED + POINTER_SIZE
 HIDDEN_SYMBOLS = (SQUARE, HEADING, HELD, AIMED)
 
@@ -50,7 +50,7 @@ def observation_space(flat: Flat) -> MultiDiscrete:
 def observe(
     worlds: np.ndarray, layout: Layout, routes: np.ndarray, indices: np.ndarray, out: np.ndarray
 ) -> None:
-    """Into rows of zeros."""
+    """Writes each world's observation into its row of `out`, which must be zeroed."""
     untouched = np.zeros(len(layout.start_pieces), np.bool_)
     for row, index in enumerate(indices):
         world = worlds[index]
@@ -101,7 +101,10 @@ def point_out(
     wanted: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`wanted` has, by world and object: to pick it up, and to place it in each receptacle."""
+    """Writes the pointer to each world's nearest wanted target into its observation.
+
+    `wanted` has, by world and object: to pick it up, and to place it in each receptacle.
+    """
     for row, index in enumerate(indices):
         world, pointer = worlds[index], out[row, GOAL:]
         if world.held == NOTHING:
@@ -148,7 +151,10 @@ def point_if_nearer(
     nearest: float,
     out: np.ndarray,
 ) -> float:
-    """Of those within reach, the nearest as the crow flies; else, the nearest to walk to."""
+    """Points at a target if it costs less than `nearest`, and returns the lower cost.
+
+    The cost is the straight distance within reach, and otherwise a penalty plus the walk.
+    """
     way = minus(middle(box), eye(world))
     distance, arrived = math.hypot(way[0], way[2]), in_reach(layout, eye(world), box, piece)
     effort = distance if arrived else 2 * REACH + remaining(layout, route, world.x, world.z)

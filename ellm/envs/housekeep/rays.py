@@ -23,19 +23,19 @@ def eye(world: Record) -> Vector:
 
 @rule
 def heading(layout: Layout, turns: int) -> float:
-    """0 looks along -z, and it grows to the left."""
+    """Returns the heading in radians: 0 looks along -z, and it grows to the left."""
     return layout.start_pose[2] + TURN * turns
 
 
 @rule
 def camera(world: Record, layout: Layout) -> tuple[Vector, Vector, Vector]:
-    """It sees 45 degrees to each side."""
+    """Returns the axes of the agent's camera, which sees 45 degrees to each side."""
     return axes(layout, world.turns, world.tilts)
 
 
 @rule
 def axes(layout: Layout, turns: int, tilts: int) -> tuple[Vector, Vector, Vector]:
-    """Ahead, right and up."""
+    """Returns the unit vectors that point ahead, right and up in a pose."""
     sine, cosine = math.sin(heading(layout, turns)), math.cos(heading(layout, turns))
     rise, run = math.sin(TILT * tilts), math.cos(TILT * tilts)
     return (
@@ -88,7 +88,10 @@ def overlap(a: Box, b: Box) -> bool:
 
 @rule
 def to_box(start: Vector, way: Vector, box: Box) -> float:
-    """Distances are in lengths of `way`, and `FAR` for a miss. A box round `start` is one."""
+    """Returns a ray's distance to a box, in lengths of `way`.
+
+    It is `FAR` if the ray misses the box or starts inside it.
+    """
     enter, leave = 0.0, FAR
     for axis in range(3):
         step = way[axis] if abs(way[axis]) > 1e-12 else 1e-12
@@ -106,7 +109,7 @@ def to_floor_or_ceiling(start: Vector, way: Vector) -> float:
 
 @rule
 def to_wall(layout: Layout, start: Vector, way: Vector, limit: float) -> float:
-    """Or `limit`, if that is nearer. Walls surround the grid, so no ray leaves it."""
+    """Returns a ray's distance to a wall, at most `limit`. Walls keep every ray in the grid."""
     run, distance = max(math.hypot(way[0], way[2]), 1e-9), 0.0
     x, z = start[0] - layout.origin[0], start[2] - layout.origin[1]
     while distance < limit:
@@ -121,7 +124,10 @@ def to_wall(layout: Layout, start: Vector, way: Vector, limit: float) -> float:
 
 @rule
 def to_furniture(layout: Layout, start: Vector, way: Vector, limit: float) -> tuple[int, float]:
-    """The first piece, or `NOTHING` if a wall, the floor or the limit comes before any."""
+    """Returns the first piece that a ray meets, and the distance at which the ray stops.
+
+    The piece is `NOTHING` if a wall, the floor, the ceiling or `limit` comes first.
+    """
     found = NOTHING
     nearest = to_wall(layout, start, way, min(limit, to_floor_or_ceiling(start, way)))
     for piece in range(len(layout.boxes)):
@@ -133,7 +139,10 @@ def to_furniture(layout: Layout, start: Vector, way: Vector, limit: float) -> tu
 
 @rule
 def to_unhidden(layout: Layout, start: Vector, way: Vector, box: Box) -> float:
-    """To an object. Furniture that it reaches into, as in a stack of appliances, cannot hide it."""
+    """Returns a ray's distance to an object, or `FAR` if it misses or the object is hidden.
+
+    Furniture that the object reaches into, as in a stack of appliances, cannot hide it.
+    """
     distance = to_box(start, way, box)
     if distance == FAR or to_wall(layout, start, way, distance) < distance:
         return FAR

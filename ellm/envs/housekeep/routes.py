@@ -25,12 +25,12 @@ from ellm.envs.housekeep.state import EYE_HEIGHT, MAX_TILTS, REACH, TILT, TURN, 
 
 NO_ROUTE = 1000.0
 _SPACING = 3
-"""Of the spots that are tried, in cells."""
+"""The distance, in cells, between the spots that are tried."""
 
 
 @lru_cache(maxsize=4)
 def lay_routes(flat: Flat) -> np.ndarray:
-    """A grid of metres for each piece, and then for each object where it starts."""
+    """Returns a grid of walking distances to each piece, and then to each object's start."""
     layout, walkable = flat.layout, flat.layout.walkable
     spots = np.zeros((len(layout.boxes) + len(flat.objects), *walkable.shape), bool)
     find_spots(layout, spots)
@@ -70,14 +70,14 @@ def find_spots(layout: Layout, out: np.ndarray) -> None:
 
 @rule
 def pose_towards(layout: Layout, way: Vector) -> tuple[int, int]:
-    """The turns and the tilts that come closest. The agent may be unable to tilt so far."""
+    """Returns the turns and tilts that look closest along `way`, ignoring the tilt limit."""
     turns = round((math.atan2(-way[0], -way[2]) - layout.start_pose[2]) / TURN)
     return turns, round(math.atan2(way[1], math.hypot(way[0], way[2])) / TILT)
 
 
 @rule
 def in_reach(layout: Layout, start: Vector, box: Box, piece: int) -> bool:
-    """Whether aiming at the middle of a piece, or with `NOTHING` of an object, would meet it."""
+    """Tells whether aiming at a box's middle would hit it. `piece` is `NOTHING` for an object."""
     turns, tilts = pose_towards(layout, minus(middle(box), start))
     ahead = axes(layout, turns, min(MAX_TILTS, max(-MAX_TILTS, tilts)))[0]
     if piece == NOTHING:
@@ -92,7 +92,7 @@ def remaining(layout: Layout, route: np.ndarray, x: float, z: float) -> float:
 
 @rule
 def best_turns(layout: Layout, route: np.ndarray, x: float, z: float, turns: int) -> int:
-    """The turns to the left after which a step gains most. A turn costs a little."""
+    """Returns the left turns after which a step gains most. Each turn costs a little."""
     best, least = 0, np.inf
     for more in range(TURNS):
         to_x, to_z = stride(layout, x, z, turns + more)

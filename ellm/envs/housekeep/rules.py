@@ -41,7 +41,7 @@ _SUBSTEPS = round(STRIDE / CELL)
 
 @kernel
 def reset(worlds: np.ndarray, layout: Layout, indices: np.ndarray) -> None:
-    """Of worlds that have been zeroed."""
+    """Puts the agent and the objects at their starts, in worlds that have been zeroed."""
     for index in indices:
         world = worlds[index]
         world.x, world.z, world.held = layout.start_pose[0], layout.start_pose[1], NOTHING
@@ -77,7 +77,7 @@ def act(world: Record, layout: Layout, action: int) -> None:
 
 @rule
 def stride(layout: Layout, x: float, z: float, turns: int) -> tuple[float, float]:
-    """Where a step ends. Against an obstacle, it slides along whichever axis is free."""
+    """Returns where a step ends. Against an obstacle, it slides along whichever axis is free."""
     dx = -math.sin(heading(layout, turns)) * STRIDE / _SUBSTEPS
     dz = -math.cos(heading(layout, turns)) * STRIDE / _SUBSTEPS
     for _ in range(_SUBSTEPS):
@@ -109,7 +109,7 @@ def pick(world: Record) -> None:
 
 @rule
 def place(world: Record, layout: Layout) -> None:
-    """On top of the piece that the ray meets, in the free slot nearest to where it does."""
+    """Puts the held object on the piece aimed at, in the free slot nearest to the aim."""
     piece = world.aimed_piece
     if piece == NOTHING or layout.names[piece] == NOTHING:
         return
@@ -167,7 +167,7 @@ def look(world: Record, layout: Layout) -> None:
 
 @rule
 def aim(world: Record, layout: Layout, ahead: Vector) -> None:
-    """With a full hand, the ray passes through objects."""
+    """Finds the object or piece straight ahead. With a full hand, the ray ignores objects."""
     world.aimed_piece, world.aimed_distance = to_furniture(layout, eye(world), ahead, REACH)
     world.aimed_object, nearest = NOTHING, REACH
     for thing in range(len(layout.start_pieces) if world.held == NOTHING else 0):

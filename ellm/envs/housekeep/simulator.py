@@ -13,7 +13,7 @@ _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Simulator:
-    """Nothing in it is random: an episode is decided by its actions."""
+    """Simulates copies of one flat. It is deterministic: the actions decide an episode."""
 
     def __init__(self, flat: Flat, count: int, *, pixels: bool) -> None:
         self.flat = flat
@@ -28,7 +28,7 @@ class Simulator:
         rules.reset(self.worlds, self.flat.layout, indices.astype(np.int64))
 
     def step(self, indices: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each flat is now tidy, and whether it has run out of time short of that."""
+        """Steps these worlds, and returns which are now tidy, and which others ran out of time."""
         valid = actions.dtype.kind in "iu" and ((actions >= 0) & (actions < len(ACTIONS))).all()
         if not valid or actions.shape != indices.shape:
             raise ValueError(
@@ -39,7 +39,7 @@ class Simulator:
         return tidy, ~tidy & (self.worlds["length"][indices] >= MAX_STEPS)
 
     def in_place(self, indices: np.ndarray) -> np.ndarray:
-        """By the human annotations, for each object."""
+        """Tells, for each object, whether it is where the human annotations say it belongs."""
         objects = np.arange(len(self.flat.objects))
         pieces = self.worlds["pieces"][indices, : len(objects)]
         return (pieces != NOTHING) & self.flat.belongs[objects, pieces]

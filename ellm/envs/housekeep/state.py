@@ -18,9 +18,9 @@ MAX_TILTS = 3
 EYE_HEIGHT, CEILING = 1.5, 2.6
 REACH = 3.0
 SQUARES = 15
-"""Along the flat's longer side."""
+"""The number of coarse grid squares along the flat's longer side."""
 HALF_OBJECT = 0.15
-"""Every object is a cube, of twice this side."""
+"""Half the side of an object, each of which is a cube."""
 
 
 class Deed(IntEnum):

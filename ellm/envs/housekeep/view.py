@@ -29,13 +29,13 @@ FLOOR, OVERHEAD, WALL, PIECES = range(4)
 _SURFACES = [(150, 120, 90), (235, 235, 230), (205, 200, 190)]
 _SCENERY = (110, 130, 150)
 _FADING = 0.08
-"""Per metre."""
+"""How fast the light fades, per metre."""
 _LIGHT = (0.8, 1.0, 0.62)
-"""On a face across x, y and z."""
+"""The brightness of a face that is normal to x, y and z."""
 
 
 def palette(flat: Flat) -> np.ndarray:
-    """Furniture is dull, by its name. Objects are bright, and differ in grey too."""
+    """Returns the colours: dull for furniture, by name, and bright for objects, also in grey."""
     pieces = [
         _SCENERY if name == NOTHING else _dull(zlib.crc32(flat.receptacles[name].encode()))
         for name in flat.layout.names
@@ -54,7 +54,7 @@ def _dull(number: int) -> np.ndarray:
 def render(
     worlds: np.ndarray, layout: Layout, colours: np.ndarray, indices: np.ndarray, out: np.ndarray
 ) -> None:
-    """Into square RGB pictures."""
+    """Draws each world's first-person view into a square RGB picture in `out`."""
     size, first_object = out.shape[1], PIECES + len(layout.boxes)
     ways, depths = np.empty((size, size, 3)), np.empty((size, size))
     for row, index in enumerate(indices):
@@ -85,7 +85,7 @@ def draw_room(
     depths: np.ndarray,
     picture: np.ndarray,
 ) -> None:
-    """It also fills in each pixel's ray, and how far that goes."""
+    """Draws the walls, floor and ceiling, and fills in each pixel's ray and depth."""
     (ahead, right, up), size = camera(world, layout), len(picture)
     for y in range(size):
         for x in range(size):
@@ -126,7 +126,7 @@ def draw_box(
 def outline(
     start: Vector, axes: tuple[Vector, Vector, Vector], box: Box, size: int
 ) -> tuple[int, int, int, int]:
-    """Pixels between which the box lies: left, top, right and bottom."""
+    """Returns the pixel bounds of a box in the picture: left, top, right and bottom."""
     left = top = FAR
     right = bottom = -FAR
     behind = 0
@@ -153,7 +153,7 @@ def outline(
 
 @rule
 def face(start: Vector, way: Vector, depth: float, box: Box) -> int:
-    """The axis across which the ray entered."""
+    """Returns the axis that is normal to the face through which the ray entered the box."""
     for axis in range(2):
         at = start[axis] + depth * way[axis]
         if min(abs(at - box[0][axis]), abs(at - box[1][axis])) < 1e-6:

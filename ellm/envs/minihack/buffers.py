@@ -1,4 +1,4 @@
-"""MiniHack has NetHack fill every observation, whatever keys it is asked for. This stops it."""
+"""Stops MiniHack from having NetHack fill the observations that nobody reads."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ _READ_BY_THE_GAMES = ("program_state", "internal", "inv_strs", "inv_letters", "c
 
 
 def drop_unread_buffers(engine: Any) -> None:
-    """Most of a step's time goes into describing each cell of the map in words."""
+    """Has the engine fill only the observations that are read.
+
+    Most of a step's time goes into describing each cell of the map in words.
+    """
     if engine.reward_manager is not None or len(engine.last_observation):
         return  # its rewards may read any of them, or it has started, and they are fixed
     core = engine.nethack

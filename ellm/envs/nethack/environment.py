@@ -55,7 +55,7 @@ class NetHack(ellm.Environment):
 
 
 def _import_packages() -> None:
-    """Which registers their games with Gymnasium."""
+    """Imports NLE and MiniHack, which registers their games with Gymnasium."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "pkg_resources is deprecated")

@@ -12,13 +12,16 @@ from ellm.envs.nethack.view import LEVELS, View
 from ellm.envs.nethack.words import action_name, new_messages
 
 KEYS = ("glyphs", "blstats", "message", "inv_glyphs")
-"""The observations that it needs of the engine."""
+"""The observations that `Game` needs from the engine."""
 _IN_QUESTION = 1
-"""Its place in NLE's `internal` observation."""
+"""The index, in NLE's `internal` observation, of the flag for an open question."""
 
 
 class Game(gymnasium.Env[np.ndarray, int]):
-    """`info` has the state's `caption`, the step's `message`, and NLE's `end_status` by name."""
+    """Wraps an NLE or MiniHack engine as a Gymnasium env with compact observations.
+
+    `info` has the state's `caption`, the step's `message`, and NLE's `end_status` by name.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 8}  # noqa: RUF012
     render_mode = "rgb_array"

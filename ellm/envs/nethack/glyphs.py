@@ -61,7 +61,7 @@ _LANDMARKS = {
 
 
 def terrain_name(glyph: int) -> str:
-    """The game's own, or "" if the glyph shows something else."""
+    """Returns NetHack's name for a terrain glyph, or "" if the glyph shows something else."""
     index = int(glyph) - nethack.GLYPH_CMAP_OFF
     return nethack.symdef.from_idx(index).explanation if 0 <= index < nethack.MAXPCHARS else ""
 
@@ -90,7 +90,7 @@ def _describe(glyph: int) -> Glyph:
 
 
 def _describe_object(item: nethack.objclass) -> Glyph:
-    """By what it looks like, so as to give away nothing that the player has not identified."""
+    """Describes an object by its looks, so as to reveal nothing that is not yet identified."""
     own = nethack.OBJ_NAME(item) or ""
     if own == "boulder":
         return Glyph("boulder", "a boulder")
@@ -101,7 +101,7 @@ def _describe_object(item: nethack.objclass) -> Glyph:
 
 
 GLYPHS = [*map(_describe, range(nethack.MAX_GLYPH)), Glyph("")]
-"""By id. The last is `NO_GLYPH`, an empty slot of the inventory."""
+"""Every glyph, indexed by id. The last is `NO_GLYPH`, an empty slot of the inventory."""
 KIND_NAMES = sorted({each.kind for each in GLYPHS})
 KINDS = np.array([KIND_NAMES.index(each.kind) for each in GLYPHS], np.uint8)
 LANDMARKS = np.array([each.landmark for each in GLYPHS], np.uint8)

@@ -7,6 +7,6 @@ LANDMARK_COUNT = 4
 BEARINGS = slice(CELLS + 1, CELLS + 1 + 2 * LANDMARK_COUNT)
 """After what is underfoot: how far down, and how far right, the nearest of each landmark is."""
 OFFSETS = (-12, -6, -3, -2, -1, 0, 1, 2, 3, 6, 12)
-"""About what a bearing of 1, 2 and so on stands for. 0 is a landmark that is not shown."""
+"""The rough offset in cells for a bearing of 1, 2 and so on. 0 means it is not shown."""
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1))
-"""Down and right, in the order of NLE's actions."""
+"""Each move's offset down and right, in the order of NLE's actions."""

@@ -14,7 +14,7 @@ ADVANTAGE_SCALE = 0.2
 
 
 class GlyphNetwork(ellm.Network):
-    """A kind of glyph has one embedding in every cell, so what is learned of it carries over."""
+    """A Q-network that shares one embedding of each kind of glyph among all cells."""
 
     static = True
     routes: torch.Tensor
@@ -67,7 +67,7 @@ class GlyphNetwork(ellm.Network):
 
 
 def _small_linear(inputs: int, outputs: int) -> nn.Linear:
-    """Values start near 0: at the usual scale, their noise would drown rewards of 0.01."""
+    """Makes a layer whose outputs start near 0, lest their noise drown rewards of 0.01."""
     layer = nn.Linear(inputs, outputs)
     nn.init.normal_(layer.weight, std=1e-3)
     nn.init.zeros_(layer.bias)
@@ -93,7 +93,7 @@ class _Glyphs(nn.Module):
 
 
 class _Moves(nn.Module):
-    """What a step gains, by one rule for all eight directions.
+    """Values the eight moves by one shared rule.
 
     The rule weighs the glyph that the step leads onto, and how much nearer it brings each landmark.
     """
@@ -122,7 +122,7 @@ class _Moves(nn.Module):
 
 
 def _progress(moves: torch.Tensor) -> torch.Tensor:
-    """By a landmark's two bearings, how much nearer each move brings it."""
+    """Tabulates how much nearer each move brings a landmark, by the landmark's two bearings."""
     offsets = torch.tensor(OFFSETS).float()
     places = torch.stack(torch.meshgrid(offsets, offsets, indexing="ij"), 2)[:, :, None]
     nearer = places.norm(dim=3) - (places - moves).norm(dim=3)

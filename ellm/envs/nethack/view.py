@@ -30,7 +30,7 @@ _BEARINGS = {
     offset: 1 + _FAR + int(np.sign(offset)) * bisect_left(_DISTANCES, abs(offset))
     for offset in range(-_COLUMNS, _COLUMNS)
 }
-"""An offset along one axis, coarser with distance. 0 is kept for a landmark that is not shown."""
+"""Maps an offset along one axis to a bin, coarser with distance. 0 means not shown."""
 _CONDITIONS = (
     nethack.BL_MASK_LEV | nethack.BL_MASK_FLY,
     nethack.BL_MASK_BLIND,
@@ -89,7 +89,7 @@ class View:
         self._map[:] = glyphs
 
     def _survey(self, glyphs: np.ndarray) -> tuple[list[int], frozenset[str]]:
-        """The way to the nearest of each landmark, and the names of the nearest things."""
+        """Returns the bearings to the nearest of each landmark, and the names of nearby things."""
         y, x = self._place
         found = []
         for cell in NOTABLE.take(glyphs).ravel().nonzero()[0].tolist():
@@ -123,7 +123,10 @@ def _holdings(inventory: bytes) -> tuple[frozenset[str], bytes]:
 
 @lru_cache(maxsize=16384)
 def _hashes(message: bytes) -> tuple[int, int]:
-    """A question's choices, in brackets, change with the inventory, and so are left out."""
+    """Hashes a message to two bytes: one for its first two words, and one for all of them.
+
+    A question's choices, in brackets, change with the inventory, and so are left out.
+    """
     if not (words := message.partition(b"[")[0].split()):
         return 0, 0
     return 1 + crc32(b"".join(words[:2])) % 255, 1 + crc32(b" ".join(words)) % 255
@@ -131,7 +134,7 @@ def _hashes(message: bytes) -> tuple[int, int]:
 
 @cache
 def _tiles() -> np.ndarray:
-    """The picture of each glyph."""
+    """Returns the picture of each glyph."""
     from minihack.tiles import GlyphMapper
 
     return np.stack(list(map(GlyphMapper().glyph_id_to_rgb, range(nethack.MAX_GLYPH))))

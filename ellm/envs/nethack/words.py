@@ -28,7 +28,7 @@ _COMMANDS = {
     "VERSIONSHORT": "show the version",
 }
 _EQUIPMENT = frozenset({"a weapon", "armor", "a stone", "a tool", "gold"})
-"""Nearly every character carries some, so naming them would only make more captions."""
+"""Items left out of captions, since nearly every character carries them."""
 MOST_SEEN = 3
 _QUESTION = re.compile(r"\?( \[.*)?$")
 _PICKED_UP = re.compile(r"^[a-zA-Z$] - ")
@@ -60,7 +60,7 @@ def _listed(names: Iterable[str]) -> str:
 
 @lru_cache(maxsize=16384)
 def new_messages(lines: tuple[bytes, ...], question: bytes, asking: bool) -> str:
-    """What the game said in one step, from its top line after each key that the step pressed.
+    """Returns what the game said in one step, from its top line after each key pressed.
 
     `question` is what it was asking before the step, which may stay on the screen. A step may
     answer questions by itself: only one that is left open, if it is `asking`, counts.
