@@ -212,7 +212,8 @@ def metrics(run: Location) -> "pandas.DataFrame":
         if not folder.has_run:
             raise InputError(f"{folder.location} is not a run folder: it has no run.json")
         folder.fetch("metrics.jsonl")
-        text = read_text(path) if (path := folder.path / "metrics.jsonl").exists() else ""
+        path = folder.path / "metrics.jsonl"
+        text = read_text(path) if path.exists() else ""
     try:  # the last line may be in mid-write
         return pandas.DataFrame(map(json.loads, text.split("\n")[:-1]))
     except ValueError as error:

@@ -22,7 +22,8 @@ PACKAGES = {
 def check_imports() -> None:
     """Raises if a user's module hides one of ours. On the command line, it exits with code 2."""
     for name in PACKAGES:
-        if problem := _problem(name, find_spec(name)):
+        problem = _problem(name, find_spec(name))
+        if problem:
             if Path(*sys.argv[:1]).name not in ("-m", "ellm"):
                 raise ImportError(problem)
             print(f"error: {problem}", file=sys.stderr)
@@ -32,7 +33,8 @@ def check_imports() -> None:
 def check_working_folder() -> None:
     """Refuses a working folder that would hide one of our packages from Ray's workers."""
     for name in PACKAGES:
-        if problem := _problem(name, PathFinder.find_spec(name, [os.getcwd()])):
+        problem = _problem(name, PathFinder.find_spec(name, [os.getcwd()]))
+        if problem:
             raise InputError(problem)
 
 

@@ -27,7 +27,8 @@ def record(agent: Agent, out: Path, count: int, goals: Sequence[str]) -> dict[st
     """Adds a dataset to the folder `out`. It plays in `make_env()`, so that a user can replay."""
     name = re.sub(r"\W", "_", agent.settings.env.name.rpartition(":")[2].lower(), flags=re.ASCII)
     with _new_version(out, name) as folder:
-        dataset_id, orders = f"{NAMESPACE}/{folder.name}", agent.orders(goals) or None
+        dataset_id = f"{NAMESPACE}/{folder.name}"
+        orders = agent.orders(goals) or None
         seen = agent.spec.description.observation_space
         with agent.make_env() as env:
             storage = MinariStorage.new(

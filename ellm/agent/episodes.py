@@ -81,7 +81,8 @@ def play(
     agent: Agent, goals: Sequence[str], count: int, max_steps: int | None, video: OutputFile | None
 ) -> dict[str, Any]:
     """Plays `count` episodes, and returns what `ellm play` tells of them."""
-    orders, [player] = agent.orders(goals) or None, agent.players(1)
+    orders = agent.orders(goals) or None
+    [player] = agent.players(1)
     film = VideoRecorder(lambda: player.envs)
     if video:
         player.observers.append(film)

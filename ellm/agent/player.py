@@ -60,7 +60,8 @@ class Player:
         """Takes in the state that the last action has led to."""
         world, acted = info.get("world"), self._acted
         if isinstance(world, World):
-            actor, self.transition = self._actor_in(world.envs), info["transition"]
+            actor = self._actor_in(world.envs)
+            self.transition = info["transition"]
         elif self._held:
             check_usable(self._spec.description.gymnasium_space, observation, whole=True)
             actor, state = self._actor_in(self._held), kept_state(observation, info)
@@ -109,14 +110,16 @@ class Player:
 
     def _actor_in(self, envs: EnvView) -> Actor:
         if self._actor is None or self._actor.envs is not envs:
-            self._actor, self._follower = Actor(self._spec, envs, self._policy, self._rng), None
+            self._actor = Actor(self._spec, envs, self._policy, self._rng)
+            self._follower = None
             self._actor.core.observers = self.observers
         return self._actor
 
     def _take_outcome(self, actor: Actor, episode: EpisodeGoals, action: int) -> None:
         [payment] = actor.core.pay([episode], [action], [self.transition], [False])
         own = actor.core.episodes[0]
-        own.times, own.stale = own.times | episode.times, True
+        own.times = own.times | episode.times
+        own.stale = True
         if self.transition and actor.envs.succeeded(ONLY)[0]:
             self.achieved += filter(None, [payment.achieved])
             if self._follower:

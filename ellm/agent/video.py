@@ -84,7 +84,8 @@ class VideoRecorder:
             if CODECS[suffix]:
                 _encode(self._frames(), draft, suffix)
             else:
-                first = next(frames := self._frames())
+                frames = self._frames()
+                first = next(frames)
                 duration = 1000 // FRAMES_PER_SECOND
                 first.save(
                     draft, "GIF", save_all=True, append_images=frames, duration=duration, loop=0

@@ -38,7 +38,8 @@ class World(gymnasium.Env[np.ndarray, Any]):
         return self.envs.observe(ONLY)[0], reward, *ends, info
 
     def render(self) -> Any:
-        return None if (picture := self.envs.picture(0)) is NO_PICTURE else picture
+        picture = self.envs.picture(0)
+        return None if picture is NO_PICTURE else picture
 
     def close(self) -> None:
         self.envs.close()

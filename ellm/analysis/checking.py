@@ -48,19 +48,22 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         seconds = time.process_time() - started
         view = grid_view_in_use(settings.learner.grid, environment, envs)
         astray = doubtful_moves(envs, view) if view else []
-        if envs.deeds and (unlisted := [deed for deed in deeds if deed not in envs.deeds]):
+        unlisted = [deed for deed in deeds if deed not in envs.deeds] if envs.deeds else []
+        if unlisted:
             raise UserCodeError(f"caption_transition() gave {unlisted[0]!r}, which `deeds` lacks")
     queries, unpayable, per_state = None, [], False
     if settings.asks_llm:
         with blamed_on(STRATEGY.setting):
             strategy = run_strategy(settings)
-            queries, per_state = _try_strategy(strategy, list(states)), strategy.asks_per_state
+            queries = _try_strategy(strategy, list(states))
+            per_state = strategy.asks_per_state
             if isinstance(strategy, AdaptiveStrategy):  # its questions depend on play
                 queries = None
             if isinstance(strategy, Closed) and envs.deeds:
                 goals = (each.goal for state in states for each in strategy.candidates(state))
                 unpayable = [goal for goal in goals if goal not in envs.deeds]
-    if (own := own_parts(settings)).keys() - {ENVIRONMENT, STRATEGY}:
+    own = own_parts(settings)
+    if own.keys() - {ENVIRONMENT, STRATEGY}:
         from ellm.analysis.trials import try_parts
 
         try_parts(settings, list(deeds), queries or [])

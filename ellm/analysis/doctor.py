@@ -122,7 +122,8 @@ def _llm(settings: Settings) -> str:
     if backend in ("transformers", "vllm"):
         if backend == "vllm" and not find_spec("vllm"):
             raise InputError("vLLM is not installed; in a checkout, pip install '.[vllm]'")
-        if (folder := downloaded_folder(llm)) is None:
+        folder = downloaded_folder(llm)
+        if folder is None:
             return f"{about}: not downloaded yet, so not asked; a run or `ellm cache warm` gets it"
         about += f", {_weights(llm, Path(folder))}"
     return run_apart(_ask(llm, _question(settings), about))

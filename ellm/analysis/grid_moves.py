@@ -24,10 +24,14 @@ def doubtful_moves(envs: BatchedEnv, view: GridView) -> list[int]:
     for way in rng.integers(len(STEPS), size=TRIES):
         if over:
             envs.reset(one, world_seeds(rng, 1))
-        before, step = cells(), envs.step(one, np.array([view.moves[way]]))
-        if over := bool(step.terminated[0] or step.truncated[0]):
+        before = cells()
+        step = envs.step(one, np.array([view.moves[way]]))
+        over = bool(step.terminated[0] or step.truncated[0])
+        if over:
             continue
-        if (differing := ((after := cells()) != before).sum()) > 0:
+        after = cells()
+        differing = (after != before).sum()
+        if differing > 0:
             right, down = STEPS[way]
             wrong = _overlap(before, right, down) != _overlap(after, -right, -down)
             changed[way] += 1

@@ -114,7 +114,8 @@ class _Judge:
         for step, goal, meaning in self._read(steps):
             verdict = Verdict.IMPOSSIBLE if meaning is None else Verdict(step.verdicts[meaning])
             goals[verdict][goal] += 1
-        if not (total := sum(each.total() for each in goals.values())):
+        total = sum(each.total() for each in goals.values())
+        if not total:
             return None
         names = {verdict.name.lower(): each for verdict, each in goals.items()}
         return {
@@ -142,7 +143,8 @@ class _Judge:
 
     def _read(self, steps: Sequence[Step]) -> Iterable[tuple[Step, str, int | None]]:
         goals = {goal for step in steps for goal in step.goals}
-        if new := sorted(goals - self._meanings.keys()):
+        new = sorted(goals - self._meanings.keys())
+        if new:
             similarities = self._similarity.scores(self._envs.deeds, new).T
             for goal, row in zip(new, similarities, strict=True):
                 self._meanings[goal] = int(row.argmax()) if row.max() > self._threshold else None

@@ -52,14 +52,16 @@ class Recording:
 
 def run_or_file(path: Path) -> Path:
     """Replaces a finished run's `stats.jsonl` with its folder, and keeps any other path."""
-    is_run = (folder := RunFolder(path.parent)).has_run and folder.finished
+    folder = RunFolder(path.parent)
+    is_run = folder.has_run and folder.finished
     return path.parent if path.name == "stats.jsonl" and is_run else path
 
 
 def is_first_copy(folder: RunFolder, seen: set[object]) -> bool:
     """Tells whether a run or file is new to `seen`, and adds it, so no seed counts twice."""
     identity = folder.identity if folder.has_run else folder.path.resolve()
-    if not (first := identity not in seen):
+    first = identity not in seen
+    if not first:
         logger.warning("Leaving out %s: it, or a copy of it, is counted already", folder.location)
     seen.add(identity)
     return first

@@ -22,7 +22,8 @@ Pair = dict[str, Any]
 def inspect(settings: Settings, goals: Sequence[str]) -> dict[str, Any]:
     """Measures whether goals pay for their own deed in other words, and for no other deed."""
     settings = pin_models(as_pretraining(settings, "everything"))  # so the encoder is checked
-    envs, threshold = create_envs(settings.env, 1), settings.reward.threshold
+    threshold = settings.reward.threshold
+    envs = create_envs(settings.env, 1)
     envs.close()  # only its words are needed
     captions = list(envs.deeds)
     meant = {text: goal for goal, texts in envs.rewordings.items() for text in texts}

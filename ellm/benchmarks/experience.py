@@ -24,7 +24,8 @@ def record(spec: RolloutSpec, learner: LearnerSettings) -> list[Fragment]:
     rollout = untrained_rollout(spec, learner, spec.actors.envs)
     fragments, steps = [], 0
     while steps < RECORDED_STEPS:
-        fragments.append(fragment := rollout.fragment(1.0, RECORDED_STEPS))
+        fragment = rollout.fragment(1.0, RECORDED_STEPS)
+        fragments.append(fragment)
         steps += fragment.steps
     return fragments
 
@@ -34,7 +35,8 @@ def full_memory(
 ) -> Memory:
     frames = network_spec(spec, learner).frames
     sized = learner.model_copy(update={"replay_size": size})
-    memory, endless = Memory(sized, spec.conditioning, frames[0] if frames else 1), cycle(fragments)
+    memory = Memory(sized, spec.conditioning, frames[0] if frames else 1)
+    endless = cycle(fragments)
     while memory.replay.fill < 1:
         memory.add(0, next(endless))
     return memory

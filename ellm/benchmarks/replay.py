@@ -18,7 +18,5 @@ def _per_step(settings: Settings, observation: str) -> float:
     with rollout_services(settings) as services:
         fragments = record(services.spec, settings.learner)
         full_memory(services.spec, settings.learner, fragments, SIZE)  # compiles what it needs
-        return (
-            with_bytes(lambda: full_memory(services.spec, settings.learner, fragments, SIZE))[1]
-            / SIZE
-        )
+        _, held = with_bytes(lambda: full_memory(services.spec, settings.learner, fragments, SIZE))
+        return held / SIZE

@@ -69,7 +69,10 @@ def _add_and_draw(
     for fragment in cycle(fragments):
         memory.add(0, fragment)
         owed += fragment.steps * learner.samples_per_insert
-        while owed > 0 and (drawn := memory.batch(learner.batch_size, rng)):
+        while owed > 0:
+            drawn = memory.batch(learner.batch_size, rng)
+            if not drawn:
+                break
             memory.replay.reprioritise(drawn[1], rng.random(learner.batch_size))
             owed -= learner.batch_size
         yield fragment.steps
@@ -85,8 +88,10 @@ def _cache(stack: ExitStack, batch: int, size: int) -> tuple[Workload, int]:
     """Fills a private cache, and returns a look-up workload and Redis's or the file's size."""
     settings = CacheSettings(dir=stack.enter_context(tempfile.TemporaryDirectory()))
     keys = [hashlib.sha256(str(number).encode()).hexdigest() for number in range(size)]
-    SqliteCache(str(path := cache_file(settings))).put(dict.fromkeys(keys, ENTRY))
-    address, held = stack.enter_context(provide_cache(settings)), path.stat().st_size
+    path = cache_file(settings)
+    SqliteCache(str(path)).put(dict.fromkeys(keys, ENTRY))
+    address = stack.enter_context(provide_cache(settings))
+    held = path.stat().st_size
     if address.location != str(path):
         with redis.Redis.from_url(address.location) as server:
             held = server.info("memory")["used_memory"]

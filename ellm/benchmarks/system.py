@@ -60,7 +60,8 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
 def _ours(learner: Trainer, plan: Plan) -> Workload:
     done = 0
     while True:
-        if updates := learner.advance().progress.updates - done:
+        updates = learner.advance().progress.updates - done
+        if updates:
             done += updates
             yield updates * plan.learner.batch_size
 
@@ -69,7 +70,8 @@ def _stock(algorithm: Any) -> Workload:
     done = 0
     while True:
         totals = algorithm.train().get("learners", {}).get(ALL_MODULES, {})
-        if samples := totals.get("num_module_steps_trained_lifetime", 0) - done:
+        samples = totals.get("num_module_steps_trained_lifetime", 0) - done
+        if samples:
             done += samples
             yield samples
 

@@ -101,7 +101,8 @@ class LabelFile:
         if not lines:
             raise InputError(f"{path} has no labels")
         header = Header()
-        if (beside := path.with_name(HEADER)).exists():
+        beside = path.with_name(HEADER)
+        if beside.exists():
             header = validated(Header, read_json_object(beside, FORMAT_VERSION), str(beside))
         return cls(path, header, lines)
 

@@ -28,9 +28,8 @@ class Payments:
     ) -> None:
         self._events = sorted({line.goal for line in lines} - {""})
         goals = list(filter(None, dict.fromkeys([*self._events, *other_goals])))
-        self._achieved = np.array([e.goal for e in lines], object)[:, None] == np.array(
-            goals, object
-        )
+        true_goals = np.array([line.goal for line in lines], object)
+        self._achieved = true_goals[:, None] == np.array(goals, object)
         self._night = np.array([line.night for line in lines])
         self._captions = np.array(captions, object)
         said, rows = np.unique(self._captions, return_inverse=True)

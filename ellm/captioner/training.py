@@ -43,7 +43,8 @@ def train(data: LabelFile, out: Path, options: TrainingOptions, progress: bool) 
         held_out = _sample(held_out, max(MIN_LABELS, options.max_labels // 4), rng)
     kinds = _kinds(data, lines, held_out, options)
     encoder, _ = pinned_name(options.sentence_encoder)
-    size, trainer = data.frame_size(), _Trainer(options, rng, progress)
+    size = data.frame_size()
+    trainer = _Trainer(options, rng, progress)
     training, validation = data.load(lines, size), data.load(held_out, size)
 
     models, results = {}, {"labels": len(lines), "synthetic": data.header.synthetic}
@@ -90,7 +91,8 @@ class _Trainer:
         model = self._create(clips.shape[1], clips.shape[2], labels)
         model.move_to(choose_device(self.options.gpus, "captioner"))
         inputs = model.prepare(clips)
-        if first := model.warm_up(labels):
+        first = model.warm_up(labels)
+        if first:
             self._fit(first, inputs, labels, f"Warming up on {kind}s", None)
         schedule = model.schedule._replace(epochs=self.options.epochs or model.schedule.epochs)
         main = Stage([*model.parameters()], model.loss, schedule)
@@ -111,7 +113,8 @@ class _Trainer:
             np.array_split(self.rng.permutation(len(labels)), count) for _ in range(epochs)
         )
         hidden = None if self.progress else True
-        for rows in (bar := tqdm(islice(batches, steps), title, steps, disable=hidden)):
+        bar = tqdm(islice(batches, steps), title, steps, disable=hidden)
+        for rows in bar:
             loss = stage.loss(inputs[rows].to(parameters[0].device), [labels[e] for e in rows])
             optimiser.zero_grad()
             loss.backward()

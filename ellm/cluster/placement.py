@@ -48,7 +48,8 @@ def _can_scale_to(gpus: int) -> bool:
 
     An autoscaler does not publish its node types, but says which demands it can never meet.
     """
-    trial, client = placement_group([{"GPU": 1}] * gpus), global_worker.gcs_client
+    trial = placement_group([{"GPU": 1}] * gpus)
+    client = global_worker.gcs_client
     deadline, asked_at = time.monotonic() + VERDICT_SECONDS, math.inf
     try:
         while not trial.wait(1):
@@ -119,7 +120,8 @@ def await_resources(demands: list[Demand], seconds: float | None) -> None:
     try:
         pause = 2
         while not trial.wait(pause):
-            if (left := deadline - time.monotonic()) < 1:
+            left = deadline - time.monotonic()
+            if left < 1:
                 raise RunError(_shortage(demands))
             whom = "the autoscaler" if scales else "resources"
             logger.info("Waiting up to %.0f s for %s: %s", left, whom, _shortage(demands))

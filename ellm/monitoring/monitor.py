@@ -46,7 +46,8 @@ class Monitor:
         """Opens the logs and the bar for `update`. `carried` is the `state` at a checkpoint."""
         carried = carried or {"recent": [], "curve": [], "log_sizes": {}}
         self.folder.rewind_logs(carried["log_sizes"])
-        self.report, environment = report, ENVIRONMENT.load(self.settings.env.name)
+        environment = ENVIRONMENT.load(self.settings.env.name)
+        self.report = report
         self._summarise = partial(environment.summarise, task=self.settings.transfer.task)
         self._recent: deque[Episode] = deque(carried["recent"], RECENT_EPISODES)
         self.measure: Measure = ACHIEVEMENTS

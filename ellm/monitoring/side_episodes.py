@@ -92,7 +92,8 @@ class SideEpisodes:
                     self._heard_at = time.monotonic()
                     self._frames += news.pop("frames", [])
                     self._episode |= news
-                if reason := reason or self._reason_to_end():
+                reason = reason or self._reason_to_end()
+                if reason:
                     self._process = None
                     self._fail(reason)
         process.close()

@@ -30,7 +30,8 @@ def status(run: Location | None = None) -> dict[str, Any]:
     with open_folder(run) as folder:
         if folder.has_run or (folder.path / STATUS_FILE).is_file():
             return _of_run(folder)
-        if not (paths := folder.inner_runs()):
+        paths = folder.inner_runs()
+        if not paths:
             raise InputError(f"{folder.location} is not a started run: it has no {STATUS_FILE}")
         runs = {path: _of_inner_run(inside(folder.location, path)) for path in paths}
     return {"version": STATUS_VERSION, "state": _state_of_all(runs), "runs": runs}

@@ -18,6 +18,7 @@ def render(status: Mapping[str, Any]) -> str:
     state, left = status["state"], status["seconds_left"]
     rates = sorted(status["success_rates"].items(), key=lambda pair: -pair[1])
     total = f" of {run['steps']:,}" if run["steps"] else ""  # a wrapper does not know it
+    unread = status.get("llm_unreadable")
     rows = {
         "Run": f"{run['name']} ({run['method']}, seed {run['seed']}): {state}",
         "Reason": status.get("reason"),
@@ -29,11 +30,7 @@ def render(status: Mapping[str, Any]) -> str:
         + ", ".join(f"{tier} {count:,}" for tier, count in status["lookups"].items()),
         "LLM": f"{status['llm_queries']:,} prompts, {status['llm_queue']:,} queued, batches of "
         f"{_number(status['llm_batch_size'])}, {_number(status['llm_latency_seconds'])} s each"
-        + (
-            f"; {unread:,} replies made no sense"
-            if (unread := status.get("llm_unreadable"))
-            else ""
-        ),
+        + (f"; {unread:,} replies made no sense" if unread else ""),
         "Replay": f"{status['replay_fill']:.0%} full, policy lag {_number(status['policy_lag'])} "
         f"updates, epsilon {_number(status['epsilon'], '.2f')}",
         "Learner": _split(status["learner_time"]),
@@ -43,7 +40,8 @@ def render(status: Mapping[str, Any]) -> str:
         f"{_number(status['score'])} {(status['measure'] or '').lower()}".strip(),
         "Unlocks": ", ".join(f"{name} {rate:.0f}%" for name, rate in rates if rate),
     }
-    if read := status.get("llm_prompt_tokens"):
+    read = status.get("llm_prompt_tokens")
+    if read:
         rows["Tokens"] = f"{read:,} in prompts, {status['llm_reply_tokens']:,} in replies"
     if state in ENDED and state != "finished":
         rows["Resume"] = status.get("resume")

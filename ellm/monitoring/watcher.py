@@ -157,7 +157,8 @@ class Watcher:
             with self._lock:
                 for take in [take for take, call in self._calls.items() if call.done()]:
                     name = "the LLM" if take == self._tracker.add_llm else "the reward actor"
-                    if (call := self._calls.pop(take)).exception():
+                    call = self._calls.pop(take)
+                    if call.exception():
                         self._tracker.services_down.add(name)
                     else:
                         self._tracker.services_down.discard(name)

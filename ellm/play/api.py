@@ -72,10 +72,8 @@ def play_agent(
         `goals`, each with `understood_as`, `plan` and `success_rate`, and `episodes`, each with
         `steps`, `game_reward` and `achieved_at`.
     """
-    count, limit = (
-        _count(episodes, "episodes"),
-        None if max_steps is None else _count(max_steps, "max_steps"),
-    )
+    count = _count(episodes, "episodes")
+    limit = None if max_steps is None else _count(max_steps, "max_steps")
     with load_agent(run, **loading) as agent:
         from ellm.agent.episodes import play
         from ellm.agent.video import video_file
@@ -131,7 +129,8 @@ def record_dataset(
         `folder`, `dataset_id`, `episodes` and `steps`.
     """
     _need("minari", "h5py")
-    count, chosen = _count(episodes, "episodes"), with_overrides(overrides, {})
+    count = _count(episodes, "episodes")
+    chosen = with_overrides(overrides, {})
     if "seed" not in flat_settings(chosen):
         chosen["seed"] = secrets.randbits(31)
     with load_agent(run, overrides=chosen, **loading) as agent:
@@ -145,13 +144,15 @@ def _listed(goals: Sequence[str] | str) -> list[str]:
 
 
 def _count(value: int | str, name: str) -> int:
-    if not isinstance(count := read_number(str(value).strip()), int) or count < 1:
+    count = read_number(str(value).strip())
+    if not isinstance(count, int) or count < 1:
         raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
     return count
 
 
 def _need(*packages: str) -> None:
-    if missing := [each for each in packages if not find_spec(each)]:
+    missing = [each for each in packages if not find_spec(each)]
+    if missing:
         raise InputError(
             f"this needs {' and '.join(missing)}; in a checkout, pip install '.[export]'"
         )

@@ -63,7 +63,8 @@ class Player:
         """Plays an order and returns the outcome. Each `number` gives a different world."""
         agent = self._newest_agent()
         self._tell({"trained_steps": agent.steps, "activity": "Reading the order"})
-        if (goal := agent.understand(order)) is None:
+        goal = agent.understand(order)
+        if goal is None:
             return {"outcome": "not understood", "known_goals": agent.known_goals}
         self._tell({"understood_as": goal, "activity": "Making a world"})
         from ellm.agent.episodes import episodes
@@ -78,7 +79,8 @@ class Player:
 
     def _newest_agent(self) -> "Agent":
         self._folder.fetch("checkpoints/", without="replay.safetensors")
-        if not (saved := list_checkpoints(self._folder.checkpoints)):
+        saved = list_checkpoints(self._folder.checkpoints)
+        if not saved:
             raise InputError(
                 "The run has saved no weights yet. While it trains, it saves them every "
                 f"{self._settings.output.checkpoint_seconds:g} s (output.checkpoint_seconds)."
@@ -135,8 +137,10 @@ class _Camera:
 
     def _send(self, deed: str) -> None:
         png = io.BytesIO()
-        if (picture := self._envs().picture(0)) is not NO_PICTURE:
-            (image := Image.fromarray(picture)).thumbnail(MAX_PICTURE)
+        picture = self._envs().picture(0)
+        if picture is not NO_PICTURE:
+            image = Image.fromarray(picture)
+            image.thumbnail(MAX_PICTURE)
             image.save(png, "PNG")
         frame = {
             "picture": base64.b64encode(png.getvalue()).decode(),

@@ -118,11 +118,9 @@ def _probe_once_loaded(llm: LLMSettings) -> LLMSettings:
 
 def pinned_name(name: str, revision: str | None = None) -> tuple[str, str | None]:
     """Returns a folder's absolute path and None, or a Hugging Face model and its commit."""
-    return (
-        (_absolute(name), None)
-        if Path(name).expanduser().is_dir()
-        else (name, hub_commit(name, revision))
-    )
+    if Path(name).expanduser().is_dir():
+        return _absolute(name), None
+    return name, hub_commit(name, revision)
 
 
 def _absolute(path: str) -> str:
@@ -132,7 +130,8 @@ def _absolute(path: str) -> str:
 def run_captioner(settings: Settings) -> StoredCaptioner:
     """Reads the run's captioner, and refuses any but the one that the run began with."""
     stored = StoredCaptioner.read(Path(str(settings.captioner.model)).expanduser().absolute())
-    if lacking := [e for e in settings.learned_captions if e not in stored.description.arguments]:
+    lacking = [e for e in settings.learned_captions if e not in stored.description.arguments]
+    if lacking:
         raise InputError(f"{stored.path} has no {lacking[0]} captioner; see captioner.use")
     if settings.captioner.digest not in (None, stored.digest):
         raise InputError(f"{stored.path} is not the captioner that this run began with")
@@ -146,7 +145,8 @@ def _pinned_captioner(settings: Settings, encoder: str) -> dict[str, Any]:
     stored = run_captioner(settings)
     pinned: dict[str, Any] = {"captioner.model": stored.path, "captioner.digest": stored.digest}
     if "transition" in settings.learned_captions and settings.captioner.threshold is None:
-        if (own := stored.description.sentence_encoder) != encoder:
+        own = stored.description.sentence_encoder
+        if own != encoder:
             raise InputError(
                 f"its threshold was chosen for reward.encoder={own}; use that encoder, or set "
                 "captioner.threshold"

@@ -34,10 +34,12 @@ def starting_point(folder: RunFolder, settings: Settings) -> Checkpoint | None:
         raise InputError(
             f"{error}\nnothing was changed; restore one, or move that folder away to start again"
         ) from None
-    if (done := checkpoint.state["progress"]["steps"]) > settings.steps:
+    done = checkpoint.state["progress"]["steps"]
+    if done > settings.steps:
         raise InputError(f"steps is the new total, and the run has taken {done:,} already")
     _set_aside_inessentials(folder)
-    if unread := paths[: paths.index(path)]:
+    unread = paths[: paths.index(path)]
+    if unread:
         logger.warning("What could not be read is kept in %s", folder.set_aside(unread))
     logger.info("Resuming from step %s", f"{done:,}")
     return checkpoint

@@ -69,7 +69,8 @@ def rollout_spec(settings: Settings, models: Models) -> RolloutSpec:
 def _captioner(settings: Settings, stack: ExitStack) -> CaptionerAccess | None:
     if not settings.learned_captions:
         return None
-    spec, gpus = run_captioner(settings).spec(*settings.learned_captions), settings.captioner.gpus
+    spec = run_captioner(settings).spec(*settings.learned_captions)
+    gpus = settings.captioner.gpus
     service: Captioning = CaptionService(spec, gpus)
     if not settings.serial:
         from actors.captioners.ray_actor import RemoteCaptioner

@@ -62,7 +62,8 @@ def train(
             if progress:
                 stack.enter_context(notices_on_stderr(unless_handled=True))
             checkpoint = None
-            if resuming := folder.has_run:
+            resuming = folder.has_run
+            if resuming:
                 stack.enter_context(folder.locked())
                 checkpoint = starting_point(folder, settings)
             if checkpoint:

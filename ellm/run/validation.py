@@ -42,7 +42,8 @@ class Validator:
             return {}
         if steps // every == self._steps // every and steps < self._settings.steps:
             return {}
-        self._steps, weights = steps, learner.weights()
+        weights = learner.weights()
+        self._steps = steps
         own = self._settings.env.name not in ENVIRONMENT.built_in
         if own and self._settings.actors.envs <= FEW_ENVS:
             learner.close_envs()

@@ -45,7 +45,8 @@ class StoredCaptioner:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        if not (file := path / DESCRIPTION).is_file():
+        file = path / DESCRIPTION
+        if not file.is_file():
             raise InputError(f"{path} is not a captioner's folder: it has no {DESCRIPTION}")
         data = read_json_object(file, FORMAT_VERSION)
         try:

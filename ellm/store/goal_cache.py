@@ -162,12 +162,13 @@ def _read_export(path: Path) -> dict[str, Entry]:
             continue
         if not has_header:
             raise InputError(f"{where}: not the header that `ellm cache export` writes")
-        if not (entry := as_entry(line)) or not _KEY.fullmatch(str(key := line.get("key"))):
+        entry = as_entry(line)
+        if not entry or not _KEY.fullmatch(str(line.get("key"))):
             raise InputError(
                 f"{where}: an entry has a `key` of 64 hex digits, a list of strings as `goals`, "
                 "a `model` and a `question`"
             )
-        if entries.setdefault(key, entry).goals != entry.goals:
+        if entries.setdefault(line["key"], entry).goals != entry.goals:
             raise InputError(f"{where}: this key is given twice, with other goals")
     if not has_header:
         raise InputError(f"{path} is empty")

@@ -32,7 +32,8 @@ class Lease:
 
     def acquire(self) -> None:
         taken = InputError(f"another process is writing to {self._name}")
-        if before := self._read():
+        before = self._read()
+        if before:
             for _ in range(MISSED_BEATS):
                 time.sleep(BEAT_SECONDS)
                 if self._read() not in (before, b""):

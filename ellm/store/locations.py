@@ -62,7 +62,8 @@ def open_folder(location: Location) -> Iterator[RunFolder]:
 
     staging, folder = Path(tempfile.mkdtemp(prefix="ellm-run-")), None
     try:
-        yield (folder := StoredRunFolder(text, staging))
+        folder = StoredRunFolder(text, staging)
+        yield folder
     finally:
         if folder and folder.unpublished:
             logger.warning("The whole run folder is kept in %s", staging)

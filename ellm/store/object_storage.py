@@ -80,7 +80,8 @@ class StoredRunFolder(RunFolder):
             if "summary.json" in self._synced.keys() - files.keys():  # it would vouch for the rest
                 self._delete("summary.json")
             for name in sorted(files, key=_upload_order):
-                if self._synced.get(name) != (stamp := _stamp(files[name])):
+                stamp = _stamp(files[name])
+                if self._synced.get(name) != stamp:
                     self.send(name)
                     self._synced[name] = stamp
             for name in sorted(self._synced.keys() - files.keys(), key=_upload_order, reverse=True):
@@ -115,7 +116,8 @@ class StoredRunFolder(RunFolder):
             names = (each.path.removeprefix(f"{self._root}/") for each in listing if each.is_file)
             self._names = [name for name in names if _stays_inside(name)]
             for name in list(filter(wanted, self._names)):
-                (path := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                path = self.path / name
+                path.parent.mkdir(parents=True, exist_ok=True)
                 fs.copy_files(f"{self._root}/{name}", str(path), source_filesystem=self._store)
                 self._synced[name] = _stamp(path)
 

@@ -243,7 +243,8 @@ class RunFolder:
         """
         for name in LOGS:
             with (self.path / name).open("a+b") as file:
-                if file.tell() < (size := sizes.get(name, 0)):
+                size = sizes.get(name, 0)
+                if file.tell() < size:
                     logger.warning("%s has lost rows since the checkpoint was saved", name)
                     file.seek(0)
                     size = sum(len(line) for line in file if line.endswith(b"\n"))

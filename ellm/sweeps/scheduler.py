@@ -73,7 +73,8 @@ def run_trials(
                     most, schedule.home = stack.enter_context(workers)
                     marker = stack.enter_context(_marker(root))
                 schedule.run(most, marker)
-    if unfinished := len(trials) - len(schedule.finished):
+    unfinished = len(trials) - len(schedule.finished)
+    if unfinished:
         failures = "".join(f"{path}: {cause}\n" for path, cause in schedule.failures.items())
         raise RunError(f"{failures}{unfinished} runs are unfinished; the same command goes on")
     return [schedule.finished[trial.path] for trial in trials]
@@ -138,7 +139,8 @@ class _Schedule:
                 measure = headline(run.summary, trial.settings.transfer.task)
                 gist = measure.brief.format(measure.scale * run.summary[measure.key])
                 logger.info("%d/%d %s: %s", len(self.finished), self.total, trial.path, gist)
-                if warning := run.summary.get("warning"):
+                warning = run.summary.get("warning")
+                if warning:
                     logger.warning("Warning, for %s: %s", trial.path, warning)
 
 
@@ -169,7 +171,8 @@ def _warm_caches(trials: Sequence[Trial]) -> None:
         if trial.settings.llm.max_queries is None
         and not run_strategy(trial.settings).asks_per_state
     ]
-    if models := sorted({each.llm.model for each in askers}):
+    models = sorted({each.llm.model for each in askers})
+    if models:
         logger.info("Filling the goal cache for %s", ", ".join(models))
     distinct = {(each.env, each.llm, each.goals, each.cache): each for each in askers}
     for settings in distinct.values():

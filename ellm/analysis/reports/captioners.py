@@ -30,8 +30,10 @@ def captioner_sections(folders: Sequence[Path]) -> Iterator[Section]:
 
 def _evaluation(folder: Path) -> dict[str, Any]:
     digest, path = StoredCaptioner.read(folder).digest, folder / EVALUATION
-    if path.is_file() and (result := read_json_object(path, FORMAT_VERSION))["digest"] == digest:
-        return result
+    if path.is_file():
+        result = read_json_object(path, FORMAT_VERSION)
+        if result["digest"] == digest:
+            return result
     raise InputError(f"{folder} has not been evaluated; run `ellm captioner eval` on it first")
 
 
@@ -51,7 +53,8 @@ def _sections(result: dict[str, Any]) -> Iterator[Section]:
                 [[name, row["pairs"], *_percents(row, _RATES)] for name, row in rows.items()],
             ),
         )
-    if goals := list(result.get("events", ())):
+    goals = list(result.get("events", ()))
+    if goals:
         shares = {event or "(nothing)": row for event, row in result["confusion"].items()}
         matrix = {event: [100 * row[goal] for goal in goals] for event, row in shares.items()}
         yield Section(
@@ -63,7 +66,8 @@ def _sections(result: dict[str, Any]) -> Iterator[Section]:
             Table(["Event", *goals], [[e, *(f"{x:.4g}" for x in matrix[e])] for e in matrix]),
             show_table=False,
         )
-    if state := result.get("state"):
+    state = result.get("state")
+    if state:
         rows = {"All": state} | {f"By {time}": state[time] for time in _TIMES}
         yield Section(
             "captioner-states",

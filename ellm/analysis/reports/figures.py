@@ -55,11 +55,8 @@ def learning_curves(
     """Draws panels, given by title as a measure and a curve or a level for each label."""
     single = len(panels) == 1
     labels = {label: None for _, curves in panels.values() for label in curves}
-    columns = (
-        1
-        if single
-        else max(2, min(5, 90 // (6 + min(MAX_LABEL, max(map(len, labels), default=0)))))
-    )
+    widest = min(MAX_LABEL, max(map(len, labels), default=0))
+    columns = 1 if single else max(2, min(5, 90 // (6 + widest)))
     legend = math.ceil(len(labels) / columns) * (0.06 + 0.14 * _lines(labels))
     height, extra = (max(3.2, legend + 0.2), 0) if single else (1.75, legend + 0.2)
     figure, grid = _grid(len(panels), height, extra)

@@ -83,14 +83,16 @@ def _files(section: Section) -> dict[str, bytes]:
         with matplotlib.rc_context(STYLE):
             figure = section.draw()
             for kind in _FIGURE_KINDS:
-                figure.savefig(output := io.BytesIO(), format=kind, dpi=DOTS_PER_INCH)
+                output = io.BytesIO()
+                figure.savefig(output, format=kind, dpi=DOTS_PER_INCH)
                 files[kind] = output.getvalue()
     return files | {"csv": _csv(section.table).encode()}
 
 
 def _csv(table: Table) -> str:
     """Formats a table as CSV, with three columns for an estimate: mean, low and high."""
-    writer = csv.writer(output := io.StringIO(), lineterminator="\n")
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
     wide = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Estimate)}
     writer.writerow(
         re.sub(r"\W+", "_", name.lower().replace("%", "percent")) + ending

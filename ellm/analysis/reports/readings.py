@@ -27,7 +27,8 @@ def final(seed: Seed) -> dict[str, Any]:
 
 
 def late(seed: Seed) -> dict[str, Any]:
-    if not (episodes := seed.recording.episodes):
+    episodes = seed.recording.episodes
+    if not episodes:
         return {"achievements_per_episode": math.nan}
     return achievements(episodes[-math.ceil(LAST_SHARE * len(episodes)) :])
 

@@ -83,7 +83,8 @@ class Group:
         """The title of its panel, which names the variant and the task."""
         task = self.task or ""
         task = task if ":" in task else task.replace("_", " ").capitalize()
-        if own := extension(self.setup.name, "report:PANEL"):
+        own = extension(self.setup.name, "report:PANEL")
+        if own:
             return own.format(self.setup) + (f" {task}" if ":" in task else "")
         return " ".join(filter(None, [self.setup.variant, task]))
 
@@ -111,9 +112,8 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
     found = [part for group in groups.values() for part in _by_length(group)]
     _name(found)
     for group in found:
-        if (
-            weight := group.settings.reward.game_weight
-        ) and group.settings.transfer.mode != "scratch":
+        weight = group.settings.reward.game_weight
+        if weight and group.settings.transfer.mode != "scratch":
             group.label += f" (+{weight:g} game reward)"
     panels = {_where(group): group for group in found}
     for group in found:
@@ -154,8 +154,10 @@ def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
 def _expand(source: Location) -> list[Path | str]:
     """Returns the run folders in a source or, if it has none, its files of episodes."""
     text = os.fspath(source.path if isinstance(source, Run) else source)
-    if "://" not in text and (file := Path(text).expanduser()).is_file():
-        return [run_or_file(file.absolute())]
+    if "://" not in text:
+        file = Path(text).expanduser()
+        if file.is_file():
+            return [run_or_file(file.absolute())]
     with open_folder(source) as folder:
         runs = [inside(folder.location, path) for path in folder.inner_runs()]
         found = runs or [
@@ -173,7 +175,8 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
         logger.warning("Leaving out %s, which has not finished", folder.location)
         return
     folder.fetch("stats.jsonl", "metrics.jsonl", QUALITY_FILE)
-    summary, quality = upgrade_scores(folder.read_json("summary.json")), None
+    summary = upgrade_scores(folder.read_json("summary.json"))
+    quality = None
     if (folder.path / QUALITY_FILE).is_file():
         quality = read_json_object(folder.path / QUALITY_FILE, QUALITY_VERSION)
         quality = quality if quality.get("steps") == summary["steps"] else None
@@ -191,14 +194,16 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     if summary["steps"] != settings.steps:  # a callback has stopped it
         settings = settings.model_copy(update={"steps": summary["steps"]})
         label = _STEPS_IN_LABEL.sub(f"steps={settings.steps}", label)
-    recording = parse_stats(read_text(path := folder.path / "stats.jsonl"), path)
+    stats = folder.path / "stats.jsonl"
+    recording = parse_stats(read_text(stats), stats)
     seed = Seed(recording, summary, quality, _run_steps(folder, recording.ends))
     yield key, Group(label, settings, is_random=is_random), seed
 
 
 def _run_steps(folder: RunFolder, sums: list[float]) -> list[float] | None:
     """Estimates the run's step count at each episode's end, from the rows of its metrics."""
-    if not (path := folder.path / "metrics.jsonl").is_file():
+    path = folder.path / "metrics.jsonl"
+    if not path.is_file():
         return None
     marks = {0: 0} | {
         row["training_episodes"]: row["steps"]

@@ -42,7 +42,8 @@ def _play_fast() -> Workload:
     engine, rng = create_engine("fast", WORLDS, "stock"), np.random.default_rng(0)
     worlds = ended = np.arange(WORLDS)
     while True:
-        for _ in range(steps := 10_000 // WORLDS):
+        steps = 10_000 // WORLDS
+        for _ in range(steps):
             if len(ended):
                 engine.reset(ended, world_seeds(rng, len(ended)))
             engine.step(worlds, rng.integers(len(engine.action_names), size=WORLDS))

@@ -51,7 +51,8 @@ class Engine(ABC):
         actions, count = np.asarray(actions), len(self.action_names)
         if actions.shape != np.shape(indices) or actions.dtype.kind not in "iu":
             raise ValueError(f"expected {len(indices)} integer action(s), got {actions!r}")
-        if (invalid := actions[(actions < 0) | (actions >= count)]).size:
+        invalid = actions[(actions < 0) | (actions >= count)]
+        if invalid.size:
             raise ValueError(f"action {invalid[0]} is not between 0 and {count - 1}")
         if not self._started[indices].all():
             raise RuntimeError("reset a world before stepping it")

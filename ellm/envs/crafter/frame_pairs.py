@@ -45,9 +45,8 @@ def film(count: int, size: int, rules: str, seed: int, *, unseen: bool) -> Itera
     quotas = np.floor(_SHARES * count).astype(int)
     quotas[_ORDINARY] += count - quotas.sum()
     while quotas.any():
-        seeds = rng.integers(2**52, size=WORLDS_AT_ONCE, dtype=np.uint64) + np.uint64(
-            unseen * FIRST_UNSEEN
-        )
+        first_seed = np.uint64(unseen * FIRST_UNSEEN)
+        seeds = rng.integers(2**52, size=WORLDS_AT_ONCE, dtype=np.uint64) + first_seed
         yield from _play(engine, seeds, rules, size, quotas, rng)
 
 
@@ -78,7 +77,8 @@ def _play(
         for index in np.flatnonzero(sought):
             kind = kinds[index]
             unfilmed[index, kind] = False
-            if event := EVENTS[kind] if kind < len(EVENTS) else "":
+            event = EVENTS[kind] if kind < len(EVENTS) else ""
+            if event:
                 wishes[index, _GOALS[kind]] = 0
             if quotas[kind]:
                 quotas[kind] -= 1

@@ -39,9 +39,8 @@ class CrafterEnv(gymnasium.Env[np.ndarray, np.int64]):
     def step(self, action: np.int64) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self._engine.step(_ONLY, np.reshape(action, -1))
         observation = self._engine.observations[0].copy()
-        reward, terminated, truncated = self._engine.status[["reward", "terminated", "truncated"]][
-            0
-        ].item()
+        outcomes = self._engine.status[["reward", "terminated", "truncated"]]
+        reward, terminated, truncated = outcomes[0].item()
         return observation, reward, terminated, truncated, self._info()
 
     def render(self) -> Any:

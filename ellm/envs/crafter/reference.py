@@ -99,9 +99,8 @@ class Game(crafter.Env):
         stock_action, player.aim = as_stock(self.rules.name, action_names(self.rules.name)[action])
         health, unlocked = player.health, len(self._unlocked)
         _, _, done, _ = self.step(constants.actions.index(stock_action))
-        reward = (len(self._unlocked) > unlocked) + self.rules.health_reward * (
-            player.health - health
-        )
+        has_unlocked = len(self._unlocked) > unlocked
+        reward = has_unlocked + self.rules.health_reward * (player.health - health)
         dead, counts = player.health <= 0, [player.achievements[name] for name in ACHIEVEMENTS]
         return reward, player.outcome, dead, done and not dead, self._step, counts
 

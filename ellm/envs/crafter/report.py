@@ -124,9 +124,8 @@ def _quality(groups: Sequence[Group]) -> Iterator[Section]:
     for group in groups:
         judged = [seed.quality for seed in group.seeds if seed.quality]
         for column in _CODEX:
-            if shares := [
-                list(each[column]["percent"].values()) for each in judged if each[column]
-            ]:
+            shares = [list(each[column]["percent"].values()) for each in judged if each[column]]
+            if shares:
                 never = set.intersection(*(set(each["never_suggested"]) for each in judged))
                 gaps = ", ".join(sorted(never)).replace("_", " ") if column == "suggested" else ""
                 percents = map(estimate, np.transpose(shares))
@@ -161,6 +160,7 @@ def _score(seed: Seed) -> float:
 def _reaching(group: Group) -> Iterator[Cell]:
     seeds = [(e.ends, list(map(unlocked, e.recording.episodes))) for e in group.seeds]
     for level in LEVELS:
-        steps = [each for seed in seeds if not math.isnan(each := steps_to_reach(level, *seed))]
+        reached_at = [steps_to_reach(level, *seed) for seed in seeds]
+        steps = [each for each in reached_at if not math.isnan(each)]
         yield int(round(float(np.mean(steps)), -3)) if steps else None
         yield len(steps)

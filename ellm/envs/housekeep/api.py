@@ -27,7 +27,8 @@ def fetch_housekeep(
         data_dir: Where to put them, by default the user's cache folder.
         url: A mirror of the upstream `data` folder.
     """
-    if bad := [scene for scene in scenes if not re.fullmatch(r"\w+", scene, re.ASCII)]:
+    bad = [scene for scene in scenes if not re.fullmatch(r"\w+", scene, re.ASCII)]
+    if bad:
         raise InputError(f"{bad[0]!r} is not a scene's name, such as {SCENES[0]}")
     if not url.startswith(("http://", "https://")) or "@" in url or "?" in url:
         raise InputError(

@@ -49,12 +49,14 @@ def _rivals(thing: str, receptacles: tuple[str, ...]) -> tuple[str, ...]:
 def candidates(caption: str, receptacles: Sequence[str]) -> Iterator[Candidate]:
     """Yields placements for the held object, or else a pick-up for each object in view."""
     text = " ".join(caption.lower().split())
-    if held := _HELD.search(text):
+    held = _HELD.search(text)
+    if held:
         for receptacle in _entries(_RECEPTACLES, text):
             yield placement(held[1], receptacle, receptacles)
         return
     for sentence in _SEEN.findall(text):
-        if found := _ON.fullmatch(sentence):
+        found = _ON.fullmatch(sentence)
+        if found:
             staying = placement(found[1], found[2], receptacles)
             yield staying._replace(goal=pick(found[1]), answer=False)
 
@@ -117,6 +119,7 @@ class Captioner:
             ("Objects", objects, seen[:count]),
             ("Receptacles", receptacles, seen[count:]),
         ):
-            if known := list(compress(names, flags)):
+            known = list(compress(names, flags))
+            if known:
                 sentences.append(f"{title} seen: {listed(known)}.")
         return " ".join(sentences) or "You have seen nothing yet."

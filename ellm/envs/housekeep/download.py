@@ -39,8 +39,10 @@ def fetch_scene(scene: str, folder: Path, url: str) -> list[Path]:
 
 def _fetch_one(names: list[str], read: Reader, folder: Path, url: str) -> Path:
     """Returns the first of `names` that is in the folder, or else that can be downloaded."""
-    if present := next(filter(Path.is_file, (folder / name for name in names)), None):
-        if fault := _fault(present, present.name, read):
+    present = next(filter(Path.is_file, (folder / name for name in names)), None)
+    if present:
+        fault = _fault(present, present.name, read)
+        if fault:
             raise InputError(f"{present} is there already, but {fault}; remove it, and try again")
         return present
     for name in names:
@@ -55,7 +57,8 @@ def _download(url: str, path: Path, read: Reader) -> bool:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft_of(path) as draft:
             pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, draft, None)
-            if fault := _fault(draft, path.name, read):
+            fault = _fault(draft, path.name, read)
+            if fault:
                 raise RunError(f"{url} was downloaded, but {fault}")
     except OSError as error:
         if getattr(getattr(error, "response", None), "status_code", None) == 404:

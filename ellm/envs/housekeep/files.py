@@ -58,7 +58,8 @@ class EpisodeRecord(BaseModel):
             "start_matrix": np.shape(self.start_matrix) == shape,
             "end_matrix": np.shape(self.end_matrix) == shape,
         }
-        if wrong := [name for name, agrees in agreements.items() if not agrees]:
+        wrong = [name for name, agrees in agreements.items() if not agrees]
+        if wrong:
             raise ValueError(f"{wrong[0]} does not fit {pieces} recs_keys and {objects} objs_cats")
         return self
 
@@ -108,12 +109,14 @@ def read_episodes(path: Path) -> dict[int, EpisodeRecord]:
 def _read_episodes(path: Path, modified: int) -> dict[int, EpisodeRecord]:
     try:
         with gzip.open(path) as file:
-            if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+            data = file.read(MAX_BYTES + 1)
+            if len(data) > MAX_BYTES:
                 raise InputError(f"{path} unpacks to more than {MAX_BYTES:,} bytes")
         content: Any = json.loads(data)
     except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
         raise InputError(f"{path} is not gzipped JSON ({error})") from None
-    if not isinstance(content, dict) or not isinstance(entries := content.get("episodes"), list):
+    entries = content.get("episodes") if isinstance(content, dict) else None
+    if not isinstance(entries, list):
         raise InputError(f"{path} has no list of `episodes`")
     episodes: dict[int, EpisodeRecord] = {}
     for position, entry in enumerate(entries):

@@ -42,7 +42,8 @@ def lay_floor(polygons: Sequence[np.ndarray], start: np.ndarray, footprints: np.
         furnished[low[0] : high[0] + 1, low[1] : high[1] + 1] = True
 
     islands, _ = ndimage.label(meshed)
-    if not (own := islands[tuple(((start[::2] - origin) / CELL).astype(int))]):
+    own = islands[tuple(((start[::2] - origin) / CELL).astype(int))]
+    if not own:
         raise InputError("the episode's start_position is not on the scene's floor")
     walkable = islands == own
     open_floor = _distance_to(walkable) <= AGENT_RADIUS

@@ -39,8 +39,10 @@ def _parse(data: bytes) -> list[np.ndarray]:
         raise ValueError("it does not start like one of version 1")
     polygons, offset = [], _SET.size
     for _ in range(tiles):
-        [size], start = _TILE_ENTRY.unpack_from(data, offset), offset + _TILE_ENTRY.size
-        tile, offset = data[start : start + size], start + size
+        [size] = _TILE_ENTRY.unpack_from(data, offset)
+        start = offset + _TILE_ENTRY.size
+        offset = start + size
+        tile = data[start:offset]
         mark, version, polygon_count, vertex_count = _TILE.unpack_from(tile)
         if (mark, version) != (b"VAND", 7) or min(polygon_count, vertex_count) < 0:
             raise ValueError("a tile is not of Detour's version 7")

@@ -39,10 +39,8 @@ HIDDEN_SYMBOLS = (SQUARE, HEADING, HELD, AIMED)
 def observation_space(flat: Flat) -> MultiDiscrete:
     objects, receptacles = len(flat.objects), len(flat.receptacles)
     pose, hand = [SQUARES**2, TURNS, 2 * MAX_TILTS + 1], [2, 1 + objects]
-    aim, pointer = (
-        [3, 1 + objects + receptacles, len(ACTIONS), 2],
-        [1 + TURNS, 1 + RANGES, 1 + RISES, 1 + TURNS],
-    )
+    aim = [3, 1 + objects + receptacles, len(ACTIONS), 2]
+    pointer = [1 + TURNS, 1 + RANGES, 1 + RISES, 1 + TURNS]
     return symbol_space(pose + hand + aim + 2 * pointer + [3] * len(FEELERS))
 
 

@@ -136,10 +136,8 @@ def outline(
         if depth < 1e-3:
             behind += 1
             continue
-        x, y = (
-            size * (1 + dot(way, axes[1]) / depth) / 2,
-            size * (1 - dot(way, axes[2]) / depth) / 2,
-        )
+        x = size * (1 + dot(way, axes[1]) / depth) / 2
+        y = size * (1 - dot(way, axes[2]) / depth) / 2
         left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
     if behind:
         return (0, 0, 0, 0) if behind == 8 else (0, 0, size, size)

@@ -98,7 +98,8 @@ class View:
             found.append((max(abs(down), abs(right)), down, right, glyph))
         bearings, seen = [0] * 2 * len(Landmark), set[str]()
         for distance, down, right, glyph in sorted(found):
-            if not bearings[slot := 2 * LANDMARKS.item(glyph)]:
+            slot = 2 * LANDMARKS.item(glyph)
+            if not bearings[slot]:
                 bearings[slot : slot + 2] = _BEARINGS[down], _BEARINGS[right]
             if distance <= RADIUS and len(seen) < MOST_SEEN and NAMES[glyph]:
                 seen.add(NAMES[glyph])
@@ -127,7 +128,8 @@ def _hashes(message: bytes) -> tuple[int, int]:
 
     A question's choices, in brackets, change with the inventory, and so are left out.
     """
-    if not (words := message.partition(b"[")[0].split()):
+    words = message.partition(b"[")[0].split()
+    if not words:
         return 0, 0
     return 1 + crc32(b"".join(words[:2])) % 255, 1 + crc32(b" ".join(words)) % 255
 

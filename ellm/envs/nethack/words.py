@@ -50,7 +50,8 @@ def action_name(action: IntEnum) -> str:
 @lru_cache(maxsize=4096)
 def state_caption(seen: frozenset[str], held: frozenset[str]) -> str:
     caption = f"You see {_listed(seen) or 'nothing of note'}."
-    return f"{caption} You have {items}." if (items := _listed(held - _EQUIPMENT)) else caption
+    items = _listed(held - _EQUIPMENT)
+    return f"{caption} You have {items}." if items else caption
 
 
 def _listed(names: Iterable[str]) -> str:
