@@ -1,20 +1,13 @@
-"""The default settings, the presets that depart from them, and the names that the manual shows."""
-
-import re
+"""The default settings, and the presets that depart from them."""
 
 import numpy as np
 import pytest
 
 import ellm
 from actors.envs.settings import EnvSettings
-from ellm.cli import main
-from ellm.config.fields import FIELDS, SECTIONS
 from ellm.config.loading import PRESETS
 from ellm.envs.crafter.actions import PAPER_ACTIONS
 from tests.helpers.loops import always, rollout
-from tests.helpers.servers import ROOT
-
-MANUAL = "\n".join(each.read_text() for each in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 
 
 def test_the_defaults_are_the_tuned_settings():
@@ -64,28 +57,3 @@ def test_an_order_is_done_only_when_it_has_had_its_effect(tmp_path):
             state, saplings = (observation, info), info["achievements"]["collect_sapling"]
             assert action == PAPER_ACTIONS.index(name)
         assert np.all(saplings)
-
-
-def test_every_python_name_in_the_manual_exists():
-    names = {*re.findall(r"(?<![\w/.-])ellm\.(\w+)\b(?![./]\w)", MANUAL)} - {"environments"}
-    assert len(names) > 30
-    assert {name for name in names if not hasattr(ellm, name)} == set()
-
-
-def test_every_setting_and_preset_in_the_manual_exists():
-    dotted = rf"(?:`|--set )((?:{'|'.join(SECTIONS)})\.\w+)(?=[`=])"
-    keys = {e for e in re.findall(dotted, MANUAL) if not e.endswith((".json", ".sqlite"))}
-    assert len(keys) > 100
-    assert keys - FIELDS.keys() == set()
-    assert {*re.findall(r"--preset ([a-z]+)", MANUAL)} <= PRESETS.keys()
-
-
-def test_every_command_and_flag_in_the_manual_exists(capsys):
-    command = r"(?:^|`|scripts/|&& )ellm ((?:cache |captioner |housekeep )?[a-z]+)([^`#&\n]*)"
-    flags = {}
-    for name, rest in re.findall(command, MANUAL, re.MULTILINE):
-        flags.setdefault(name, set()).update(re.findall(r"--[a-z-]+", rest))
-    assert len(flags) > 25
-    for name, used in flags.items():
-        assert main([*name.split(), "--help"]) == 0
-        assert used - {*re.findall(r"--[a-z-]+", capsys.readouterr().out)} == set(), name

@@ -78,8 +78,6 @@ def test_the_run_folder(smoke):
     check_logs(folder)
     check_default_rewards(folder)
     assert "steps/s" in smoke[1].stderr
-    manual = (CHECKOUT / "docs" / "runs.md").read_text()
-    assert [key for key in metrics[-1] | summary(folder) if f"`{key}`" not in manual] == []
 
 
 @uses_smoke

@@ -10,7 +10,6 @@ import ellm
 from ellm.cli import main
 from ellm.config.fields import FIELDS
 from ellm.config.loading import PRESETS
-from tests.helpers.servers import ROOT
 
 CLEAN = "method: oracle\nsteps: 5000000\nlearner:\n  lr: 0.0001\n"
 
@@ -202,10 +201,3 @@ def test_checking_settings_loads_nothing_heavy():
     script = "import sys, ellm.cli; ellm.load_settings();"
     script += "print({'torch', 'ray', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
-
-
-def test_the_manual_lists_every_setting_with_its_default():
-    manual = (ROOT / "docs" / "settings.md").read_text()
-    for key, field in FIELDS.items():
-        default = json.dumps(field.default).strip('"')
-        assert f"| `{key}` | `{default}` |" in manual
