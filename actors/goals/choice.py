@@ -1,5 +1,8 @@
 """Decides, from a run's method and strategy, which classes provide its goals."""
 
+from dataclasses import replace
+from typing import Any
+
 from actors.envs.description import EnvDescription
 from actors.goals.adaptive import AdaptiveGoals, AdaptiveStrategy, Coordinator
 from actors.goals.methods import METHOD
@@ -38,6 +41,13 @@ def create_coordinator(spec: GoalSpec) -> Coordinator | None:
     if spec.catalogue:
         coordinator.restore(spec.catalogue)
     return coordinator
+
+
+def stored_broadcast(spec: GoalSpec) -> Any:
+    """Returns what an adaptive strategy's sources go by, if the spec's `catalogue` is final."""
+    coordinator = STRATEGY.load(spec.goals.strategy).coordinator(replace(spec, llm=None))
+    coordinator.restore(spec.catalogue)
+    return coordinator.broadcast
 
 
 def flag_actions(settings: GoalSettings, env: EnvDescription) -> list[int | None]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from actors.envs.batched import EnvView, one_each
 from actors.goals.adaptive import AdaptiveGoals
-from actors.goals.choice import create_coordinator, flag_actions, source_class
+from actors.goals.choice import flag_actions, source_class, stored_broadcast
 from actors.goals.episode import NOTHING, EpisodeGoals, Observer, Payment
 from actors.goals.filter import GoalFilter
 from actors.goals.methods import METHOD, Method, Step
@@ -42,8 +42,7 @@ class GoalCore:
         self.flag_actions = flag_actions(spec.goals, spec.description)
         """The action behind each of the flags that describe a goal to a policy."""
         if spec.catalogue and isinstance(self.source, AdaptiveGoals):
-            coordinator = create_coordinator(replace(spec, llm=None))
-            self.source.receive(coordinator and coordinator.broadcast)
+            self.source.receive(stored_broadcast(spec))
 
         filtered = spec.llm or self.pays_for_goals
         self._wanted = GoalFilter(spec.goals if filtered else GoalSettings(), envs.aliases)

@@ -65,8 +65,11 @@ def load_run_settings(
     overrides: Mapping[str, Any] | None = None,
 ) -> Settings:
     """Does as `load_settings`, with `discover` for an environment that brings nothing else."""
-    if _chooses_discover(config, preset, overrides):
-        overrides = with_overrides(overrides, {"goals.strategy": "discover"})
+    named = config
+    if isinstance(config, Settings):  # what it has by default names nothing
+        named = Carried(config.model_dump(exclude_unset=True))
+    if _chooses_discover(named, preset, overrides):
+        config, overrides = named, with_overrides(overrides, {"goals.strategy": "discover"})
     settings = layered_settings(config, preset, overrides, imports_strategy=True)
     name_typed_hosts(config, overrides)
     return settings
@@ -76,8 +79,6 @@ def _chooses_discover(
     config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None
 ) -> bool:
     """It looks before the strategy is known, so it cannot yet refuse that one's options."""
-    if isinstance(config, Settings):  # what it has by default names nothing
-        config = config.model_dump(exclude_unset=True)
     try:
         config, overrides = Carried(flat_settings(config)), Carried(flat_settings(overrides))
         settings = load_settings(config, preset=preset, overrides=overrides)

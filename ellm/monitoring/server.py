@@ -48,7 +48,7 @@ def serve_page(
         yield None
         return
     with listener, ExitStack() as stack:
-        address, port = listener.getsockname()[:2]
+        address, port = _address_of(listener)
         episodes = stack.enter_context(closing(SideEpisodes(agent))) if agent else None
         page = _Page(status, OrderGuard(settings, address), episodes, is_loopback(address))
         # Given a socket, the server does not look its own name up in the DNS.
@@ -71,6 +71,10 @@ def _listen(host: str, port: int) -> socket.socket:
         if error.errno != errno.EADDRINUSE:
             raise
         return socket.create_server((host, 0), family=family)
+
+
+def _address_of(listener: socket.socket) -> tuple[str, int]:
+    return listener.getsockname()[:2]
 
 
 def _origin(host: str, port: int) -> str:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
 from actors.goals.spec import GoalSpec
-from ellm.config.fields import FIELDS, PLACEMENT, values_of
+from ellm.config.fields import FIELDS, PLACEMENT, values_of, why_unused
 from ellm.config.settings import Settings
 from ellm.monitoring.reasons import is_stop_request, reason_of
 from ellm.monitoring.server import serve_page
@@ -40,6 +40,8 @@ def side_overrides(settings: Settings, folder: RunFolder) -> dict[str, Any]:
     values = values_of(
         settings, [key for key in FIELDS if key in PLACEMENT or key.startswith("llm.")]
     )
+    for key in [key for key in values if why_unused(settings, key)]:
+        del values[key]
     for key, url in stored_urls.items():
         if values[key] == url:
             del values[key]

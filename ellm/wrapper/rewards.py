@@ -53,7 +53,7 @@ class Rewards:
             self._first_action = None  # what it learned of actions is of another env
             description = replace(description, action_count=saved.action_count)
 
-        names = tuple(getattr(each, "__qualname__", "") for each in setup.captioners.values())
+        names = tuple(map(_identity, setup.captioners.values()))
         learned = saved.learned if saved else None
         request = Request(definitions(settings), settings, description, names, learned, setup.out)
         self.link = Link(request)
@@ -195,6 +195,12 @@ class _WatchedStates(HeldStates):
     def picture(self, index: int) -> np.ndarray:
         frame = self.render() if self.render else None
         return NO_PICTURE if frame is None else as_rgb(frame)
+
+
+def _identity(captioner: Any) -> str:
+    """Names a function alike in every process, and apart from others, also if it is a lambda."""
+    code = getattr(captioner, "__code__", None)
+    return f"{code.co_filename}:{code.co_firstlineno}" if code else type(captioner).__qualname__
 
 
 def _leave(link: Link, owner: int) -> None:

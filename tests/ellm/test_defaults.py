@@ -40,7 +40,7 @@ def test_an_attempt_that_is_paid_has_not_reached_its_goal(success):
     actor = rollout(q=always("drink grass"), env=EnvSettings(success=success))
     fragment = actor.fragment(0, 8)
     assert fragment.rows.rewards.all()
-    assert not fragment.goal_counts.reached
+    assert not fragment.record.goal_counts.reached
 
 
 def test_an_order_is_done_only_when_it_has_had_its_effect(tmp_path):
@@ -50,7 +50,8 @@ def test_an_order_is_done_only_when_it_has_had_its_effect(tmp_path):
         agent.known_goals = ["drink grass", "chop grass"]
         state, saplings = env.reset(seed=0), 0
         for name in ["drink grass"] * 3 + ["chop grass"] * 40:
-            agent.players(1)[0]._policy = always(name)
+            agent.players(1)[0]._policy = policy = always(name)
+            policy.takes_orders = False
             action = agent.act(*state, goals=agent.known_goals, epsilon=0)
             assert agent.achieved == ["chop grass"][:saplings]
             observation, *_, info = env.step(action)

@@ -88,7 +88,7 @@ def test_an_order_is_learned_for_the_move_that_was_made(double):
     network, seen = built(orders=2).train(), states(*[(scattered(0), 0)] * 2)
     batch = {"obs": seen, "new_obs": seen, "actions": torch.tensor([MOVES[3], MOVES[0]])}
     batch |= {"rewards": torch.zeros(2), "discounts": torch.zeros(2), "weights": torch.eye(2)[0]}
-    batch |= {"deeds": torch.zeros(2, 1), "deed_discounts": torch.ones(2, 1)}
+    batch |= {"deeds": torch.zeros(2, 1), "deed_discounts": torch.ones(2, 1), "order_discounts": 0}
     adam = torch.optim.Adam(network.parameters(), 3e-3)
     for _ in range(30):
         adam.zero_grad()

@@ -56,6 +56,7 @@ def follower(request):
     batch = {"obs": states, "new_obs": states | {"observations": steps[:, 3:5]}}
     batch |= {"actions": steps[:, 2], "weights": 1, "rewards": nothing, "discounts": discounts}
     batch |= {"deeds": steps[:, 5:], "deed_discounts": torch.ones(len(steps), 1)}
+    batch["order_discounts"] = discounts
     for update in range(600):
         adam.zero_grad()
         dqn_loss(online, target, batch, gap=0.5, double=request.param)["loss"].backward()
@@ -88,7 +89,7 @@ def test_a_new_order_has_the_right_targets_before_the_target_network_is_copied(d
     online.orders.add([KEY])
     states = {"observations": torch.zeros(2, 2, dtype=torch.long), "matches": torch.zeros(2, 3)}
     batch = {"new_obs": states, "rewards": 0, "discounts": 0, "deed_discounts": 1.0}
-    batch["deeds"] = torch.tensor([[KEY], [NO_DEED]])
+    batch |= {"deeds": torch.tensor([[KEY], [NO_DEED]]), "order_discounts": 0}
     assert dqn_targets(online, target, batch, 0, double)["orders"][0].tolist() == [1, 0]
 
 

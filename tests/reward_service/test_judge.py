@@ -8,6 +8,7 @@ from ellm.run.local_services import local_llm
 from llm_service.judge import LLMJudge
 from reward_service import reward, service
 from reward_service.service import SimilarityService
+from reward_service.similarity import NearestGoals
 from reward_service.settings import RewardSettings
 from reward_service.tables import TextTable
 from tests.helpers.fakes import FakeSimilarity
@@ -30,14 +31,13 @@ def test_only_shortlisted_pairs_are_judged_and_each_once():
 
 
 def test_endless_captions_are_paid_rightly_from_bounded_tables(monkeypatch):
-    monkeypatch.setattr(reward, "MAX_CAPTIONS", 20)
+    monkeypatch.setattr("reward_service.similarity.MAX_SCORES", 20)
     monkeypatch.setattr(service, "MAX_VECTORS", 3)
-    pay = SimilarityReward(similarity := FakeSimilarity(), goals := TextTable(), 0.99)
-    rows = np.tile(goals.intern(["sleep"]), (4, 1))
+    nearest = NearestGoals(similarity := FakeSimilarity())
     for number in range(100):
         captions = ["sleep", *(f"{verb} {number}" for verb in ("hum", "sing", "say"))]
-        assert pay(captions, rows).rewards.round().tolist() == [1, 0, 0, 0]
-    assert len(pay._known) < 100
+        assert [nearest(each, ("sleep",)).score > 0.99 for each in captions] == [1, 0, 0, 0]
+    assert len(nearest._scores) + len(nearest._matches) < 100
     assert len(similarity._vectors) == 3
 
 

@@ -15,6 +15,7 @@ variants:
   no-gap: {learner.gap: 0}
   no-blocks: {learner.blocks: 0}
   no-orders: {learner.orders: 0}
+  more-practice: {learner.epsilon_orders: 0.25}
   default-discount: {learner.gamma: 0.97}
   more-replay: {learner.samples_per_insert: 4}
   slow-target: {learner.target_every: 250}

@@ -122,7 +122,7 @@ def test_every_mistake_is_reported_at_once():
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("steps: 1\nsteps: 2", "line 2: steps is given twice"),
+        ("steps: 1\nsteps: 2", "line 2: found duplicate key"),
         ("learner.lr: 1\nlearner:\n  lr: 2", "learner.lr: given twice"),
         ("steps: 1\n\tseed: 2", "line 2"),
         ("- steps", "must hold settings"),

@@ -153,7 +153,7 @@ def test_only_the_pages_own_small_json_requests_give_orders(player):
         for body in ("", "[" * 4000, b"\xff", '"a"', '{"order": 1}', '{"order": " "}'):
             assert ask(url, body)[0] == 400
         assert ask(url, r'{"order": "\ud800"}')[0] == ask(url, path="/orders?frames=x")[0] == 400
-        assert ask(url, "", "/status.json")[0] == 404
+        assert ask(url, "", "/status.json")[0] == 405
         assert (ask(url), player.poll()) == ((200, {"episode": None}), False)
         assert (ask(url, order)[0], player.recv()) == (202, ("chop tree", 0))
 
@@ -209,7 +209,7 @@ def test_a_side_episode_names_no_stored_host_for_the_users_secrets(stored, tmp_p
             assert agent.settings.llm.url == urls["llm.url"]
         assert [secrets.secret_for(*each) for each in urls.items()] == [None, None]
     typed = {"llm.url": "http://127.0.0.1:2/v1"}
-    assert typed.items() <= side_overrides(folder.settings(typed, ("llm.",)), folder).items()
+    assert typed.items() <= side_overrides(folder.settings(typed, ("llm.url",)), folder).items()
 
 
 def test_orders_come_one_at_a_time_and_only_so_often(player):
@@ -231,11 +231,10 @@ def test_orders_come_one_at_a_time_and_only_so_often(player):
     ],
 )
 def test_beyond_loopback_orders_must_be_turned_on(player, monkeypatch, address, orders, host, why):
-    def bind(self):  # to loopback, whatever it then believes
-        self.socket.bind(("127.0.0.1", 0))
-        self.server_address = address, self.socket.getsockname()[1]
+    def believed(listener):  # it listens on loopback, whatever it then believes
+        return address, listener.getsockname()[1]
 
-    monkeypatch.setattr(server._Server, "server_bind", bind)
+    monkeypatch.setattr(server, "_address_of", believed)
     with page(orders=orders) as url:
         status, answer = ask(url, '{"order": "sleep"}', Host=host, Origin=f"http://{host}")
         assert (status, player.poll()) == ((403, False) if why else (202, True))

@@ -101,7 +101,7 @@ def test_a_stop_at_the_start_leaves_a_finished_run_as_it_was(run, monkeypatch, s
 
 def test_sigterm_in_the_final_evaluation_leaves_a_run_that_resume_finishes(run, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Agent, "play", lambda _: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(Agent, "evaluate", lambda _: signal.raise_signal(signal.SIGTERM))
         with pytest.raises(ellm.RunError, match="step 6,500 is saved; go on with: ellm resume"):
             resume(run, steps=6500)
     assert ellm.status(run)["state"] == "stopped"

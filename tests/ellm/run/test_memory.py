@@ -14,6 +14,7 @@ import ellm
 from actors.spec import RolloutSpec
 from ellm.run import memory
 from ellm.run.footprint import Footprint
+from tests.helpers import loops
 from learner.plan import Plan, create_memory, network_spec
 from tests.helpers.toys import Cart
 
@@ -90,7 +91,7 @@ def test_what_cannot_fit_is_refused_by_name(key, changes, tmp_path):
     [
         {"env.observation": "pixels", "learner.replay_size": "500k"},
         {"learner.batch_size": "1e5"},
-        {"learner.batch_size": "1e9", "bonus.width": "1e6", "method": "random"},
+        {"learner.batch_size": "1e9", "method": "random"},
         {"learner.text_width": "1e8"},
         {"learner.replay_size": "1e7", "steps": 1000},
         {"env.name": f"{__name__}:Heavy", "actors.envs": 64},
@@ -145,7 +146,7 @@ def test_a_replay_that_cannot_be_reserved_is_refused_though_the_run_is_short():
 )
 def test_the_weights_counted_are_nearly_all_that_the_networks_have(changes, method):
     own = settings(changes | {"method": method, "bonus.width": 256, "learner.width": 256})
-    rollout = RolloutSpec(method, own.env, own.actors, own.active_policy, 0.5, None, None)
+    rollout = loops.spec(method, env=own.env, policy=own.active_policy, similarity=None)
     spec = network_spec(rollout, own.learner)
     plan = Plan(rollout, own.learner, own.steps, 0, 1, own.active_bonus)
     bonus = create_memory(plan, spec, torch.device("cpu")).bonus

@@ -166,13 +166,13 @@ def test_uploads_that_keep_failing_end_the_run(uri, outage, tmp_path):
 
 
 def test_the_last_upload_outlasts_a_passing_outage(uri, bucket, outage, monkeypatch, tmp_path):
-    def play_as_the_store_goes_down(agent, play=Agent.play):
+    def play_as_the_store_goes_down(agent, play=Agent.evaluate):
         episodes = play(agent)
         outage.append(True)
         threading.Timer(2, outage.clear).start()
         return episodes
 
-    monkeypatch.setattr(Agent, "play", play_as_the_store_goes_down)
+    monkeypatch.setattr(Agent, "evaluate", play_as_the_store_goes_down)
     pretrain(uri)
     assert "one/summary.json" in keys(bucket)
     assert list(tmp_path.glob("ellm-run-*")) == []

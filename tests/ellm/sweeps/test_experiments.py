@@ -101,7 +101,7 @@ def test_a_downstream_run_needs_its_source_no_more(oracle, tmp_path, capsys, mod
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [
-        ({"task": "fly"}, "transfer.task: should be 'place_crafting_table'"),
+        ({"task": "fly"}, "there is no 'fly'; choose from place_crafting"),
         ({"mode": "finetune", "overrides": {"learner.width": 8}}, "learner.width: is fixed"),
         ({"overrides": {"env.observation": "pixels"}}, "env.observation: is fixed"),
         ({"overrides": {"env.success": "loose"}}, "env.success: is fixed"),

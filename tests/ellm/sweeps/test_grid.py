@@ -63,7 +63,7 @@ def test_the_study_of_best_takes_away_each_thing_that_the_preset_adds():
     added = set(changed_keys(preset, ellm.Settings())) - schedule
     assert added - removed == set()
     for each in others:  # one thing at a time
-        assert len({*changed_keys(each, full)} - {"output.label", "learner.epsilon_orders"}) == 1
+        assert len({*changed_keys(each, full)} - {"output.label"}) == 1
 
 
 def test_a_downstream_run_has_its_sources_settings_and_its_modes():
@@ -118,13 +118,14 @@ def test_a_mistake_is_named_before_anything_runs(tmp_path, grid, problem):
 
 def test_an_override_fixes_what_the_grid_varies_and_null_is_a_value():
     grid = {"vary": {"learner.lr": [1, 2], "goals.calibration": "null, 1"}}
+    grid["settings"] = {"goals.strategy": "closed"}
     planned = [trial.settings for trial in ellm.plan_sweep(grid, overrides={"learner.lr": 3})]
     assert [(each.learner.lr, each.goals.calibration) for each in planned] == [(3, None), (3, 1)]
 
 
 @pytest.mark.parametrize("key", [key for key in FIELDS if key.endswith(".gpus")])
 def test_a_run_that_wants_a_gpu_is_not_serial(key):
-    [trial] = ellm.plan_sweep(overrides={key: 0.5})
+    [trial] = ellm.plan_sweep(overrides={key: 0.5, "captioner.model": "folder"})
     assert not trial.settings.serial
 
 

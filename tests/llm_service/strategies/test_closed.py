@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import ellm
 from llm_service.settings import GoalSettings
+from llm_service.strategies.base import create_strategy
 from llm_service.strategies.closed import Candidate, Closed
 from llm_service.strategies.templates import load_templates
 from tests.helpers.fakes import SMALL_MODEL
@@ -19,7 +20,8 @@ def goals(margins, calibration=None, answer=True):
     among = Candidate.among({str(index): f"{index}?" for index in range(len(margins))})
     among = [each._replace(answer=answer) for each in among]
     environment = SimpleNamespace(candidates=lambda _: among)
-    closed = Closed(GoalSettings(calibration=calibration), load_templates(None), environment)
+    settings = GoalSettings(strategy="closed", calibration=calibration)
+    closed = create_strategy(settings, load_templates(None), environment)
     queries = closed.queries("")
     answers = {
         query: query.undecided if each is None else query.read([each - 50, -50])

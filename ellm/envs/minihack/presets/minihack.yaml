@@ -1,4 +1,4 @@
-# A MiniHack task, named by env.variant. Run scripts/install-nethack first.
+# A MiniHack task, named by env.variant.
 steps: 1M
 env:
   name: minihack

@@ -1,4 +1,4 @@
-# The whole game, with the 23 actions of NetHackScore. Run scripts/install-nethack first.
+# The whole game, with the 23 actions of NetHackScore.
 steps: 1M
 env:
   name: nethack

@@ -20,6 +20,7 @@ from actors.goals.discover.grading import ANCHORS, BEST_LEADERS, rank
 from actors.goals.discover.phrases import fold
 from actors.goals.discover.source import DiscoveredGoals
 from actors.goals.discover.stand_in import guess
+from actors.goals.discover.strategy import Discover
 from actors.goals.discover.table import CaptionCount, Counts, Goal, GoalTable
 from actors.rollout import Rollout
 from ellm_common.errors import InputError
@@ -87,7 +88,8 @@ def test_an_imagined_goal_has_the_action_that_it_names_and_the_fact_that_raised_
     assert (goal.text, goal.actions, goal.facts) == (done.text, (2,), set())
 
 
-def test_exploration_aims_at_the_goals_that_are_relevant_and_the_policy_sees_all():
+def test_exploration_aims_at_the_goals_that_are_relevant_and_the_policy_sees_all(monkeypatch):
+    monkeypatch.setattr(Discover, "most_for_one_action", 1)
     spec = discovering(WordyLLM())
     goals = [
         Goal("wash", (1,), 0, frozenset({"you stand by the sink"})),
