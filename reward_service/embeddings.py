@@ -1,11 +1,7 @@
 """Keeps the vectors of texts."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
-
 import numpy as np
 import torch
-from cachetools import LRUCache
 
 from reward_service.tables import grown
 
@@ -38,27 +34,3 @@ class EmbeddingTable:
         """Returns, for each row of `ids`, the sum of its vectors."""
         bags = torch.from_numpy(np.ascontiguousarray(ids, np.int32))
         return torch.nn.functional.embedding_bag(bags, torch.from_numpy(self.vectors), mode="sum")
-
-
-class VectorCache:
-    """The vectors of the latest texts, as arrays or tensors. Others are embedded in one batch."""
-
-    def __init__(self, embed: Callable[[Sequence[str]], Iterable[Any]], size: int) -> None:
-        self._embed = embed
-        self._vectors: LRUCache[str, Any] = LRUCache(size)
-
-    def __len__(self) -> int:
-        return len(self._vectors)
-
-    def __call__(self, texts: Sequence[str]) -> list[Any]:
-        found = {text: self._vectors[text] for text in texts if text in self._vectors}
-        new = [text for text in dict.fromkeys(texts) if text not in found]
-        if new:
-            # Each is copied, or one that stays would keep its whole batch alive.
-            copies = (
-                e.clone() if isinstance(e, torch.Tensor) else e.copy() for e in self._embed(new)
-            )
-            fresh = dict(zip(new, copies, strict=True))
-            found |= fresh
-            self._vectors.update(fresh)
-        return [found[text] for text in texts]

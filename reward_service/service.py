@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from ellm_common.errors import InputError, UserCodeError, in_brief
-from reward_service.embeddings import VectorCache
 from reward_service.encoder import SentenceEncoder
 from reward_service.matchers import Judge, Matcher, Verdicts
 from reward_service.settings import MATCHER, RewardSettings
+from reward_service.vector_cache import VectorCache
 
 MAX_VECTORS = 16_384
 

@@ -1,7 +1,6 @@
 """ELLM itself, for a batch of environments. It holds no policy, no learner and no Ray."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
 

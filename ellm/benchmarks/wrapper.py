@@ -23,7 +23,8 @@ STATES = ("You stand by the sink.", "You stand by the window.", "You stand by th
 EVENTS = ("You wash the dishes.", "You break the window.", "You take out the rubbish.")
 CAPTIONS = (*EVENTS, *[""] * 27)
 """What each action does, so that one step in ten has a caption."""
-_OBSERVATIONS, _ACTIONS = Box(0, 1, (8,), np.float32), Discrete(len(CAPTIONS))
+_OBSERVATIONS = Box(0, 1, (8,), np.float32)
+_ACTIONS: gymnasium.Space[Any] = Discrete(len(CAPTIONS))
 
 
 class _Idle(gymnasium.Env[Any, Any]):

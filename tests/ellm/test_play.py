@@ -3,6 +3,7 @@
 import json
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import gymnasium
 import minari
@@ -14,10 +15,10 @@ from PIL import Image
 
 import ellm
 from actors.rollout import Rollout
-from ellm.agent.player import Follower
 from ellm.cli import main
 from ellm.envs.crafter.names import Outcome
 from learner.checkpoint import list_checkpoints, load_checkpoint
+from learner.dqn.orders.following import OrderFollower
 from learner.dqn.orders.prerequisites import Prerequisites
 from tests.helpers.fakes import FakeBackend
 from tests.helpers.flats import write_scene
@@ -301,9 +302,8 @@ def test_under_an_order_other_deeds_count_for_less_unless_it_needs_them(agent):
     )
     values[0, [wood, water, left]] = torch.tensor([0.55, 0.6, 0.5])
     counts = [[wood, wood, 50], [water, water, 50], [table, table, 50], [table, wood, 50]]
-    player = Follower(
-        agent.spec, lambda _: values, np.random.SeedSequence(0), Prerequisites(counts)
-    )
+    core = SimpleNamespace(flag_actions=range(len(names)))  # each action has its own flag
+    player = OrderFollower(core, lambda _: values, Prerequisites(counts))
     chosen = {
         order: player._without_detours({"orders": torch.eye(len(names))[[order]]}).argmax()
         for order in (table, water, names.index("sleep"))

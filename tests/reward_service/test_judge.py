@@ -1,16 +1,13 @@
-import numpy as np
 import pytest
 import torch
-from reward_service.reward import SimilarityReward
 
 from ellm import load_settings
 from ellm.run.local_services import local_llm
 from llm_service.judge import LLMJudge
-from reward_service import reward, service
+from reward_service import service
 from reward_service.service import SimilarityService
-from reward_service.similarity import NearestGoals
 from reward_service.settings import RewardSettings
-from reward_service.tables import TextTable
+from reward_service.similarity import NearestGoals
 from tests.helpers.fakes import FakeSimilarity
 from tests.helpers.households import WordyLLM
 

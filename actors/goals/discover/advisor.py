@@ -19,9 +19,9 @@ from actors.goals.spec import GoalSpec
 from llm_service.client import LLMAccess
 from llm_service.judge import judge_query
 from llm_service.queries import Exchange, Goals, Query, exchange
-from reward_service.embeddings import VectorCache
 from reward_service.matchers import SHORTLISTED
 from reward_service.similarity import Similarity
+from reward_service.vector_cache import VectorCache
 
 FIRST_GRADES = 144
 """This many grades are asked for first, since a goal may be demoted once its rivals are graded."""

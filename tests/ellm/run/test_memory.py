@@ -11,11 +11,10 @@ import torch
 from gymnasium.spaces import Box
 
 import ellm
-from actors.spec import RolloutSpec
 from ellm.run import memory
 from ellm.run.footprint import Footprint
-from tests.helpers import loops
 from learner.plan import Plan, create_memory, network_spec
+from tests.helpers import loops
 from tests.helpers.toys import Cart
 
 GB = 10**9

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import ellm
-from learner.settings import GRAD_CLIP, IMPORTANCE_EXPONENT
 from ellm.store.locations import default_location
 from learner.checkpoint import load_checkpoint
+from learner.settings import GRAD_CLIP, IMPORTANCE_EXPONENT
 from tests.helpers.runs import check_logs, rows
 from tests.helpers.servers import ROOT
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import ellm
 from llm_service.settings import GoalSettings
 from llm_service.strategies.base import create_strategy
-from llm_service.strategies.closed import Candidate, Closed
+from llm_service.strategies.closed import Candidate
 from llm_service.strategies.templates import load_templates
 from tests.helpers.fakes import SMALL_MODEL
 
