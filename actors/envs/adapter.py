@@ -4,7 +4,7 @@ import inspect
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -115,6 +115,10 @@ class GymnasiumEnvs(BatchedEnv):
             [self._environment.succeeded(self._episodes[e].state) for e in indices], bool
         )
 
+    def oracle(self, indices: np.ndarray) -> np.ndarray:
+        states = [self._episodes[each].state for each in indices]
+        return oracle_flags(self._environment, self.deeds, states)
+
     def picture(self, index: int) -> np.ndarray:
         frame = self._render(index) if self._renders else None
         if frame is None:
@@ -211,6 +215,12 @@ def _made(environment: Any) -> gymnasium.Env[Any, Any]:
         if env is env.unwrapped:  # a wrapper may see to it
             raise UserCodeError(f"reset() takes no `seed`: {OLD_GYM}") from None
     return env
+
+
+def oracle_flags(environment: Any, deeds: Sequence[str], states: Sequence[State]) -> np.ndarray:
+    """Flags, for each state, the deeds that the environment's oracle names."""
+    flags = [[deed in right for deed in deeds] for right in map(environment.oracle, states)]
+    return np.array(flags, bool).reshape(len(states), len(deeds))
 
 
 def checked_caption(caption: object, method: str) -> str:

@@ -1,6 +1,6 @@
 """The interface of an environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -98,6 +98,14 @@ class Environment(Part):
             after: The state after the step.
         """
         return True
+
+    def oracle(self, state: State) -> Collection[str]:
+        """Returns the `deeds` that are right by ground truth. Only `method=oracle` asks.
+
+        Args:
+            state: The state to judge.
+        """
+        raise UserCodeError("this environment has no oracle")
 
     def judge_success(self, state: State) -> float | None:
         """Returns an episode's success from 0 to 1, or None if there is no such notion.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from actors.envs.adapter import checked_caption, checked_deeds
+from actors.envs.adapter import checked_caption, checked_deeds, oracle_flags
 from actors.envs.description import DescribedEnvs, EnvDescription
 from actors.envs.environment import Environment
 from actors.envs.inputs import Converter, as_batch, learner_inputs
@@ -53,6 +53,9 @@ class HeldStates(DescribedEnvs):
 
     def succeeded(self, indices: np.ndarray) -> np.ndarray:
         return np.array([self._environment.succeeded(self.states[e]) for e in indices], bool)
+
+    def oracle(self, indices: np.ndarray) -> np.ndarray:
+        return oracle_flags(self._environment, self.deeds, [self.states[e] for e in indices])
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         observations = [self.states[index].observation for index in indices.tolist()]

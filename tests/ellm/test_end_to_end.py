@@ -34,6 +34,7 @@ def smoke(tmp_path_factory):
     env["PYTHONPATH"] = str(site)
     download(ellm.load_settings(preset="smoke").llm.model)
     arguments = ["pretrain", "--preset", "smoke", "--set", "actors.count=2", "--out", "run"]
+    arguments += ["--steps", "30k", "--set", "learner.replay_size=40000"]  # its goals rarely work
     return root, Command(*arguments, program=[site / "bin/ellm"], env=env, cwd=root).finish()
 
 
@@ -49,8 +50,8 @@ def test_a_run_uses_every_real_part(smoke):
         assert any(name.startswith(part[:15]) for name in command.names), command.names
     result = summary(root / "run")
     lookups = result["lookups_memo"] + result["lookups_cache"] + result["lookups_llm"]
-    assert result["steps"] == 10_000 <= lookups <= 10_100  # some states are never acted on
-    assert result["updates"] == (10_000 - 1000) * 4 // 256
+    assert result["steps"] == 30_000 <= lookups <= 30_300  # some states are never acted on
+    assert result["updates"] == (30_000 - 1000) * 4 // 256
     assert result["cache_hit_rate"] > 0.9
     cached = sum(map(len, SqliteCache(str(root / "cache/ellm/goals.sqlite")).pages()))
     assert result["llm_queries"] == cached > 5  # each prompt once, over both actors
@@ -69,7 +70,7 @@ def test_a_run_keeps_to_itself(smoke):
 def test_the_run_folder(smoke):
     folder = smoke[0] / "run"
     metrics = rows(folder / "metrics.jsonl")
-    assert (metrics[-1]["steps"], metrics[-1]["loss"] > 0) == (10_000, True)
+    assert (metrics[-1]["steps"], metrics[-1]["loss"] > 0) == (30_000, True)
     assert any(row["reward_per_step"] > 0 for row in metrics)
     assert ellm.score(folder)["episodes"] == summary(folder)["training_episodes"] > 0
     assert b"cache_hit_rate" in next((folder / "tensorboard").iterdir()).read_bytes()
@@ -97,12 +98,12 @@ def test_eval_repeats_the_final_evaluation_on_either_engine(smoke, capsys):
 def test_a_folder_in_use_and_a_changed_experiment_are_refused(smoke):
     folder = smoke[0] / "run"
     with pytest.raises(ellm.InputError, match=r"another run \(it differs in seed\)"):
-        ellm.pretrain(preset="smoke", seed=1, out=folder)
+        ellm.pretrain(folder / "config.json", seed=1, out=folder)
     with pytest.raises(ellm.InputError, match="this run, finished"):
-        ellm.pretrain(preset="smoke", out=folder)
+        ellm.pretrain(folder / "config.json", out=folder)
     with pytest.raises(ellm.InputError, match="not an empty folder"):
         ellm.pretrain(out=folder / "prompts")
-    with pytest.raises(ellm.InputError, match="taken 10,000 already"):
+    with pytest.raises(ellm.InputError, match="taken 30,000 already"):
         ellm.resume(folder, steps=50)
     with pytest.raises(ellm.InputError, match=r"env\.rules: is fixed"):
         ellm.evaluate(folder, overrides={"env.rules": "stock"})

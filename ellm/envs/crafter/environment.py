@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 from types import MappingProxyType
@@ -28,6 +29,8 @@ from ellm.envs.crafter.captions import TransitionCaptioner, caption_states
 from ellm.envs.crafter.gymnasium import CrafterEnv
 from ellm.envs.crafter.names import Outcome
 from ellm.envs.crafter.observation import GRID_VIEW
+from ellm.envs.crafter.oracle import Oracle
+from ellm.envs.crafter.rules import RULE_SETS
 from ellm.envs.crafter.settings import Options
 from llm_service.strategies.closed import Candidate
 from llm_service.strategies.factored import Vocabulary
@@ -77,6 +80,14 @@ class Crafter(Environment):
 
     def succeeded(self, after: State) -> bool:
         return after.info.get("outcome") in (Outcome.EFFECT, Outcome.KILL)
+
+    def oracle(self, state: State) -> set[str]:
+        [flags] = self._oracle(np.asarray(state.observation, np.uint8)[None])
+        return set(compress(PAPER_ACTIONS, flags))
+
+    @cached_property
+    def _oracle(self) -> Oracle:
+        return Oracle(RULE_SETS[self.options.rules])
 
     @cached_property
     def _captioner(self) -> TransitionCaptioner:
