@@ -1,9 +1,7 @@
 """Stable-Baselines3's PPO on Crafter, without the game's reward, and with the goals in view.
 
-python wrap_crafter_ppo.py [METHOD [SEED]]
+python wrap_crafter_ppo.py
 """
-
-import sys
 
 import numpy as np
 from stable_baselines3 import PPO
@@ -33,5 +31,4 @@ def train(steps: int = 1_000_000, seed: int = 0, overrides: dict | None = None) 
 
 
 if __name__ == "__main__":
-    method, seed = [*sys.argv[1:], *["ellm", "0"][len(sys.argv) - 1 :]]
-    print(f"{train(seed=int(seed), overrides={'method': method}):.2f} achievements per episode")
+    print(f"{train():.2f} achievements per episode")

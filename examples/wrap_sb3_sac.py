@@ -14,6 +14,8 @@ import ellm
 GAME = "MountainCarContinuous-v0"
 ABOUT = "You drive a weak car in a valley, and swing to and fro to reach the flag on the hilltop."
 HEIGHTS = ("a little way", "some way", "halfway", "most of the way", "all the way")
+LEARNER = {"train_freq": 32, "gradient_steps": 8, "learning_rate": 1e-3, "batch_size": 128}
+LEARNER |= {"use_sde": True, "policy_kwargs": {"net_arch": [64, 64]}}
 
 
 def height(state: ellm.State) -> int:
@@ -36,8 +38,7 @@ def wrapped(env: object, overrides: dict | None = None) -> object:
 
 def train(steps: int = 30_000, seed: int = 0, overrides: dict | None = None) -> float:
     env = wrapped(gymnasium.make(GAME), overrides)
-    agent = SAC("MlpPolicy", env, use_sde=True, policy_kwargs={"net_arch": [64, 64]}, seed=seed)
-    agent.learn(steps)
+    agent = SAC("MlpPolicy", env, seed=seed, **LEARNER).learn(steps)
     env.close()
     return evaluate_policy(agent, make_vec_env(GAME, 1, seed + 1000), n_eval_episodes=10)[0]
 
