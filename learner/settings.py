@@ -29,6 +29,8 @@ GRAD_CLIP = 10.0
 """The largest gradient norm."""
 IMPORTANCE_EXPONENT = 0.4
 """How much of the bias of prioritised replay the loss undoes."""
+EPSILON_STEPS, EPSILON_MOST_SHARE = 20_000, 0.4
+"""Epsilon falls over a number of steps, so that a short run still explores once it learns."""
 
 _WITH_BONUS = OnlyWith("a bonus", lambda run: run.bonus.name != "none" or run.method_bonus)
 
@@ -76,8 +78,8 @@ class LearnerSettings(PartSection):
     """The share of exploratory actions at the start."""
     epsilon_final: float = Field(default=0.1, ge=0, le=1)
     """That share, once it has fallen."""
-    epsilon_fraction: float = Field(default=0.02, gt=0, le=1)
-    """The share of the run over which it falls."""
+    epsilon_fraction: float | None = Field(default=None, gt=0, le=1)
+    """The share of the run over which it falls. By default 20k steps, or 40% of a shorter run."""
     epsilon_stretch: float = Field(default=1.0, ge=1)
     """For how many steps, on average, an agent keeps to exploring or not; in evaluation too."""
     epsilon_rut: int | None = Field(default=None, ge=2, le=100)
@@ -103,7 +105,11 @@ class LearnerSettings(PartSection):
 
     def epsilon(self, steps_done: int, total_steps: int) -> float:
         """Returns the share of exploratory actions at this point of a run."""
-        progress = min(1.0, steps_done / (self.epsilon_fraction * total_steps))
+        if self.epsilon_fraction is None:
+            falls_over = min(EPSILON_STEPS, EPSILON_MOST_SHARE * total_steps)
+        else:
+            falls_over = self.epsilon_fraction * total_steps
+        progress = min(1.0, steps_done / falls_over)
         return self.epsilon_initial + progress * (self.epsilon_final - self.epsilon_initial)
 
 

@@ -37,7 +37,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
 
     It loads no model, unless a matcher or a backend of the user's does.
     """
-    settings = check_fit(settings)
+    settings = check_fit(settings, is_new=True)
     with blamed_on("environment"), ExitStack() as stack:
         environment = load_environment(settings.env)
         offered = offered_strategies(settings)

@@ -50,7 +50,7 @@ def load_settings(
     Args:
         config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
         preset: The name of a preset.
-        overrides: Settings that go on top of both. Keys may be nested or dotted.
+        overrides: Settings to change, with dotted or nested keys.
 
     Raises:
         InputError: It lists every mistake, and each setting that would have no effect.

@@ -28,8 +28,11 @@ from llm_service.settings import STRATEGY
 from llm_service.strategies.base import Strategy
 
 
-def check_fit(settings: Settings) -> Settings:
-    """Returns the settings with their parts' options resolved, unless something does not fit."""
+def check_fit(settings: Settings, *, is_new: bool = False) -> Settings:
+    """Returns the settings with their parts' options resolved, unless something does not fit.
+
+    A new run is also refused for a setting that this environment would leave without an effect.
+    """
     settings = resolve_parts(settings)
     task = settings.transfer.task
     with blamed_on("environment"):
@@ -37,6 +40,9 @@ def check_fit(settings: Settings) -> Settings:
         with closing(environment.batch(1, pays=False)) as envs:
             _check_envs(settings, environment, envs)
             description = EnvDescription.of(envs)
+        has_colour = len(description.observation_space.shape) == 3
+        if is_new and settings.learner.tile and not (has_colour or task):
+            raise UserCodeError("learner.tile applies only to colour images, and it has none")
     with blamed_on(TASK.setting):
         if task:
             create_envs(settings.env, 1, task, settings.transfer.options).close()
@@ -78,7 +84,8 @@ def _check_envs(settings: Settings, environment: Environment, envs: BatchedEnv) 
     if unaimed and settings.learner.epsilon_goals not in (0, Settings().learner.epsilon_goals):
         raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
     if settings.pays_for_goals and issubclass(method.goals, OracleGoals) and envs.deeds:
-        envs.oracle(np.arange(0))
+        envs.reset(np.arange(1), np.zeros(1, np.uint64))
+        envs.oracle(np.arange(1))
     if method.pays_attempts and not task and environment.attempt_settings is None:
         raise UserCodeError(
             f"method={settings.method} is for the built-in environments; see "

@@ -20,8 +20,9 @@ from ellm.monitoring.monitor import Monitor
 from ellm.monitoring.wandb_log import WandbLog, check_wandb
 from ellm.monitoring.watcher import Watcher
 from ellm.run.ending import advice, explained_end
+from ellm.run.fit import check_fit
 from ellm.run.memory import check_memory
-from ellm.run.pinning import pin_models
+from ellm.run.pinning import pin_checked
 from ellm.run.recovery import starting_point
 from ellm.run.services import rollout_services
 from ellm.run.supervisor import Callback, Supervisor
@@ -57,7 +58,7 @@ def train(
         stack.enter_context(last_resort(partial(_abandon, stack)))
         with interruptible():
             check_wandb(settings)
-            settings = pin_models(settings)
+            settings = pin_checked(check_fit(settings, is_new=not folder.has_run))
             check_memory(settings, address)
             if progress:
                 stack.enter_context(notices_on_stderr(unless_handled=True))

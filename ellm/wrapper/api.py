@@ -42,7 +42,7 @@ def wrap(
         environment: An `ellm.Environment` class or name, in place of the four arguments above.
         game_weight: The env's own reward, times this, is added. By default it is 0.
         show_goals: Whether the observation becomes a `Dict`, with the goals under `goals`.
-        overrides: Settings by their dotted names, such as `{"llm.url": "http://localhost:11434"}`.
+        overrides: Settings to change, with dotted or nested keys.
         saved: A file from the `save` of a wrapper. The reward is then frozen, and asks no LLM.
         out: A new folder for metrics. With it, the wrapper also serves the live page.
 

@@ -67,7 +67,8 @@ def example(name, monkeypatch):
 def test_a_users_strategy_can_do_as_discover_does(tmp_path):
     given = services(tmp_path) | {"env.name": "chores:Chores", "serial": True}
     given |= {"goals.strategy": "own_adaptive:Approval", "learner.learning_starts": 500}
-    given |= {"reward.penalty": 1, "learner.gamma": 0.5, "learner.batch_size": 64, "actors.envs": 8}
+    given |= {"reward.penalty": 0.25, "learner.n_step": 1, "learner.batch_size": 64}
+    given |= {"actors.envs": 8}
     run = ellm.pretrain(given, steps=4000, out=tmp_path / "run", progress=False)
     assert run.summary["game_reward"] == pytest.approx(3, abs=0.1)
     assert ellm.evaluate(run)["game_reward"] == run.summary["game_reward"]

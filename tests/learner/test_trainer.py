@@ -76,6 +76,13 @@ def test_epsilon_falls_linearly_and_then_stays():
     assert epsilons == pytest.approx([1, 0.525, 0.05, 0.05])
 
 
+@pytest.mark.parametrize(
+    ("total", "halfway"), [(10_000, 2000), (50_000, 10_000), (400_000, 10_000), (7 * 10**6, 10_000)]
+)
+def test_by_default_a_short_run_explores_for_as_long_as_a_long_one_if_it_can(total, halfway):
+    assert LearnerSettings().epsilon(halfway, total) == pytest.approx(0.55)
+
+
 @pytest.mark.parametrize("bonus", ["none", "noveld", "apt"])
 def test_a_checkpoint_restores_everything(tmp_path, bonus):
     first, second = trained(1500, bonus=bonus), trained(0, seed=1, bonus=bonus)

@@ -9,5 +9,4 @@ learner:
   gamma: 0.98
   samples_per_insert: 3
   epsilon_final: 0.08
-  epsilon_fraction: 0.003
   epsilon_orders: 0.12

@@ -9,7 +9,6 @@ reward:
 learner:
   gpus: 0.2
   replay_size: 2M
-  epsilon_fraction: 0.004
 actors:
   count: 8
 output:

@@ -4,7 +4,6 @@ preset: best
 seeds: [0, 1, 2]
 settings:
   steps: 2M
-  learner.epsilon_fraction: 0.01
 variants:
   best:
   no-grid: {learner.grid: false}

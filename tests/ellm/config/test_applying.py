@@ -97,3 +97,16 @@ def test_each_game_is_registered_by_an_entry_point_into_its_own_folder():
         == {e.parent.name for e in GAMES.glob("*/env*.py")}
     )
     assert all(each.module.startswith(f"ellm.envs.{each.name}.") for each in found)
+
+
+@pytest.mark.parametrize(
+    ("given", "problem"),
+    [({"learner.tile": 7}, "only to colour images"), ({"method": "oracle"}, "has no oracle")],
+)
+def test_a_setting_that_needs_more_of_an_environment_is_refused_before_a_run(
+    given, problem, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(ROOT / "examples")
+    with pytest.raises(ellm.InputError, match=problem):
+        ellm.pretrain(env="picnic:Picnic", overrides=given, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
