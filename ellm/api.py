@@ -401,11 +401,13 @@ def warm_cache(
     return warm(settings, captions, None if steps is None else settings.steps, progress)
 
 
-def env_setting(env: type[Environment] | str | None) -> dict[str, str]:
+def env_setting(env: type[Environment] | str | None, argument: str = "env") -> dict[str, str]:
     if env is None or isinstance(env, str):
         return given({"env.name": env})
     if not (isinstance(env, type) and issubclass(env, Environment)):
-        raise InputError(f"env must be a subclass of ellm.Environment, or a name, not {env!r:.80}")
+        raise InputError(
+            f"{argument} must be a subclass of ellm.Environment, or a name, not {env!r:.80}"
+        )
     return {"env.name": define(env)}
 
 

@@ -79,14 +79,14 @@ class SilenceDetector:
 
     def _cause(self) -> str:
         if not self._suggested:
+            example = f", such as {self._state[:200]!r}" if self._state else ""
             return (
-                f"No state has had a goal, such as {self._state[:200]!r}. See what `ellm goals` "
-                "suggests for it, and check goals.deny and goals.filter."
+                f"No state has had a goal{example}. Check goals.deny, goals.filter and the prompts."
             )
         if not self._caption:
             return (
                 "No transition has had a caption. Either the agent does nothing of note, or "
-                'caption_transition() always gives ""; `ellm check` shows which.'
+                'caption_transition() always gives "".'
             )
         if not self._misses:
             return (

@@ -100,7 +100,7 @@ class RunFolder:
         if self.has_run or names - leftovers:
             raise InputError(f"{self.location} is not an empty folder; choose another --out")
 
-    def create(self, settings: Settings, *, of_wrapper: bool = False) -> None:
+    def create(self, settings: Settings, *, wrapped: str | None = None) -> None:
         """Writes the first files, after which it is a run. The folder must be locked."""
         self.check_empty()
         (self.path / "prompts").mkdir(exist_ok=True)
@@ -110,12 +110,17 @@ class RunFolder:
         versions = {name: _version(name) for name in _PACKAGES}
         versions["python"] = platform.python_version()
         run = {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
-        self.write_json("run.json", run | ({"wrapper": True} if of_wrapper else {}))
+        self.write_json("run.json", run | ({"wrapper": wrapped} if wrapped else {}))
+
+    @property
+    def wrapped(self) -> str | None:
+        """The name of the env that `ellm.wrap` was given, if that wrote this folder."""
+        return self.read_json("run.json").get("wrapper") if self.has_run else None
 
     @property
     def is_wrappers(self) -> bool:
         """Whether `ellm.wrap` wrote it, so that the agent and the run's length are not ours."""
-        return self.has_run and bool(self.read_json("run.json").get("wrapper"))
+        return bool(self.wrapped)
 
     def check_has_agent(self) -> None:
         if self.is_wrappers:

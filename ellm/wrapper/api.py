@@ -83,5 +83,7 @@ def _wrapper_class(env: Any) -> Any:
         from ellm.wrapper.sb3 import ELLMVecEnv
 
         return ELLMVecEnv
+    if callable(env) or isinstance(env, str):
+        raise InputError(f"wrap takes an env that is already made, not {env!r:.80}")
     problem = f"wrap takes a Gymnasium Env or VectorEnv, or an SB3 VecEnv, not {env!r:.80}"
     raise InputError(f"{problem}: {OLD_GYM}" if hasattr(env, "step") else problem)

@@ -8,7 +8,7 @@ from gymnasium.spaces import Discrete, Tuple
 from gymnasium.vector.utils import batch_space, iterate
 
 from actors.envs.adapter import checked_caption
-from actors.envs.states import State
+from actors.envs.states import State, split_infos
 from actors.goals.adaptive import AdaptiveGoals
 from actors.goals.episode import EpisodeGoals
 from actors.goals.sources import AllDeeds
@@ -20,17 +20,27 @@ from ellm.wrapper.sentence import importable_name
 from ellm.wrapper.setup import SAVED_SECTIONS, Setup
 from ellm_common.errors import InputError
 
+Infos = Sequence[Mapping[str, Any]] | Mapping[str, Any]
+"""An `info` for each transition, or a `VectorEnv`'s dict of columns."""
+
 
 class RewardWrapper:
     """The methods of whatever `ellm.wrap` returns."""
 
     def _start_rewards(
-        self, setup: Setup, spaces: tuple[Any, Any], count: int, render: Any, *, show_goals: bool
+        self,
+        setup: Setup,
+        env: Any,
+        spaces: tuple[Any, Any],
+        count: int,
+        render: Any,
+        *,
+        show_goals: bool,
     ) -> None:
         """`spaces` are one env's own observations and actions."""
         self._own_observations, self._own_actions = spaces
         self._discrete = isinstance(self._own_actions, Discrete)
-        self._rewards = Rewards(setup, self._own_actions, count, render)
+        self._rewards = Rewards(setup, env, self._own_actions, count, render)
         self._goal_inputs: GoalInputs | None = None
         if show_goals:
             core, link = self._rewards.core, self._rewards.link
@@ -42,8 +52,8 @@ class RewardWrapper:
         actions: Any,
         next_observations: Any,
         *,
-        infos: Sequence[Mapping[str, Any]] | None = None,
-        next_infos: Sequence[Mapping[str, Any]] | None = None,
+        infos: Infos | None = None,
+        next_infos: Infos | None = None,
         dones: Sequence[bool] | None = None,
     ) -> np.ndarray:
         """Returns the intrinsic reward of stored transitions, by what the LLM has said by now.
@@ -52,7 +62,7 @@ class RewardWrapper:
             observations: The states before, as a list or as a batch, with or without their goals.
             actions: The action of each transition.
             next_observations: The states after.
-            infos: The `info` that came with each state before, if the captioners read it.
+            infos: The `info` of each state before, as a list or a batch, if the captioners read it.
             next_infos: The same for the states after.
             dones: Whether each transition ended an episode. With these, the transitions are
                 played in order, and a goal pays less when it is repeated. Without them, each is
@@ -62,8 +72,9 @@ class RewardWrapper:
         before = self._stored_states(observations, infos, count)
         after = self._stored_states(next_observations, next_infos, count)
         taken = [int(np.asarray(e).item()) for e in actions] if self._discrete else list(actions)
-        captions = list(map(environment.caption_transition, before, taken, after))
-        states = list(map(environment.caption_state, before))
+        events = map(environment.caption_transition, before, taken, after)
+        captions = [checked_caption(each, "caption_transition") for each in events]
+        states = [checked_caption(environment.caption_state(e), "caption_state") for e in before]
         return self.score_captions(captions, states, dones=dones)
 
     def score_captions(
@@ -86,14 +97,17 @@ class RewardWrapper:
             raise InputError("this method's goals do not come from captions, so it cannot score")
         if state_captions is None and source.reads_states and not adaptive:
             raise InputError("these goals depend on the state, so give the state_captions too")
-        captions = [checked_caption(each, "caption_transition") for each in captions]
+        for name, texts in {"captions": captions, "state_captions": state_captions}.items():
+            listed = () if texts is None else texts
+            if isinstance(listed, str) or not all(isinstance(each, str) for each in listed):
+                raise InputError(f"{name} must be a list of texts, not {texts!r:.80}")
         states = [""] * len(captions) if state_captions is None else list(state_captions)
         ends = [True] * len(captions) if dones is None else np.ravel(dones).tolist()
         if not len(captions) == len(states) == len(ends):
             raise InputError(f"{len(captions)} captions need as many state_captions and dones")
 
         rows = [row for row, caption in enumerate(captions) if caption]
-        goals = core.goals_of([checked_caption(states[row], "caption_state") for row in rows])
+        goals = core.goals_of([states[row] for row in rows])
         cases = {row: EpisodeGoals(-1, states[row], e) for row, e in zip(rows, goals, strict=True)}
         for row, case in cases.items():
             if isinstance(source, AdaptiveGoals) and source.is_new(captions[row]):
@@ -119,7 +133,6 @@ class RewardWrapper:
             force: Whether to replace another kind of file too.
         """
         rewards, setup = self._rewards, self._rewards.setup
-        rewards.update(urgent=True)
         settings = setup.settings.public()
         settings["goals"]["templates"] = None  # the prompts themselves are kept
         saved = SavedReward(
@@ -129,21 +142,24 @@ class RewardWrapper:
             captioners={name: importable_name(each) for name, each in setup.captioners.items()},
             action_count=rewards.envs.action_count,
             rarity=RarityShares(**rewards.core.reward.rarity.export()),
-            learned=rewards.link.learned(),
+            learned=rewards.learned(),
         )
         saved.write(path, force=force)
 
-    def _stored_states(
-        self, observations: Any, infos: Sequence[Mapping[str, Any]] | None, count: int
-    ) -> list[State]:
+    def _stored_states(self, observations: Any, infos: Infos | None, count: int) -> list[State]:
         space, is_tuple = self._own_observations, isinstance(self._own_observations, Tuple)
+        if isinstance(infos, Mapping):
+            infos = split_infos(dict(infos), count)
         if isinstance(observations, Mapping):  # a batch, with a column for each key
             observations = self._without_goals(observations)
-        if isinstance(observations, Mapping) or (type(observations) is tuple and is_tuple):
-            observations = iterate(batch_space(space, count), observations)
-        own = [self._without_goals(each) for each in observations]
-        if space.shape is not None:  # a replay may store a number as `[1]`
-            own = [np.reshape(each, space.shape)[()] for each in own]
+        try:
+            if isinstance(observations, Mapping) or (type(observations) is tuple and is_tuple):
+                observations = iterate(batch_space(space, count), observations)
+            own = [self._without_goals(each) for each in observations]
+            if space.shape is not None:  # a replay may store a number as `[1]`
+                own = [np.reshape(each, space.shape)[()] for each in own]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"score needs a list or a batch of {space!s:.200}: {error}") from None
         if len(own) != count or (infos is not None and len(infos) != count):
             raise InputError(f"{count} actions need as many observations and infos")
         return [State(each, dict(infos[row]) if infos else {}) for row, each in enumerate(own)]

@@ -14,6 +14,7 @@ from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.run.models import Models, llm_access
 from ellm.run.pinning import pin_checked
+from ellm.wrapper.ending import program_failure
 from ellm.wrapper.messages import Request
 from ellm.wrapper.shared_reward import SharedReward
 from reward_service.similarity import Similarity
@@ -38,7 +39,7 @@ class Hub:
         if member is None:
             return self.join(*arguments)
         if name == "leave":
-            return self.leave(member)
+            return self.leave(member, *arguments)
         return getattr(self._by_member[member], name)(*arguments)
 
     def join(self, request: Request) -> int:
@@ -52,19 +53,20 @@ class Hub:
             self._by_key[key].members.add(member)
             return member
 
-    def leave(self, member: int) -> None:
+    def leave(self, member: int, failure: BaseException | None) -> None:
         with self._lock:
             reward = self._by_member.pop(member, None)
             if reward is None:  # the hub has closed first, as the program ends
                 return
             reward.members.remove(member)
+            reward.failure = reward.failure or failure
             if not reward.members:
                 self._by_key = {key: e for key, e in self._by_key.items() if e is not reward}
                 reward.close()
 
     def close(self) -> None:
         for member in list(self._by_member):
-            self.leave(member)
+            self.leave(member, program_failure())
 
     def _create(self, request: Request) -> SharedReward:
         with ExitStack() as stack:

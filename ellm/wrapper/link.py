@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ellm.wrapper.ending import program_failure
 from ellm.wrapper.hosting import find_hub
 from ellm.wrapper.messages import Reply, Request, Update
 from ellm.wrapper.saved import Learned
+from ellm_common.errors import RunError
 from llm_service.queries import Goals, Query
 
 
@@ -18,29 +20,36 @@ class Link:
     def __init__(self, request: Request) -> None:
         self._hub = find_hub()
         self._member: int = self._hub("join", None, request)
+        self._is_open = True
 
     def submit(self, queries: list[Query]) -> Future[list[Goals]]:
         answers: Future[list[Goals]] = Future()
-        answers.set_result(self._hub("answer", self._member, queries))
+        answers.set_result(self._call("answer", queries))
         return answers
 
     def stats(self, incarnation_queries: Mapping[str, int] | None = None) -> Future[Any]:
         raise NotImplementedError("the hub watches the LLM itself")
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return self._hub("embed", self._member, texts)
+        return self._call("embed", texts)
 
     def scores(self, captions: Sequence[str], goals: Sequence[str]) -> np.ndarray:
-        return self._hub("scores", self._member, captions, goals)
+        return self._call("scores", captions, goals)
 
     def update(self, update: Update) -> Reply:
-        return self._hub("update", self._member, self._member, update)
+        return self._call("update", self._member, update)
 
-    def learned(self) -> Learned:
-        return self._hub("learned", self._member)
+    def learned(self, *, finish: bool) -> Learned:
+        return self._call("learned", finish)
 
     def close(self) -> None:
-        self._hub("leave", self._member)
+        self._is_open = False
+        self._hub("leave", self._member, program_failure())
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        if not self._is_open:
+            raise RunError("this wrapper is closed; step it and score with it before close()")
+        return self._hub(name, self._member, *arguments)
 
 
 class NoCache:

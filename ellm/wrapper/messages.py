@@ -30,6 +30,8 @@ class Request:
     """What a saved reward is frozen at."""
     out: Path | str | None
     """A run folder, for metrics and the live page."""
+    env_name: str
+    """What that folder calls the wrapped env."""
 
     @property
     def key(self) -> str:

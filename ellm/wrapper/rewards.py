@@ -5,7 +5,7 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -24,7 +24,10 @@ from ellm.run.fit import check_goals_fit
 from ellm.run.models import Models, definitions, goal_fields
 from ellm.wrapper.link import Link, NoCache
 from ellm.wrapper.messages import Request, Update
+from ellm.wrapper.naming import name_of
+from ellm.wrapper.saved import Learned
 from ellm.wrapper.setup import Setup
+from ellm_common.errors import InputError
 from llm_service.client import LLMAccess
 
 UPDATE_STEPS = 512
@@ -39,7 +42,12 @@ class Rewards:
     """An episode is `start`, `suggest`, and then `pay` and `suggest` for each step."""
 
     def __init__(
-        self, setup: Setup, action_space: Any, count: int, render: Callable[[], Any] | None
+        self,
+        setup: Setup,
+        env: Any,
+        action_space: Any,
+        count: int,
+        render: Callable[[], Any] | None,
     ) -> None:
         """`render` gives a picture of the first env, for the live page."""
         self.setup, settings, saved = setup, setup.settings, setup.saved
@@ -55,7 +63,8 @@ class Rewards:
 
         names = tuple(map(_identity, setup.captioners.values()))
         learned = saved.learned if saved else None
-        request = Request(definitions(settings), settings, description, names, learned, setup.out)
+        folder = setup.out, name_of(env) if setup.out else ""
+        request = Request(definitions(settings), settings, description, names, learned, *folder)
         self.link = Link(request)
         self._leave = weakref.finalize(self, _leave, self.link, os.getpid())
         access = LLMAccess(settings.goals, setup.templates, NoCache(), self.link, settings.llm, 0)
@@ -80,6 +89,8 @@ class Rewards:
         self._steps, self._updated_at = 0, 0.0
         self._paid: list[float] = []
         self._ended: list[Episode] = []
+        self._has_stepped = False
+        self._learned_at_close: Learned | None = None
         self.update()  # to start from what the program's other wrappers have learned
 
     def start(self, indices: Sequence[int], states: Sequence[State]) -> None:
@@ -128,6 +139,10 @@ class Rewards:
         ended: Sequence[bool],
     ) -> tuple[list[str], list[Payment]]:
         """Takes in a step of these episodes. Returns each transition's caption, and its payment."""
+        if not self._has_stepped:
+            if any("ellm" in state.info for state in states):
+                raise InputError("this env is wrapped already; call ellm.wrap on it only once")
+            self._has_stepped = True
         advance, lengths, returns = self.envs.advance, self._lengths, self._returns
         captions = []
         for episode, action, state, reward in zip(
@@ -157,10 +172,24 @@ class Rewards:
         if self._watched and self._page_is_stale():
             self._updated_at, self._recorder.snapshots.wanted = time.monotonic(), True
 
+    def learned(self) -> Learned:
+        """Returns what a saved reward needs. Until it is closed, that includes every verdict."""
+        if self._learned_at_close is not None:
+            return self._learned_at_close
+        self.update(urgent=True)
+        return self.link.learned(finish=True)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "an env from ellm.wrap cannot be pickled or copied; wrap one in each process, or "
+            "keep its reward with save()"
+        )
+
     def close(self) -> None:
         if self._leave.alive:
             try:
                 self.update()
+                self._learned_at_close = self.link.learned(finish=False)
             finally:
                 self._leave()
 

@@ -24,6 +24,8 @@ class RunLog:
     """Its checkpoints hold no agent, but only what `ellm discoveries` reads."""
 
     def __init__(self, monitor: Monitor) -> None:
+        self.failure: BaseException | None = None
+        """If it is set at the end, the run has not finished."""
         self._monitor = monitor
         self._save_at = 0.0
 
@@ -40,7 +42,7 @@ class RunLog:
 
 @contextmanager
 def run_log(
-    out: Path | str, settings: Settings, spec: GoalSpec, cache: CacheAddress | None
+    out: Path | str, env_name: str, settings: Settings, spec: GoalSpec, cache: CacheAddress | None
 ) -> Iterator[RunLog]:
     """Makes the folder, and serves the page until the block ends."""
     check_wandb(settings)
@@ -48,12 +50,16 @@ def run_log(
         folder = stack.enter_context(open_folder(out))
         folder.check_empty()
         stack.enter_context(folder.locked())
-        folder.create(settings, of_wrapper=True)
+        folder.create(settings, wrapped=env_name)
         watcher = stack.enter_context(Watcher(settings, folder, spec, cache, {}, Progress()))
         wandb = stack.enter_context(WandbLog(settings, folder))
         monitor = Monitor(settings, folder, watcher, wandb, time.monotonic(), show_bar=False)
         stack.enter_context(monitor.recording(Report(Progress(), Activity(), done=False), None))
         watcher.announce("training")
-        yield RunLog(monitor)
+        log = RunLog(monitor)
+        yield log
+        if log.failure:
+            stack.__exit__(type(log.failure), log.failure, None)  # the watcher stores the reason
+            return
         folder.write_json("summary.json", monitor.summary(monitor.recent_scores()))
         folder.publish()

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ellm.store.outputs import Name, OutputFile
 from ellm_common.errors import InputError
-from ellm_common.files import read_json_object
+from ellm_common.files import check_version, read_json_object
 from ellm_common.settings import validated
 from llm_service.queries import Goals, Query
 
@@ -55,9 +55,10 @@ class SavedReward(BaseModel):
     @classmethod
     def read(cls, name: Name) -> Self:
         path = Path(name).expanduser()
-        data = read_json_object(path, FORMAT_VERSION)
+        data = read_json_object(path)
         if data.get("format") != "ellm-reward":
             raise InputError(f"{path} is not a reward that a wrapper has saved")
+        check_version(data, FORMAT_VERSION, str(path))
         return validated(cls, data, str(path))
 
     def write(self, name: Name, *, force: bool) -> None:

@@ -21,7 +21,7 @@ class ELLMVecEnv(VecEnvWrapper, RewardWrapper):
     def __init__(self, venv: VecEnv, setup: Setup, show_goals: bool) -> None:
         spaces = venv.observation_space, venv.action_space
         render = self._first_frame if venv.render_mode == "rgb_array" else None
-        self._start_rewards(setup, spaces, venv.num_envs, render, show_goals=show_goals)
+        self._start_rewards(setup, venv, spaces, venv.num_envs, render, show_goals=show_goals)
         super().__init__(venv, self._goal_inputs.space if self._goal_inputs else None)
         self._batch_space = batch_space(venv.observation_space, venv.num_envs)
         self._everyone = np.arange(venv.num_envs)

@@ -10,7 +10,7 @@ from actors.envs.registry import load_environment
 from actors.goals.methods import METHOD
 from actors.goals.sources import OracleGoals
 from ellm.api import env_setting
-from ellm.config.fields import Carried
+from ellm.config.fields import Carried, changed_keys
 from ellm.config.loading import flat_settings, load_settings, with_overrides
 from ellm.config.parts import blamed_on, load_run_settings, resolve_parts, run_templates
 from ellm.config.settings import Settings
@@ -31,9 +31,10 @@ _USED_SECTIONS = (
     "cluster",
     "output",
     "dashboard",
-    "steps",
     "seed",
 )
+_FREE_WHEN_SAVED = ("goals.deny", "goals.filter", "goals.novelty_filter")
+"""The other goal settings and the method have decided what the LLM was asked."""
 
 _NO_CAPTIONER = """it needs to be told what the agent did. Write a function such as
 
@@ -80,7 +81,7 @@ def new_setup(
     elif description is not None or action_names is not None:
         raise InputError("environment= brings its own description and action_names")
     else:
-        named = env_setting(environment)
+        named = env_setting(environment, "environment")
     settings = resolve_parts(load_run_settings(overrides=_checked(overrides, named)))
     made = _environment(settings, captioners)
     with blamed_on("environment"):
@@ -95,10 +96,18 @@ def saved_setup(
     out: Path | str | None,
 ) -> Setup:
     """Sets up a reward that is frozen as it was saved."""
-    named = env_setting(environment)
+    named = env_setting(environment, "environment")
     settings = resolve_parts(
         load_settings(Carried(saved.settings), overrides=_checked(overrides, named))
     )
+    as_saved = load_settings(Carried(saved.settings))
+    for key in changed_keys(settings, as_saved):
+        if (
+            key in flat_settings(overrides)
+            and key.startswith(("method", "goals."))
+            and key not in _FREE_WHEN_SAVED
+        ):
+            raise InputError(f"{key}: a saved reward is frozen, so this needs a new wrapper")
     found = dict(captioners)
     for name in saved.captioners.keys() - found.keys():
         if saved.captioners[name] is None:

@@ -30,6 +30,8 @@ FEW_STEPS = 100
 class Log(Protocol):
     """Where a reward's progress is shown."""
 
+    failure: BaseException | None
+
     def update(self, report: Report, coordinator: Coordinator | None) -> None: ...
 
 
@@ -41,6 +43,8 @@ class SharedReward:
         self.members: set[int] = set()
         self.resources = ExitStack()
         """What ends with it."""
+        self.failure: BaseException | None = None
+        """What has ended the program of one of its wrappers."""
         self._models = models
         self._frozen = request.learned is not None
         self._learned = request.learned or Learned()
@@ -58,7 +62,7 @@ class SharedReward:
         if request.out is not None:
             from ellm.wrapper.run_log import run_log
 
-            log = run_log(request.out, settings, spec, models.cache)
+            log = run_log(request.out, request.env_name, settings, spec, models.cache)
             self._log = self.resources.enter_context(log)
 
     def answer(self, queries: list[Query]) -> list[Goals]:
@@ -109,11 +113,12 @@ class SharedReward:
             self._broadcasts[member] = broadcast
             return Reply(broadcast if is_new else None)
 
-    def learned(self) -> Learned:
-        """Returns what a saved reward needs, once all that has been met has its verdict."""
+    def learned(self, finish: bool) -> Learned:
+        """Returns what a saved reward needs. With `finish`, every caption is graded first."""
         with self._lock:
             if self._coordinator:
-                self._consult_llm(to_the_end=True)
+                if finish:
+                    self._consult_llm(to_the_end=True)
                 self._learned.catalogue = self._coordinator.export()
             return self._learned.model_copy(deep=True)
 
@@ -121,6 +126,8 @@ class SharedReward:
         with self._lock, self.resources:
             if self._coordinator and self._log:
                 self._consult_llm(to_the_end=True)
+            if self._log:
+                self._log.failure = self.failure
             self._report(Activity(), done=True)
 
     def _consult_llm(self, *, to_the_end: bool) -> None:
@@ -136,6 +143,8 @@ class SharedReward:
         progress, coordinator = self._progress, self._coordinator
         never_paid = done and progress.first_reward_at is None and progress.steps >= FEW_STEPS
         warning = why_nothing_pays(self._silences.values(), coordinator, never_paid=never_paid)
+        if warning and self._frozen:
+            warning += " A saved reward has only the goals that it had found when it was saved."
         if self._log:
             rows = coordinator.rows() if coordinator else None
             report = Report(replace(progress), activity, done, warning=warning, discoveries=rows)

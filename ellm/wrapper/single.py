@@ -25,7 +25,7 @@ class ELLMWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, 
         gymnasium.Wrapper.__init__(self, env)
         render = env.render if env.render_mode == "rgb_array" else None
         spaces = env.observation_space, env.action_space
-        self._start_rewards(setup, spaces, 1, render, show_goals=show_goals)
+        self._start_rewards(setup, env, spaces, 1, render, show_goals=show_goals)
         if self._goal_inputs:
             self.observation_space = self._goal_inputs.space
         self._episodes: list[EpisodeGoals] = []

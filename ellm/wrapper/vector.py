@@ -22,7 +22,7 @@ class ELLMVectorWrapper(VectorWrapper, RewardWrapper):
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         spaces = env.single_observation_space, env.single_action_space
         render = self._first_frame if env.render_mode == "rgb_array" else None
-        self._start_rewards(setup, spaces, env.num_envs, render, show_goals=show_goals)
+        self._start_rewards(setup, env, spaces, env.num_envs, render, show_goals=show_goals)
         if self._goal_inputs:
             self.single_observation_space = self._goal_inputs.space
             self.observation_space = batch_space(self._goal_inputs.space, env.num_envs)

@@ -30,7 +30,7 @@ def _cause(catalogue: Catalogue) -> str:
     if not met:
         return (
             "no transition has had a caption. Either the agent does nothing of note, or "
-            'caption_transition() always gives ""; `ellm check` shows which.'
+            'caption_transition() always gives "".'
         )
     if any(each.verdict == "goal" for each in met):
         return (

@@ -23,7 +23,7 @@ def sections(groups: Sequence[Group]) -> Iterator[Section]:
     for benchmark in benchmarks:
         alike = [group for group in groups if group.benchmark == benchmark]
         pretrained = [group for group in alike if not group.task]
-        own = extension(alike[0].setup.name, "report:sections")
+        own = not alike[0].wrapped and extension(alike[0].setup.name, "report:sections")
         first = own(pretrained) if own else _panels(pretrained, "pretraining")
         ending = "-" + re.sub(r"[^a-z0-9]+", "-", benchmark.lower()) if len(benchmarks) > 1 else ""
         for section in (*first, *_panels([e for e in alike if e.task], "downstream")):
@@ -60,10 +60,11 @@ def _panels(groups: Sequence[Group], name: str) -> Iterator[Section]:
         rows += [[MEAN, label, None, None, SUCCESS.name, mean] for label, mean in means.items()]
         finals |= {MEAN: (SUCCESS.name, means)} if means else {}
     style, downstream = styles_of(groups), name == "downstream"
+    measured = "The last episodes of training" if groups[0].wrapped else "The final evaluation"
     yield Section(
         name,
         "Downstream tasks" if downstream else "Pretraining",
-        "The final evaluation" + (", without any guide." if downstream else "."),
+        measured + (", without any guide." if downstream else "."),
         partial(figures.bars, finals, style),
         Table(["Task", "Method", "Steps", "Seeds", "Measure", "Result"], rows),
     )

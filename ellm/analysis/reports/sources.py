@@ -64,6 +64,8 @@ class Group:
     is_random: bool = False
     is_ours: bool = True
     """False for episodes recorded elsewhere, for which only `settings.env` is meaningful."""
+    wrapped: str | None = None
+    """The name of the env, if the runs are those of `ellm.wrap`."""
 
     @property
     def task(self) -> str | None:
@@ -76,6 +78,8 @@ class Group:
     @property
     def benchmark(self) -> str:
         """The name of its benchmark. Only groups of one benchmark share a figure."""
+        if self.wrapped:
+            return f"{self.wrapped}, wrapped"
         return extension(self.setup.name, "report:BENCHMARK", "{0.name}").format(self.setup)
 
     @property
@@ -115,7 +119,7 @@ def read_groups(sources: Iterable[Location]) -> list[Group]:
         weight = group.settings.reward.game_weight
         if weight and group.settings.transfer.mode != "scratch":
             group.label += f" (+{weight:g} game reward)"
-    panels = {_where(group): group for group in found}
+    panels = {_where(group): group for group in found if not group.wrapped}
     for group in found:
         if group.is_random:
             panels.pop(_where(group), None)
@@ -184,6 +188,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     prompts = sorted((folder.path / "prompts").glob("*.txt")) if asked else []
     key = (
         summary["steps"],
+        folder.wrapped,
         settings.output.label,
         own_parts(settings).get(BACKEND),
         *(value_of(settings, name) for name in _EXPERIMENT),
@@ -197,7 +202,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
     stats = folder.path / "stats.jsonl"
     recording = parse_stats(read_text(stats), stats)
     seed = Seed(recording, summary, quality, _run_steps(folder, recording.ends))
-    yield key, Group(label, settings, is_random=is_random), seed
+    yield key, Group(label, settings, is_random=is_random, wrapped=folder.wrapped), seed
 
 
 def _run_steps(folder: RunFolder, sums: list[float]) -> list[float] | None:

@@ -1,5 +1,6 @@
 """What `ellm.wrap` pays and tells, round each kind of env."""
 
+import copy
 import json
 import logging
 import re
@@ -178,11 +179,77 @@ def test_a_saved_reward_pays_the_same_and_asks_nothing(tmp_path):
     assert str(tmp_path) not in (tmp_path / "reward.json").read_text()
 
 
+def test_a_closed_wrapper_can_still_be_saved(tmp_path):
+    with wrapped(Sink(), tmp_path) as env:
+        paid = [each[1] for each in play(env, [1, 2])]
+    env.save(tmp_path / "reward.json")
+    with pytest.raises(ellm.RunError, match="is closed"):
+        env.score_captions([OTHER])
+    with ellm.wrap(Sink(), saved=tmp_path / "reward.json") as frozen:
+        assert [each[1] for each in play(frozen, [1, 2])] == paid == [1, -0.25]
+
+
+@pytest.mark.parametrize("change", [{"method": "everything"}, {"goals.budget": 200}])
+def test_a_saved_reward_refuses_what_it_would_ignore(folder, tmp_path, change):
+    with wrapped(Sink(), folder) as env:
+        env.save(tmp_path / "reward.json")
+    with pytest.raises(ellm.InputError, match="is frozen"):
+        ellm.wrap(Sink(), saved=tmp_path / "reward.json", overrides=change)
+
+
+@pytest.mark.parametrize("batch", [lambda makers: makers[0](), SyncVectorEnv, DummyVecEnv])
+def test_wrapping_twice_is_refused(folder, batch):
+    with closing(wrapped(batch([lambda: wrapped(Sink(), folder)]), folder)) as env:
+        env.reset()
+        with pytest.raises(ellm.InputError, match="wrapped already"):
+            env.step(np.array([1]) if hasattr(env, "num_envs") else 1)
+
+
+def test_what_it_cannot_score_or_copy_is_refused_with_the_cause(folder):
+    with wrapped(Sink(), folder) as env:
+        for captions in (GOOD, [None]):
+            with pytest.raises(ellm.InputError, match="list of texts"):
+                env.score_captions(captions)
+        with pytest.raises(ellm.InputError, match="a list or a batch"):
+            env.score(1.0, [1], 2.0)
+        infos = {"event": np.array([GOOD, HARM], object)}
+        assert env.score([0, 1], [1, 2], [1, 2], next_infos=infos).tolist() == [1, -0.25]
+        with pytest.raises(TypeError, match="cannot be pickled or copied"):
+            copy.deepcopy(env)
+
+
+def test_a_program_that_fails_leaves_a_failed_run(tmp_path):
+    with suppress(ZeroDivisionError), wrapped(Sink(), tmp_path, out=tmp_path / "run") as env:
+        play(env, [1])
+        raise ZeroDivisionError("oops")
+    status = ellm.status(tmp_path / "run")
+    assert (status["state"], "ZeroDivisionError" in status["reason"]) == ("failed", True)
+
+
+def test_a_report_keeps_the_runs_of_different_envs_apart(tmp_path, caplog):
+    class Basin(Sink):
+        pass
+
+    for name, env in {
+        "one": Sink(),
+        "two": SyncVectorEnv([Basin]),
+        "3": DummyVecEnv([Sink]),
+    }.items():
+        with closing(wrapped(env, tmp_path, out=tmp_path / "runs" / name)) as env:
+            env.reset()
+            for _ in range(4):
+                env.step(1 if name == "one" else np.array([1]))
+    page = ellm.report(tmp_path / "runs", out=tmp_path / "report").read_text()
+    assert set(re.findall(r"Pretraining \((\w+), wrapped\)", page)) == {"Sink", "Basin"}
+    assert "final evaluation" not in page
+    assert "Leaving out" not in caplog.text
+
+
 def test_saving_replaces_no_other_kind_of_file(folder, tmp_path):
     (path := tmp_path / "notes.json").write_text("{}")
     with wrapped(Sink(), folder) as env, pytest.raises(ellm.InputError, match="exists"):
         env.save(path)
-    with pytest.raises(ellm.InputError, match="version"):
+    with pytest.raises(ellm.InputError, match="not a reward that a wrapper has saved"):
         ellm.wrap(Sink(), saved=path)
     assert path.read_text() == "{}"
 
@@ -254,7 +321,10 @@ def test_with_a_folder_it_has_metrics_a_live_page_and_discoveries(tmp_path, capl
         ({"overrides": {"goals.temperature": 1}}, "is for goals.strategy=open"),
         ({"overrides": {"method": "rnd"}}, "needs `pretrain`"),
         ({"action_names": ["one"]}, "4 actions, but 1"),
-        ({"env": Sink}, "takes a Gymnasium Env"),
+        ({"env": Sink}, "already made"),
+        ({"env": 3}, "takes a Gymnasium Env"),
+        ({"env": Tap(), "action_names": ["a", "b"]}, "only for Discrete"),
+        ({"overrides": {"steps": 5}}, "is for `pretrain`"),
     ],
 )
 def test_bad_arguments_are_refused_with_the_cause(arguments, problem):
