@@ -36,7 +36,7 @@ from ellm.api import (
     warm_cache,
 )
 from ellm.captioner.api import evaluate_captioner, train_captioner
-from ellm.config.loading import load_settings
+from ellm.config.parts import load_settings
 from ellm.config.settings import Settings
 from ellm.envs.crafter.labels import collect_labels
 from ellm.envs.crafter.scoring import score

@@ -12,7 +12,7 @@ from actors.envs.registry import load_environment
 from ellm.cluster.jobs import in_ray_job
 from ellm.config.fields import keys_with
 from ellm.config.loading import ConfigSource, with_overrides
-from ellm.config.parts import blamed_on, load_run_settings, run_strategy
+from ellm.config.parts import blamed_on, load_settings, run_strategy
 from ellm.config.settings import Settings, TransferSettings
 from ellm.run.downstream import downstream_settings, with_agent
 from ellm.store.locations import Location, default_location, open_folder
@@ -66,7 +66,7 @@ def pretrain(
     """
     started = time.monotonic()
     overrides = with_overrides(overrides, given({"steps": steps, "seed": seed}) | env_setting(env))
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     if settings.transfer != TransferSettings():
         raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
     return _start(
@@ -286,7 +286,7 @@ def inspect_threshold(
         The similarities of `rewordings`, `nearest_other_deeds` and `goals`, and counts at other
         `thresholds`.
     """
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     goals = [goals] if isinstance(goals, str) else goals
     if not all(0 < len(goal.strip()) <= MAX_CAPTION_LENGTH for goal in goals):
         raise InputError(f"a goal must have 1 to {MAX_CAPTION_LENGTH} characters")
@@ -313,7 +313,7 @@ def check_environment(
     Returns:
         `warnings`, `transition_captions`, `commonest_states` and `steps_per_second`, among others.
     """
-    settings = load_run_settings(
+    settings = load_settings(
         config, preset=preset, overrides=with_overrides(overrides, {"steps": steps})
     )
     from ellm.analysis.checking import check
@@ -339,7 +339,7 @@ def doctor(
     Returns:
         `ok`, and `checks`, each with a `name`, `ok` and `detail`.
     """
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     from ellm.analysis.doctor import examine
 
     return examine(settings)
@@ -360,7 +360,7 @@ def suggest_goals(
         preset: The name of a preset.
         overrides: Settings to change, with dotted or nested keys.
     """
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     _check_captions({caption: "the caption"}, settings)
     from ellm.run.local_services import ask_llm
 
@@ -393,7 +393,7 @@ def warm_cache(
         The numbers of `captions` and `llm_queries`.
     """
     overrides = with_overrides(overrides, given({"steps": steps}))
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     captions = [captions] if isinstance(captions, str) else captions
     _check_captions({each: f"the caption {each[:60]!r}" for each in captions or []}, settings)
     from ellm.run.warming import warm

@@ -1,6 +1,6 @@
 """Gives a secret from the environment only to a host that this user has named for it.
 
-A run folder can come from anyone, so the URLs in it do not count. Those in the user's own
+A run can come from anyone, so the URLs in its config do not count. Those in the user's own
 arguments and files do. They are remembered, so that the user's own runs need not name them again.
 """
 
@@ -73,7 +73,7 @@ def _remember(permit: Path) -> None:
 @cache
 def _explain(setting: str, host: str) -> None:
     logger.warning(
-        "Warning: %s is not sent to %s, which only the run folder names. If you trust that host, "
+        "Warning: %s is not sent to %s, which only a run's config names. If you trust that host, "
         "give its URL yourself, with --set %s=URL",
         VARIABLES[setting],
         host,

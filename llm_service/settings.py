@@ -38,6 +38,7 @@ STRATEGY = PartKind(
 Scoring = Literal["auto", "echo", "top_tokens", "chat_tokens", "text"]
 
 _WITH_SERVER = OnlyWith("llm.url", lambda run: run.llm.url or ":" in run.llm.backend)
+_WITHOUT_SERVER = OnlyWith("a model that is loaded here", lambda run: not run.llm.asks_server)
 _WITH_VLLM = OnlyWith(
     "vLLM", lambda run: not run.llm.asks_server and run.llm.backend != "transformers"
 )
@@ -52,7 +53,7 @@ class LLMSettings(Options):
     """A Hugging Face name or a folder. With `llm.url`, the server's name, if it has several."""
     revision: Annotated[str | None, Role.INCIDENTAL] = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    dtype: Annotated[Literal["auto", "float32", "bfloat16", "float16"], _WITHOUT_SERVER] = "auto"
     """Precision of the weights. `auto`: bfloat16 on a device that is built for it, else float32."""
     batch_size: Annotated[int, Role.PLACEMENT] = Field(default=16, ge=1)
     """The most prompts that go through the model together, or that a server is asked at once."""

@@ -208,7 +208,7 @@ class Agent:
         for order in goals:
             goal = self.understand(order)
             if goal is None:
-                known = ", ".join(self.known_goals[:40]) or "none"
+                known = ", ".join(map(repr, self.known_goals[:40])) or "none"
                 raise InputError(
                     f"{order!r} is not understood as a goal that the agent knows: {known}"
                 )

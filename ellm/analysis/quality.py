@@ -13,7 +13,7 @@ from actors.envs.registry import create_envs
 from actors.goals.choice import adaptive_strategy
 from actors.goals.episode import EpisodeGoals, Payment
 from ellm.config.fields import PLACEMENT, changed_keys, values_of
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
 from ellm.run.evaluation import stored_agent
@@ -69,7 +69,7 @@ def judge_run(folder: RunFolder, settings: Settings, states: int | None) -> dict
         raise InputError("discovered goals come from a whole run, so no others can be judged here")
     playing = settings
     if other_llm:
-        playing = load_settings(settings, overrides=values_of(own, tuple(asking)))
+        playing = merge_settings(settings, overrides=values_of(own, tuple(asking)))
 
     steps: list[Step] = []
     with stored_agent(folder, playing) as agent:

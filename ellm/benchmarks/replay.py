@@ -2,7 +2,7 @@
 
 from ellm.benchmarks.experience import full_memory, record
 from ellm.benchmarks.meters import with_bytes
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.settings import Settings
 from ellm.run.services import rollout_services
 
@@ -14,7 +14,7 @@ def replay_bytes(settings: Settings) -> dict[str, float]:
 
 
 def _per_step(settings: Settings, observation: str) -> float:
-    settings = load_settings(settings, overrides={"env.observation": observation, "serial": True})
+    settings = merge_settings(settings, overrides={"env.observation": observation, "serial": True})
     with rollout_services(settings) as services:
         fragments = record(services.spec, settings.learner)
         full_memory(services.spec, settings.learner, fragments, SIZE)  # compiles what it needs

@@ -15,7 +15,7 @@ from actors.fragment import Fragment
 from actors.spec import RolloutSpec
 from ellm.benchmarks.experience import full_memory, record, untrained_rollout
 from ellm.benchmarks.meters import Workload, rates, with_bytes
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.settings import Settings
 from ellm.run.services import rollout_services
 from learner.memory import Memory
@@ -34,7 +34,7 @@ Sized = Callable[[int], tuple[Workload, int]]
 
 
 def measure_scaling(settings: Settings, seconds: float) -> dict[str, list[dict[str, float]]]:
-    settings = load_settings(settings, overrides={"serial": True})
+    settings = merge_settings(settings, overrides={"serial": True})
     with rollout_services(settings) as services, ExitStack() as caches:
         spec, learner = services.spec, settings.learner
         fragments = record(spec, learner)

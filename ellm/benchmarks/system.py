@@ -15,7 +15,7 @@ from ellm.benchmarks import stable_baselines
 from ellm.benchmarks.experience import RECORDED_STEPS, full_memory, record
 from ellm.benchmarks.meters import Workload, rates
 from ellm.benchmarks.stock import stock_config
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.settings import Settings
 from ellm.run.services import rollout_services
 from learner.dqn.loss import dqn_loss
@@ -34,7 +34,7 @@ def compare_systems(settings: Settings, seconds: float) -> dict[str, float]:
     installed.
     """
     late = {"learner.epsilon_initial": settings.learner.epsilon_final}
-    settings = load_settings(settings, overrides=late | {"learner.gpus": 0, "serial": False})
+    settings = merge_settings(settings, overrides=late | {"learner.gpus": 0, "serial": False})
     with rollout_services(settings) as services:
         patience = settings.cluster.patience_seconds
         plan = Plan(services.spec, settings.learner, ENDLESS, settings.seed, patience)

@@ -7,7 +7,7 @@ import click
 import ellm.api as api
 from ellm.analysis.reports.api import report
 from ellm.cli.common import JSON, SETTINGS, cli, print_json, show, together
-from ellm.config.parts import load_run_settings
+from ellm.config.parts import load_settings
 from ellm.extensions import extension
 from ellm_common.errors import InputError
 
@@ -69,7 +69,7 @@ def bench(only: list[str], seconds: float, as_json: bool, **source: Any) -> None
     """Measure speed and memory, side by side with the alternatives."""
     if not 0 < seconds <= 3600:
         raise InputError(f"--seconds must be above 0 and at most 3600, not {seconds}")
-    settings = load_run_settings(**source)
+    settings = load_settings(**source)
     from ellm.benchmarks.suite import measure
 
     ratios = RATIOS | extension(settings.env.name, "bench:RATIOS", {})

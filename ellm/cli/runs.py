@@ -28,7 +28,7 @@ from ellm.cli.common import (
     together,
 )
 from ellm.config.loading import PRESETS
-from ellm.config.parts import BESIDES_ENVIRONMENT, load_run_settings, resolve_parts
+from ellm.config.parts import BESIDES_ENVIRONMENT, load_settings, resolve_parts
 from ellm.config.settings import DashboardSettings, Mode
 from ellm.extensions import extensions
 from ellm.monitoring.side_process import AgentSource
@@ -112,7 +112,7 @@ def transfer(**given: Any) -> None:
 @SETTINGS
 def print_config(**source: Any) -> None:
     """Check settings, and print them, resolved, as JSON."""
-    settings = resolve_parts(load_run_settings(**source), BESIDES_ENVIRONMENT)
+    settings = resolve_parts(load_settings(**source), BESIDES_ENVIRONMENT)
     print(json.dumps(settings.public(), indent=2, ensure_ascii=False))
 
 

@@ -39,33 +39,17 @@ class _Layers(NamedTuple):
     """The keys that the user chose for this very run, which must have an effect on it."""
 
 
-def load_settings(
+def merge_settings(
     config: ConfigSource = None,
     *,
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
+    imports_strategy: bool = False,
 ) -> Settings:
-    """Checks settings, and fills in their defaults. It imports none of your code.
+    """Lays `config` and `overrides` over the preset, and checks the result.
 
-    Args:
-        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
-        preset: The name of a preset.
-        overrides: Settings to change, with dotted or nested keys.
-
-    Raises:
-        InputError: It lists every mistake, and each setting that would have no effect.
+    It imports no code of a user's, unless it `imports_strategy` for that strategy's defaults.
     """
-    return layered_settings(config, preset, overrides, imports_strategy=False)
-
-
-def layered_settings(
-    config: ConfigSource,
-    preset: str,
-    overrides: Mapping[str, Any] | None,
-    *,
-    imports_strategy: bool,
-) -> Settings:
-    """Does as `load_settings`. If it `imports_strategy`, a user's own can change the defaults."""
     problems: list[str] = []
     if preset not in PRESETS:
         problems.append(f"preset: there is no {preset!r}; choose from {', '.join(PRESETS)}")
@@ -153,11 +137,24 @@ def flat_settings(source: ConfigSource) -> dict[str, Any]:
     return values
 
 
+def is_from_a_run(source: ConfigSource) -> bool:
+    """Tells whether these are the settings that a run stored, wherever they have been copied."""
+    if isinstance(source, Settings):
+        return is_whole_config(source.model_dump(exclude_unset=True))
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if path.with_name("run.json").exists():
+            return True
+        if path.suffix in (".yaml", ".yml"):  # `ellm config` prints whole ones for users to edit
+            return False
+        source = read_yaml(path)
+    return isinstance(source, Mapping) and is_whole_config(source)
+
+
 def name_typed_hosts(*sources: ConfigSource) -> None:
     """Allows the user's secrets for the hosts in these sources, unless one is a run's config."""
     for source in sources:
-        is_file = isinstance(source, str | os.PathLike)
-        if not (is_file and Path(str(source)).expanduser().with_name("run.json").exists()):
+        if not is_from_a_run(source):
             name_hosts(flat_settings(source))
 
 

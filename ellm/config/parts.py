@@ -1,4 +1,4 @@
-"""The parts that a run's settings name. Unlike reading the settings, this imports users' code."""
+"""The parts that a run's settings name. Unlike merging the settings, this imports users' code."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,8 +14,8 @@ from ellm.config.fields import PARTS, Carried
 from ellm.config.loading import (
     ConfigSource,
     flat_settings,
-    layered_settings,
-    load_settings,
+    is_from_a_run,
+    merge_settings,
     name_typed_hosts,
     with_overrides,
 )
@@ -55,22 +55,33 @@ def resolve_parts(settings: Settings, kinds: Iterable[PartKind] = PARTS) -> Sett
             section = kind.options.removesuffix("options")
             how = f"; a built-in one's are set as {section}NAME" if kind.built_in_options else ""
             raise InputError(f"{kind.options}: only a {kind.setting} of your own takes these{how}")
-    return load_settings(settings, overrides=resolved)
+    return merge_settings(settings, overrides=resolved)
 
 
-def load_run_settings(
+def load_settings(
     config: ConfigSource = None,
     *,
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """Does as `load_settings`, with `discover` for an environment that brings nothing else."""
+    """Checks settings, and fills in their defaults, as a run would.
+
+    Args:
+        config: A YAML or JSON file, a mapping, or `Settings`. It goes on top of the preset.
+        preset: The name of a preset.
+        overrides: Settings to change, with dotted or nested keys.
+
+    Raises:
+        InputError: It lists every mistake, and each setting that would have no effect.
+    """
     named = config
     if isinstance(config, Settings):  # what it has by default names nothing
         named = Carried(config.model_dump(exclude_unset=True))
     if _chooses_discover(named, preset, overrides):
         config, overrides = named, with_overrides(overrides, {"goals.strategy": "discover"})
-    settings = layered_settings(config, preset, overrides, imports_strategy=True)
+    settings = merge_settings(
+        config, preset=preset, overrides=overrides, imports_strategy=not is_from_a_run(config)
+    )
     name_typed_hosts(config, overrides)
     return settings
 
@@ -78,10 +89,13 @@ def load_run_settings(
 def _chooses_discover(
     config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None
 ) -> bool:
-    """It looks before the strategy is known, so it cannot yet refuse that one's options."""
+    """Tells whether no strategy is named, and the environment brings nothing that another needs.
+
+    It looks before the strategy is known, so it cannot yet refuse that one's options.
+    """
     try:
         config, overrides = Carried(flat_settings(config)), Carried(flat_settings(overrides))
-        settings = load_settings(config, preset=preset, overrides=overrides)
+        settings = merge_settings(config, preset=preset, overrides=overrides)
     except InputError:  # it is raised again, with all that is wrong
         return False
     named = "strategy" in settings.goals.model_fields_set

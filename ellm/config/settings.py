@@ -10,13 +10,14 @@ from actors.goals.sources import LLMGoals
 from actors.settings import ActorSettings, CaptionerSettings, CaptionKind, PolicySettings
 from ellm_common.errors import InputError
 from ellm_common.parts import NO_OPTIONS, OptionValues
-from ellm_common.settings import Options, Role
+from ellm_common.settings import OnlyWith, Options, Role
 from ellm_common.urls import redact
 from learner.settings import BonusSettings, LearnerSettings
 from llm_service.settings import CacheSettings, GoalSettings, LLMSettings
 from reward_service.settings import RewardSettings
 
 Mode = Literal["guided", "finetune", "scratch", "instructed"]
+_WITH_TASK = OnlyWith("`ellm transfer`", lambda run: run.transfer.task)
 
 
 class TransferSettings(Options):
@@ -24,7 +25,7 @@ class TransferSettings(Options):
     """Set by `ellm transfer`: the downstream task. `method` then names the pretraining."""
     options: OptionValues = NO_OPTIONS
     """Your task's own settings."""
-    mode: Annotated[Mode | None, Role.IDENTITY] = None
+    mode: Annotated[Mode | None, Role.IDENTITY, _WITH_TASK] = None
     """Set by `ellm transfer`: what the pretrained agent is used for."""
     source: Annotated[str | None, Role.IDENTITY, Role.INCIDENTAL] = None
     """Set by `ellm transfer`: a digest of that agent's weights."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from actors.goals.choice import adaptive_strategy
 from actors.goals.methods import METHOD
 from ellm.config.fields import Carried, changed_keys, keys_with, values_of
-from ellm.config.loading import load_settings, name_typed_hosts
+from ellm.config.loading import merge_settings, name_typed_hosts
 from ellm.config.parts import blamed_on
 from ellm.config.settings import Settings
 from ellm.extensions import extension
@@ -46,11 +46,11 @@ def downstream_settings(
     if adaptive_strategy(source.goals):  # it shapes the policy's input, and needs no judge now
         inherited |= values_of(source, ("goals.strategy", "goals.options", "goals.max_goals"))
         inherited |= {"reward.matcher": "cosine", "reward.options": {}}
-    base = load_settings(Carried(inherited | DEFAULTS), overrides=given)
+    base = merge_settings(Carried(inherited | DEFAULTS), overrides=given)
     with blamed_on("transfer"):
         asks_llm, learns = base.asks_llm, METHOD.load(source.method).learns
     if asks_llm or base.reward.matcher == "judge":
-        base = load_settings(base, overrides=values_of(source, keys_with(Role.ASKING)))
+        base = merge_settings(base, overrides=values_of(source, keys_with(Role.ASKING)))
     mode = str(base.transfer.mode)
     if not learns and mode != "scratch":
         raise InputError(
@@ -58,8 +58,8 @@ def downstream_settings(
         )
     if mode == "instructed" and not source.active_policy.sees_goals:
         raise InputError("this agent was trained without seeing goals, so it cannot be instructed")
-    base = load_settings(base, overrides=MODE_DEFAULTS.get(mode))
-    settings = load_settings(base, overrides=overrides)
+    base = merge_settings(base, overrides=MODE_DEFAULTS.get(mode))
+    settings = merge_settings(base, overrides=overrides)
     name_typed_hosts(overrides)
     changed = [key for key in changed_keys(settings, base) if key in (*_FIXED[mode], *required)]
     if changed:
@@ -79,4 +79,4 @@ def with_agent(settings: Settings, source: RunFolder) -> "tuple[Settings, Frozen
     settings = as_trained(settings, agent)
     weights = b"".join(agent.weights[name].tobytes() for name in sorted(agent.weights))
     digest = hashlib.sha256(weights).hexdigest()[:16]
-    return load_settings(settings, overrides={"transfer.source": digest}), agent
+    return merge_settings(settings, overrides={"transfer.source": digest}), agent

@@ -9,7 +9,7 @@ from typing import Any
 
 from actors.goals.filter import load_hook
 from ellm.config.fields import keys_with, values_of
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.settings import Settings
 from ellm.run.fit import check_fit
 from ellm.store.captioner_folder import StoredCaptioner
@@ -62,7 +62,7 @@ def pin_checked(settings: Settings) -> Settings:
         pinned |= _pinned_captioner(settings, encoder)
     if problems:
         raise InputError("\n".join(problems))
-    return load_settings(settings.model_copy(update={"llm": llm}), overrides=pinned)
+    return merge_settings(settings.model_copy(update={"llm": llm}), overrides=pinned)
 
 
 def probe_server(llm: LLMSettings) -> LLMSettings:

@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from ellm.config.fields import PLACEMENT, changed_keys, values_of
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm.run.pinning import pin_models
@@ -35,7 +35,7 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
             f"{folder.location} holds another run (it differs in {', '.join(changed)}); choose "
             f"another --out, or go on with that one: {folder.resume_command}"
         )
-    return load_settings(own, overrides=values_of(wanted, PLACEMENT))
+    return merge_settings(own, overrides=values_of(wanted, PLACEMENT))
 
 
 def _left_to_server(given: LLMSettings, wanted: LLMSettings, own: LLMSettings) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ellm.config.loading import ConfigSource
-from ellm.config.parts import load_run_settings
+from ellm.config.parts import load_settings
 from ellm.config.settings import Settings
 from ellm.store.outputs import OutputFile
 from ellm_common.errors import InputError
@@ -64,7 +64,7 @@ def cache_stats(
     """
     models: Counter[str] = Counter()
     empty = 0
-    with _store(load_run_settings(config, preset=preset, overrides=overrides)) as (store, location):
+    with _store(load_settings(config, preset=preset, overrides=overrides)) as (store, location):
         for page in store.pages():
             models.update(entry.model for entry in page.values())
             empty += sum(not entry.goals for entry in page.values())
@@ -94,7 +94,7 @@ def export_cache(
         force: Whether an existing file may be replaced.
     """
     export, count = OutputFile.checked(file, force), 0
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     with _store(settings) as (store, _), export.draft() as draft, replacing(draft) as output:
         output.write(json.dumps({"format": FORMAT, "version": FORMAT_VERSION}) + "\n")
         for page in store.pages():
@@ -125,7 +125,7 @@ def import_cache(
     Returns:
         The numbers of `entries`, `added` and `replaced`.
     """
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     entries = _read_export(Path(file).expanduser())
     keys = list(entries)
     pages = [keys[start : start + PAGE_SIZE] for start in range(0, len(keys), PAGE_SIZE)]

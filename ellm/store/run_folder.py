@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from actors.goals.choice import adaptive_strategy
 from ellm.config.fields import changed_keys, owners
-from ellm.config.loading import FOUND_FROM, load_settings, name_typed_hosts
+from ellm.config.loading import FOUND_FROM, merge_settings, name_typed_hosts
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
@@ -136,8 +136,8 @@ class RunFolder:
         if may_set:
             self.check_has_agent()
         prompts = {"goals.templates": self.path / "prompts"}
-        own = load_settings(self.read_json("config.json"), overrides=prompts)
-        settings = load_settings(own, overrides=overrides)
+        own = merge_settings(self.read_json("config.json"), overrides=prompts)
+        settings = merge_settings(own, overrides=overrides)
         name_typed_hosts(overrides)
         changed = changed_keys(settings, own)
         may_set += tuple(found for source, found in FOUND_FROM.items() if source in changed)
@@ -151,7 +151,7 @@ class RunFolder:
         if settings.learned_captions != own.learned_captions and "captioner.use" not in may_set:
             raise InputError("captioner.model: may move, but cannot be added or taken away")
         if "llm.model" in changed and "llm.revision" not in changed:
-            return load_settings(settings, overrides={"llm.revision": None})
+            return merge_settings(settings, overrides={"llm.revision": None})
         return settings
 
     def reopen(self, steps: int) -> None:

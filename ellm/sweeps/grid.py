@@ -15,8 +15,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from actors.envs.registry import load_environment
 from actors.envs.settings import TASK
 from ellm.config.fields import Carried, why_unused
-from ellm.config.loading import flat_settings, load_settings
-from ellm.config.parts import BESIDES_ENVIRONMENT, blamed_on, load_run_settings, resolve_parts
+from ellm.config.loading import flat_settings, merge_settings
+from ellm.config.parts import BESIDES_ENVIRONMENT, blamed_on, load_settings, resolve_parts
 from ellm.config.settings import Settings, TransferSettings
 from ellm.extensions import yaml_files
 from ellm.run.downstream import downstream_settings
@@ -121,7 +121,7 @@ def trials(grid: Grid) -> list[Trial]:
 
 def _trials(grid: Grid) -> Iterator[Trial]:
     shared = flat_settings(grid.settings)
-    base = load_settings(Carried(shared), preset=grid.preset)
+    base = merge_settings(Carried(shared), preset=grid.preset)
     vary, named = grid.vary, any(str(each) not in grid.variants for each in grid.methods or ())
     for key, field, listed in (("seed", "seeds", grid.seeds), ("method", "methods", named)):
         if key in vary or (key in shared and listed):
@@ -170,7 +170,7 @@ def _check_all_apply(grid: Grid, found: list[Trial]) -> None:
 
 def _checked(name: str, values: Mapping[str, Any], preset: str) -> Settings:
     try:
-        settings = load_run_settings(Carried(values), preset=preset)
+        settings = load_settings(Carried(values), preset=preset)
         settings = resolve_parts(settings, BESIDES_ENVIRONMENT)
     except InputError as error:
         lines = str(error).splitlines()
@@ -187,7 +187,7 @@ def _trial(
     parts = settings.learner, settings.llm, settings.reward, settings.captioner
     one_process = settings.actors.count == 1 and not any(part.gpus for part in parts)
     defaults = {"serial": one_process, "dashboard.enabled": False, "output.label": label}
-    settings = load_settings(
+    settings = merge_settings(
         settings, overrides={key: value for key, value in defaults.items() if key not in given}
     )
     names = filter(None, [label, settings.transfer.task, f"seed-{settings.seed}"])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ellm.config.loading import load_settings, name_typed_hosts
+from ellm.config.loading import flat_settings, merge_settings
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.run.models import Models, llm_access
@@ -17,6 +17,7 @@ from ellm.run.pinning import pin_checked
 from ellm.wrapper.ending import program_failure
 from ellm.wrapper.messages import Request
 from ellm.wrapper.shared_reward import SharedReward
+from ellm_common.secrets import name_hosts
 from reward_service.similarity import Similarity
 
 StartModels = Callable[[Settings], AbstractContextManager[Models]]
@@ -72,7 +73,7 @@ class Hub:
         with ExitStack() as stack:
             stack.enter_context(notices_on_stderr(unless_handled=True))
             if request.learned is None:
-                name_typed_hosts(request.settings)  # on a cluster, this may be another machine
+                name_hosts(flat_settings(request.settings))  # this may be another machine
                 settings = pin_checked(request.settings)
                 models = stack.enter_context(self._shared_models(settings))
             else:
@@ -128,4 +129,4 @@ def _without_llm(settings: Settings) -> Settings:
     changes: dict[str, Any] = {"method": "everything"}
     if settings.reward.matcher == "judge":
         changes["reward.matcher"] = "cosine"
-    return load_settings(settings, overrides=changes)
+    return merge_settings(settings, overrides=changes)

@@ -11,8 +11,8 @@ from actors.goals.methods import METHOD
 from actors.goals.sources import OracleGoals
 from ellm.api import env_setting
 from ellm.config.fields import Carried, changed_keys
-from ellm.config.loading import flat_settings, load_settings, with_overrides
-from ellm.config.parts import blamed_on, load_run_settings, resolve_parts, run_templates
+from ellm.config.loading import flat_settings, merge_settings, with_overrides
+from ellm.config.parts import blamed_on, load_settings, resolve_parts, run_templates
 from ellm.config.settings import Settings
 from ellm.wrapper.saved import SavedReward
 from ellm.wrapper.sentence import CAPTIONERS, Sentence
@@ -82,7 +82,7 @@ def new_setup(
         raise InputError("environment= brings its own description and action_names")
     else:
         named = env_setting(environment, "environment")
-    settings = resolve_parts(load_run_settings(overrides=_checked(overrides, named)))
+    settings = resolve_parts(load_settings(overrides=_checked(overrides, named)))
     made = _environment(settings, captioners)
     with blamed_on("environment"):
         return Setup(settings, made, run_templates(settings), captioners, None, out)
@@ -98,9 +98,9 @@ def saved_setup(
     """Sets up a reward that is frozen as it was saved."""
     named = env_setting(environment, "environment")
     settings = resolve_parts(
-        load_settings(Carried(saved.settings), overrides=_checked(overrides, named))
+        merge_settings(Carried(saved.settings), overrides=_checked(overrides, named))
     )
-    as_saved = load_settings(Carried(saved.settings))
+    as_saved = merge_settings(Carried(saved.settings))
     for key in changed_keys(settings, as_saved):
         if (
             key in flat_settings(overrides)

@@ -6,7 +6,7 @@ import pytest
 
 import ellm
 from ellm.cli import main
-from ellm.config.parts import load_run_settings
+from ellm.config.loading import merge_settings
 from learner.checkpoint import load_checkpoint
 from tests.helpers.fakes import SMALL_MODEL
 
@@ -35,8 +35,8 @@ SMALL = CHORES | {
     ],
 )
 def test_discover_is_for_an_environment_that_brings_nothing_else(given, strategy, matcher):
-    for source in (given, ellm.load_settings(given)):
-        settings = load_run_settings(source)
+    for source in (given, ellm.load_settings(given), merge_settings(given)):
+        settings = ellm.load_settings(source)
         assert (settings.goals.strategy, settings.reward.matcher) == (strategy, matcher)
         assert bool(settings.reward.penalty) == (strategy == "discover")
 

@@ -43,6 +43,15 @@ USES = {
     "play": lambda run, **given: ellm.play_agent(run, max_steps=2, **given),
     "resume": lambda run, **given: ellm.resume(run, steps=620, progress=False, **given),
     "config": lambda run: ellm.suggest_goals("You see tree.", run / "config.json"),
+    "copied config": lambda run: ellm.suggest_goals(
+        "You see tree.", shutil.copy(run / "config.json", run.parent / "copy.json")
+    ),
+    "parsed config": lambda run: ellm.suggest_goals(
+        "You see tree.", json.loads((run / "config.json").read_text())
+    ),
+    "loaded config": lambda run: ellm.suggest_goals(
+        "You see tree.", ellm.load_settings(run / "config.json")
+    ),
 }
 
 
@@ -55,6 +64,17 @@ def test_a_server_that_only_a_run_folder_names_gets_no_key(tmp_path, llm_server,
 
 def test_it_gets_the_key_once_the_user_names_it(tmp_path, llm_server):
     USES["play"](served_run(tmp_path, llm_server), overrides={"llm.url": llm_server.url})
+    assert llm_server.keys == {f"Bearer {KEY}"}
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_the_users_own_whole_config_names_its_host(tmp_path, llm_server, as_file):
+    config = ellm.load_settings({"llm.url": llm_server.url, "goals.strategy": "open"})
+    if as_file:
+        shutil.rmtree(tmp_path / "user" / "named-hosts")
+        secrets._named_here.clear()
+        (tmp_path / "mine.yaml").write_text(json.dumps(config.public()))
+    ellm.suggest_goals("You see tree.", tmp_path / "mine.yaml" if as_file else config)
     assert llm_server.keys == {f"Bearer {KEY}"}
 
 

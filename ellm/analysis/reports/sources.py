@@ -19,7 +19,7 @@ from actors.envs.registry import create_envs, envs_at_once
 from actors.envs.settings import ENVIRONMENT, TASK, EnvSettings
 from ellm.analysis.recordings import Recording, is_first_copy, parse_stats, run_or_file
 from ellm.config.fields import FIELDS, changed_keys, keys_with, value_of, values_of
-from ellm.config.loading import load_settings
+from ellm.config.loading import merge_settings
 from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.extensions import extension, extensions
@@ -229,7 +229,7 @@ def _read_file(path: Path) -> Iterator[tuple[Any, Group, Seed]]:
         if folder.name.lower().removeprefix("seed").lstrip("-_=").isdigit():
             folder = folder.parent
         label = recording.label or (folder.name if path.stem == "stats" else path.stem)
-        yield label, Group(label, load_settings(overrides), is_ours=False), Seed(recording)
+        yield label, Group(label, merge_settings(overrides), is_ours=False), Seed(recording)
 
 
 def _name(groups: list[Group]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ellm.config.loading import ConfigSource
-from ellm.config.parts import load_run_settings
+from ellm.config.parts import load_settings
 from ellm_common.errors import InputError
 
 COMMIT = "ff57c791412ef11f1b66cafb242426afaf74f0a3"
@@ -62,7 +62,7 @@ def housekeep_accuracy(
         Under `episodes`, each one's `plain` and `calibrated` percentages: `match`, `mismatch` and
         `precision`.
     """
-    settings = load_run_settings(config, preset=preset, overrides=overrides)
+    settings = load_settings(config, preset=preset, overrides=overrides)
     if (settings.env.name, settings.goals.strategy) != ("housekeep", "closed"):
         raise InputError("this needs env.name=housekeep and goals.strategy=closed")
     from ellm.envs.housekeep.accuracy import measure

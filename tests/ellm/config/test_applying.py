@@ -34,6 +34,8 @@ OWN = "tests.helpers.households:Named"
         ({"bonus.weight": 2}, "bonus.weight: applies only with a bonus"),
         ({"captioner.use": "both"}, "only with captioner.model"),
         ({"llm.retries": 1}, "only with llm.url"),
+        ({"llm.dtype": "float16", "llm.url": "http://localhost:1"}, "a model that is loaded here"),
+        ({"transfer.mode": "guided"}, "transfer.mode: applies only with `ellm transfer`"),
         ({"learner.grad_clip": 5}, "is no longer a setting, and is always 10"),
     ],
 )
@@ -45,6 +47,8 @@ def test_a_setting_without_an_effect_is_refused(given, problem, tmp_path):
 
 
 def test_an_option_of_the_strategy_that_an_environment_gets_by_default_applies(capsys):
+    goals = ellm.load_settings({"env.name": OWN, "goals.budget": 500}).goals
+    assert (goals.strategy, goals.budget) == ("discover", 500)
     assert main(["config", "--set", f"env.name={OWN}", "--set", "goals.budget=500"]) == 0
     shown = json.loads(capsys.readouterr().out)
     assert (shown["goals"]["strategy"], shown["goals"]["budget"]) == ("discover", 500)
