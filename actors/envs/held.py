@@ -1,6 +1,6 @@
 """The latest states of Gymnasium envs that someone else steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -39,11 +39,15 @@ class HeldStates(DescribedEnvs):
         self._environment = environment
         self._space = description.gymnasium_space
 
-    def advance(self, index: int, action: Any, state: State) -> str:
-        """Takes the state that an action has led to, and returns the transition's caption."""
-        caption = self._environment.caption_transition(self.states[index], action, state)
-        self.states[index] = state
-        return caption if type(caption) is str else checked_caption(caption, "caption_transition")
+    def advance(
+        self, indices: Sequence[int], actions: Sequence[Any], states: Sequence[State]
+    ) -> list[str]:
+        """Takes the states that actions have led to, and returns each transition's caption."""
+        held, captioner, captions = self.states, self._environment.caption_transition, []
+        for index, action, state in zip(indices, actions, states, strict=True):
+            captions.append(captioner(held[index], action, state))
+            held[index] = state
+        return _checked(captions, "caption_transition")
 
     def captions_for_llm(self, indices: np.ndarray) -> list[str]:
         return self._captions(self._environment.caption_state, "caption_state", indices)
@@ -69,5 +73,8 @@ class HeldStates(DescribedEnvs):
         self, captioner: Callable[[State], str], name: str, indices: np.ndarray
     ) -> list[str]:
         states = self.states
-        captions = [captioner(states[index]) for index in indices.tolist()]
-        return [each if type(each) is str else checked_caption(each, name) for each in captions]
+        return _checked([captioner(states[index]) for index in indices.tolist()], name)
+
+
+def _checked(captions: list[Any], name: str) -> list[str]:
+    return [each if type(each) is str else checked_caption(each, name) for each in captions]

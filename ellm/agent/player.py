@@ -66,7 +66,8 @@ class Player:
             check_usable(self._spec.description.gymnasium_space, observation, whole=True)
             actor, state = self._actor_in(self._held), kept_state(observation, info)
             if acted and self._held.states[0].observation is not None:
-                self.transition = self._held.advance(0, acted[1] + self._first_action, state)
+                action = acted[1] + self._first_action
+                (self.transition,) = self._held.advance([0], [action], [state])
             self._held.states[0] = state
         else:
             raise InputError("this agent needs the `info` of an env from its make_env()")

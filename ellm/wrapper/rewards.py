@@ -5,6 +5,7 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -104,13 +105,13 @@ class Rewards:
         """Returns the goals of these envs' latest states, waiting for the LLM if need be."""
         return self.core.await_goals(indices)
 
-    def suggested_actions(self, episode: EpisodeGoals) -> list[int]:
-        """Returns the env's own actions that could achieve one of an episode's goals just now."""
-        first = self._first_action
-        if first is None or not episode.active:
-            return []
-        actions = self.core.actions_for(self.core.source.aims(episode))
-        return [first + action for action in actions] if first else list(actions)
+    def suggested_actions(self, episodes: Sequence[EpisodeGoals]) -> list[list[int]]:
+        """Returns, for each episode, the env's own actions that could achieve a goal just now."""
+        first, aims, actions_for = self._first_action, self.core.source.aims, self.core.actions_for
+        if first is None:
+            return [[] for _ in episodes]
+        found = [[*actions_for(aims(each))] if each.active else [] for each in episodes]
+        return [[first + action for action in each] for each in found] if first else found
 
     def info(
         self, episode: EpisodeGoals, caption: str, payment: Payment, game_reward: float
@@ -123,7 +124,7 @@ class Rewards:
             "game_reward": game_reward,
             "state_caption": episode.state,
             "goals": list(episode.active),
-            "actions": self.suggested_actions(episode),
+            "actions": self.suggested_actions([episode])[0],
         }
 
     def total(self, intrinsic: Any, game_reward: Any) -> Any:
@@ -143,20 +144,17 @@ class Rewards:
             if any("ellm" in state.info for state in states):
                 raise InputError("this env is wrapped already; call ellm.wrap on it only once")
             self._has_stepped = True
-        advance, lengths, returns = self.envs.advance, self._lengths, self._returns
-        captions = []
-        for episode, action, state, reward in zip(
-            episodes, actions, states, game_rewards, strict=True
-        ):
-            index = episode.index
-            captions.append(advance(index, action, state))
+        indices = [episode.index for episode in episodes]
+        captions = self.envs.advance(indices, actions, states)
+        lengths, returns = self._lengths, self._returns
+        for index, reward in zip(indices, game_rewards, strict=True):
             lengths[index] += 1
             returns[index] += reward
         payments = self.core.pay(episodes, self._numbered(actions), captions, ended)
         if any(captions):
             self._paid += [payment.reward for payment in payments if payment.reward]
         if any(ended):
-            self._end([each.index for each, over in zip(episodes, ended, strict=True) if over])
+            self._end(list(compress(indices, ended)))
         self._steps += len(episodes)
         if self._steps >= UPDATE_STEPS or (self._watched and self._page_is_stale()):
             self.update()

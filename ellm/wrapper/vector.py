@@ -1,6 +1,7 @@
 """The wrapper of a Gymnasium `VectorEnv`, in any autoreset mode."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class ELLMVectorWrapper(VectorWrapper, RewardWrapper):
         if not self._episodes:
             raise RunError("call reset() before step()")
         resetting = np.flatnonzero(self._resetting).tolist()
-        stepping = np.flatnonzero(~self._resetting).tolist() if resetting else None
+        stepping = (~self._resetting).tolist() if resetting else None
         episodes = _chosen(self._episodes, stepping)
         self._rewards.core.before_step(episodes)
         observations, game_rewards, terminated, truncated, infos = self.env.step(actions)
@@ -87,7 +88,8 @@ class ELLMVectorWrapper(VectorWrapper, RewardWrapper):
 
     def _states(self, observations: Any, infos: dict[str, Any]) -> list[State]:
         each = iterate(self.env.observation_space, kept_observation(observations))
-        return list(map(State, each, split_infos(infos, self.num_envs)))
+        pairs = zip(each, split_infos(infos, self.num_envs), strict=False)
+        return [tuple.__new__(State, pair) for pair in pairs]  # faster than `State(*pair)`
 
     def _each(self, actions: Any) -> list[Any]:
         if self._discrete:
@@ -113,15 +115,14 @@ class ELLMVectorWrapper(VectorWrapper, RewardWrapper):
         self._episodes = episodes = self._rewards.suggest(self._everyone)
         if self._goal_inputs:
             observations = self._goal_inputs.batch(observations, episodes)
-        intrinsic, achieved, *_ = zip(*payments, strict=True)
         columns = {
             "caption": _objects(captions),
-            "achieved": _objects(achieved),
-            "intrinsic": np.array(intrinsic, float),
+            "achieved": _objects([each.achieved for each in payments]),
+            "intrinsic": np.array([each.reward for each in payments], float),
             "game_reward": game_rewards,
             "state_caption": _objects([each.state for each in episodes]),
-            "goals": _objects([list(each.active) for each in episodes]),
-            "actions": _objects(list(map(self._rewards.suggested_actions, episodes))),
+            "goals": _objects([[*each.active] for each in episodes]),
+            "actions": _objects(self._rewards.suggested_actions(episodes)),
         }
         everyone = np.ones(self.num_envs, bool)
         masks = {f"_{key}": everyone for key in columns}
@@ -137,8 +138,8 @@ def _final(state: State) -> State:
     return State(state.info["final_obs"], state.info.get("final_info", {}))
 
 
-def _chosen(values: list[Any], indices: list[int] | None) -> list[Any]:
-    return values if indices is None else [values[index] for index in indices]
+def _chosen(values: list[Any], mask: list[bool] | None) -> list[Any]:
+    return values if mask is None else list(compress(values, mask))
 
 
 def _objects(values: Sequence[Any]) -> np.ndarray:

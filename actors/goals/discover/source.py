@@ -53,11 +53,14 @@ class DiscoveredGoals(AdaptiveGoals):
 
     def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
         self._states.update(states)
-        return [self._goals_in(state).shown for state in states]
+        known = self._by_state.get
+        return [(known(state) or self._goals_in(state)).shown for state in states]
 
     def aims(self, episode: EpisodeGoals) -> Goals:
         relevant = self._goals_in(episode.state).relevant
-        return tuple([goal for goal in episode.active if goal in relevant])
+        if relevant.issuperset(episode.active):
+            return episode.active
+        return tuple(filter(relevant.__contains__, episode.active))
 
     def appraise(self, caption: str, spent: Collection[str]) -> Appraisal:
         """Looks a caption up. A goal pays whether shown or not; other captions cost by grade."""
