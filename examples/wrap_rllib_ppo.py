@@ -6,9 +6,10 @@ ray job submit --working-dir . -- python wrap_rllib_ppo.py [KEY=VALUE ...]
 import sys
 
 import gymnasium
+import numpy as np
 import ray
 from chores import Chores, Flat
-from gymnasium.wrappers import FlattenObservation
+from gymnasium.wrappers import DtypeObservation, FlattenObservation
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.tune import register_env
 
@@ -17,7 +18,8 @@ import ellm
 
 def make_env(overrides: dict) -> gymnasium.Env:
     env = ellm.wrap(Flat(), environment=Chores, overrides=overrides)
-    return FlattenObservation(env)  # outside the wrapper, so the captioners see the env's own
+    # These go outside the wrapper, so that the captioners see the env's own observation.
+    return DtypeObservation(FlattenObservation(env), np.float32)
 
 
 def train(iterations: int = 8, overrides: dict | None = None) -> float:

@@ -1,37 +1,54 @@
 """The hub as a Ray actor, whose LLM actor, Redis and reward actor serve a whole job."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import ray
+from ray._private.state import jobs
 from ray.exceptions import RayActorError, RayTaskError
 
 from ellm.wrapper.messages import Call
 from ellm_common.errors import RunError, first_line
 
-NAME = "ellm-wrapper-hub"
+NAMESPACE = "ellm-wrapper-hubs"
 MOST_CALLS = 256
 """So many wrappers can wait for the LLM at once, which then batches their questions."""
+LOOK_EVERY_SECONDS = 2
 
 
 class HubActor:
     """Ray names its process after this class."""
 
-    def __init__(self) -> None:
+    def __init__(self, job: str) -> None:
         from ellm.wrapper.hub import Hub
 
         self._hub = Hub(_cluster_models)
+        actor = ray.get_runtime_context().current_actor
+        threading.Thread(target=self._end_with, args=(job, actor), daemon=True).start()
 
     def call(self, *arguments: Any) -> Any:
         return self._hub.call(*arguments)
 
+    def _end_with(self, job: str, actor: Any) -> None:
+        """Frees the models once the job is over, since Ray leaves a detached actor running."""
+        try:
+            while any(each["JobID"] == job and not each["IsDead"] for each in jobs()):
+                time.sleep(LOOK_EVERY_SECONDS)
+            self._hub.close()
+        finally:
+            ray.kill(actor)
+
 
 def cluster_hub() -> Call:
-    """Returns the job's hub. It belongs to the first process that asks, and ends with that."""
+    """Returns the job's hub. It is detached, so that it outlives the worker that asked first."""
+    job = ray.get_runtime_context().get_job_id()
     actor_class: Any = ray.remote(HubActor)
     options = {"num_cpus": 0, "max_concurrency": MOST_CALLS, "enable_task_events": False}
-    actor = actor_class.options(name=NAME, get_if_exists=True, **options).remote()
+    named = {"namespace": NAMESPACE, "name": job, "get_if_exists": True}
+    actor = actor_class.options(lifetime="detached", **named, **options).remote(job)
 
     def call(*arguments: Any) -> Any:
         try:

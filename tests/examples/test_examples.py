@@ -111,7 +111,7 @@ def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
     run = ellm.resume(tmp_path / "run", steps=1800, overrides={"serial": True}, progress=False)
     checkpoint = load_checkpoint(run.path / "checkpoints")
     arrays, goals = checkpoint.arrays, checkpoint.state["texts"]
-    assert (counted.shape, counted.sum()) == ((32,), 32 + 5 * 3 * 256)
+    assert (counted.shape, counted.sum()) == ((32,), 32 + 7 * 3 * 256)  # 500 * 4 // 256 updates
     assert arrays["bonus"]["bonus.counts"].sum() == 32 + run.summary["updates"] * 3 * 256
     assert "online.blocks.2.2.weight" in arrays["learner"]
     assert 0.25 in arrays["replay"]["rewards"]
@@ -143,6 +143,7 @@ def test_all_parts_together_train_on_ray_resume_and_transfer(tmp_path):
 def test_the_picnic_agent_does_as_a_real_llm_says(tmp_path):
     given = {"cache.dir": tmp_path, "llm.model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
     given |= {"learner.epsilon_final": 0, "learner.epsilon_fraction": 0.8, "learner.lr": 3e-3}
+    given |= {"reward.rarity": 0}  # so that a goal pays exactly 1
     for name in ("picnic:Picnic", "own_vector_env:VectorPicnic"):
         out = tmp_path / name.partition(":")[0]
         ellm.pretrain("picnic.yaml", overrides=given | {"env.name": name}, out=out, progress=False)

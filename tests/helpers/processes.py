@@ -92,7 +92,7 @@ class Command:
 
     def finish(self, code=0):
         self.until(lambda: self.process.poll() is not None)
-        assert self.process.returncode == code, self.stderr
+        assert self.process.returncode == code, f"{self.stdout[-3000:]}{self.stderr}"
         return self
 
     @property

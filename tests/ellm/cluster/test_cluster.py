@@ -32,7 +32,9 @@ from tests.helpers.servers import ROOT, prometheus_server, redis_server
 
 PASSWORD = "hunter2"
 QUICK = {"actors.count": 1, "actors.envs": 16, "eval.episodes": 2, "dashboard.port": 0}
-QUICK |= {"learner.learning_starts": 1000, "output.log_every": 1000} | PLAIN_REWARDS
+QUICK |= {"learner.learning_starts": 1000, "output.log_every": 1000}
+QUICK_ROOMS = QUICK | {"method": "everything", "steps": 2000}
+QUICK |= PLAIN_REWARDS
 DASHBOARD = json.loads((ROOT / "deploy" / "grafana" / "ellm.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 
@@ -210,7 +212,8 @@ def test_an_autoscaler_is_waited_for_visibly(cluster):
 def test_the_llm_gets_a_gpu_that_the_autoscaler_has_yet_to_add(cluster, gpus, share):
     cluster.start_autoscaling_head(CPU=1, GPU=gpus)
     script = (
-        f"import ellm, ray; ray.init('{cluster.address}'); import ellm.run.services as services\n"
+        f"import ellm, ray; ray.init('{cluster.address}')\n"
+        "import ellm.run.ray_services as services\n"
         "settings = ellm.load_settings(overrides={'actors.count': 1})\n"
         "print('share', services._place(settings).llm.gpus)"
     )
@@ -284,7 +287,7 @@ def test_the_grafana_dashboard_draws_every_gauge():
 def test_a_users_environment_reaches_the_nodes_of_a_job_and_of_an_address(cluster):
     cluster.start_head()
     cluster.add_worker("--num-cpus=1")
-    given = assignments(QUICK | {"method": "everything", "steps": 2000})
+    given = assignments(QUICK_ROOMS)
     pretrain, examples = ["pretrain", "minigrid.yaml", *given, "--out"], ROOT / "examples"
     job = ["--working-dir", ".", "--", "python", "-m", "ellm", *pretrain, cluster.folder / "job"]
     cluster.job("submit", *job, cwd=examples).finish()
@@ -322,5 +325,54 @@ def test_stock_rllibs_runners_share_the_jobs_llm_actor_redis_and_reward_actor(cl
 
     job.until(lambda: running("ray::RewardActor") and running("ray::SingleAgent") == 2)
     assert [running(each) for each in ("ray::LLMActor", "ray::RewardActor", "redis")] == [1, 1, 1]
-    assert re.search(r"ELLM pays it -?\d", job.finish().stdout)
+    assert float(re.search(r"ELLM pays it (-?[\d.]+)", job.finish().stdout)[1]) > 0
     assert cluster.head.outside_addresses == worker.outside_addresses == []
+
+
+TWO_RUNNERS = """
+import os, sys, time, ellm, ray
+from chores import Chores, Flat
+
+GIVEN = {"llm.model": sys.argv[1], "cache.dir": sys.argv[2]}
+
+@ray.remote(num_cpus=0)
+class Runner:
+    def __init__(self):
+        self.env = ellm.wrap(Flat(), environment=Chores, overrides=GIVEN)
+
+    def play(self, steps):
+        self.env.reset()
+        for _ in range(steps):
+            if any(self.env.step(self.env.action_space.sample())[2:4]):
+                self.env.reset()
+        return steps
+
+ray.init(address="auto")
+first = Runner.remote()
+ray.get(first.play.remote(1))
+second = Runner.remote()
+ray.get(second.play.remote(1))
+ray.kill(first)
+time.sleep(5)
+print("played", ray.get(second.play.remote(3000)), flush=True)
+os._exit(1)
+"""
+
+
+@pytest.mark.extended
+def test_the_jobs_models_outlive_the_runner_that_started_them_but_not_the_job(cluster):
+    download(SMALL_MODEL)
+    cluster.start_head()
+    worker = cluster.add_worker("--num-cpus=1")
+    script = cluster.folder / "two_runners.py"
+    script.write_text(TWO_RUNNERS)
+    command = ["python", script, SMALL_MODEL, cluster.folder / "cache"]
+    job = cluster.job("submit", "--working-dir", ".", "--", *command, cwd=ROOT / "examples")
+
+    def running():
+        names = "ray::HubActor", "ray::LLMActor", "ray::RewardActor", "redis"
+        return [len(cluster.head.descendants(e) + worker.descendants(e)) for e in names]
+
+    job.until(lambda: running() == [1, 1, 1, 1])
+    assert "played 3000" in job.finish(1).stdout
+    worker.until(lambda: running() == [0, 0, 0, 0], 60)

@@ -226,6 +226,7 @@ def test_an_environment_gets_its_options_and_keeps_an_attribute_of_that_name():
 @pytest.mark.extended
 def test_a_sweep_varies_a_parts_options_and_is_reported_without_its_code(tmp_path):
     settings = {"steps": 1100, "eval.episodes": 1, "policy.goal_matches": False}
+    settings |= {"reward.rarity": 0, "reward.repeats": 0}  # so that a goal pays exactly 1
     grid = {
         "preset": "smoke",
         "methods": [HERE + "Wishful"],

@@ -53,8 +53,10 @@ def test_a_run_needs_the_url_alone(url, tmp_path, strategy):
     own = {"llm.url": url, "llm.model": LLMSettings().model, "goals.strategy": strategy}
     own |= {"steps": 100, "actors.envs": 2, "eval.episodes": 1}
     if strategy == "discover":  # it plays for a while before it asks
-        own["steps"] = 1500
-    run = serial(tmp_path, "run", **own, **{"goals.max_tokens": 16, "goals.budget": 100})
+        own |= {"steps": 1500, "goals.budget": 100}
+    if strategy == "open":
+        own["goals.max_tokens"] = 16
+    run = serial(tmp_path, "run", **own)
     found = ellm.load_settings(tmp_path / "run" / "config.json").llm
     assert (found.scoring, found.chat) == ("top_tokens", False)
     assert found.model in ("small.gguf", "model:latest")
