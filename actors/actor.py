@@ -7,6 +7,8 @@ import numpy as np
 import torch
 
 from actors.envs.batched import EnvView
+from actors.envs.commands import mark_goals
+from actors.envs.masks import check_some_allowed
 from actors.fragment import States
 from actors.goals.choice import adaptive_strategy
 from actors.goals.core import GoalCore
@@ -41,6 +43,11 @@ class Actor:
         )
         self.explorers = [create(self.core.source, rng) for create in explorers]
         self.frames = FrameStack(envs.count, envs.history, envs.observation_space.shape)
+        self._masks: np.ndarray | None = None
+        """The allowed actions of the states last seen."""
+        self._commands: list[Sequence[str]] = []
+        """Their commands, in a text game."""
+        self._goal_commands: list[list[int]] = []
 
     def start_episodes(self, indices: np.ndarray) -> None:
         """Forgets these environments' last episodes."""
@@ -59,6 +66,12 @@ class Actor:
             wanted = [self.core.flags(each.suggested).any(0) for each in episodes]
             shape = len(indices), len(self.core.flag_actions)
             self.envs.point_out(indices, seen, np.array(wanted, bool).reshape(shape))
+        self._masks, blocked = self.envs.action_masks(indices), None
+        if self.envs.has_commands:
+            self._see_commands(episodes, seen)
+        elif self._masks is not None:  # a last state may allow nothing, but needs a value
+            self._masks = np.asarray(self._masks, bool)
+            blocked = ~self._masks & self._masks.any(1, keepdims=True)
 
         active = [each.active for each in episodes]
         goals = self.texts.goal_ids(active, max([self.core.source.width, *map(len, active)]))
@@ -66,7 +79,15 @@ class Actor:
         if self.conditioning.keeps_caption:
             captions = self.texts.table.intern(self.envs.captions_for_policy(indices))[:, None]
         shown = goals if self.conditioning.shows_goals else unused
-        return States(self.frames.push(indices, seen), shown, captions)
+        return States(self.frames.push(indices, seen), shown, captions, blocked)
+
+    def _see_commands(self, episodes: list[EpisodeGoals], rows: np.ndarray) -> None:
+        """Finds the commands that could achieve a goal, and marks them in a text game's rows."""
+        self._commands = self.envs.commands(indices_of(episodes))
+        self._goal_commands = self.core.goal_commands(episodes, self._commands)
+        if self.conditioning.marks_commands:
+            for row, places in zip(rows, self._goal_commands, strict=True):
+                mark_goals(row, places)
 
     def choose(
         self,
@@ -82,18 +103,24 @@ class Actor:
             more |= explorer.inputs(indices)
 
         def inputs(rows: np.ndarray) -> NetworkInput:
-            chosen = States(*(column[rows] for column in states))
+            chosen = States._make(None if each is None else each[rows] for each in states)
             return self.inputs(chosen, {name: values[rows] for name, values in more.items()})
 
         def aims(row: int) -> Sequence[int]:
+            if self.envs.has_commands:
+                return self._goal_commands[row]
             return self.core.actions_for(self.core.source.aims(episodes[row]))
 
-        has_goals = self.core.source.width > 0
-        actions = self.policy(indices, states.observations, inputs, aims if has_goals else None)
+        aimed = aims if self.core.source.width > 0 else None
+        allowed = None if self._masks is None else self._masks[acting]
+        check_some_allowed(allowed)
+        actions = self.policy(indices, states.observations, inputs, aimed, self._masks)
         stepping = list(compress(episodes, acting.tolist()))
         for explorer in self.explorers:
-            explores = self.policy.explored[acting]
-            actions[acting] = explorer.steer(stepping, actions[acting], explores)
+            steered = explorer.steer(stepping, actions[acting], self.policy.explored[acting])
+            actions[acting] = _if_allowed(np.asarray(steered), actions[acting], allowed)
+        for row in np.flatnonzero(acting) if self.envs.has_commands else ():
+            episodes[row].command = self._commands[row][actions[row]]
         self.core.before_step(stepping)
         return actions
 
@@ -117,6 +144,14 @@ class Actor:
             found = explorer.note(indices, actions, captions, payments)
             labels = labels if found is None else found
         return payments, labels
+
+
+def _if_allowed(wanted: np.ndarray, others: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+    """Returns the `wanted` actions, with one of the `others` in place of each that is masked."""
+    if masks is None:
+        return wanted
+    is_allowed = (masks & (wanted[:, None] == np.arange(masks.shape[1]))).any(1)
+    return np.where(is_allowed, wanted, others)
 
 
 def indices_of(episodes: Sequence[EpisodeGoals]) -> np.ndarray:

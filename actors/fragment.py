@@ -31,6 +31,8 @@ class States(NamedTuple):
     observations: np.ndarray
     goals: np.ndarray
     captions: np.ndarray
+    blocked: np.ndarray | None = None
+    """The actions that each state's mask rules out, or None if there are no masks."""
 
 
 class Rows(NamedTuple):
@@ -48,15 +50,36 @@ class Rows(NamedTuple):
     kinds: np.ndarray
     deeds: np.ndarray | None = None
     """An explorer's label for what each step did, or `NO_DEED`."""
+    blocked: np.ndarray | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        columns = zip(*parts, strict=True)
-        return cls(*(np.concatenate(each) for each in columns if each[0] is not None))
+        counts = [len(each.envs) for each in parts]
+        columns: Any = (_joined(each, counts) for each in zip(*parts, strict=True))
+        return cls(*columns)
 
     @property
     def steps(self) -> int:
         return int((self.kinds != Kind.FINAL).sum())
+
+
+def _joined(parts: Sequence[np.ndarray | None], counts: list[int]) -> np.ndarray | None:
+    """Joins the parts of a column. Zeros stand for a part that is missing, or is narrower."""
+    given = [each for each in parts if each is not None]
+    if not given:
+        return None
+    widest = max(given, key=lambda each: each.shape[1:])
+    empty = (np.zeros((count, *widest.shape[1:]), widest.dtype) for count in counts)
+    if len(given) < len(parts):
+        given = [zeros if e is None else e for e, zeros in zip(parts, empty, strict=True)]
+    return np.concatenate([widened(each, widest.shape[1:]) for each in given])
+
+
+def widened(column: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Fills a column's rows up with zeros, if they are narrower than `shape`."""
+    if column.shape[1:] >= shape:
+        return column
+    return np.pad(column, [(0, 0), (0, shape[0] - column.shape[1])])
 
 
 class NewTexts(NamedTuple):

@@ -67,8 +67,8 @@ class GoalLoop:
         over = ready[kinds != Kind.STEP]
         actor.core.end_episodes(over.tolist())
         self._restart(over)
-        stored = states._replace(observations=actor.frames.newest(states.observations))
-        return Rows(ready, *stored, actions, rewards, kinds, deeds)
+        seen = actor.frames.newest(states.observations), states.goals, states.captions
+        return Rows(ready, *seen, actions, rewards, kinds, deeds, states.blocked)
 
     def _rewards(
         self, acting: np.ndarray, payments: list[Payment], transitions: Transitions

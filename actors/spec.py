@@ -69,6 +69,7 @@ class RolloutSpec(GoalSpec):
             len(self.flag_actions),
             keep_caption=self.keep_caption,
             keep_matches=self.exploration.by_goals > 0,
+            commands=self.description.has_commands,
         )
 
     @cached_property

@@ -47,6 +47,7 @@ def pretrain(
     address: str | None = None,
     progress: bool = True,
     env: type[Environment] | str | None = None,
+    description: str | None = None,
     callback: Callback | None = None,
 ) -> Run:
     """Trains an agent, and evaluates it.
@@ -61,11 +62,14 @@ def pretrain(
             goes on.
         address: A Ray cluster to join: `auto` or `HOST:PORT`.
         progress: Whether to show progress.
-        env: An `Environment` class or name. A script's class must be given to every call.
+        env: An `Environment` class or name, or a Gymnasium id. A script's class must be given to
+            every call.
+        description: One sentence on what the agent is doing there, starting with "You".
         callback: Gets each row of metrics. Returning False finishes the run early.
     """
     started = time.monotonic()
-    overrides = with_overrides(overrides, given({"steps": steps, "seed": seed}) | env_setting(env))
+    chosen = given({"steps": steps, "seed": seed, "env.description": description})
+    overrides = with_overrides(overrides, chosen | env_setting(env))
     settings = load_settings(config, preset=preset, overrides=overrides)
     if settings.transfer != TransferSettings():
         raise InputError("transfer: these settings are those of `ellm transfer`, which sets them")
@@ -301,6 +305,8 @@ def check_environment(
     preset: str = "default",
     overrides: Mapping[str, Any] | None = None,
     steps: int | str = CHECK_STEPS,
+    env: type[Environment] | str | None = None,
+    description: str | None = None,
 ) -> dict[str, Any]:
     """Plays the environment at random, and tries your own parts. A fault is an `InputError`.
 
@@ -309,13 +315,14 @@ def check_environment(
         preset: The name of a preset.
         overrides: Settings to change, with dotted or nested keys.
         steps: How many steps of random play.
+        env: An `Environment` class or name, or a Gymnasium id.
+        description: One sentence on what the agent is doing there, starting with "You".
 
     Returns:
-        `warnings`, `transition_captions`, `commonest_states` and `steps_per_second`, among others.
+        `warnings`, `fields`, `transition_captions` and `commonest_states`, among others.
     """
-    settings = load_settings(
-        config, preset=preset, overrides=with_overrides(overrides, {"steps": steps})
-    )
+    chosen = given({"steps": steps, "env.description": description}) | env_setting(env)
+    settings = load_settings(config, preset=preset, overrides=with_overrides(overrides, chosen))
     from ellm.analysis.checking import check
 
     return check(settings, settings.steps)

@@ -20,8 +20,8 @@ from ellm_common.settings import Options, plain_name, validated
 NAME = re.compile(r"\w[\w.]*:\w[\w.]*")
 """The form of an importable name, `module:name`."""
 
-DEFINED: dict[str, type] = {}
-"""By name, the classes that no other process could import, such as those of a script."""
+DEFINED: dict[str, Any] = {}
+"""By name, what no other process could import: a script's classes, or an id that it registers."""
 
 
 def define(part: type) -> str:
@@ -36,7 +36,7 @@ def define(part: type) -> str:
 class Definitions:
     """Carries classes of `DEFINED` to another process, and registers them when unpickled."""
 
-    def __init__(self, classes: Mapping[str, type] | None = None) -> None:
+    def __init__(self, classes: Mapping[str, Any] | None = None) -> None:
         self._classes = dict(classes or {})
         DEFINED.update(self._classes)
 
@@ -80,6 +80,8 @@ class PartKind:
     """The group of entry points in which packages register such parts by name."""
     reserves_options: bool = True
     """Whether a nested class called `Options` must be the part's settings."""
+    others: str = "module:Class"
+    """How else a part can be named, for an error message."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
         return core_schema.no_info_after_validator_function(self._spell, handler(source))
@@ -126,7 +128,7 @@ class PartKind:
         installed = {each.name: each.value for each in entry_points(group=self.entry_points or "")}
         if name not in installed:
             known = ", ".join([*self.built_in, *sorted(installed)])
-            raise UserCodeError(f"there is no {name!r}; choose from {known}, or give module:Class")
+            raise UserCodeError(f"there is no {name!r}; choose from {known}, or give {self.others}")
         return installed[name]
 
 

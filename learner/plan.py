@@ -55,6 +55,8 @@ def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
 def observation_fields(envs: EnvDescription) -> dict[str, Any]:
     """Returns the fields of a `NetworkSpec` that describe the observations."""
     space = envs.observation_space
+    if envs.has_commands:
+        return {"commands": True}
     return {
         "levels": [] if isinstance(space, Box) else space.nvec.tolist(),
         "frames": [envs.history, *space.shape] if envs.history > 1 else [],
@@ -70,7 +72,7 @@ def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Mem
         sizes = {"caption": conditioning.embedding_size} if plan.bonus.captions else {}
         shapes = network.action_count, network.levels, network.frames, network.numbers
         spec = NetworkSpec(*shapes, embedding_inputs=sizes, width=plan.bonus.width)
-        spec = replace(spec, colour=network.colour, tile=network.tile)
+        spec = replace(spec, colour=network.colour, tile=network.tile, commands=network.commands)
         bonus = ScaledBonus(plan.bonus, spec, plan.learner.gamma, device)
     extra_columns = partial(order_columns, plan.learner.gamma) if network.orders else None
     return Memory(

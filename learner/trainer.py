@@ -162,6 +162,8 @@ class Trainer:
         catalogue = self._coordinator.export() if self._coordinator else self.plan.rollout.catalogue
         if catalogue is not None:
             state["catalogue"] = catalogue
+        if self.memory.replay.has_masks:
+            state["has_masks"] = True
         if self._orders:
             state |= self._orders.export()
         return Checkpoint(state, {"learner": self.learner.policy_weights()})

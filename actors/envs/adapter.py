@@ -5,7 +5,7 @@ import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,10 +16,14 @@ from gymnasium.vector import VectorEnv
 from PIL import Image
 
 from actors.envs.batched import BatchedEnv, Transitions
+from actors.envs.commands import MAX_COMMANDS, text_space
 from actors.envs.episodes import ACHIEVEMENT, Episode
+from actors.envs.families import packages_of
 from actors.envs.inputs import as_batch, learner_inputs, needs_render
+from actors.envs.masks import read_masks
 from actors.envs.normalisers import Normalisers
 from actors.envs.states import OLD_GYM, State, check_usable, kept_state
+from actors.envs.text_games import command_masks, commands_of, text_rows
 from ellm_common.errors import UserCodeError
 
 Outcome = tuple[Any, Any, Any, Any, dict[str, Any]]
@@ -38,6 +42,7 @@ class GymnasiumEnvs(BatchedEnv):
     """Converts observations, captions transitions, and keeps the record of each episode."""
 
     _normalisers: Normalisers
+    packages: Sequence[str]
 
     def __init__(
         self, environment: Any, spaces: tuple[Any, Any], renders: bool, count: int, pays: bool
@@ -48,16 +53,26 @@ class GymnasiumEnvs(BatchedEnv):
         self._has_success = False
         self._pays = pays
         self.own_space, actions = spaces
-        if not isinstance(actions, Discrete):
-            raise UserCodeError(f"DQN needs Discrete actions, not {actions}")
+        self.has_commands = environment.overrides("commands")
+        if self.has_commands:
+            actions = Discrete(MAX_COMMANDS)
+        elif not isinstance(actions, Discrete):
+            raise UserCodeError(
+                f"DQN needs Discrete actions, not {actions!s:.80}; a text game needs `commands`, "
+                "and ellm.wrap takes any actions"
+            )
         self.action_count, self.first_action = int(actions.n), int(actions.start)
         self._seen_as = seen_as = environment.settings.observation
-        self.observation_space, self._convert = learner_inputs(
-            self.own_space, seen_as, renders=renders
-        )
+        if self.has_commands and seen_as != "symbols":
+            raise UserCodeError(f"env.observation={seen_as} does not apply to a text game")
+        self.observation_space = text_space()
+        if not self.has_commands:
+            inputs = learner_inputs(self.own_space, seen_as, renders=renders)
+            self.observation_space, self._convert = inputs
         self.sees_render = needs_render(self.own_space, seen_as, renders=renders)
         self.follows_gymnasium = seen_as not in ("pixels", "colour")
-        deeds = checked_deeds(environment.deeds, actions)
+        listed = dict.fromkeys(environment.deeds) if self.has_commands else environment.deeds
+        deeds = checked_deeds(listed, actions)
         self.deeds, self.aliases = list(deeds), environment.aliases
         self.caption_actions = [
             e if e is None else int(e) - self.first_action for e in deeds.values()
@@ -65,15 +80,32 @@ class GymnasiumEnvs(BatchedEnv):
         self._episodes: dict[int, EpisodeSoFar] = {}
 
     @abstractmethod
-    def _act(self, indices: list[int], actions: list[int]) -> Iterable[Outcome]: ...
+    def _act(self, indices: list[int], actions: list[Any]) -> Iterable[Outcome]: ...
 
     @abstractmethod
     def _render(self, index: int) -> Any: ...
 
+    def state_of(self, index: int) -> State:
+        return self._episodes[index].state
+
+    def own_actions(self, indices: np.ndarray, actions: np.ndarray) -> list[Any]:
+        """Returns what the envs take for these actions: their own numbers, or commands."""
+        if not self.has_commands:
+            return (actions + self.first_action).tolist()
+        return [each[at] for each, at in zip(self.commands(indices), actions, strict=True)]
+
+    def commands(self, indices: np.ndarray) -> list[Sequence[str]]:
+        return [commands_of(self._environment, self.state_of(each)) for each in indices]
+
+    def action_masks(self, indices: np.ndarray) -> np.ndarray | None:
+        if self.has_commands:
+            return command_masks(self.commands(indices))
+        return read_masks(list(map(self.state_of, indices)), self.action_count)
+
     def step(self, indices: np.ndarray, actions: np.ndarray) -> Transitions:
         captions, rewards = [], np.zeros(len(indices))
         terminated, truncated = np.zeros((2, len(indices)), bool)
-        chosen = (actions + self.first_action).tolist()
+        chosen = self.own_actions(indices, actions)
         for row, outcome in enumerate(self._act(indices.tolist(), chosen)):
             if len(outcome) != 5:
                 raise UserCodeError(f"step() gave {len(outcome)} values, not 5: {OLD_GYM}")
@@ -94,6 +126,8 @@ class GymnasiumEnvs(BatchedEnv):
         return Transitions(captions, terminated, truncated, rewards if self._pays else None)
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
+        if self.has_commands:
+            return text_rows(self._environment, list(map(self.state_of, indices)))
         if self.sees_render:
             observations = self._rendered(indices, f"env.observation={self._seen_as}")
         else:
@@ -120,7 +154,9 @@ class GymnasiumEnvs(BatchedEnv):
         return oracle_flags(self._environment, self.deeds, states)
 
     def picture(self, index: int) -> np.ndarray:
-        frame = self._render(index) if self._renders else None
+        frame = None
+        with suppress(gymnasium.error.DependencyNotInstalled):  # such as pygame
+            frame = self._render(index) if self._renders else None
         if frame is None:
             self._renders = False
             return super().picture(index)
@@ -148,6 +184,8 @@ class GymnasiumEnvs(BatchedEnv):
         self._normalisers.restore(statistics, frozen=frozen)
 
     def check_observation(self, index: int) -> bool:
+        if self.has_commands:  # a text's space is seldom more than a formality
+            return len(self.observe(np.array([index]))) == 1
         super().check_observation(index)
         return self._episodes[index].state.observation in self.own_space
 
@@ -172,6 +210,10 @@ class SingleEnvs(GymnasiumEnvs):
             spaces = env.observation_space, env.action_space
             super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
             self._normalisers = Normalisers(self._envs)
+            self.packages = [
+                *packages_of(env, env.observation_space, environment),
+                *environment.packages,
+            ]
             self._stack = stack.pop_all()
 
     def close(self) -> None:
@@ -185,7 +227,7 @@ class SingleEnvs(GymnasiumEnvs):
                 raise UserCodeError(f"reset() gave no pair of an observation and `info`: {OLD_GYM}")
             self._episodes[index] = EpisodeSoFar(kept_state(*first))
 
-    def _act(self, indices: list[int], actions: list[int]) -> Iterable[Outcome]:
+    def _act(self, indices: list[int], actions: list[Any]) -> Iterable[Outcome]:
         return (
             self._envs[each].step(action) for each, action in zip(indices, actions, strict=True)
         )

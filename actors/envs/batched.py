@@ -100,6 +100,8 @@ class EnvView:
     """Symbols hidden from an agent with a goal pointer, lest it learn routes by heart."""
     aliases: Mapping[str, str] = MappingProxyType({})
     """Maps a goal's second name to its first."""
+    has_commands = False
+    """Whether it is a text game, whose actions are places in each state's `commands`."""
 
     def observe(self, indices: np.ndarray) -> np.ndarray:
         """Returns an array with one observation for each environment.
@@ -114,6 +116,22 @@ class EnvView:
 
         Args:
             indices: The environments to caption.
+        """
+        raise NotImplementedError
+
+    def action_masks(self, indices: np.ndarray) -> np.ndarray | None:
+        """Returns a flag for each environment and action that is allowed, or None if all are.
+
+        Args:
+            indices: The environments about to act.
+        """
+        return None
+
+    def commands(self, indices: np.ndarray) -> list[Sequence[str]]:
+        """Returns the commands of each environment's state, if it `has_commands`.
+
+        Args:
+            indices: The environments about to act.
         """
         raise NotImplementedError
 

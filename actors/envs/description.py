@@ -25,6 +25,9 @@ class EnvDescription:
     """The observations of the `Environment`'s Gymnasium env, if an agent can act on those."""
     signature: Mapping[str, Any] = field(default_factory=dict)
     """What a trained network relies on, for a checkpoint to keep."""
+    has_commands: bool = False
+    packages: Sequence[str] = ()
+    """The top-level modules that the env's code is from."""
 
     @classmethod
     def of(cls, envs: BatchedEnv) -> Self:
@@ -40,6 +43,8 @@ class EnvDescription:
             hidden_symbols=tuple(envs.hidden_symbols),
             gymnasium_space=own_space if envs.follows_gymnasium else None,
             signature=env_signature(envs),
+            has_commands=envs.has_commands,
+            packages=tuple(getattr(envs, "packages", ())),
         )
 
 
@@ -49,6 +54,7 @@ class DescribedEnvs(EnvView):
     def __init__(self, description: EnvDescription, count: int) -> None:
         self.count = count
         self.action_count = description.action_count
+        self.has_commands = description.has_commands
         self.deeds = description.deeds
         self.caption_actions = description.caption_actions
         self.aliases = description.aliases

@@ -1,6 +1,7 @@
 """The interface of an environment."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -11,7 +12,10 @@ from gymnasium.vector import VectorEnv
 from actors.envs.adapter import SingleEnvs
 from actors.envs.batched import BatchedEnv
 from actors.envs.episodes import Episode, achievements, means
+from actors.envs.facts.captioner import FieldCaptioner, why_unfit
+from actors.envs.facts.fields import named_fields
 from actors.envs.grid_view import GridView
+from actors.envs.ids import make_env
 from actors.envs.states import State
 from actors.envs.vector import VectorEnvs
 from ellm_common.errors import UserCodeError
@@ -20,7 +24,7 @@ from llm_service.strategies.factored import Vocabulary
 
 
 class Environment(Part):
-    """A Gymnasium env, its two captioners, and a way to ask the LLM about it.
+    """A Gymnasium env, its captions, and a way to ask the LLM about it.
 
     Subclass it, and set `env.name` to `module:Class`. Each process makes its own instance.
     For `goals.strategy=closed`, add a method `candidates(caption)` that gives `Candidate`s.
@@ -28,6 +32,8 @@ class Environment(Part):
 
     description: str = ""
     """One sentence on what the agent is doing there: all that `goals.strategy=discover` needs."""
+    gymnasium_id: str | None = None
+    """The id of the env that `make` gives by default, as `--env` takes it."""
     action_names: Sequence[str] = ()
     """A few words for each action, in order, which help the LLM imagine goals."""
     deeds: Mapping[str, int | None] = MappingProxyType({})
@@ -46,17 +52,21 @@ class Environment(Part):
     """The built-in tasks that suit it. `game_score` is the env's own reward."""
     attempt_settings: Mapping[str, Any] | None = None
     """The `env` settings with which it captions attempts, for `method=novelty` and `uniform`."""
+    packages: Sequence[str] = ()
+    """Top-level modules whose versions a run records, besides those of the env's classes."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
         """The run's `env` section."""
 
     def make(self) -> gymnasium.Env[Any, Any]:
-        """Returns a new Gymnasium env with `Discrete` actions.
+        """Returns a new Gymnasium env, with `Discrete` actions unless it has `commands`.
 
         Pixels, learned captioners, the live picture and videos need `render_mode="rgb_array"`.
         """
-        raise NotImplementedError
+        if not self.gymnasium_id:
+            raise NotImplementedError
+        return make_env(self.gymnasium_id, {})
 
     def make_vec(self, count: int) -> VectorEnv[Any, Any, Any] | None:
         """Returns a Gymnasium `VectorEnv` to use in place of `make`, or None.
@@ -65,23 +75,42 @@ class Environment(Part):
             count: The number of envs in it.
         """
 
-    def caption_state(self, state: State) -> str:
-        """Returns what the LLM is told of a state. Fewer distinct captions mean fewer prompts.
+    def facts(self, state: State) -> Mapping[str, Any]:
+        """Returns the fields that the default captioners put into words, by name.
+
+        By default, those of `info` and of a `Dict` observation, less any reward or score.
+
+        Args:
+            state: The env's `observation` and `info`.
+        """
+        fields = named_fields(state).items()
+        return {name: value for name, value in fields if not why_unfit(name, value)}
+
+    def commands(self, state: State) -> Sequence[str]:
+        """Write this for a text game. It returns the texts that `step` can take in a state.
 
         Args:
             state: The env's `observation` and `info`.
         """
         raise NotImplementedError
 
-    def caption_transition(self, before: State, action: int, after: State) -> str:
+    def caption_state(self, state: State) -> str:
+        """Returns what the LLM is told of a state. Fewer distinct captions mean fewer prompts.
+
+        Args:
+            state: The env's `observation` and `info`.
+        """
+        return self.field_captioner.state(state)
+
+    def caption_transition(self, before: State, action: Any, after: State) -> str:
         """Returns what the agent did, in words, or "" if nothing of note.
 
         Args:
             before: The state before the step.
-            action: The action taken.
+            action: The action taken, or in a text game, the command.
             after: The state after the step.
         """
-        raise NotImplementedError
+        return self.field_captioner.transition(before, action, after)
 
     def caption_for_policy(self, state: State) -> str:
         """Returns the caption that `policy.state_caption` shows: by default, the LLM's.
@@ -126,13 +155,31 @@ class Environment(Part):
             pays: Whether transitions carry the env's own reward.
         """
         vector = self.make_vec(count)
-        needed = ["caption_state", "caption_transition", *(["make"] if vector is None else [])]
-        lacking = [e for e in needed if getattr(type(self), e) is getattr(Environment, e)]
-        if lacking:
-            raise UserCodeError(f"{self.settings.name} lacks {', '.join(lacking)}")
+        if vector is None and not (self.overrides("make") or self.gymnasium_id):
+            raise UserCodeError(f"{self.settings.name} lacks make, or a gymnasium_id")
         if vector is None:
             return SingleEnvs(self, count, pays=pays)
         return VectorEnvs(self, vector, count, pays=pays)
+
+    def overrides(self, method: str) -> bool:
+        """Tells whether it has a method of its own by that name.
+
+        Args:
+            method: The name of one of the methods above.
+        """
+        own = getattr(self, method)
+        return callable(own) and getattr(own, "__func__", own) is not getattr(Environment, method)
+
+    @property
+    def captions_fields(self) -> bool:
+        """Whether it leaves a captioner to the default one."""
+        lacks_one = not (self.overrides("caption_state") and self.overrides("caption_transition"))
+        return lacks_one and not self.overrides("batch")
+
+    @cached_property
+    def field_captioner(self) -> FieldCaptioner:
+        """What the default captioners go by."""
+        return FieldCaptioner(self.facts if self.overrides("facts") else None, self.settings.survey)
 
     @classmethod
     def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:

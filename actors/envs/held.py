@@ -11,7 +11,9 @@ from actors.envs.adapter import checked_caption, checked_deeds, oracle_flags
 from actors.envs.description import DescribedEnvs, EnvDescription
 from actors.envs.environment import Environment
 from actors.envs.inputs import Converter, as_batch, learner_inputs
+from actors.envs.masks import read_masks
 from actors.envs.states import State
+from actors.envs.text_games import command_masks, commands_of, text_rows
 
 
 def describe_captioned(environment: Environment, action_space: Any) -> EnvDescription:
@@ -61,7 +63,17 @@ class HeldStates(DescribedEnvs):
     def oracle(self, indices: np.ndarray) -> np.ndarray:
         return oracle_flags(self._environment, self.deeds, [self.states[e] for e in indices])
 
+    def commands(self, indices: np.ndarray) -> list[Sequence[str]]:
+        return [commands_of(self._environment, self.states[each]) for each in indices]
+
+    def action_masks(self, indices: np.ndarray) -> np.ndarray | None:
+        if self.has_commands:
+            return command_masks(self.commands(indices))
+        return read_masks([self.states[each] for each in indices], self.action_count)
+
     def observe(self, indices: np.ndarray) -> np.ndarray:
+        if self.has_commands:
+            return text_rows(self._environment, [self.states[each] for each in indices])
         observations = [self.states[index].observation for index in indices.tolist()]
         return as_batch(self.observation_space, list(map(self._convert, observations)))
 

@@ -1,18 +1,22 @@
 """Turns a Gymnasium env's observations into one of the three kinds that the learner takes."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete, flatdim, flatten
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text, Tuple, flatdim, flatten
 from PIL import Image
 
 from actors.envs.batched import COLOUR_SIZE, FRAME_SIZE, colour_space, frame_space
+from actors.envs.commands import word_numbers
+from actors.envs.families import family_name, load_family, packages_of
 from actors.envs.images import as_picture, is_image, is_picture
 from ellm_common.errors import UserCodeError
 
 MAX_LEVELS = 256
+TEXT_FEATURES = 256
 
 Converter = Callable[[Any], np.ndarray]
 
@@ -30,6 +34,9 @@ def learner_inputs(
         if observation == "colour":
             taken, resized = colour_space(), colour_frame
         return taken, resized if rendered else lambda image: resized(as_picture(space, image))
+    own = load_family(family_name(packages_of(space))).learner_inputs(space)
+    if own:
+        return own
     if isinstance(space, Discrete | MultiDiscrete):
         levels = np.ravel(space.n if isinstance(space, Discrete) else space.nvec)
         if levels.max() <= MAX_LEVELS:
@@ -37,15 +44,14 @@ def learner_inputs(
                 np.uint8
             )
     try:
-        numbers = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
+        size, convert = _flattener(space)
     except (ValueError, NotImplementedError):
-        numbers = None
-    if numbers is None or _has_text(space):
         raise UserCodeError(
             f"the learner cannot take observations of {space}; wrap the env so that they are "
-            "symbols (MultiDiscrete), an image, or numbers of a fixed size"
-        )
-    return numbers, lambda observation: np.array(flatten(space, observation), np.float32)
+            "symbols (MultiDiscrete), an image, text, or numbers of a fixed size"
+        ) from None
+    numbers = Box(-np.inf, np.inf, (size,), np.float32)
+    return numbers, lambda observation: np.array(convert(observation), np.float32)
 
 
 def as_batch(space: MultiDiscrete | Box, converted: list[np.ndarray]) -> np.ndarray:
@@ -60,10 +66,26 @@ def needs_render(space: Any, observation: str, *, renders: bool) -> bool:
     return observation in ("pixels", "colour") and not has_frames
 
 
-def _has_text(space: Any) -> bool:
-    parts = getattr(space, "spaces", ())
-    parts = parts.values() if isinstance(parts, dict) else parts
-    return isinstance(space, gymnasium.spaces.Text) or any(map(_has_text, parts))
+def _flattener(space: Any) -> tuple[int, Converter]:
+    """Returns the length of a flat observation, and what makes one."""
+    if isinstance(space, Text) or space.dtype == np.dtype(str):
+        return TEXT_FEATURES, _text_features
+    if not isinstance(space, Dict | Tuple):
+        return flatdim(space), lambda observation: np.asarray(flatten(space, observation))
+    keys: Any = space.keys() if isinstance(space, Dict) else range(len(space))
+    parts = {key: _flattener(space[key]) for key in keys}
+    size = sum(length for length, _ in parts.values())
+    return size, lambda whole: np.concatenate([e(whole[key]) for key, (_, e) in parts.items()])
+
+
+@lru_cache(maxsize=1024)
+def _text_features(text: str) -> np.ndarray:
+    """Flags a text's words and pairs of words, by their hashes."""
+    words = word_numbers(text)
+    features = np.zeros(TEXT_FEATURES, np.float32)
+    hashes = [*words, *(31 * first + second for first, second in pairwise(words))]
+    features[np.array(hashes, int) % TEXT_FEATURES] = 1
+    return features
 
 
 def grey_frame(image: np.ndarray) -> np.ndarray:

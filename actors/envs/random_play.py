@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from actors.envs.batched import BatchedEnv, Transitions, world_seeds
+from actors.envs.masks import check_some_allowed, random_actions
 
 
 def random_play(
@@ -24,7 +25,9 @@ def random_play(
     while len(playing):
         acting = envs.available(playing)
         look(acting)
-        step = envs.step(acting, rng.integers(envs.action_count, size=len(acting)))
+        masks = envs.action_masks(acting)
+        check_some_allowed(masks)
+        step = envs.step(acting, random_actions(rng, envs.action_count, len(acting), masks))
         yield step
         ended = acting[step.terminated | step.truncated]
         if len(ended) and restart:

@@ -11,7 +11,10 @@ from actors.envs.settings import ENVIRONMENT, TASK, EnvSettings
 
 
 def load_environment(settings: EnvSettings) -> Environment:
-    return ENVIRONMENT.create(settings.name, settings.part_options, settings)
+    environment = ENVIRONMENT.create(settings.name, settings.part_options, settings)
+    if settings.description:
+        environment.description = settings.description
+    return environment
 
 
 def create_envs(

@@ -11,7 +11,7 @@ from actors.envs.batched import BatchedEnv
 def env_signature(envs: BatchedEnv) -> dict[str, Any]:
     """Returns the deeds and the env's own spaces as JSON. The learner's may hide a change."""
     signature: dict[str, Any] = {"deeds": list(envs.deeds)}
-    if isinstance(envs, GymnasiumEnvs):
+    if isinstance(envs, GymnasiumEnvs) and not envs.has_commands:
         signature["actions"] = _layout(Discrete(envs.action_count, start=envs.first_action))
         if not envs.sees_render:
             signature["observations"] = _layout(envs.own_space)

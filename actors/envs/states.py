@@ -21,13 +21,15 @@ _IMMUTABLE = (str, bytes, int, float, np.generic, type(None))
 _PLAIN_TYPES = {str, bool, int, float, type(None), np.bool_, np.int64, np.float32, np.float64}
 
 
-class State(NamedTuple):
-    """What a Gymnasium env returned from `reset` or `step`."""
-
+class _State(NamedTuple):
     observation: Any
     """The env's own observation, unconverted."""
     info: dict[str, Any]
     """The `info` dict that came with it."""
+
+
+class State(_State):
+    """What a Gymnasium env returned from `reset` or `step`."""
 
 
 def kept_state(observation: Any, info: Any) -> State:

@@ -9,6 +9,7 @@ from gymnasium.vector.utils import iterate
 from gymnasium.wrappers.vector import DictInfoToList
 
 from actors.envs.adapter import EpisodeSoFar, GymnasiumEnvs, Outcome
+from actors.envs.families import packages_of
 from actors.envs.normalisers import Normalisers
 from actors.envs.states import State, kept_state
 from ellm_common.errors import UserCodeError
@@ -35,10 +36,13 @@ class VectorEnvs(GymnasiumEnvs):
             raise UserCodeError(
                 "make_vec() must keep Gymnasium's default autoreset mode, NEXT_STEP"
             )
+        if environment.overrides("commands"):
+            raise UserCodeError("a text game needs make(), not make_vec()")
         spaces = vector.single_observation_space, vector.single_action_space
         super().__init__(environment, spaces, vector.render_mode == "rgb_array", count, pays)
         self._vector: Any = DictInfoToList(vector)
         self._normalisers = Normalisers([vector])
+        self.packages = [*packages_of(vector, spaces[0], environment), *environment.packages]
         self._states: list[State] = []
         self._frames: Any = None
         self._ended, self._resetting, self._retired = np.zeros((3, count), bool)

@@ -52,4 +52,6 @@ def stored_broadcast(spec: GoalSpec) -> Any:
 
 def flag_actions(settings: GoalSettings, env: EnvDescription) -> list[int | None]:
     """Returns the action behind each of the flags that describe a goal to a policy."""
+    if env.has_commands:  # its actions have no numbers, so its commands are marked instead
+        return []
     return (adaptive_strategy(settings) or AdaptiveStrategy).flag_actions(env)

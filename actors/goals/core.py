@@ -166,6 +166,8 @@ class GoalCore:
     def flags(self, goals: Sequence[str]) -> np.ndarray:
         """Returns, as `[goals, flag_actions]`, the flags that describe each goal to a policy."""
         known, width = self._goal_flags, len(self.flag_actions)
+        if not width:
+            return np.zeros((len(goals), 0), bool)
         if len(known) > MEMO_LIMIT:
             known.clear()
         new = [goal for goal in dict.fromkeys(goals) if goal not in known]
@@ -174,6 +176,29 @@ class GoalCore:
             padded = np.pad(found, [(0, 0), (0, width - found.shape[1])])
             known.update(zip(new, padded, strict=True))
         return np.array([known[goal] for goal in goals], bool).reshape(len(goals), width)
+
+    def goal_commands(
+        self, episodes: list[EpisodeGoals], commands: list[Sequence[str]]
+    ) -> list[list[int]]:
+        """Returns, for each episode of a text game, the places of its commands for a goal."""
+        pairs = list(zip(episodes, commands, strict=True))
+        if self._nearest and not isinstance(self.source, AdaptiveGoals):
+            self._nearest.prepare((e, episode.active) for episode, each in pairs for e in each)
+        return [
+            [at for at, command in enumerate(each) if self._serves_goal(episode, command)]
+            for episode, each in pairs
+        ]
+
+    def _serves_goal(self, episode: EpisodeGoals, command: str) -> bool:
+        goals = self.source.goals_behind(command)
+        if goals is None:
+            nearest = self._nearest if episode.active else None
+            return bool(nearest and nearest(command, episode.active).score > self._spec.threshold)
+        if episode.is_order:
+            return any(goal in episode.active for goal in goals)
+        if goals and self._filters:
+            goals = self._wanted.allowed(goals, episode.state)
+        return bool(goals and self.reward.left(episode, goals))
 
     def _actions_for(self, goals: Goals) -> tuple[int, ...]:
         """Returns the actions that could achieve one of the goals, counted from 0."""

@@ -20,6 +20,10 @@ class EpisodeGoals:
     """How often each goal has been achieved."""
     stale: bool = False
     """Whether a goal has been achieved since `active` was worked out."""
+    command: str = ""
+    """In a text game, the command of the step under way."""
+    is_order: bool = False
+    """Whether the goals are a user's orders, so that no other goal counts."""
 
 
 class Payment(NamedTuple):

@@ -118,6 +118,14 @@ class GoalSource:
             return np.zeros((len(goals), len(deeds)), bool)
         return self.spec.threshold < similarity.scores(deeds, goals).T
 
+    def goals_behind(self, command: str) -> Goals | None:
+        """Returns the goals that a text game's command achieves, or None to ask the matcher.
+
+        Args:
+            command: One of a state's commands.
+        """
+        return None
+
     def flag_of(self, caption: str) -> int | None:
         """Returns the index of the flag that a caption achieves, or None.
 

@@ -1,15 +1,23 @@
 """How the goals and the state caption reach the policy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 
 from actors.fragment import States
+from actors.policy.command_inputs import command_inputs
 from actors.settings import PolicySettings
 from reward_service.embeddings import EmbeddingTable
 from reward_service.similarity import Similarity
 
 NetworkInput = dict[str, torch.Tensor]
+
+
+def masked(values: torch.Tensor, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    """Returns action values with minus infinity for each action that the inputs rule out."""
+    allowed = inputs.get("action_mask")
+    return values if allowed is None else values.masked_fill(~allowed, -torch.inf)
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,10 @@ class Conditioning:
     match_size: int
     keeps_caption: bool = False
     """Whether states carry their caption: for the policy, or for a bonus."""
+    commands: bool = False
+    """Whether observations are the rows of a text game."""
+    marks_commands: bool = False
+    """Whether those rows tell which commands could achieve a goal, in place of flags."""
 
     @classmethod
     def create(
@@ -35,10 +47,12 @@ class Conditioning:
         *,
         keep_caption: bool = False,
         keep_matches: bool = False,
+        commands: bool = False,
     ) -> "Conditioning":
         """Fits the settings to a run. Each `keep_` keeps a part that the policy may not need."""
         if similarity is None:
-            return cls(PolicySettings().without_goals(), 0, 0)
+            return cls(PolicySettings().without_goals(), 0, 0, commands=commands)
+        marks = commands and settings.goal_matches
         if not flag_count:
             settings = settings.model_copy(update={"goal_matches": False, "goal_pointer": False})
         keep_caption |= settings.state_caption
@@ -46,7 +60,7 @@ class Conditioning:
         embedding_size = similarity.embed(["any text"]).shape[1] if embeds else 0
         keep_matches |= settings.goal_matches or settings.goal_pointer
         match_size = flag_count if keep_matches else 0
-        return cls(settings, embedding_size, match_size, keep_caption)
+        return cls(settings, embedding_size, match_size, keep_caption, commands, marks)
 
     @property
     def size(self) -> int:
@@ -65,7 +79,12 @@ class Conditioning:
 
     def inputs(self, states: States, table: EmbeddingTable) -> NetworkInput:
         """Returns the network's inputs for some states, without goals if the states have none."""
-        inputs = {"observations": torch.from_numpy(states.observations)}
+        if self.commands:
+            inputs = command_inputs(states.observations)
+        else:
+            inputs = {"observations": torch.from_numpy(states.observations)}
+        if states.blocked is not None:
+            inputs["action_mask"] = torch.from_numpy(~states.blocked)
         if states.goals.shape[1]:
             goals = table.sum(states.goals)
             if self.settings.goal_embeddings:

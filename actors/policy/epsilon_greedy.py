@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from actors.policy.conditioning import NetworkInput
+from actors.envs.masks import random_actions
+from actors.policy.conditioning import NetworkInput, masked
 from actors.policy.stuck import StuckDetector
 from reward_service.tables import grown
 
@@ -51,15 +52,20 @@ class EpsilonGreedy:
         """For each of the latest actions, whether it was an exploratory one."""
 
     def __call__(
-        self, indices: np.ndarray, observations: np.ndarray, inputs: InputsOf, aims: AimsOf | None
+        self,
+        indices: np.ndarray,
+        observations: np.ndarray,
+        inputs: InputsOf,
+        aims: AimsOf | None,
+        masks: np.ndarray | None = None,
     ) -> np.ndarray:
         """Returns an action for each of these environments. `aims` is None without any goals."""
-        actions = self.rng.integers(self.action_count, size=len(indices))
+        actions = random_actions(self.rng, self.action_count, len(indices), masks)
         draws = self._draw(indices, observations)
         self.explored = draws <= self.epsilon
         _take_best(self.q_function, inputs, ~self.explored, actions)
         if self.exploration.by_goals and aims:
-            self._aim_at_goals(aims, actions)
+            self._aim_at_goals(aims, actions, masks)
         _take_best(self.guide, inputs, draws < self.epsilon * GUIDED_SHARE, actions)
         return actions
 
@@ -76,11 +82,11 @@ class EpsilonGreedy:
         self._draws[indices[changes]] = fresh[changes]
         return self._draws[indices]
 
-    def _aim_at_goals(self, aims: AimsOf, actions: np.ndarray) -> None:
+    def _aim_at_goals(self, aims: AimsOf, actions: np.ndarray, masks: np.ndarray | None) -> None:
         """Redraws some exploratory actions from those that could achieve a goal, where any can."""
         shares = self.rng.random(len(actions))
         for row in np.flatnonzero(self.explored & (shares < self.exploration.by_goals)).tolist():
-            able = aims(row)
+            able = aims(row) if masks is None else [e for e in aims(row) if masks[row, e]]
             if shares[row] < len(able) * self.most_for_one_action:
                 actions[row] = able[int(self.rng.integers(len(able)))]
 
@@ -90,4 +96,5 @@ def _take_best(
 ) -> None:
     if q_function is not None and where.any():
         with torch.inference_mode():
-            actions[where] = q_function(inputs(where)).argmax(1).cpu().numpy()
+            given = inputs(where)
+            actions[where] = masked(q_function(given), given).argmax(1).cpu().numpy()

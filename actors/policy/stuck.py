@@ -26,7 +26,8 @@ class StuckDetector:
     def __call__(self, indices: np.ndarray, observations: np.ndarray) -> np.ndarray:
         """Flags the environments that have lately repeated this observation, and resets those."""
         self._recent = grown(self._recent, (indices.max(initial=0) + 1, 0), -1)
-        digests = np.array([zlib.crc32(each.tobytes()) for each in observations], np.int64)
+        contents = (each.tobytes().rstrip(b"\0") for each in observations)  # without any filling
+        digests = np.array(list(map(zlib.crc32, contents)), np.int64)
         recent = np.column_stack([self._recent[indices, 1:], digests])
         stuck = (recent == digests[:, None]).sum(1) >= self._repeats
         recent[stuck] = -1

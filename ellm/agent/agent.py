@@ -20,7 +20,7 @@ from actors.envs.registry import load_environment
 from actors.envs.states import split_infos
 from actors.goals.core import GoalCore
 from actors.spec import RolloutSpec
-from ellm.agent.evaluation import Watch, play_unseen
+from ellm.agent.evaluation import LEAST_STEPS, RUN_SHARE, USUAL_EPISODES, Watch, play_unseen
 from ellm.agent.known_goals import known_goals, listed_goals
 from ellm.agent.player import Player
 from ellm.agent.world import World
@@ -138,7 +138,8 @@ class Agent:
             q_values: Whether to return each action's value too.
 
         Returns:
-            The action or, with `q_values`, a pair of that and the values. A batch gives arrays.
+            The action or, with `q_values`, a pair of that and the values. A batch gives arrays. In
+            a text game, an action is a command, and a batch gives lists.
         """
         if epsilon is not None and not 0 <= epsilon <= 1:
             raise InputError(f"epsilon must be from 0 to 1, not {epsilon}")
@@ -153,10 +154,11 @@ class Agent:
             with blamed_on("observation"):
                 player.see(*state)
             actions.append(player.choose(orders, epsilon))
-        chosen: Any = actions[0] if batch is None else np.array(actions, np.int64)
+        gather: Any = list if self.spec.description.has_commands else np.array
+        chosen = actions[0] if batch is None else gather(actions)
         if not q_values:
             return chosen
-        values = np.array([each.q_values() for each in players])
+        values = gather([each.q_values() for each in players])
         return chosen, values[0] if batch is None else values
 
     def evaluate(self, watch: Watch | None = None, series: tuple[int, ...] = ()) -> list[Episode]:
@@ -167,7 +169,9 @@ class Agent:
             series: Any other numbers give other worlds.
         """
         count, seed = self.settings.eval.episodes, self.settings.seed
-        return play_unseen(self.spec, self.policy, count, self.epsilon, seed, series, watch)
+        bound = None if count else max(int(RUN_SHARE * self.settings.steps), LEAST_STEPS)
+        count = count or USUAL_EPISODES
+        return play_unseen(self.spec, self.policy, count, self.epsilon, seed, series, watch, bound)
 
     def scores(self, episodes: list[Episode]) -> dict[str, Any]:
         """Computes the figures that a run's summary gives for an evaluation.
@@ -248,6 +252,11 @@ class Agent:
         return list(dict.fromkeys(self._players[0].achieved)) if self._players else []
 
     @property
+    def has_masks(self) -> bool:
+        """Whether it has met an `action_mask` in training."""
+        return bool(self._state.get("has_masks"))
+
+    @property
     def action_names(self) -> list[str]:
         """The names of the actions in order, or none if the environment gives none."""
         return list(self._environment.action_names or ())
@@ -300,7 +309,8 @@ class Agent:
         kind, spec = type(self._environment), self.spec
         if self.policy.env_statistics is not None and kind.make_vec is not Environment.make_vec:
             return False  # the wrappers that learned are those of the `VectorEnv`
-        if spec.task or spec.captioner or kind.make is Environment.make:
+        can_make = self._environment.overrides("make") or self._environment.gymnasium_id
+        if spec.task or spec.captioner or not can_make:
             return False
         return spec.description.gymnasium_space is not None
 
@@ -308,6 +318,8 @@ class Agent:
     def _observation_shape(self) -> tuple[int, ...] | None:
         """The shape of an observation of `make_env`."""
         env = self.spec.description
+        if env.has_commands:
+            return None
         return (env.gymnasium_space if self._plays_own_env else env.observation_space).shape
 
 

@@ -62,6 +62,8 @@ def _comparisons(
 
 
 def _inputs(fields: Mapping[str, Any]) -> str:
+    if fields.get("commands"):
+        return "a text game's"
     if fields.get("levels"):
         return f"symbols with the levels {list(fields['levels'])}"
     if fields.get("numbers"):

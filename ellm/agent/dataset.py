@@ -15,8 +15,10 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import NAMESPACE_METADATA_FILENAME
 
+from actors.envs.description import EnvDescription
 from ellm.agent.agent import Agent
 from ellm.agent.episodes import Played, play_episode, unseen_seeds
+from ellm.agent.world import TEXT
 from ellm.store.outputs import make_folder
 
 FORMAT_VERSION = 1
@@ -29,14 +31,17 @@ def record(agent: Agent, out: Path, count: int, goals: Sequence[str]) -> dict[st
     with _new_version(out, name) as folder:
         dataset_id = f"{NAMESPACE}/{folder.name}"
         orders = agent.orders(goals) or None
-        seen = agent.spec.description.observation_space
+        described = agent.spec.description
         with agent.make_env() as env:
+            spaces = described.observation_space, env.action_space
+            spaces = (TEXT, TEXT) if described.has_commands else spaces
             storage = MinariStorage.new(
-                folder / ".partial", seen, env.action_space, data_format="hdf5", jpeg_encoding=False
+                folder / ".partial", *spaces, data_format="hdf5", jpeg_encoding=False
             )
             storage.update_metadata(_metadata(agent, dataset_id))
             for seed in itertools.islice(unseen_seeds(agent.settings.seed), count):
-                storage.update_episodes([_buffer(play_episode(agent, env, seed, orders))])
+                played = play_episode(agent, env, seed, orders)
+                storage.update_episodes([_buffer(played, described)])
         steps = int(storage.total_steps)
         storage.data_path.rename(folder / "data")  # from now on, Minari finds it
     return {"folder": str(out), "dataset_id": dataset_id, "episodes": count, "steps": steps}
@@ -74,11 +79,11 @@ def _metadata(agent: Agent, dataset_id: str) -> dict[str, Any]:
     }
 
 
-def _buffer(played: Played) -> EpisodeBuffer:
+def _buffer(played: Played, env: EnvDescription) -> EpisodeBuffer:
     before_last = [False] * (len(played.actions) - 1)
     return EpisodeBuffer(
         seed=played.seed,
-        observations=np.array(played.observations),
+        observations=played.observations if env.has_commands else np.array(played.observations),
         actions=played.actions,
         rewards=played.rewards,
         terminations=[*before_last, played.terminated],
@@ -87,5 +92,16 @@ def _buffer(played: Played) -> EpisodeBuffer:
             "caption": played.captions,
             "transition": played.transitions,
             "goals": [json.dumps(each) for each in [*played.goals, []]],
+            **_choices(played, env),
         },
     )
+
+
+def _choices(played: Played, env: EnvDescription) -> dict[str, Any]:
+    """Returns each state's commands or mask, if the env has any."""
+    if env.has_commands:
+        return {"commands": list(map(json.dumps, played.choices))}
+    if all(each is None for each in played.choices):
+        return {}
+    masks = [np.ones(env.action_count) if each is None else each for each in played.choices]
+    return {"action_mask": np.array(masks, np.int8)}

@@ -9,6 +9,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from actors.envs.batched import EnvView
+from actors.envs.commands import observation_text
 from actors.goals.episode import EpisodeGoals
 from ellm.agent.agent import Agent
 from ellm.agent.video import VideoRecorder
@@ -21,11 +23,13 @@ class Played:
     """A played episode. Observations, captions and transitions outnumber its steps by one."""
 
     seed: int
-    observations: list[np.ndarray] = field(default_factory=list)
+    observations: list[Any] = field(default_factory=list)
+    choices: list[Any] = field(default_factory=list)
+    """Each state's commands in a text game, or else its mask or None."""
     captions: list[str] = field(default_factory=list)
     transitions: list[str] = field(default_factory=list)
     goals: list[list[str]] = field(default_factory=list)
-    actions: list[int] = field(default_factory=list)
+    actions: list[Any] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     achieved_at: dict[str, int] = field(default_factory=dict)
     terminated: bool = False
@@ -54,7 +58,7 @@ def play_episode(
         player.see(observation, info)
         for goal in player.achieved:
             played.achieved_at.setdefault(goal, len(played.actions))
-        played.observations.append(player.envs.observe(ONLY)[0])
+        _note_state(played, player.envs, observation)
         played.captions += player.envs.captions_for_llm(ONLY)
         played.transitions.append(player.transition)
         left = orders and [each for each in orders if each not in played.achieved_at]
@@ -65,6 +69,17 @@ def play_episode(
         observation, reward, terminated, cut_off, info = env.step(played.actions[-1])
         played.rewards.append(float(reward))
         played.terminated, ended = bool(terminated), bool(terminated or cut_off)
+
+
+def _note_state(played: Played, envs: EnvView, observation: Any) -> None:
+    if envs.has_commands:  # a `World` gives the learner's numbers, which nobody reads
+        is_text = not isinstance(observation, np.ndarray)
+        played.observations.append(observation_text(observation) if is_text else "")
+        played.choices += envs.commands(ONLY)
+    else:
+        played.observations.append(envs.observe(ONLY)[0])
+        masks = envs.action_masks(ONLY)
+        played.choices.append(None if masks is None else masks[0])
 
 
 def episodes(

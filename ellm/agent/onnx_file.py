@@ -3,16 +3,18 @@
 import json
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
+from actors.envs.commands import FIRST_WORD, VOCABULARY
 from ellm.agent.agent import Agent
 from ellm.store.outputs import OutputFile
 from ellm_common.errors import RunError, first_line
-from learner.dqn.network import NetworkSpec
+from learner.dqn.network import Network, NetworkSpec
 
 FORMAT_VERSION = 1
 _MEANINGS = {
@@ -21,16 +23,35 @@ _MEANINGS = {
     "orders": "Zeros or, to follow goals as orders, the same as `matches`",
     "goals": "The sum of the current goals' `goals` vectors",
     "caption": "The state caption's unit embedding, by the run's reward.encoder",
+    "action_mask": "True for each action that is allowed. The others get minus infinity",
+}
+_TEXT_MEANINGS = {
+    "observations": "The numbers of each sentence's words, filled up with 0",
+    "commands": "The numbers of each command's words, filled up with 0",
+    "goal_commands": "1 for each command that could achieve a current goal",
+    "action_mask": "True for each place in `commands` that holds one",
+}
+_TEXT_AXES = {
+    "observations": ("sentences", "sentence_words"),
+    "commands": ("commands", "command_words"),
+    "goal_commands": ("commands",),
+    "action_mask": ("commands",),
+}
+"""In a text game, these axes after the batch's may have any length."""
+_TEXT_OUTPUT = {
+    "output": "q_values: the value of each of the input `commands`; take the largest",
+    "actions": [],
+    "words": f"{FIRST_WORD} + crc32(word in lower case, as UTF-8) % {VOCABULARY - FIRST_WORD}",
 }
 
 
 class _Positional(nn.Module):
-    def __init__(self, network: nn.Module, names: list[str]) -> None:
+    def __init__(self, network: Network, names: list[str]) -> None:
         super().__init__()
         self.network, self._names = network, names
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        return self.network(dict(zip(self._names, inputs, strict=True)))
+        return self.network.allowed_values(dict(zip(self._names, inputs, strict=True)))
 
 
 def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
@@ -52,6 +73,9 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
     first = agent.spec.description.first_action
     # The weights are float32 either way, and ONNX Runtime has no bfloat16 convolution.
     spec = replace(NetworkSpec(**agent.policy.arguments), cnn_dtype="float32")
+    if agent.has_masks:
+        inputs.setdefault("action_mask", torch.ones(1, spec.action_count, dtype=torch.bool))
+    meanings, axes = (_MEANINGS | _TEXT_MEANINGS, _TEXT_AXES) if spec.commands else (_MEANINGS, {})
     network = spec.build()
     network.load_state_dict(agent.policy.state_dict())
     description = {
@@ -59,8 +83,8 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
         "environment": agent.settings.env.name,
         "steps": agent.steps,
         "inputs": {
-            name: {"shape": ["batch", *each.shape[1:]], "dtype": each.numpy().dtype.name}
-            | {"meaning": _MEANINGS[name]}
+            name: {"shape": ["batch", *axes.get(name, each.shape[1:])]}
+            | {"dtype": each.numpy().dtype.name, "meaning": meanings[name]}
             for name, each in inputs.items()
         },
         "output": "q_values: the value of each of the metadata's `actions`; take the largest",
@@ -68,8 +92,10 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
         "action_names": agent.action_names,
         "goal_vectors": vectors,
         "prerequisites": {goal: agent.steps_before(goal) for goal in vectors},
+        **(_TEXT_OUTPUT if spec.commands else {}),
     }
-    program = _traced(_Positional(network, list(inputs)).eval().requires_grad_(False), inputs)
+    module = _Positional(network, list(inputs)).eval().requires_grad_(False)
+    program = _traced(module, inputs, axes)
     program.model.metadata_props["ellm"] = json.dumps(description)
     with out.draft() as draft:
         draft.write_bytes(program.model_proto.SerializeToString())
@@ -77,8 +103,19 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def _traced(module: nn.Module, inputs: dict[str, torch.Tensor]) -> Any:
-    examples = tuple(torch.cat([each, each]) for each in inputs.values())
+def _traced(
+    module: nn.Module, inputs: dict[str, torch.Tensor], axes: Mapping[str, Sequence[str]]
+) -> Any:
+    names = {name: ["batch", *axes.get(name, ())] for name in inputs}
+    # Each axis that may vary gets a length of its own, or the tracer would take two for one.
+    varying = dict.fromkeys(axis for each in names.values() for axis in each)
+    lengths = {axis: 2 + number for number, axis in enumerate(varying)}
+    examples = tuple(
+        each.new_ones([lengths[axis] for axis in names[name]])
+        if name in axes
+        else torch.cat([each, each])
+        for name, each in inputs.items()
+    )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -87,7 +124,7 @@ def _traced(module: nn.Module, inputs: dict[str, torch.Tensor]) -> Any:
                 examples,
                 input_names=list(inputs),
                 output_names=["q_values"],
-                dynamic_shapes=(tuple({0: "batch"} for _ in examples),),
+                dynamic_shapes=(tuple(dict(enumerate(each)) for each in names.values()),),
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:

@@ -63,11 +63,11 @@ class Player:
             actor = self._actor_in(world.envs)
             self.transition = info["transition"]
         elif self._held:
-            check_usable(self._spec.description.gymnasium_space, observation, whole=True)
+            if not self._held.has_commands:
+                check_usable(self._spec.description.gymnasium_space, observation, whole=True)
             actor, state = self._actor_in(self._held), kept_state(observation, info)
             if acted and self._held.states[0].observation is not None:
-                action = acted[1] + self._first_action
-                (self.transition,) = self._held.advance([0], [action], [state])
+                (self.transition,) = self._held.advance([0], [self._own_action(*acted)], [state])
             self._held.states[0] = state
         else:
             raise InputError("this agent needs the `info` of an env from its make_env()")
@@ -77,7 +77,7 @@ class Player:
             self._acted = None
             self._take_outcome(actor, *acted)
 
-    def choose(self, orders: Sequence[str] | None, epsilon: float) -> int:
+    def choose(self, orders: Sequence[str] | None, epsilon: float) -> Any:
         """Returns an action, under orders that it knows, or else the goals of its training."""
         actor, follower = self._actor, None
         assert actor is not None
@@ -85,15 +85,17 @@ class Player:
         if orders is None:
             [episode] = actor.core.await_goals(ONLY)
         else:  # an order stands even if the episode has achieved it before
-            episode = EpisodeGoals(0, suggested=tuple(orders), active=tuple(orders))
+            episode = EpisodeGoals(0, suggested=tuple(orders), active=tuple(orders), is_order=True)
             follower = self._follower
         self._more_inputs = follower.inputs(orders or ()) if follower else {}
         actor.policy.epsilon = epsilon
         actor.policy.q_function = follower.q_function if follower and epsilon else self._policy
+        if orders and actor.envs.has_commands:
+            actor.policy.q_function = self._ordered_commands_first
         self._states = actor.see([episode])
         [action] = actor.choose([episode], self._states, np.ones(1, bool), self._more_inputs)
         self.goals, self._acted = list(episode.active), (episode, int(action))
-        return int(action) + self._first_action
+        return self._own_action(*self._acted)
 
     def inputs(self) -> NetworkInput:
         """Returns what the network was given for the last choice."""
@@ -105,9 +107,13 @@ class Player:
         """Returns the network's value of each action, at the last choice."""
         return self._policy(self.inputs())[0].numpy()
 
-    @property
-    def _first_action(self) -> int:
-        return self._spec.description.first_action
+    def _own_action(self, episode: EpisodeGoals, action: int) -> Any:
+        env = self._spec.description
+        return episode.command if env.has_commands else action + env.first_action
+
+    def _ordered_commands_first(self, inputs: NetworkInput) -> torch.Tensor:
+        """Returns the values of a text game's commands. One that carries out an order is best."""
+        return self._policy(inputs).masked_fill(inputs["goal_commands"] > 0, torch.inf)
 
     def _actor_in(self, envs: EnvView) -> Actor:
         if self._actor is None or self._actor.envs is not envs:

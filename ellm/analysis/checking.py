@@ -15,6 +15,7 @@ from actors.envs.environment import Environment
 from actors.envs.random_play import random_play
 from actors.envs.registry import load_environment
 from actors.envs.settings import ENVIRONMENT
+from actors.envs.survey import Survey
 from actors.goals.adaptive import AdaptiveStrategy
 from actors.goals.rewards import may_repeat
 from ellm.analysis.grid_moves import doubtful_moves
@@ -88,7 +89,8 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
     return {
         "environment": settings.env.name,
         "observation": _described(envs),
-        "actions": envs.action_count,
+        "actions": None if envs.has_commands else envs.action_count,
+        "fields": _fields(settings.env.survey),
         "strategies": offered,
         "parts": {kind.setting: name for kind, name in own.items()},
         "steps": steps,
@@ -100,6 +102,14 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         "prompts": None if queries is None else len(queries),
         "warnings": [doubt for doubt, holds in doubts.items() if holds],
     }
+
+
+def _fields(survey: Survey | None) -> list[dict[str, Any]]:
+    """Describes each field that the default captioners have used or left."""
+    if survey and survey.family:
+        kind = f"read by the captioners for {survey.family}"
+        return [{"name": "observation", "kind": kind, "left": None}]
+    return [e.model_dump(include={"name", "kind", "left"}) for e in survey.fields] if survey else []
 
 
 def _try_strategy(strategy: Strategy, captions: list[str]) -> list[Query]:
@@ -154,6 +164,8 @@ def _play(envs: BatchedEnv, steps: int) -> tuple[Counter[str], Counter[str], int
 
 def _described(envs: BatchedEnv) -> str:
     space = envs.observation_space
+    if envs.has_commands:
+        return "text"
     if envs.history > 1:
         return f"{envs.history} grey frames of {space.shape[0]} by {space.shape[1]}"
     if len(space.shape) == 3:

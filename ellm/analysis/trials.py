@@ -85,7 +85,9 @@ def _try_network(settings: Settings) -> None:
     spec = replace(spec, embedding_inputs=sizes, caption_actions=flags * policy.goal_matches)
     texts = {name: torch.zeros(BATCH, size) for name, size in spec.text_inputs.items()}
     values = spec.build()(batch["obs"] | texts)
-    shape = (BATCH, spec.action_count)
+    shape = batch["obs"]["action_mask"].shape if spec.commands else (BATCH, spec.action_count)
     if values.shape != shape:
-        raise UserCodeError(f"forward() must give {shape} for this batch, not {(*values.shape,)}")
+        raise UserCodeError(
+            f"forward() must give {(*shape,)} for this batch, not {(*values.shape,)}"
+        )
     values.sum().backward()

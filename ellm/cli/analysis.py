@@ -6,9 +6,10 @@ import click
 
 import ellm.api as api
 from ellm.analysis.reports.api import report
-from ellm.cli.common import JSON, SETTINGS, cli, print_json, show, together
+from ellm.cli.common import ENV, JSON, SETTINGS, cli, print_json, show, together
 from ellm.config.parts import load_settings
 from ellm.extensions import extension
+from ellm.monitoring.terminal import printable
 from ellm_common.errors import InputError
 
 SHOWN_DEEDS = 8
@@ -26,7 +27,7 @@ RATIOS = {"share_of_torch": "ellm / torch"} | {
 
 @cli.command()
 @click.option("--steps", metavar="N", default=str(api.CHECK_STEPS), help="Steps of random play.")
-@together(SETTINGS, JSON)
+@together(SETTINGS, ENV, JSON)
 def check(as_json: bool, **given: Any) -> None:
     """Play an environment at random, try your own parts, and say what is wrong."""
     show(api.check_environment(**given), as_json, _show_check)
@@ -34,7 +35,14 @@ def check(as_json: bool, **given: Any) -> None:
 
 def _show_check(found: dict[str, Any]) -> None:
     deeds = list(found["transition_captions"].items())
-    print(f"{found['environment']}: {found['observation']}, {found['actions']} actions")
+    actions = f"{found['actions']} actions" if found["actions"] else "with commands as actions"
+    print(f"{found['environment']}: {found['observation']}, {actions}")
+    for title, key in (("Fields used", "kind"), ("Fields left out", "left")):
+        fields = [each for each in found["fields"] if each[key]]
+        if fields:
+            print(f"{title}:")
+        for each in fields:
+            print(f"  {printable(each['name'])}: {each[key]}")
     print(f"Built-in strategies that suit it: {', '.join(found['strategies']) or 'none'}")
     print(f"In {found['steps']:,} random steps, {found['episodes']:,} episodes ended, with")
     print(f"  {found['state_captions']:,} state captions, such as")

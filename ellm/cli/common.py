@@ -10,9 +10,10 @@ import click
 from ellm.config.loading import PRESETS
 from ellm.version import __version__
 from ellm_common.errors import InputError
-from ellm_common.settings import Options, choices
+from ellm_common.settings import Options, choices, given
 
 Decorator = Callable[[Any], Any]
+_SHORTHANDS = "ellm.shorthands"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -49,6 +50,23 @@ def assignments(_: click.Context, option: click.Parameter, texts: Sequence[str])
     return values
 
 
+def _shorthand(name: str, key: str, metavar: str, meaning: str) -> Decorator:
+    """Adds an option that is short for `--set KEY=VALUE`."""
+
+    def keep(context: click.Context, _: click.Parameter, value: str | None) -> None:
+        context.meta.setdefault(_SHORTHANDS, {}).update(given({key: value}))
+
+    how: Any = {"callback": keep, "is_eager": True, "expose_value": False}
+    return click.option(name, metavar=metavar, help=meaning, **how)
+
+
+def _overrides(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> Any:
+    values, short = assignments(context, option, texts), context.meta.get(_SHORTHANDS, {})
+    for key in short.keys() & values.keys():
+        raise InputError(f"{key}: given twice")
+    return values | short
+
+
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2))
 
@@ -73,10 +91,14 @@ SET = click.option(
     "overrides",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=assignments,
+    callback=_overrides,
     help="One setting, such as learner.lr=1e-4. May be repeated.",
 )
 SETTINGS = together(CONFIG, PRESET, SET)
+ENV = together(
+    _shorthand("--env", "env.name", "NAME", "A Gymnasium id, a built-in game, or module:Class."),
+    _shorthand("--description", "env.description", "TEXT", 'What the agent does: "You ..."'),
+)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 FORCE = click.option("--force", is_flag=True, help="Replace the file, if it exists.")
 VIDEO = click.option("--video", metavar="FILE", help="Film the first episode: .mp4, .webm or .gif.")

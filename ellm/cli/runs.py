@@ -15,6 +15,7 @@ import ellm.api as api
 from actors.envs.settings import TASK
 from ellm.cli.common import (
     CHECKPOINT,
+    ENV,
     FORCE,
     JSON,
     RUN,
@@ -76,7 +77,7 @@ def _show_run(run: Run) -> None:
 
 
 @cli.command()
-@together(SETTINGS, _NEW_RUN)
+@together(SETTINGS, ENV, _NEW_RUN)
 def pretrain(**given: Any) -> None:
     """Train an agent on the LLM's goals, without the game's reward."""
     _show_run(api.pretrain(**given))
@@ -109,7 +110,7 @@ def transfer(**given: Any) -> None:
 
 
 @cli.command("config")
-@SETTINGS
+@together(SETTINGS, ENV)
 def print_config(**source: Any) -> None:
     """Check settings, and print them, resolved, as JSON."""
     settings = resolve_parts(load_settings(**source), BESIDES_ENVIRONMENT)
@@ -134,7 +135,7 @@ def print_config(**source: Any) -> None:
 @click.option("--out", metavar="DIR", help="Holds the runs. By default, runs/SWEEP.")
 @click.option("--parallel", metavar="N", type=int, help="The most runs at once.")
 @click.option("--dry-run", is_flag=True, help="Only check and list the runs.")
-@together(SET, _ADDRESS)
+@together(SET, ENV, _ADDRESS)
 def run_sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any) -> None:
     """Run methods, seeds and settings against each other, on Ray."""
     if dry_run:
@@ -189,7 +190,7 @@ def serve(run: str, **where: Any) -> None:
 
 
 @cli.command()
-@together(SETTINGS, JSON)
+@together(SETTINGS, ENV, JSON)
 def doctor(as_json: bool, **given: Any) -> None:
     """Say what a run would use on this machine, and whether that works."""
     result = api.doctor(**given)

@@ -91,11 +91,13 @@ def _part_name(values: Mapping[str, Any], setting: str) -> str:
 
 
 def _defaults_of_parts(values: Mapping[str, Any], imports_strategy: bool) -> dict[str, Any]:
-    """Returns what the environment and the strategy have in place of the general defaults."""
+    """Returns what the environment, the method and the strategy have in place of the defaults."""
     defaults = dict(extension(plain_name(_part_name(values, "env.name")), "settings:DEFAULTS", {}))
+    if plain_name(_part_name(values, "method")) == "game":
+        defaults["reward.game_weight"] = 1
     strategy = _part_name(values, STRATEGY.setting)
     if plain_name(strategy) in STRATEGY.built_in:
-        defaults |= STRATEGY.load(plain_name(strategy)).default_settings(values)
+        defaults |= STRATEGY.load(plain_name(strategy)).default_settings(defaults | dict(values))
     elif imports_strategy and ":" in strategy:
         with suppress(UserCodeError):  # one that cannot be loaded is reported with the other parts
             defaults |= flat_settings(STRATEGY.load(strategy).default_settings(values))

@@ -12,6 +12,7 @@ from actors.goals.methods import METHOD
 from actors.goals.sources import AllDeeds
 from ellm.config.fields import PARTS, Carried
 from ellm.config.loading import (
+    PRESETS,
     ConfigSource,
     flat_settings,
     is_from_a_run,
@@ -20,6 +21,7 @@ from ellm.config.loading import (
     with_overrides,
 )
 from ellm.config.settings import Settings
+from ellm.config.short_runs import untuned_defaults
 from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
 from learner.settings import BONUS
@@ -77,8 +79,9 @@ def load_settings(
     named = config
     if isinstance(config, Settings):  # what it has by default names nothing
         named = Carried(config.model_dump(exclude_unset=True))
-    if _chooses_discover(named, preset, overrides):
-        config, overrides = named, with_overrides(overrides, {"goals.strategy": "discover"})
+    chosen = _defaults_by_environment(named, preset, overrides)
+    if chosen:
+        config, overrides = named, with_overrides(overrides, chosen)
     settings = merge_settings(
         config, preset=preset, overrides=overrides, imports_strategy=not is_from_a_run(config)
     )
@@ -86,10 +89,10 @@ def load_settings(
     return settings
 
 
-def _chooses_discover(
+def _defaults_by_environment(
     config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None
-) -> bool:
-    """Tells whether no strategy is named, and the environment brings nothing that another needs.
+) -> dict[str, Any]:
+    """Returns the settings that nobody has named, and that only the environment's code can tell.
 
     It looks before the strategy is known, so it cannot yet refuse that one's options.
     """
@@ -97,9 +100,23 @@ def _chooses_discover(
         config, overrides = Carried(flat_settings(config)), Carried(flat_settings(overrides))
         settings = merge_settings(config, preset=preset, overrides=overrides)
     except InputError:  # it is raised again, with all that is wrong
-        return False
-    named = "strategy" in settings.goals.model_fields_set
-    return not named and settings.env.name != Settings().env.name and _must_discover(settings)
+        return {}
+    if settings.env.name == Settings().env.name:
+        return {}
+    named = {*flat_settings(PRESETS[preset]), *config, *overrides}
+    chosen = {} if "version" in named else _untuned(settings)  # a whole config names them all
+    if "goals.strategy" not in named and _must_discover(settings):
+        chosen["goals.strategy"] = "discover"
+    return {key: value for key, value in chosen.items() if key not in named}
+
+
+def _untuned(settings: Settings) -> dict[str, Any]:
+    """Returns the defaults of a text game, or of an environment that has no captioners."""
+    with suppress(InputError), blamed_on("environment"):
+        environment = load_environment(settings.env)
+        if environment.captions_fields or environment.overrides("commands"):
+            return untuned_defaults(settings.steps, describe_env(settings.env))
+    return {}
 
 
 def _must_discover(settings: Settings) -> bool:

@@ -32,8 +32,8 @@ class TransferSettings(Options):
 
 
 class EvalSettings(Options):
-    episodes: Annotated[int, Role.PLACEMENT] = Field(default=100, ge=1, le=100_000)
-    """Unseen worlds in the final evaluation, one episode each."""
+    episodes: Annotated[int | None, Role.PLACEMENT] = Field(default=None, ge=1, le=100_000)
+    """Unseen worlds in an evaluation. By default 100, or as many as fit a quarter of `steps`."""
     epsilon: float = Field(default=0.001, ge=0, le=1)
     """The share of random actions in evaluation."""
     every: Annotated[int, Role.PLACEMENT] = Field(default=0, ge=0)
@@ -132,7 +132,9 @@ class Settings(Options):
                 f"bonus.name={self.bonus.name} adds to a method with goals, not to {self.method}"
             )
         if method is Game and not self.reward.game_weight:
-            raise InputError("method=game pays the game's reward alone; set reward.game_weight=1")
+            raise InputError(
+                "method=game pays the game's reward alone, so reward.game_weight cannot be 0"
+            )
         if self.captioner.threshold is not None and not self.captioner.model:
             raise InputError(
                 "captioner.threshold needs captioner.model; else, see reward.threshold"

@@ -10,7 +10,8 @@ from actors.envs.description import EnvDescription
 from actors.envs.environment import Environment
 from actors.envs.grid_view import GridView
 from actors.envs.registry import create_envs, load_environment
-from actors.envs.settings import TASK
+from actors.envs.settings import TASK, is_gymnasium_id
+from actors.envs.surveying import take_survey
 from actors.goals.adaptive import AdaptiveStrategy
 from actors.goals.choice import adaptive_strategy, flag_actions
 from actors.goals.methods import METHOD
@@ -47,7 +48,18 @@ def check_fit(settings: Settings, *, is_new: bool = False) -> Settings:
         if task:
             create_envs(settings.env, 1, task, settings.transfer.options).close()
     check_goals_fit(settings, description)
+    if environment.captions_fields and not task and (is_new or not settings.env.survey):
+        return _surveyed(settings)
     return settings
+
+
+def _surveyed(settings: Settings) -> Settings:
+    """Returns the settings with a new survey of the fields, if the run has a use for captions."""
+    env = settings.env.model_copy(update={"survey": None})
+    if settings.embeds_text:
+        with blamed_on("environment"):
+            env = env.model_copy(update={"survey": take_survey(load_environment(env))})
+    return settings.model_copy(update={"env": env})
 
 
 def check_goals_fit(settings: Settings, env: EnvDescription) -> None:
@@ -81,11 +93,17 @@ def _check_envs(settings: Settings, environment: Environment, envs: BatchedEnv) 
         raise UserCodeError("it has no colour frames; choose another env.observation")
     grid_view_in_use(settings.learner.grid, environment, envs)
     unaimed = all(each is None for each in flag_actions(settings.goals, EnvDescription.of(envs)))
-    if unaimed and settings.learner.epsilon_goals not in (0, Settings().learner.epsilon_goals):
+    if (
+        unaimed
+        and not envs.has_commands
+        and settings.learner.epsilon_goals not in (0, Settings().learner.epsilon_goals)
+    ):
         raise UserCodeError("learner.epsilon_goals needs `deeds` that name their actions")
     if settings.pays_for_goals and issubclass(method.goals, OracleGoals) and envs.deeds:
         envs.reset(np.arange(1), np.zeros(1, np.uint64))
         envs.oracle(np.arange(1))
+    if envs.has_commands:
+        _check_text_game(settings)
     if method.pays_attempts and not task and environment.attempt_settings is None:
         raise UserCodeError(
             f"method={settings.method} is for the built-in environments; see "
@@ -96,6 +114,14 @@ def _check_envs(settings: Settings, environment: Environment, envs: BatchedEnv) 
         envs.pictures(np.arange(1), FRAME_SIZE)
 
 
+def _check_text_game(settings: Settings) -> None:
+    """Refuses what tells actions by their numbers, since a command's place means nothing."""
+    if settings.active_bonus.name in ("novelty", "apt"):
+        raise UserCodeError(f"the bonus {settings.active_bonus.name} is not for text games")
+    if getattr(settings.learner, "orders", 0):
+        raise UserCodeError("learner.orders is not for text games, which take orders without it")
+
+
 def _advice(settings: Settings, strategy: Strategy) -> str:
     """Says what to do about a strategy that does not suit the environment."""
     advice = f"for {settings.goals.strategy} goals, give it {strategy.needs}"
@@ -104,6 +130,8 @@ def _advice(settings: Settings, strategy: Strategy) -> str:
         return f"{advice}, or set goals.strategy={suited[0]}"
     if isinstance(strategy, AdaptiveStrategy):
         return advice
+    if is_gymnasium_id(settings.env.name):
+        return 'say what the agent is doing there, with --description "You ..."'
     return f"give it a `description`, for discovered goals; or {advice}"
 
 

@@ -77,7 +77,7 @@ class Footprint:
 
     def _q_weights(self) -> dict[str, int]:
         learner, policy = self.settings.learner, self.settings.active_policy
-        if learner.network != "dueling":
+        if learner.network != "dueling" or self.envs.has_commands:
             return {}
         on_grid = learner.grid and load_environment(self.settings.env).grid_view
         inputs = 0 if on_grid else self._first_layer_inputs()

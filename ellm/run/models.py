@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from actors.envs.description import EnvDescription
+from actors.envs.ids import find_env
+from actors.envs.settings import is_gymnasium_id
 from ellm.config.parts import own_parts, run_templates
 from ellm.config.settings import Settings
 from ellm_common.parts import DEFINED, Definitions
@@ -33,7 +35,9 @@ def judge_by(llm: LLMAccess | None) -> LLMJudge | None:
 def definitions(settings: Settings) -> Definitions:
     """Returns the user's parts that another process could not import by their names."""
     names = own_parts(settings).values()
-    return Definitions({name: DEFINED[name] for name in names if name in DEFINED})
+    found = {name: DEFINED[name] for name in names if name in DEFINED}
+    env = settings.env.name
+    return Definitions(found | ({env: find_env(env)} if is_gymnasium_id(env) else {}))
 
 
 def goal_fields(settings: Settings, models: Models, env: EnvDescription) -> dict[str, Any]:

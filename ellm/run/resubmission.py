@@ -19,7 +19,7 @@ def same_run(folder: RunFolder, settings: Settings) -> Settings:
     """Returns the settings of the folder's run, placed as `settings` say. Refuses other changes."""
     folder.check_has_agent()
     own, wanted = folder.settings(), pin_models(settings)
-    free: tuple[str, ...] = PLACEMENT
+    free: tuple[str, ...] = (*PLACEMENT, "env.survey")
     if _prompts(wanted) == _prompts(own):
         free += ("goals.templates",)
     if settings.llm.revision is None:  # the run's stands, whichever this machine would take

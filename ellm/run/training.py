@@ -74,7 +74,7 @@ def train(
                 folder.reopen(settings.steps)
             if not resuming:
                 stack.enter_context(folder.locked())
-                _create(folder, settings, pretrained)
+                _create(folder, settings, pretrained, services.spec.description)
             uploader = Uploader(folder, settings.cluster.patience_seconds)
             uploader.send()
             logger.info("Run folder: %s", folder.location)
@@ -106,15 +106,17 @@ def train(
     return Run(folder.location, summary)
 
 
-def _create(folder: RunFolder, settings: Settings, pretrained: FrozenPolicy | None) -> None:
+def _create(
+    folder: RunFolder, settings: Settings, pretrained: FrozenPolicy | None, env: EnvDescription
+) -> None:
     if pretrained:
         folder.check_empty()
         save_checkpoint(folder.pretrained, 0, pretrained.to_checkpoint())
-    folder.create(settings)
+    folder.create(settings, env.packages)
 
 
 def _evaluate(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> dict[str, Any]:
-    logger.info("Evaluating on %d unseen worlds", settings.eval.episodes)
+    logger.info("Evaluating on %s unseen worlds", settings.eval.episodes or "up to 100")
     final = load_checkpoint(folder.checkpoints, files=["learner"])
     if not spec.description.deeds:
         _warn_of_idle_denials(settings, spec.description, _texts_met(settings, final.state))

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -40,6 +41,7 @@ _PACKAGES = (
     "torch",
     "numba",
     "numpy",
+    "gymnasium",
     "crafter",
     "transformers",
     "sentence-transformers",
@@ -100,14 +102,21 @@ class RunFolder:
         if self.has_run or names - leftovers:
             raise InputError(f"{self.location} is not an empty folder; choose another --out")
 
-    def create(self, settings: Settings, *, wrapped: str | None = None) -> None:
-        """Writes the first files, after which it is a run. The folder must be locked."""
+    def create(
+        self, settings: Settings, modules: Sequence[str] = (), *, wrapped: str | None = None
+    ) -> None:
+        """Writes the first files, after which it is a run. The folder must be locked.
+
+        The env's code is from the top-level `modules`, whose packages' versions it records.
+        """
         self.check_empty()
         (self.path / "prompts").mkdir(exist_ok=True)
         for name, template in run_templates(settings).items():
             (self.path / "prompts" / f"{name}.txt").write_text(template.text + "\n", "utf-8")
         self.write_json("config.json", settings.public())
-        versions = {name: _version(name) for name in _PACKAGES}
+        installed = _packages_by_module() if modules else {}
+        own = (name for module in modules for name in installed.get(module, ()))
+        versions = {name: _version(name) for name in (*_PACKAGES, *own)}
         versions["python"] = platform.python_version()
         run = {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
         self.write_json("run.json", run | ({"wrapper": wrapped} if wrapped else {}))
@@ -260,6 +269,9 @@ def _shapes_questions(key: str) -> bool:
     """Tells whether a setting is a strategy's prompts, or one of its options."""
     is_option = any(kind is STRATEGY for kind, _ in owners(key))
     return is_option or key in ("goals.templates", STRATEGY.options)
+
+
+_packages_by_module = cache(metadata.packages_distributions)
 
 
 def _version(package: str) -> str | None:

@@ -20,6 +20,7 @@ def wrap(
     env: Any,
     description: str | None = None,
     *,
+    facts: Callable[[State], Mapping[str, Any]] | None = None,
     caption_state: Callable[[State], str] | None = None,
     caption_transition: Callable[[State, Any, State], str] | None = None,
     action_names: Sequence[str] | None = None,
@@ -35,11 +36,14 @@ def wrap(
     Args:
         env: A Gymnasium `Env` or `VectorEnv`, or a Stable-Baselines3 `VecEnv`, with any spaces.
         description: One sentence on what the agent is doing there, starting with "You".
-        caption_state: Puts an `ellm.State` into words. Without it, the LLM imagines no next steps.
-        caption_transition: Says what the agent did, given the state before, the action and the
-            state after. It returns "" for a step of no note.
+        facts: Gives the fields of an `ellm.State` that the captions are made from, by name. By
+            default, they are those of `info` and of a `Dict` observation.
+        caption_state: Puts a state into words, in your own way.
+        caption_transition: Says in your own way what the agent did, given the state before, the
+            action and the state after. It returns "" for a step of no note. With it alone, states
+            have no caption, and the LLM imagines no next steps.
         action_names: A few words for each action, in order, if the actions are `Discrete`.
-        environment: An `ellm.Environment` class or name, in place of the four arguments above.
+        environment: An `ellm.Environment` class or name, in place of the five arguments above.
         game_weight: The env's own reward, times this, is added. By default it is 0.
         show_goals: Whether the observation becomes a `Dict`, with the goals under `goals`.
         overrides: Settings to change, with dotted or nested keys.
@@ -55,6 +59,7 @@ def wrap(
 
     wrapper_class = _wrapper_class(env)
     captioners = given({"caption_state": caption_state, "caption_transition": caption_transition})
+    captioners |= given({"facts": facts})
     overrides = with_overrides(overrides, given({"reward.game_weight": game_weight}))
     location = None
     if out is not None:

@@ -40,7 +40,7 @@ class RewardWrapper:
         """`spaces` are one env's own observations and actions."""
         self._own_observations, self._own_actions = spaces
         self._discrete = isinstance(self._own_actions, Discrete)
-        self._rewards = Rewards(setup, env, self._own_actions, count, render)
+        self._rewards = Rewards(setup, env, spaces, count, render)
         self._goal_inputs: GoalInputs | None = None
         if show_goals:
             core, link = self._rewards.core, self._rewards.link
@@ -135,6 +135,7 @@ class RewardWrapper:
         rewards, setup = self._rewards, self._rewards.setup
         settings = setup.settings.public()
         settings["goals"]["templates"] = None  # the prompts themselves are kept
+        settings["env"]["survey"] = rewards.surveyor.result()
         saved = SavedReward(
             settings={section: settings[section] for section in SAVED_SECTIONS},
             model=setup.saved.model if setup.saved else setup.settings.llm.model,

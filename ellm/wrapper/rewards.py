@@ -14,6 +14,7 @@ from actors.envs.adapter import as_rgb
 from actors.envs.batched import NO_PICTURE
 from actors.envs.episodes import Episode
 from actors.envs.held import HeldStates, describe_captioned
+from actors.envs.masks import mask_of
 from actors.envs.states import State
 from actors.goals.adaptive import AdaptiveGoals
 from actors.goals.core import GoalCore
@@ -28,6 +29,7 @@ from ellm.wrapper.messages import Request, Update
 from ellm.wrapper.naming import name_of
 from ellm.wrapper.saved import Learned
 from ellm.wrapper.setup import Setup
+from ellm.wrapper.surveyor import Surveyor
 from ellm_common.errors import InputError
 from llm_service.client import LLMAccess
 
@@ -46,15 +48,17 @@ class Rewards:
         self,
         setup: Setup,
         env: Any,
-        action_space: Any,
+        spaces: tuple[Any, Any],
         count: int,
         render: Callable[[], Any] | None,
     ) -> None:
-        """`render` gives a picture of the first env, for the live page."""
+        """`spaces` are one env's own. `render` draws the first env, for the live page."""
         self.setup, settings, saved = setup, setup.settings, setup.saved
         self._game_weight = settings.reward.game_weight
         with blamed_on("environment"):
-            description = describe_captioned(setup.environment, action_space)
+            description = describe_captioned(setup.environment, spaces[1])
+        self.surveyor = Surveyor(setup.environment, env, spaces[0])
+        description = replace(description, packages=tuple(self.surveyor.packages))
         self._first_action = description.first_action if description.action_count else None
         if saved is None:
             check_goals_fit(settings, description)
@@ -111,6 +115,11 @@ class Rewards:
         if first is None:
             return [[] for _ in episodes]
         found = [[*actions_for(aims(each))] if each.active else [] for each in episodes]
+        states = self.envs.states
+        for episode, actions in zip(episodes, found, strict=True):
+            mask = mask_of(states[episode.index]) if actions else None
+            if mask is not None:
+                actions[:] = [action for action in actions if mask[action]]
         return [[first + action for action in each] for each in found] if first else found
 
     def info(
@@ -145,8 +154,11 @@ class Rewards:
                 raise InputError("this env is wrapped already; call ellm.wrap on it only once")
             self._has_stepped = True
         indices = [episode.index for episode in episodes]
-        captions = self.envs.advance(indices, actions, states)
         lengths, returns = self._lengths, self._returns
+        if self.surveyor.is_busy and indices[:1] == [0]:
+            before = self.envs.states[0]
+            self.surveyor.see(before, actions[0], states[0], game_rewards[0], lengths[0])
+        captions = self.envs.advance(indices, actions, states)
         for index, reward in zip(indices, game_rewards, strict=True):
             lengths[index] += 1
             returns[index] += reward

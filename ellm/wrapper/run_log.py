@@ -50,7 +50,7 @@ def run_log(
         folder = stack.enter_context(open_folder(out))
         folder.check_empty()
         stack.enter_context(folder.locked())
-        folder.create(settings, wrapped=env_name)
+        folder.create(settings, spec.description.packages, wrapped=env_name)
         watcher = stack.enter_context(Watcher(settings, folder, spec, cache, {}, Progress()))
         wandb = stack.enter_context(WandbLog(settings, folder))
         monitor = Monitor(settings, folder, watcher, wandb, time.monotonic(), show_bar=False)

@@ -1,4 +1,4 @@
-"""The environment that `ellm.wrap` makes of a sentence and two functions."""
+"""The environment that `ellm.wrap` makes of a sentence, and of any functions that it is given."""
 
 import pkgutil
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from actors.envs.environment import Environment
 from actors.envs.states import State
 from ellm_common import settings as base
 
-CAPTIONERS = ("caption_state", "caption_transition")
+CAPTIONERS = ("caption_state", "caption_transition", "facts")
 
 
 class Sentence(Environment):
@@ -23,8 +23,10 @@ class Sentence(Environment):
         super().__init__(settings)
         self.description, self.action_names = self.options.description, self.options.action_names
 
-    def caption_state(self, state: State) -> str:
-        return ""
+
+def no_caption(state: State) -> str:
+    """Stands in for the state captioner of a user who has written the other one alone."""
+    return ""
 
 
 def importable_name(function: Callable[..., Any]) -> str | None:

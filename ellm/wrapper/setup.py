@@ -15,12 +15,12 @@ from ellm.config.loading import flat_settings, merge_settings, with_overrides
 from ellm.config.parts import blamed_on, load_settings, resolve_parts, run_templates
 from ellm.config.settings import Settings
 from ellm.wrapper.saved import SavedReward
-from ellm.wrapper.sentence import CAPTIONERS, Sentence
+from ellm.wrapper.sentence import CAPTIONERS, Sentence, no_caption
 from ellm_common.errors import InputError
 from ellm_common.parts import import_name
 from llm_service.strategies.templates import PromptTemplate, Templates
 
-Captioners = Mapping[str, Callable[..., str]]
+Captioners = Mapping[str, Callable[..., Any]]
 
 SAVED_SECTIONS = ("method", "method_options", "env", "goals", "reward")
 """These decide the reward, so a saved one keeps them."""
@@ -35,13 +35,6 @@ _USED_SECTIONS = (
 )
 _FREE_WHEN_SAVED = ("goals.deny", "goals.filter", "goals.novelty_filter")
 """The other goal settings and the method have decided what the LLM was asked."""
-
-_NO_CAPTIONER = """it needs to be told what the agent did. Write a function such as
-
-    def caption_transition(before, action, after):
-        return "You open the door." if after.info["opened"] else ""
-
-and give it as caption_transition=, or else give an ellm.Environment as environment="""
 
 
 @dataclass(frozen=True)
@@ -125,6 +118,8 @@ def _checked(overrides: Mapping[str, Any], named: Mapping[str, Any]) -> dict[str
         raise InputError(
             "\n".join(f"{key}: is for `pretrain`, not for a wrapper" for key in unused)
         )
+    if "env.description" in typed and "env.options" in named:
+        raise InputError("env.description: wrap has been given its description already")
     if "env.name" in typed:
         raise InputError("env.name: a wrapper takes this as environment=")
     checked = typed | dict(named) | {"serial": True}
@@ -141,12 +136,12 @@ def _environment(settings: Settings, captioners: Captioners) -> Environment:
         )
     with blamed_on("environment"):
         environment = load_environment(settings.env)
-    for name in CAPTIONERS:
-        if name in captioners:
-            if not callable(captioners[name]):
-                raise InputError(f"{name} must be a function, not {captioners[name]!r:.80}")
-            setattr(environment, name, captioners[name])
-        elif getattr(type(environment), name) is getattr(Environment, name):
-            lack = _NO_CAPTIONER if name == "caption_transition" else f"give it as {name}="
-            raise InputError(f"the wrapper has no {name}: {lack}")
+    for name, function in captioners.items():
+        if name not in CAPTIONERS or not callable(function):
+            raise InputError(f"{name} must be a function, not {function!r:.80}")
+        setattr(environment, name, function)
+    if isinstance(environment, Sentence) and {*captioners} == {"caption_transition"}:
+        setattr(environment, "caption_state", no_caption)  # noqa: B010
+    if {*captioners} == {*CAPTIONERS}:
+        raise InputError("facts would have no effect beside both captioners; leave one out")
     return environment

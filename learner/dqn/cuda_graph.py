@@ -16,9 +16,12 @@ class RecordedUpdate:
     def __init__(self, update: Callable[[Any], object]) -> None:
         self._update = update
         self._calls = 0
+        self._batch: Any = None
         self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
 
     def __call__(self, batch: Any) -> None:
+        if self._calls > WARM_UP and len(tree.flatten(batch)) != len(tree.flatten(self._batch)):
+            self._calls, self._graph = 0, torch.cuda.CUDAGraph()  # as when a first mask has come
         self._calls += 1
         if self._calls <= WARM_UP:
             self._stream.wait_stream(torch.cuda.current_stream())

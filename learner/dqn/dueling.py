@@ -79,14 +79,14 @@ class DuelingNetwork(Network):
     ) -> torch.Tensor | None:
         if "deeds" not in batch:
             return None
-        actions = None if chosen is None else best_actions(self.orders, chosen["for_orders"])
-        return order_targets((self.orders, target.orders), valued["for_orders"], actions, batch)
+        actions = None if chosen is None else best_actions(self.orders, chosen)
+        return order_targets((self.orders, target.orders), valued, actions, batch)
 
     def side_losses(
         self, states: Inputs, actions: torch.Tensor, targets: torch.Tensor, gap: float
     ) -> torch.Tensor:
         taken = outputs_of(states, actions)
-        return order_losses(self.orders, states["for_orders"], taken, targets, gap)
+        return order_losses(self.orders, states, taken, targets, gap)
 
     def forward(self, inputs: Inputs, actions: torch.Tensor | None = None) -> torch.Tensor:
         inputs = self.encoded(inputs)

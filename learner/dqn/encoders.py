@@ -1,4 +1,4 @@
-"""From an observation to features: a sparse layer for symbols, and tiles or a CNN for pixels."""
+"""Encodes an observation: sparse layers for symbols and words, and tiles or a CNN for pixels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,8 +8,12 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d, embedding_bag, layer_norm, linear
 
+from actors.envs.commands import VOCABULARY
+
 TILE_FEATURES = 16
 FEWEST_ROWS = 128
+WORD_SCALE = 0.1
+"""The size of a word's vector at first."""
 
 
 class TileEncoder(nn.Module):
@@ -55,6 +59,27 @@ class NatureCNN(nn.Module):
         images = stacks.contiguous(memory_format=torch.channels_last).float().div_(255)
         with torch.autocast(images.device.type, torch.bfloat16, enabled=self._halved):
             return self.linear(self.convolutions(images).flatten(1)).float()
+
+
+class WordEncoder(nn.Module):
+    """The sum of a vector for each word in a text game's sentences."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.words = nn.Parameter(torch.randn(VOCABULARY, width) * WORD_SCALE)
+
+    def forward(self, sentences: torch.Tensor) -> torch.Tensor:
+        return word_sums(sentences.flatten(1), self.words)
+
+
+def word_sums(words: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
+    """Adds up the vectors of the word numbers along the last axis, where 0 is no word."""
+    real = words > 0
+    if torch.compiler.is_exporting():  # ONNX has no bags
+        return (vectors[words.long()] * real[..., None]).sum(-2)
+    counts = real.sum(-1, dtype=words.dtype).flatten()
+    starts = counts.cumsum(0, dtype=words.dtype) - counts
+    return embedding_bag(words[real], vectors, starts, mode="sum").unflatten(0, words.shape[:-1])
 
 
 def flags_in_use(flags: torch.Tensor) -> torch.Tensor | None:

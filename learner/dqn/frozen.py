@@ -53,7 +53,7 @@ class FrozenPolicy:
         return {name: torch.tensor(array) for name, array in self.weights.items()}
 
     def __call__(self, inputs: NetworkInput) -> torch.Tensor:
-        return self._network(inputs)
+        return self._network.allowed_values(inputs)
 
     @cached_property
     def _network(self) -> Network:

@@ -37,7 +37,7 @@ class InstructedNetwork(Network):
     def forward(self, inputs: Inputs) -> torch.Tensor:
         ordered = self.spec.instructed == "orders" and self.spec.orders
         told = {**inputs, "orders": inputs["matches"]} if ordered else inputs
-        values = self.pretrained.eval()(told)
+        values = self.pretrained.eval().allowed_values(told)
         best = values.amax(1, keepdim=True)
         lost = (best - values) / best.abs().clamp(min=SMALLEST_VALUE)
         return self.task(inputs) - DEFERENCE * lost.clamp(max=1)

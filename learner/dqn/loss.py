@@ -22,11 +22,11 @@ def dqn_targets(
     """
     valuing = target.encoded(batch["new_obs"])
     chooser, choosing = (online, online.encoded(batch["new_obs"])) if double else (target, valuing)
-    best = chooser(choosing).max(1)
+    best = chooser.allowed_values(choosing).max(1)
     later = target.value_of(valuing, best.indices) if double else best.values
     values = batch["rewards"] + batch["discounts"] * later
     if gap and double:
-        values -= gap * _regret(target(batch["obs"]), batch["actions"].long())
+        values -= gap * _regret(target.allowed_values(batch["obs"]), batch["actions"].long())
     side = online.side_targets(target, batch, valuing, choosing if double else None)
     return {"values": values} if side is None else {"values": values, "side": side}
 
@@ -38,7 +38,7 @@ def dqn_loss(
     targets = batch.get("targets") or dqn_targets(online, target, batch, gap, double)
     states, actions = online.encoded(batch["obs"]), batch["actions"].long()
     if gap and not double:
-        every = online(states)
+        every = online.allowed_values(states)
         q = every.gather(1, actions[:, None])[:, 0]
         wanted = targets["values"] - gap * _regret(every.detach(), actions)
     else:

@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 import torch
 from torch import nn
 
+from actors.policy.conditioning import masked
 from ellm_common.parts import Part
-from learner.dqn.encoders import NatureCNN, OneHotLinear, TileEncoder
+from learner.dqn.encoders import NatureCNN, OneHotLinear, TileEncoder, WordEncoder
 from learner.settings import NETWORK
 
 Inputs = Mapping[str, torch.Tensor]
@@ -55,6 +56,8 @@ class NetworkSpec:
     """With `--mode instructed`, whether the pretrained network gets orders or goals."""
     grid: Mapping[str, Any] | None = None
     """With `learner.grid`, the fields of the environment's `GridView`."""
+    commands: bool = False
+    """Whether it plays a text game, and so gives a value for each of the input `commands`."""
 
     @property
     def text_inputs(self) -> dict[str, int]:
@@ -68,6 +71,8 @@ class NetworkSpec:
 
     def encoder(self) -> nn.Module:
         """Returns a new layer from observations to `width` features, before any activation."""
+        if self.commands:
+            return WordEncoder(self.width)
         if self.colour and self.tile:
             return TileEncoder(self.colour, self.tile, self.width)
         if self.colour:
@@ -82,6 +87,8 @@ class NetworkSpec:
         """Returns a new network of the class that `name` stands for."""
         if self.instructed:
             return NETWORK.create("learner.dqn.instructed:InstructedNetwork", {}, self)
+        if self.commands and self.name == "dueling":
+            return NETWORK.create("learner.dqn.commands:CommandNetwork", {}, self)
         return NETWORK.create(self.name, self.options, self)
 
 
@@ -103,6 +110,14 @@ class Network(nn.Module, Part, ABC):
         Args:
             inputs: The `observations`, and those of `spec.text_inputs`.
         """
+
+    def allowed_values(self, inputs: Inputs) -> torch.Tensor:
+        """Returns the values of `forward`, with minus infinity for each masked action.
+
+        Args:
+            inputs: A batch, as for `forward`, which may have an `action_mask`.
+        """
+        return masked(self(inputs), inputs)
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
         """Loads a pretrained agent's weights.

@@ -4,14 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.fragment import Kind, Rows, States
+from actors.fragment import Kind, Rows, States, widened
 from learner.replay.priorities import Priorities
 
 UNLINKED = -1
 MIN_ERROR = 1e-3
 """Added to every error, so that no transition goes unsampled for good."""
 TEXT_COLUMNS = ("goals", "captions")
-COLUMNS = ("observations", *TEXT_COLUMNS, "actions", "rewards", "kinds", "firsts", "deeds")
+COLUMNS = (
+    "observations",
+    *TEXT_COLUMNS,
+    "actions",
+    "rewards",
+    "kinds",
+    "firsts",
+    "deeds",
+    "blocked",
+)
 
 
 class Sample(NamedTuple):
@@ -77,6 +86,10 @@ class Replay:
     def has_deeds(self) -> bool:
         return "deeds" in self._columns
 
+    @property
+    def has_masks(self) -> bool:
+        return "blocked" in self._columns
+
     def add(self, actor: int, rows: Rows, firsts: np.ndarray | None = None) -> None:
         """Appends an actor's rows. `firsts` flags first visits, if a bonus needs them."""
         if len(rows.envs) > self.capacity:
@@ -87,7 +100,10 @@ class Replay:
         ids = {"goals": _narrowed(rows.goals), "captions": _narrowed(rows.captions)}
         for name, values in (rows._asdict() | ids | {"firsts": firsts}).items():
             if name in COLUMNS and values is not None:
-                self._column(name, values)[slots] = values
+                column = self._column(name, values)
+                column[slots] = widened(values, column.shape[1:])
+        if rows.blocked is None and self.has_masks:
+            self._columns["blocked"][slots] = False
         if self._history > 1:
             orphans = self._next[slots]
             self._previous[orphans[orphans != UNLINKED]] = self._previous[slots] = UNLINKED
@@ -214,7 +230,8 @@ class Replay:
 
     def _states(self, slots: np.ndarray) -> States:
         goals, captions = self._columns["goals"], self._columns["captions"]
-        return States(self._observations(slots), goals[slots], captions[slots])
+        blocked = self._columns["blocked"][slots] if self.has_masks else None
+        return States(self._observations(slots), goals[slots], captions[slots], blocked)
 
     def _observations(self, slots: np.ndarray) -> np.ndarray:
         if self._history == 1:
@@ -229,6 +246,10 @@ class Replay:
         if name not in self._columns:
             self._columns[name] = np.zeros((self.capacity, *like.shape[1:]), like.dtype)
         column = self._columns[name]
+        if column.shape[1:] < like.shape[1:]:  # a text game has met a longer state
+            wider = np.zeros((self.capacity, like.shape[1] + like.shape[1] // 8), column.dtype)
+            wider[: len(self), : column.shape[1]] = column[: len(self)]
+            column = wider
         self._columns[name] = column.astype(np.result_type(column, like), copy=False)
         return self._columns[name]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from actors.fragment import widened
 from learner.replay.buffer import COLUMNS, TEXT_COLUMNS
 
 Arrays = dict[str, np.ndarray]
@@ -21,7 +22,7 @@ def apply_changes(copy: Arrays, changes: Arrays) -> Arrays:
     updated = {name: array for name, array in changes.items() if name != "slots"}
     for name in changes.keys() & _WRITTEN_ONCE:
         rows, old = changes[name], copy.get(name, changes[name][:0])
-        column = old
+        column = old = widened(old, rows.shape[1:])
         if name not in copy or len(old) < len(changes["next"]) or old.dtype != rows.dtype:
             column = np.zeros((len(changes["next"]), *rows.shape[1:]), rows.dtype)
             column[: len(old)] = old

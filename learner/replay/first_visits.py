@@ -22,7 +22,7 @@ class FirstVisits:
         for env, value, last in zip(
             rows.envs.tolist(), getattr(rows, self._column), ends, strict=True
         ):
-            key = hash(value.tobytes())
+            key = hash(value.tobytes().rstrip(b"\0"))  # a text game's rows are filled up
             firsts.append(key not in episodes[env])
             episodes[env].add(key)
             if last:

@@ -42,10 +42,10 @@ class QModule(OnlineAndTarget, TorchRLModule, QNetAPI, TargetNetworkAPI, Inferen
         self.online = self.model_config["network"].build().train(not self.inference_only)
 
     def compute_q_values(self, batch: Tensors) -> Tensors:
-        return {QF_PREDS: self.online(batch[Columns.OBS])}
+        return {QF_PREDS: self.online.allowed_values(batch[Columns.OBS])}
 
     def forward_target(self, batch: Tensors) -> Tensors:
-        return {QF_PREDS: self.target(batch[Columns.OBS])}
+        return {QF_PREDS: self.target.allowed_values(batch[Columns.OBS])}
 
     def _forward(self, batch: Tensors, **kwargs: Any) -> Tensors:
         return self.compute_q_values(batch)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from actors.envs.commands import command_number
 from actors.envs.registry import load_environment
 from actors.goals.discover.catalogue import MAX_FACTS, MAX_UNASKED, Catalogue, Entry, Fact
 from actors.goals.discover.families import families, rarer, unite
@@ -159,6 +160,8 @@ class Advisor:
         for step in steps[:1]:
             starts = [name for name in self._action_names if f"{step} ".startswith(f"{name} ")]
             action = self._action_names.index(max(starts, key=len)) if starts else None
+            if self._spec.description.has_commands:
+                action = command_number(step)
             catalogue.imagine(step, action, fact.text)
 
     def _matching(self, entries: list[Entry]) -> Iterator[Question]:

@@ -38,6 +38,8 @@ class Dialogues(Explorer):
     def steer(
         self, episodes: list[EpisodeGoals], actions: np.ndarray, explores: np.ndarray
     ) -> np.ndarray:
+        if self.source.envs.has_commands:  # whose places mean nothing in another state
+            return actions
         action_count = self.source.envs.action_count
         for row, episode in enumerate(episodes):
             plan = self._planned.get(episode.index)

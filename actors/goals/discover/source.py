@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from actors.envs.commands import command_number
 from actors.goals.adaptive import AdaptiveGoals
 from actors.goals.discover.phrases import facts, fold, outline
 from actors.goals.discover.table import SLOTS, CaptionCount, Counts, GoalTable
@@ -78,6 +79,9 @@ class DiscoveredGoals(AdaptiveGoals):
             row[self._flags.get(goal, [])] = True
         return flags
 
+    def goals_behind(self, command: str) -> Goals:
+        return self.table.by_action.get(command_number(command), ())
+
     def flag_of(self, caption: str) -> int | None:
         flags = np.flatnonzero(self.flags([self.table.goal_of(caption)]))
         return int(flags[-1]) if len(flags) else None
@@ -97,7 +101,7 @@ class DiscoveredGoals(AdaptiveGoals):
         count = self._count_of(caption)
         count.add(1, 0, _holding(episode.state))
         if action is not None:
-            count.actions[action] += 1
+            count.actions[command_number(episode.command) if episode.command else action] += 1
 
     def note_payment(self, caption: str) -> None:
         self._count_of(caption).paid += 1

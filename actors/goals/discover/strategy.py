@@ -36,7 +36,7 @@ class Discover(AdaptiveStrategy):
 
     def check_environment(self, env: EnvDescription) -> None:
         names = self._questions.action_names
-        if names and not env.action_count:
+        if names and (env.has_commands or not env.action_count):
             raise UserCodeError("action_names are only for Discrete actions; leave them out")
         if names and len(names) != env.action_count:
             raise UserCodeError(f"it has {env.action_count} actions, but {len(names)} action_names")

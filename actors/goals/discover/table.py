@@ -15,7 +15,7 @@ SLOTS = 64
 class Goal(NamedTuple):
     text: str
     actions: tuple[int, ...]
-    """The actions that may achieve the goal."""
+    """The actions that may achieve the goal, or in a text game, each `command_number`."""
     slot: int
     facts: frozenset[str]
     """The outlines of the facts that make the goal relevant. Without any, it always is."""
@@ -50,6 +50,15 @@ class GoalTable:
             for text, (thing, says_where) in topics.items()
             if thing in placed and not says_where and f"the {thing}" in outline(text)
         )
+
+    @cached_property
+    def by_action(self) -> Mapping[int, tuple[str, ...]]:
+        """The goals that each action may achieve."""
+        found: dict[int, tuple[str, ...]] = {}
+        for goal in self.goals:
+            for action in goal.actions:
+                found[action] = (*found.get(action, ()), goal.text)
+        return found
 
     def goal_of(self, caption: str) -> str:
         """Returns the first goal that a caption achieves, or "" if there is none."""

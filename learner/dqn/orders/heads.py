@@ -87,16 +87,26 @@ class OrderHeads(nn.Module):
         return ADVANTAGE_SCALE * (self.actions - self.actions.mean(1, keepdim=True))
 
 
-def best_actions(heads: Any, features: torch.Tensor) -> torch.Tensor:
+def _allowed(log_odds: torch.Tensor, states: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    """Takes the masked actions out of log-odds, whose actions are those of the turned view."""
+    if "action_mask" not in states:
+        return log_odds
+    mask = states["action_mask"]
+    if "outputs" in states:
+        mask = torch.zeros_like(mask).scatter(1, states["outputs"], mask)
+    return log_odds.masked_fill(~mask, -torch.inf)
+
+
+def best_actions(heads: Any, states: Mapping[str, torch.Tensor]) -> torch.Tensor:
     """Returns the best action under each order, as `[heads, batch]`."""
-    log_odds = heads.log_odds(heads(features))
+    log_odds = _allowed(heads.log_odds(heads(states["for_orders"])), states)
     # On a CPU, NumPy's is several times as fast.
     return torch.from_numpy(log_odds.numpy().argmax(2)) if log_odds.is_cpu else log_odds.argmax(2)
 
 
 def order_targets(
     heads: Sequence[Any],
-    features: torch.Tensor,
+    states: Mapping[str, torch.Tensor],
     actions: torch.Tensor | None,
     batch: Mapping[str, Any],
 ) -> torch.Tensor:
@@ -105,22 +115,26 @@ def order_targets(
     An order pays 1 when it is achieved, and ends there. Only the online heads know the newest.
     """
     online, target = heads
-    log_odds = target.log_odds(target(features), actions)
-    later = (log_odds.amax(2) if actions is None else log_odds).sigmoid()
+    log_odds = target.log_odds(target(states["for_orders"]), actions)
+    later = (_allowed(log_odds, states).amax(2) if actions is None else log_odds).sigmoid()
     later *= batch["order_discounts"]
     achieved = batch["deeds"] == online.flags[:, None, None]
     return torch.maximum(later, (achieved * batch["deed_discounts"]).amax(2))
 
 
 def order_losses(
-    heads: Any, features: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor, gap: float
+    heads: Any,
+    states: Mapping[str, torch.Tensor],
+    actions: torch.Tensor,
+    targets: torch.Tensor,
+    gap: float,
 ) -> torch.Tensor:
     """Returns each transition's loss, summed over the orders."""
-    outputs = heads(features)
+    outputs = heads(states["for_orders"])
     log_odds = heads.log_odds(outputs, actions)
     if gap:  # as a ratio, since values near 0 matter as much as those near 1
         with torch.no_grad():
-            best = heads.log_odds(outputs).amax(2)
+            best = _allowed(heads.log_odds(outputs), states).amax(2)
             targets = targets * (gap * (logsigmoid(log_odds) - logsigmoid(best))).exp()
     losses = binary_cross_entropy_with_logits(log_odds, targets, reduction="none")
     return (losses * (heads.flags[:, None] != NO_FLAG)).sum(0)

@@ -1,0 +1,1 @@
+"""Captions for an environment that has no captioners, from the fields that it names."""

@@ -1,0 +1,145 @@
+"""Reads a state's named fields as plain values, and tells by a name what a field is for."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from actors.envs.states import State
+
+MAX_FIELDS, MAX_DEPTH = 256, 4
+MAX_LABEL_WORDS = 4
+
+
+class _Unnamed:
+    """Stands for an array or an object, whose parts have no names to put into words."""
+
+
+UNNAMED = _Unnamed()
+Value = bool | int | float | str | frozenset[str] | _Unnamed | None
+Fields = dict[str, Value]
+
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
+_REWARD = re.compile(
+    r"reward|score|succe(?:ss|ed)|achievement|solved|victor"
+    r"|^(?:r|rew|ret|lost|points|episode [rlt])$"
+    r"|\b(?:returns?|won|wins?|winner|penalty|bonus|fitness|payoff|regret|(?:total|game) points)\b"
+    r"|goal (?:reached|achieved|met)|(?:reached|achieved|at) goal|task ?(?:complete|done|fail)"
+)
+_BOOKKEEPING = re.compile(
+    r"\b(?:actions?|commands?|mask|seeds?|prob|discount|terminated|truncated|terminal|final"
+    r"|walkthrough|expert|optimal|oracle)\b|^(?:is )?done$"
+)
+_CLOCK = re.compile(
+    r"\b(?:steps?|timesteps?|time|timer|timestamp|ticks?|frames?|elapsed|clock|moves|turns?"
+    r"|episodes?|fps)\b|^t$"
+)
+_MESSAGE = re.compile(r"\b(?:messages?|msg|feedback|events?|log|text|observation|caption)$")
+_MISSION = re.compile(r"\b(?:mission|instructions?|task|task description|objective|quest|goal)$")
+
+
+def named_fields(state: State) -> Fields:
+    """Returns the fields of a state's `info` and observation. A text observation is one field."""
+    observation = state.observation
+    if not isinstance(observation, Mapping):
+        observation = {"observation": observation} if isinstance(observation, str) else {}
+    return flat_fields(observation) | flat_fields(state.info)
+
+
+def flat_fields(values: Mapping[Any, Any]) -> Fields:
+    """Returns plain values by name. A nested field's name starts with that of its parent."""
+    found: Fields = {}
+    for name, value in _leaves(values, "", MAX_DEPTH):
+        if len(found) == MAX_FIELDS:
+            break
+        found[name] = _plain(name, value)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def why_private(name: str, *, is_number: bool) -> str | None:
+    """Says why a field of the env's own must reach no caption, by its name alone."""
+    if _REWARD.search(name):
+        return "the game's reward, score or success"
+    if is_number and _CLOCK.search(name):
+        return "a clock"
+    if _BOOKKEEPING.search(name):
+        return "not about the world"
+    return None
+
+
+@lru_cache(maxsize=4096)
+def role_of(name: str) -> str | None:
+    """Returns `message` or `mission`, if a field of texts is one of those by its name."""
+    return "message" if _MESSAGE.search(name) else "mission" if _MISSION.search(name) else None
+
+
+def is_number(value: Value) -> bool:
+    return type(value) is int or type(value) is float
+
+
+def is_prose(value: Value) -> bool:
+    """Tells a text that speaks for itself from a label, which needs its field's name."""
+    if not isinstance(value, str):
+        return False
+    return value.endswith((".", "!", "?")) or len(value.split()) > MAX_LABEL_WORDS
+
+
+@lru_cache(maxsize=8192)
+def in_words(name: str) -> str:
+    """Spells `has_key` or `hasKey` as "has key"."""
+    return " ".join(_WORD_BREAK.sub(" ", name).lower().split()) or name
+
+
+def _leaves(values: Mapping[Any, Any], parent: str, depth: int) -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        name = f"{parent} {in_words(key.name if isinstance(key, Enum) else str(key))}".strip()
+        if is_dataclass(value) and not isinstance(value, type | Enum):
+            value = {each.name: getattr(value, each.name) for each in fields(value)}
+        elif isinstance(value, tuple) and hasattr(value, "_asdict"):
+            value = value._asdict()
+        if isinstance(value, Mapping) and depth:
+            yield from _leaves(value, name, depth - 1)
+        else:
+            yield name, value
+
+
+def _plain(name: str, value: Any) -> Value:
+    if isinstance(value, Enum):
+        return in_words(value.name)
+    if isinstance(value, np.ndarray) and value.dtype == np.uint8 and role_of(name) == "message":
+        value = value.tobytes().rstrip(b"\0") if value.ndim == 1 and "message" in name else value
+    if isinstance(value, np.ndarray | np.generic):
+        is_text = value.dtype.kind in "UO"
+        value = value.item() if value.size == 1 and not (is_text and value.ndim) else value
+        value = value.tolist() if isinstance(value, np.ndarray) and is_text else value
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        return " ".join(value.split()) if " " in value or "\n" in value else value.replace("_", " ")
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, list | tuple | Set):
+        return _collection(name, value)
+    return UNNAMED
+
+
+def _collection(name: str, items: Any) -> Value:
+    """Returns the labels in a collection. A list of numbers is no collection, but a vector."""
+    labels = [_plain(name, each) for each in items]
+    kinds = (str, int) if isinstance(items, Set) else str
+    if not all(isinstance(each, kinds) for each in labels):
+        return UNNAMED
+    if role_of(name) == "message":
+        return " ".join(map(str, labels))
+    # A second apple is another item, or its coming would not show.
+    return frozenset(
+        f"another {each}" if each in labels[:at] else str(each) for at, each in enumerate(labels)
+    )

@@ -1,0 +1,74 @@
+"""Puts one field, or a change in it, into words. No caption of a change has a number."""
+
+from bisect import bisect
+
+from actors.envs.facts.fields import Value, is_number, is_prose
+from actors.envs.survey import Field
+
+LEVELS = ("very low", "low", "medium", "high", "very high")
+MARGIN = 0.15
+"""A number leaves its level only once it is this share of a level beyond the edge."""
+LARGEST_EXACT = 20
+
+
+def level_of(field: Field, value: Value, last: int | None) -> int | None:
+    """Returns a number's place in `LEVELS`, which stays at `last` while it hovers at an edge."""
+    if not (field.edges and isinstance(value, int | float)):
+        return None
+    margin = MARGIN * (field.edges[2] - field.edges[1])
+    lowest, highest = bisect(field.edges, value - margin), bisect(field.edges, value + margin)
+    return last if last is not None and lowest <= last <= highest else bisect(field.edges, value)
+
+
+def state_words(field: Field, value: Value, level: int | None) -> str:
+    name = field.name
+    if field.kind == "level":
+        return "" if level is None else sentence(f"{name}: {LEVELS[level]}")
+    if field.kind == "signal" or value is None or value is False or value == "":
+        return ""
+    if field.kind == "message":  # unless it is all that the agent sees, it tells of the last step
+        return sentence(str(value)) if name == "observation" else ""
+    if value is True:
+        return sentence(name)
+    if isinstance(value, frozenset):
+        return sentence(f"{name}: {', '.join(sorted(value))}") if value else ""
+    if isinstance(value, int | float):
+        return sentence(f"{name}: {_rounded(value)}")
+    return sentence(str(value) if field.kind == "text" else f"{name}: {value}")
+
+
+def change_words(field: Field, old: Value, new: Value) -> list[str]:
+    """Returns a sentence for each event in a field that has no levels."""
+    name = field.name
+    if field.kind == "message":
+        return [str(new)] if new else []
+    if field.kind == "signal":
+        return [sentence(f"{name}: {new}" if isinstance(new, str) else name)] if new else []
+    if old == new or not (old or new) or field.kind in ("mission", "level"):
+        return []
+    if isinstance(new if new is not None else old, bool):
+        return [sentence(name if new else f"no longer {name.removeprefix('is ')}")]
+    if isinstance(old, frozenset) or isinstance(new, frozenset):
+        had, has = (each if isinstance(each, frozenset) else frozenset() for each in (old, new))
+        changes = [("gains", has - had), ("loses", had - has)]
+        return [sentence(f"{name} {verb} {e}") for verb, items in changes for e in sorted(items)]
+    if all(is_number(each) or each is None for each in (old, new)):
+        rises = (new or 0) > (old or 0)  # type: ignore[operator]
+        return [sentence(f"{name} goes {'up' if rises else 'down'}")]
+    if is_prose(new) or field.kind == "text":
+        return [sentence(str(new))] if new else []
+    return [sentence(f"{name}: {new or 'nothing'}")]
+
+
+def level_words(field: Field, old: int, new: int) -> str:
+    return sentence(f"{field.name} goes {'up' if new > old else 'down'} to {LEVELS[new]}")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
+
+
+def _rounded(number: float) -> str:
+    if float(number).is_integer() and abs(number) <= LARGEST_EXACT:
+        return str(int(number))
+    return f"about {float(f'{number:.1g}'):g}"

@@ -1,0 +1,1 @@
+"""The Atari games of the Arcade Learning Environment."""

@@ -1,0 +1,1 @@
+"""MiniGrid and BabyAI, which name nothing but their mission."""

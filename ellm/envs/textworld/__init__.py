@@ -1,0 +1,1 @@
+"""TextWorld-Express: text games such as TextWorld Commonsense, on the real package."""
