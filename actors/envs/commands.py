@@ -29,6 +29,10 @@ def text_space() -> Box:
     return Box(0, VOCABULARY - 1, (1,), np.uint16)
 
 
+def sentences(text: str) -> list[str]:
+    return [each for each in _SENTENCE_END.split(text) if each]
+
+
 def word_numbers(text: str) -> list[int]:
     span = VOCABULARY - FIRST_WORD
     return [FIRST_WORD + zlib.crc32(word.encode()) % span for word in _WORD.findall(text.lower())]
@@ -43,7 +47,7 @@ def command_number(command: str) -> int:
 
 def state_row(text: str, commands: Sequence[str]) -> np.ndarray:
     """Returns the row of a state. Of too long a text, it keeps the start and the end."""
-    parts = dict.fromkeys(_SENTENCE_END.split(text))
+    parts = dict.fromkeys(sentences(text))
     lines = [line for part in parts for line in _sentence_lines(part)]
     if len(lines) > MAX_SENTENCES:
         del lines[MAX_SENTENCES // 2 : -MAX_SENTENCES // 2]

@@ -79,7 +79,8 @@ class FieldCaptioner:
             return self._family.caption_transition(before, action, after)
         old, new = self._read(before), self._read(after)
         events: dict[str, list[str]] = {"message": [], "text": [], "other": [], "level": []}
-        for each in self._changeable(old.fields, new.fields):
+        changeable = self._changeable(old.fields, new.fields)
+        for each in changeable:
             if each.kind == "level":
                 was = self._level(old, each)
                 now = wording.level_of(each, new.fields.get(each.name), was)
@@ -89,7 +90,9 @@ class FieldCaptioner:
             else:
                 words = wording.change_words(each, *(e.fields.get(each.name) for e in (old, new)))
                 events.get(str(each.kind), events["other"]).extend(words)
-        told = dict.fromkeys([*(events["message"] or events["text"]), *events["other"]])
+        # Where an env has messages, its other texts describe the state that those have led to.
+        prose = "message" if any(each.kind == "message" for each in changeable) else "text"
+        told = dict.fromkeys([*events[prose], *events["other"]])
         return " ".join([*told][:MOST_EVENTS] or events["level"][:MOST_LEVEL_EVENTS])
 
     def _changeable(self, old: Fields, new: Fields) -> list[Field]:

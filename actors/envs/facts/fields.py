@@ -39,15 +39,19 @@ _CLOCK = re.compile(
     r"\b(?:steps?|timesteps?|time|timer|timestamp|ticks?|frames?|elapsed|clock|moves|turns?"
     r"|episodes?|fps)\b|^t$"
 )
-_MESSAGE = re.compile(r"\b(?:messages?|msg|feedback|events?|log|text|observation|caption)$")
+_MESSAGE = re.compile(r"\b(?:messages?|msg|feedback|events?|log|caption)$")
 _MISSION = re.compile(r"\b(?:mission|instructions?|task|task description|objective|quest|goal)$")
 
 
 def named_fields(state: State) -> Fields:
     """Returns the fields of a state's `info` and observation. A text observation is one field."""
     observation = state.observation
-    if not isinstance(observation, Mapping):
-        observation = {"observation": observation} if isinstance(observation, str) else {}
+    if isinstance(observation, str):  # it is prose, however short
+        observation = {
+            "observation": observation if is_prose(observation.strip()) else f"{observation}."
+        }
+    elif not isinstance(observation, Mapping):
+        observation = {}
     return flat_fields(observation) | flat_fields(state.info)
 
 
@@ -57,7 +61,9 @@ def flat_fields(values: Mapping[Any, Any]) -> Fields:
     for name, value in _leaves(values, "", MAX_DEPTH):
         if len(found) == MAX_FIELDS:
             break
-        found[name] = _plain(name, value)
+        plain = _plain(name, value)
+        if type(plain) is not float or math.isfinite(plain):
+            found[name] = plain
     return found
 
 
@@ -123,7 +129,7 @@ def _plain(name: str, value: Any) -> Value:
     if isinstance(value, str):
         return " ".join(value.split()) if " " in value or "\n" in value else value.replace("_", " ")
     if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
+        return float(value)
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, list | tuple | Set):

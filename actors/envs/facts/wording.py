@@ -2,6 +2,7 @@
 
 from bisect import bisect
 
+from actors.envs.commands import sentences
 from actors.envs.facts.fields import Value, is_number, is_prose
 from actors.envs.survey import Field
 
@@ -24,10 +25,8 @@ def state_words(field: Field, value: Value, level: int | None) -> str:
     name = field.name
     if field.kind == "level":
         return "" if level is None else sentence(f"{name}: {LEVELS[level]}")
-    if field.kind == "signal" or value is None or value is False or value == "":
+    if field.kind in ("signal", "message") or value is None or value is False or value == "":
         return ""
-    if field.kind == "message":  # unless it is all that the agent sees, it tells of the last step
-        return sentence(str(value)) if name == "observation" else ""
     if value is True:
         return sentence(name)
     if isinstance(value, frozenset):
@@ -56,7 +55,8 @@ def change_words(field: Field, old: Value, new: Value) -> list[str]:
         rises = (new or 0) > (old or 0)  # type: ignore[operator]
         return [sentence(f"{name} goes {'up' if rises else 'down'}")]
     if is_prose(new) or field.kind == "text":
-        return [sentence(str(new))] if new else []
+        known = sentences(str(old))
+        return [sentence(each) for each in sentences(str(new or "")) if each not in known]
     return [sentence(f"{name}: {new or 'nothing'}")]
 
 

@@ -23,7 +23,7 @@ class TextWorld(ellm.Environment):
         return state.info["commands"]
 
     def caption_state(self, state: ellm.State) -> str:
-        return state.info["scene"]
+        return state.info["scene"] or state.info["answer"] or state.info["task"]
 
     def caption_transition(self, before: ellm.State, action: Any, after: ellm.State) -> str:
         """Returns the first sentence of the game's answer, or of a room that the agent enters."""

@@ -33,7 +33,7 @@ class Java:
             )
         except ValueError:  # it has ended without naming its port
             raise ellm.InputError(f"Java did not start; try `java -version`. {_GET_JAVA}") from None
-        access = GatewayParameters(port=port, auth_token=token)
+        access = GatewayParameters(port=port, auth_token=token, enable_memory_management=False)
         self._gateway = JavaGateway(gateway_parameters=access)
         weakref.finalize(self, _end, self._gateway, process, os.getpid())
 

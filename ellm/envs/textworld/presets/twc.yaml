@@ -1,5 +1,5 @@
 # TextWorld Commonsense: put three objects where they belong, in one room.
-steps: 500k
+steps: 250k
 env:
   name: textworld
   variant: twc
