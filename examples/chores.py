@@ -1,6 +1,6 @@
 """All that discovered goals need: a sentence, an env and two captioners. From this folder:
 
-ellm pretrain --set env.name=chores:Chores --steps 50k --out runs/chores
+ellm pretrain --env chores:Chores --steps 50k --out runs/chores
 ellm discoveries runs/chores
 """
 

@@ -42,7 +42,7 @@ class GymnasiumEnvs(BatchedEnv):
     """Converts observations, captions transitions, and keeps the record of each episode."""
 
     _normalisers: Normalisers
-    packages: Sequence[str]
+    env_packages: Sequence[str]
 
     def __init__(
         self, environment: Any, spaces: tuple[Any, Any], renders: bool, count: int, pays: bool
@@ -53,7 +53,7 @@ class GymnasiumEnvs(BatchedEnv):
         self._has_success = False
         self._pays = pays
         self.own_space, actions = spaces
-        self.has_commands = environment.overrides("commands")
+        self.has_commands = environment.defines("commands")
         if self.has_commands:
             actions = Discrete(MAX_COMMANDS)
         elif not isinstance(actions, Discrete):
@@ -210,10 +210,7 @@ class SingleEnvs(GymnasiumEnvs):
             spaces = env.observation_space, env.action_space
             super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
             self._normalisers = Normalisers(self._envs)
-            self.packages = [
-                *packages_of(env, env.observation_space, environment),
-                *environment.packages,
-            ]
+            self.env_packages = packages_of(env, env.observation_space)
             self._stack = stack.pop_all()
 
     def close(self) -> None:

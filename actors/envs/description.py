@@ -44,7 +44,7 @@ class EnvDescription:
             gymnasium_space=own_space if envs.follows_gymnasium else None,
             signature=env_signature(envs),
             has_commands=envs.has_commands,
-            packages=tuple(getattr(envs, "packages", ())),
+            packages=tuple(getattr(envs, "env_packages", ())),
         )
 
 

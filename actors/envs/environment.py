@@ -52,7 +52,7 @@ class Environment(Part):
     """The built-in tasks that suit it. `game_score` is the env's own reward."""
     attempt_settings: Mapping[str, Any] | None = None
     """The `env` settings with which it captions attempts, for `method=novelty` and `uniform`."""
-    packages: Sequence[str] = ()
+    versioned_modules: Sequence[str] = ()
     """Top-level modules whose versions a run records, besides those of the env's classes."""
 
     def __init__(self, settings: Any) -> None:
@@ -155,13 +155,13 @@ class Environment(Part):
             pays: Whether transitions carry the env's own reward.
         """
         vector = self.make_vec(count)
-        if vector is None and not (self.overrides("make") or self.gymnasium_id):
+        if vector is None and not (self.defines("make") or self.gymnasium_id):
             raise UserCodeError(f"{self.settings.name} lacks make, or a gymnasium_id")
         if vector is None:
             return SingleEnvs(self, count, pays=pays)
         return VectorEnvs(self, vector, count, pays=pays)
 
-    def overrides(self, method: str) -> bool:
+    def defines(self, method: str) -> bool:
         """Tells whether it has a method of its own by that name.
 
         Args:
@@ -173,13 +173,13 @@ class Environment(Part):
     @property
     def captions_fields(self) -> bool:
         """Whether it leaves a captioner to the default one."""
-        lacks_one = not (self.overrides("caption_state") and self.overrides("caption_transition"))
-        return lacks_one and not self.overrides("batch")
+        lacks_one = not (self.defines("caption_state") and self.defines("caption_transition"))
+        return lacks_one and not self.defines("batch")
 
     @cached_property
     def field_captioner(self) -> FieldCaptioner:
         """What the default captioners go by."""
-        return FieldCaptioner(self.facts if self.overrides("facts") else None, self.settings.survey)
+        return FieldCaptioner(self.facts if self.defines("facts") else None, self.settings.survey)
 
     @classmethod
     def summarise(cls, episodes: Sequence[Episode], task: str | None) -> dict[str, Any]:

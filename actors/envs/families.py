@@ -1,8 +1,9 @@
 """Packages of Gymnasium envs that need more than their named fields, such as MiniGrid."""
 
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from types import MappingProxyType
 from typing import Any
 
 import gymnasium
@@ -17,6 +18,11 @@ FAMILIES = shipped("ellm.families")
 
 class Family:
     """What one package's envs need. It must be importable without that package."""
+
+    defaults: Mapping[str, Any] = MappingProxyType({})
+    """Its own default settings."""
+    sparse_defaults: Mapping[str, Any] = MappingProxyType({})
+    """A bonus for a run that is paid for goals and by the game, unless it names one."""
 
     def make(self, spec: EnvSpec, **arguments: Any) -> gymnasium.Env[Any, Any]:
         """Makes an env as the learner should have it, for a run from its id."""

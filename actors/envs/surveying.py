@@ -29,12 +29,12 @@ def take_survey(environment: Environment) -> Survey | None:
     with closing(environment.batch(1, pays=True)) as envs:
         if not isinstance(envs, GymnasiumEnvs):
             return None
-        family = captioning_family(envs.packages, envs.own_space)
-        if family and not environment.overrides("facts"):
+        family = captioning_family(envs.env_packages, envs.own_space)
+        if family and not environment.defines("facts"):
             return Survey(family=family)
         _play(environment, envs)
     survey = environment.field_captioner.survey
-    if survey.is_empty and not environment.overrides("caption_transition"):
+    if survey.is_empty and not environment.defines("caption_transition"):
         header = _CLASS.format(name=environment.settings.name)
         how = (header if isinstance(environment, Registered) else "") + _FACTS
         raise UserCodeError(nothing_to_caption(survey, how.strip("\n")))

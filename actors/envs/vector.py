@@ -36,13 +36,13 @@ class VectorEnvs(GymnasiumEnvs):
             raise UserCodeError(
                 "make_vec() must keep Gymnasium's default autoreset mode, NEXT_STEP"
             )
-        if environment.overrides("commands"):
+        if environment.defines("commands"):
             raise UserCodeError("a text game needs make(), not make_vec()")
         spaces = vector.single_observation_space, vector.single_action_space
         super().__init__(environment, spaces, vector.render_mode == "rgb_array", count, pays)
         self._vector: Any = DictInfoToList(vector)
         self._normalisers = Normalisers([vector])
-        self.packages = [*packages_of(vector, spaces[0], environment), *environment.packages]
+        self.env_packages = packages_of(vector, spaces[0])
         self._states: list[State] = []
         self._frames: Any = None
         self._ended, self._resetting, self._retired = np.zeros((3, count), bool)

@@ -309,7 +309,7 @@ class Agent:
         kind, spec = type(self._environment), self.spec
         if self.policy.env_statistics is not None and kind.make_vec is not Environment.make_vec:
             return False  # the wrappers that learned are those of the `VectorEnv`
-        can_make = self._environment.overrides("make") or self._environment.gymnasium_id
+        can_make = self._environment.defines("make") or self._environment.gymnasium_id
         if spec.task or spec.captioner or not can_make:
             return False
         return spec.description.gymnasium_space is not None

@@ -21,7 +21,7 @@ from ellm.config.loading import (
     with_overrides,
 )
 from ellm.config.settings import Settings
-from ellm.config.short_runs import untuned_defaults
+from ellm.config.untuned import untuned_defaults
 from ellm_common.errors import InputError, UserCodeError, located
 from ellm_common.parts import PartKind
 from learner.settings import BONUS
@@ -104,18 +104,20 @@ def _defaults_by_environment(
     if settings.env.name == Settings().env.name:
         return {}
     named = {*flat_settings(PRESETS[preset]), *config, *overrides}
-    chosen = {} if "version" in named else _untuned(settings)  # a whole config names them all
+    chosen = (
+        {} if "version" in named else _untuned(settings, named)
+    )  # a whole config names them all
     if "goals.strategy" not in named and _must_discover(settings):
         chosen["goals.strategy"] = "discover"
     return {key: value for key, value in chosen.items() if key not in named}
 
 
-def _untuned(settings: Settings) -> dict[str, Any]:
+def _untuned(settings: Settings, named: set[str]) -> dict[str, Any]:
     """Returns the defaults of a text game, or of an environment that has no captioners."""
     with suppress(InputError), blamed_on("environment"):
         environment = load_environment(settings.env)
-        if environment.captions_fields or environment.overrides("commands"):
-            return untuned_defaults(settings.steps, describe_env(settings.env))
+        if environment.captions_fields or environment.defines("commands"):
+            return untuned_defaults(settings, describe_env(settings.env), named)
     return {}
 
 

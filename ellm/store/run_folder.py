@@ -18,6 +18,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from actors.envs.families import packages_of
+from actors.envs.registry import load_environment
 from actors.goals.choice import adaptive_strategy
 from ellm.config.fields import changed_keys, owners
 from ellm.config.loading import FOUND_FROM, merge_settings, name_typed_hosts
@@ -114,7 +116,8 @@ class RunFolder:
         for name, template in run_templates(settings).items():
             (self.path / "prompts" / f"{name}.txt").write_text(template.text + "\n", "utf-8")
         self.write_json("config.json", settings.public())
-        installed = _packages_by_module() if modules else {}
+        environment, installed = load_environment(settings.env), _packages_by_module()
+        modules = [*modules, *packages_of(environment), *environment.versioned_modules]
         own = (name for module in modules for name in installed.get(module, ()))
         versions = {name: _version(name) for name in (*_PACKAGES, *own)}
         versions["python"] = platform.python_version()

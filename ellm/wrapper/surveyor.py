@@ -24,18 +24,18 @@ class Surveyor:
     def __init__(self, environment: Environment, env: Any, space: Any) -> None:
         """`space` is that of one env's observations."""
         self._environment = environment
-        self.packages = [*packages_of(env, space, environment), *_registered_in(env)]
+        self.packages = [*packages_of(env, space), *_registered_in(env)]
         self.is_busy = environment.captions_fields and not environment.settings.survey
         """Whether it wants more steps."""
         family = captioning_family(self.packages, space)
-        if self.is_busy and family and not environment.overrides("facts"):
+        if self.is_busy and family and not environment.defines("facts"):
             environment.field_captioner.adopt(Survey(family=family))
             self.is_busy = False
 
     def see(self, before: State, action: Any, after: State, reward: float, step: int) -> None:
         captioner = self._environment.field_captioner
         self.is_busy = captioner.learn(before, action, after, reward, step)
-        is_needed = not self._environment.overrides("caption_transition")
+        is_needed = not self._environment.defines("caption_transition")
         if is_needed and not self.is_busy and captioner.survey.is_empty:
             raise InputError(nothing_to_caption(captioner.survey, _HOW))
 

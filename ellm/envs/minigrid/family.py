@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any
 
 import gymnasium
@@ -30,6 +31,10 @@ Cell = tuple[str, str, int]
 
 
 class MiniGrid(Family):
+    # The agent has no memory, and many of its actions change nothing, so it easily gets stuck.
+    defaults = MappingProxyType({"learner.epsilon_rut": 3})
+    sparse_defaults = MappingProxyType({"bonus.name": "noveld", "bonus.weight": 0.3})
+
     def make(self, spec: EnvSpec, **arguments: Any) -> gymnasium.Env[Any, Any]:
         return _Judged(gymnasium.make(spec, **arguments))
 
@@ -61,6 +66,7 @@ class MiniGrid(Family):
         return " ".join([*sentences, f"You see {', '.join(sorted({*things})) or 'only walls'}."])
 
     def caption_transition(self, before: State, action: Any, after: State) -> str:
+        """Leaves out closing a door and merely dropping a thing, which would be paid as deeds."""
         was, now = _ahead_and_hand(_view(before))[0], _ahead_and_hand(_view(after))[0]
         if action == FORWARD and was[0] in ("goal", "lava"):
             return "You reach the goal." if was[0] == "goal" else "You fall into the lava."
@@ -69,9 +75,11 @@ class MiniGrid(Family):
         if action == PICK_UP and was[0] in CARRIED:
             return f"You pick up the {was[1]} {was[0]}."
         if action == DROP and now[0] in CARRIED:
-            return f"You put down the {now[1]} {now[0]}."
-        if action == TOGGLE and was[0] in ("door", "box"):
-            verb = ("close", "open", "unlock")[was[2]] if was[0] == "door" else "open"
+            near = [each for each in _beside_ahead(_view(after)) if each[0] in CARRIED]
+            place = near and f"next to the {near[0][1]} {near[0][0]}"
+            return f"You put the {now[1]} {now[0]} {place}." if near else ""
+        if action == TOGGLE and (was[0] == "box" or (was[0] == "door" and was[2])):
+            verb = "unlock" if DOOR_STATES[was[2]] == "locked" else "open"
             return f"You {verb} the {was[1]} {was[0]}."
         if action <= FORWARD and now[0] in CARRIED:
             return f"You go to the {now[1]} {now[0]}."
@@ -95,14 +103,25 @@ def _view(state: State) -> np.ndarray:
     return seen["image"] if isinstance(seen, Mapping) else seen
 
 
-def _ahead_and_hand(view: np.ndarray) -> tuple[Cell, Cell]:
-    """Returns the cell that the agent faces, and its own, which shows what it carries."""
+def _places(view: np.ndarray) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Returns the place of the cell that the agent faces, and of its own."""
     kinds, agent = view[..., 0], KINDS.index("agent")
     column, row, step = len(view) // 2, view.shape[1] - 1, (0, -1)
     if kinds.max() == agent:  # it is a view of the whole grid
         column, row = np.argwhere(kinds == agent)[0]
         step = HEADINGS[view[column, row, 2]]
-    return _cell(view[column + step[0], row + step[1]].tolist()), _cell(view[column, row].tolist())
+    return (column + step[0], row + step[1]), (column, row)
+
+
+def _ahead_and_hand(view: np.ndarray) -> tuple[Cell, Cell]:
+    """Returns the cell that the agent faces, and its own, which shows what it carries."""
+    ahead, own = _places(view)
+    return _cell(view[ahead].tolist()), _cell(view[own].tolist())
+
+
+def _beside_ahead(view: np.ndarray) -> list[Cell]:
+    (column, row), _ = _places(view)
+    return [_cell(view[column + across, row + down].tolist()) for across, down in HEADINGS]
 
 
 def _cell(numbers: list[int]) -> Cell:

@@ -17,7 +17,7 @@ class NetHack(ellm.Environment):
         "You explore a dungeon, fight its monsters, and use the things that you find to get deeper."
     )
     max_steps = 2000
-    packages = ("nle", "minihack")
+    versioned_modules = ("nle", "minihack")
     default_variant = "NetHackScore-v0"
     variant_prefix = "NetHack"
 

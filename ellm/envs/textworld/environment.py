@@ -13,7 +13,7 @@ from ellm.envs.textworld.settings import Options as OwnOptions
 class TextWorld(ellm.Environment):
     Options = OwnOptions
     description = "You play a text adventure, and carry out its task."
-    packages = ("textworld_express", "py4j")
+    versioned_modules = ("textworld_express", "py4j")
 
     def make(self) -> gymnasium.Env[Any, Any]:
         own = self.options

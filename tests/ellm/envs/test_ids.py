@@ -79,7 +79,29 @@ def test_a_solved_babyai_level_is_told_as_it_was_played(view):
             *_, ended, _, info = env.step(bot.replan())
             captions.append(info["ellm"]["caption"].split())
     deeds = [(words[1], words[-1]) for words in captions if words and words[1] != "go"]
-    assert deeds == [("pick", "key."), ("unlock", "door."), ("put", "key."), ("pick", "box.")]
+    assert deeds == [("pick", "key."), ("unlock", "door."), ("pick", "box.")]
+
+
+def test_putting_a_thing_next_to_another_is_told_in_the_missions_words():
+    with ellm.wrap(gymnasium.make("BabyAI-PutNextLocalS5N3-v0"), ABOUT, overrides=CONTROL) as env:
+        mission = env.reset(seed=0)[0]["mission"]
+        bot, ended = BabyAIBot(env), False
+        while not ended:
+            *_, ended, _, info = env.step(bot.replan())
+    assert info["ellm"]["caption"] == f"You {mission}."
+
+
+def test_minigrids_bonus_is_only_for_goals_beside_the_games_reward():
+    def bonus(**overrides):
+        overrides |= {"env.name": "MiniGrid-Empty-5x5-v0", "env.description": ABOUT}
+        return ellm.load_settings(overrides=overrides).active_bonus.name
+
+    beside = {"reward.game_weight": 1}
+    assert [bonus(**beside), bonus(**beside, **CONTROL)] == ["noveld"] * 2
+    assert [bonus(), bonus(method="game"), bonus(**beside, **{"bonus.name": "none"})] == [
+        "none"
+    ] * 3
+    assert bonus(**beside, method="rnd") == "rnd"
 
 
 def test_the_learner_sees_babyais_mission():
