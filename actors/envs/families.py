@@ -21,8 +21,6 @@ class Family:
 
     defaults: Mapping[str, Any] = MappingProxyType({})
     """Its own default settings."""
-    sparse_defaults: Mapping[str, Any] = MappingProxyType({})
-    """A bonus for a run that is paid for goals and by the game, unless it names one."""
 
     def make(self, spec: EnvSpec, **arguments: Any) -> gymnasium.Env[Any, Any]:
         """Makes an env as the learner should have it, for a run from its id."""

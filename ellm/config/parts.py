@@ -104,20 +104,18 @@ def _defaults_by_environment(
     if settings.env.name == Settings().env.name:
         return {}
     named = {*flat_settings(PRESETS[preset]), *config, *overrides}
-    chosen = (
-        {} if "version" in named else _untuned(settings, named)
-    )  # a whole config names them all
+    chosen = {} if "version" in named else _untuned(settings)  # a whole config names them all
     if "goals.strategy" not in named and _must_discover(settings):
         chosen["goals.strategy"] = "discover"
     return {key: value for key, value in chosen.items() if key not in named}
 
 
-def _untuned(settings: Settings, named: set[str]) -> dict[str, Any]:
+def _untuned(settings: Settings) -> dict[str, Any]:
     """Returns the defaults of a text game, or of an environment that has no captioners."""
     with suppress(InputError), blamed_on("environment"):
         environment = load_environment(settings.env)
         if environment.captions_fields or environment.defines("commands"):
-            return untuned_defaults(settings, describe_env(settings.env), named)
+            return untuned_defaults(settings.steps, describe_env(settings.env))
     return {}
 
 

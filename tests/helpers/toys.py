@@ -29,9 +29,11 @@ class Swinging(Cart):
         return gymnasium.make("Pendulum-v1")
 
 
-class Wordy(Cart):
+class Unbounded(Cart):
     def make(self):
-        space = gymnasium.spaces.Dict({"mission": gymnasium.spaces.Text(9)})
+        space = gymnasium.spaces.Dict(
+            {"path": gymnasium.spaces.Sequence(gymnasium.spaces.Discrete(9))}
+        )
         return gymnasium.wrappers.TransformObservation(super().make(), str, space)
 
 
@@ -68,8 +70,7 @@ class Undescribed(Cart):
 
 
 class Unfinished(ellm.Environment):
-    def make(self):
-        return gymnasium.make("CartPole-v1")
+    description = "You balance a pole."
 
 
 class Doubtful(Cart):

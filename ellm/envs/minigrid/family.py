@@ -26,14 +26,19 @@ FORWARD, PICK_UP, DROP, TOGGLE = 2, 3, 4, 5
 CARRIED = ("key", "ball", "box")
 MISSION_WORDS, WORD_LEVELS = 24, 251
 
+DEFAULTS = {
+    "learner.epsilon_rut": 3,  # many actions change nothing, so an agent easily gets stuck
+    "learner.double": True,
+    "learner.batch_size": 128,
+    "learner.lr": 6e-4,
+}
+
 Cell = tuple[str, str, int]
 """A cell's kind, colour and state."""
 
 
 class MiniGrid(Family):
-    # The agent has no memory, and many of its actions change nothing, so it easily gets stuck.
-    defaults = MappingProxyType({"learner.epsilon_rut": 3})
-    sparse_defaults = MappingProxyType({"bonus.name": "noveld", "bonus.weight": 0.3})
+    defaults = MappingProxyType(DEFAULTS)
 
     def make(self, spec: EnvSpec, **arguments: Any) -> gymnasium.Env[Any, Any]:
         return _Judged(gymnasium.make(spec, **arguments))

@@ -123,9 +123,9 @@ def test_each_kind_of_observation_becomes_one_that_the_learner_takes(space, obse
         ("minecraft", "there is no 'minecraft'; choose from crafter, housekeep"),
         ("absent:Env", "cannot import absent:Env"),
         ("os:getcwd", "not a subclass of ellm.Environment"),
-        ("tests.helpers.toys:Unfinished", "lacks caption_state, caption_transition"),
+        ("tests.helpers.toys:Unfinished", "lacks make, or a gymnasium_id"),
         ("tests.helpers.toys:Swinging", "needs Discrete actions"),
-        ("tests.helpers.toys:Wordy", "cannot take observations of Dict"),
+        ("tests.helpers.toys:Unbounded", "cannot take observations of Dict"),
         ("tests.helpers.toys:OutOfBounds", r"observation is 3, which is not in Discrete\(3\)"),
         ("tests.helpers.toys:Silent", r"caption_transition\(\) must return a str"),
         (

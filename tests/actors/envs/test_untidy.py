@@ -204,8 +204,6 @@ def test_every_summary_has_the_games_reward(tmp_path):
 
 def test_the_games_reward_alone_is_a_method(tmp_path):
     given = {"env.name": HERE + "Coins", "method": "game", "learner.learning_starts": 100}
-    with pytest.raises(ellm.InputError, match=r"set reward\.game_weight"):
-        serial(tmp_path, "run", **given)
-    assert (
-        serial(tmp_path, "run", **given, **{"reward.game_weight": 1}).summary["success_rate"] == 1
-    )
+    with pytest.raises(ellm.InputError, match="game_weight cannot be 0"):
+        serial(tmp_path, "run", **given, **{"reward.game_weight": 0})
+    assert serial(tmp_path, "run", **given).summary["success_rate"] == 1

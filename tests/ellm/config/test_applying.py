@@ -52,7 +52,14 @@ def test_an_option_of_the_strategy_that_an_environment_gets_by_default_applies(c
     assert main(["config", "--set", f"env.name={OWN}", "--set", "goals.budget=500"]) == 0
     shown = json.loads(capsys.readouterr().out)
     assert (shown["goals"]["strategy"], shown["goals"]["budget"]) == ("discover", 500)
-    assert shown["env"].keys() == {"name", "variant", "observation", "options"}
+    assert shown["env"].keys() == {
+        "name",
+        "description",
+        "variant",
+        "observation",
+        "options",
+        "survey",
+    }
     assert "temperature" not in shown["goals"]
 
 

@@ -91,17 +91,16 @@ def test_putting_a_thing_next_to_another_is_told_in_the_missions_words():
     assert info["ellm"]["caption"] == f"You {mission}."
 
 
-def test_minigrids_bonus_is_only_for_goals_beside_the_games_reward():
-    def bonus(**overrides):
-        overrides |= {"env.name": "MiniGrid-Empty-5x5-v0", "env.description": ABOUT}
-        return ellm.load_settings(overrides=overrides).active_bonus.name
+def test_untuned_defaults_follow_the_run_and_the_family_but_never_what_was_named():
+    def learner(name, steps, **named):
+        return ellm.load_settings(named, overrides={"env.name": name, "steps": steps}).learner
 
-    beside = {"reward.game_weight": 1}
-    assert [bonus(**beside), bonus(**beside, **CONTROL)] == ["noveld"] * 2
-    assert [bonus(), bonus(method="game"), bonus(**beside, **{"bonus.name": "none"})] == [
-        "none"
-    ] * 3
-    assert bonus(**beside, method="rnd") == "rnd"
+    assert learner("Taxi-v3", "1M") == ellm.Settings().learner
+    short = learner("Taxi-v3", "10k")
+    assert (short.samples_per_insert, short.learning_starts) == (32, 500)
+    assert learner("Taxi-v3", "10k", learner={"samples_per_insert": 2}).samples_per_insert == 2
+    assert learner("MiniGrid-Empty-5x5-v0", "1M").double
+    assert not learner("MiniGrid-Empty-5x5-v0", "1M", learner={"double": False}).double
 
 
 def test_the_learner_sees_babyais_mission():

@@ -1,5 +1,5 @@
 # TextWorld Commonsense: put three objects where they belong, in one room.
-steps: 250k
+steps: 200k
 env:
   name: textworld
   variant: twc

@@ -33,7 +33,7 @@ def talk(dialogues, explores, chosen=(IDLE,) * 3, **last):
 
 @pytest.fixture
 def dialogues():
-    envs = SimpleNamespace(action_count=ACTIONS)
+    envs = SimpleNamespace(action_count=ACTIONS, has_commands=False)
     source = SimpleNamespace(envs=envs, aims=lambda episode: episode.active)
     return Dialogues(source, np.random.default_rng(0))
 
