@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import Any
 
@@ -74,12 +74,12 @@ def observation_text(observation: Any) -> str:
 
 
 def checked_commands(commands: Any) -> list[str]:
-    is_list = isinstance(commands, list | tuple | np.ndarray)
+    is_list = isinstance(commands, list | tuple | np.ndarray | Set)
     if not (is_list and all(isinstance(each, str) for each in commands)):
         raise UserCodeError(f"commands() must return a list of texts, not {commands!r:.80}")
     if len(commands) > MAX_COMMANDS:
         raise UserCodeError(f"commands() gave {len(commands):,}; the limit is {MAX_COMMANDS:,}")
-    return list(commands)
+    return sorted(commands) if isinstance(commands, Set) else list(commands)
 
 
 def _texts(part: Any, name: str) -> Iterator[str]:

@@ -21,7 +21,7 @@ _CLASS = """
 """
 _FACTS = """
         def facts(self, state):
-            return {"at_target": bool(state.observation[0] > 0.5), "holding": "block"}"""
+            return {"at_target": False, "holding": "block"}  # read them from the state"""
 
 
 def take_survey(environment: Environment) -> Survey | None:

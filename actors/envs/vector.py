@@ -10,6 +10,7 @@ from gymnasium.wrappers.vector import DictInfoToList
 
 from actors.envs.adapter import EpisodeSoFar, GymnasiumEnvs, Outcome
 from actors.envs.families import packages_of
+from actors.envs.masks import read_masks
 from actors.envs.normalisers import Normalisers
 from actors.envs.states import State, kept_state
 from ellm_common.errors import UserCodeError
@@ -72,7 +73,10 @@ class VectorEnvs(GymnasiumEnvs):
         return self._advance(indices, actions) if indices else []
 
     def _advance(self, indices: list[int], actions: list[int]) -> list[Outcome]:
-        everyones = np.full(self.count, self.first_action)
+        masks = read_masks(self._states, self.action_count)  # those left out must obey theirs too
+        everyones = np.full(self.count, self.first_action) + (
+            0 if masks is None else masks.argmax(1)
+        )
         everyones[indices] = actions
         for index in set(np.flatnonzero(~self._ended).tolist()) - set(indices):
             self._retired[index] |= self._episodes[index].length < self._environment.max_steps

@@ -1,6 +1,7 @@
 """Lets an actor play in one env that someone else steps."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,7 @@ class Player:
             if acted and self._held.states[0].observation is not None:
                 (self.transition,) = self._held.advance([0], [self._own_action(*acted)], [state])
             self._held.states[0] = state
+            self._held.action_masks(ONLY)  # so that a fault in them is blamed on this state
         else:
             raise InputError("this agent needs the `info` of an env from its make_env()")
         if self._follower is None and self._policy.takes_orders and not self._spec.task:
@@ -90,9 +92,12 @@ class Player:
         self._more_inputs = follower.inputs(orders or ()) if follower else {}
         actor.policy.epsilon = epsilon
         actor.policy.q_function = follower.q_function if follower and epsilon else self._policy
-        if orders and actor.envs.has_commands:
-            actor.policy.q_function = self._ordered_commands_first
-        self._states = actor.see([episode])
+        shown = episode
+        if orders and actor.envs.has_commands:  # its usual goals lead it to where it can obey
+            [shown] = actor.core.await_goals(ONLY)
+            [ordered] = actor.core.goal_commands([episode], actor.envs.commands(ONLY))
+            actor.policy.q_function = partial(self._among, ordered)
+        self._states = actor.see([shown])
         [action] = actor.choose([episode], self._states, np.ones(1, bool), self._more_inputs)
         self.goals, self._acted = list(episode.active), (episode, int(action))
         return self._own_action(*self._acted)
@@ -111,9 +116,13 @@ class Player:
         env = self._spec.description
         return episode.command if env.has_commands else action + env.first_action
 
-    def _ordered_commands_first(self, inputs: NetworkInput) -> torch.Tensor:
-        """Returns the values of a text game's commands. One that carries out an order is best."""
-        return self._policy(inputs).masked_fill(inputs["goal_commands"] > 0, torch.inf)
+    def _among(self, places: list[int], inputs: NetworkInput) -> torch.Tensor:
+        """Returns the values of a text game's commands, of which only these count, if any."""
+        values = self._policy(inputs)
+        is_ordered = torch.isin(
+            torch.arange(values.shape[1]), torch.tensor(places, dtype=torch.long)
+        )
+        return values.masked_fill(~is_ordered, -torch.inf) if places else values
 
     def _actor_in(self, envs: EnvView) -> Actor:
         if self._actor is None or self._actor.envs is not envs:

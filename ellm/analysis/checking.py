@@ -70,7 +70,9 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         try_parts(settings, list(deeds), queries or [])
     doubts = {
         "the same seed and actions gave two different episodes": not repeats,
-        "no transition had a caption, so random play would never be paid": not deeds,
+        "no transition had a caption, so random play would never be paid": (
+            settings.pays_for_goals and not deeds
+        ),
         "an observation was outside its own space, in a way that does no harm": not within,
         "a state's caption was empty": "" in states,
         f"no episode ended; a Gymnasium env has max_steps={environment.max_steps:,}": not episodes,

@@ -58,6 +58,8 @@ class Tracker:
         self._llm_failure = ""
         self._reason: str | None = None
         self._stepped_at, self._steps_seen = math.inf, 0
+        self._last_gap = 0.0
+        """The seconds between the last two deliveries of steps, long with a slow simulator."""
         self._carried = carried
         self._run = run
         self._earlier = earlier or Progress()
@@ -197,13 +199,15 @@ class Tracker:
             idle = f"No step for {idle_seconds:.0f} s."
             if self.llm_activity:
                 return "waiting", f"{idle} {self.llm_activity}"
-            return "stalled" if self._steps_seen else "starting", idle
+            if idle_seconds >= 2 * self._last_gap:
+                return "stalled" if self._steps_seen else "starting", idle
         return self.state, None
 
     def _seconds_without_a_step(self, now: float) -> float:
         """Returns the time since the last step or change of state, whichever is later."""
         steps = self._totals["steps"].total()
         if steps > self._steps_seen or now < self._stepped_at:
+            self._last_gap = max(now - self._stepped_at, 0) if self._steps_seen else 0
             self._stepped_at, self._steps_seen = now, steps
         return now - self._stepped_at
 

@@ -1,6 +1,8 @@
 """Turns the arguments of `ellm.wrap` into settings and an environment, and refuses bad ones."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -139,9 +141,19 @@ def _environment(settings: Settings, captioners: Captioners) -> Environment:
     for name, function in captioners.items():
         if name not in CAPTIONERS or not callable(function):
             raise InputError(f"{name} must be a function, not {function!r:.80}")
+        _check_arguments(name, function)
         setattr(environment, name, function)
     if isinstance(environment, Sentence) and {*captioners} == {"caption_transition"}:
         setattr(environment, "caption_state", no_caption)  # noqa: B010
     if {*captioners} == {*CAPTIONERS}:
         raise InputError("facts would have no effect beside both captioners; leave one out")
     return environment
+
+
+def _check_arguments(name: str, function: Callable[..., Any]) -> None:
+    arguments = ("before", "action", "after") if name == "caption_transition" else ("state",)
+    with suppress(ValueError):  # a built-in function may have no signature
+        try:
+            inspect.signature(function).bind(*arguments)
+        except TypeError:
+            raise InputError(f"{name} must be a function of ({', '.join(arguments)})") from None

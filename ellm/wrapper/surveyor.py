@@ -13,7 +13,7 @@ from ellm.wrapper.naming import name_of
 from ellm_common.errors import InputError
 
 _HOW = """    def facts(state):
-        return {"at_target": bool(state.observation[0] > 0.5), "holding": "block"}
+        return {"at_target": False, "holding": "block"}  # read them from the state
 
     env = ellm.wrap(env, "You ...", facts=facts)"""
 

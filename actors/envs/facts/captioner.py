@@ -14,6 +14,7 @@ from actors.envs.facts.fields import (
     flat_fields,
     is_number,
     named_fields,
+    sentence,
     why_private,
 )
 from actors.envs.facts.sorting import Sample, kind_by_type, sort_fields
@@ -93,7 +94,8 @@ class FieldCaptioner:
         # Where an env has messages, its other texts describe the state that those have led to.
         prose = "message" if any(each.kind == "message" for each in changeable) else "text"
         told = dict.fromkeys([*events[prose], *events["other"]])
-        return " ".join([*told][:MOST_EVENTS] or events["level"][:MOST_LEVEL_EVENTS])
+        chosen = [*told][:MOST_EVENTS] or events["level"][:MOST_LEVEL_EVENTS]
+        return chosen[0] if len(chosen) == 1 else " ".join(map(sentence, chosen))
 
     def _changeable(self, old: Fields, new: Fields) -> list[Field]:
         """Returns the fields that may have an event between two states, the rarest first."""
@@ -112,9 +114,10 @@ class FieldCaptioner:
 
     def _field(self, name: str, value: Value) -> Field | None:
         """Returns how a field is told, or None if it is not. The survey may never have met it."""
-        if value is UNNAMED or (not self._facts and why_unfit(name, value)):
+        known = self._fields.get(name)
+        if value is UNNAMED or (not (known or self._facts) and why_unfit(name, value)):
             return None
-        known = self._fields.get(name) or Field(name=name, kind=kind_by_type(name, [value]))
+        known = known or Field(name=name, kind=kind_by_type(name, [value]))
         return known if known.kind else None
 
     def _level(self, reading: _Reading, each: Field) -> int | None:

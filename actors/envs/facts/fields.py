@@ -4,16 +4,20 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import fields, is_dataclass
+from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from actors.envs.commands import sentences
 from actors.envs.states import State
 
 MAX_FIELDS, MAX_DEPTH = 256, 4
 MAX_LABEL_WORDS = 4
+CLOCK = "a clock"
 
 
 class _Unnamed:
@@ -29,12 +33,21 @@ _REWARD = re.compile(
     r"reward|score|succe(?:ss|ed)|achievement|solved|victor"
     r"|^(?:r|rew|ret|lost|points|episode [rlt])$"
     r"|\b(?:returns?|won|wins?|winner|penalty|bonus|fitness|payoff|regret|(?:total|game) points)\b"
-    r"|goal (?:reached|achieved|met)|(?:reached|achieved|at) goal|task ?(?:complete|done|fail)"
+    r"|goal (?:reached|achieved|met)|(?:reached|achieved|at) goal"
+    r"|(?:task|mission|level|game) ?(?:complete|done|fail)"
 )
+_OUTCOME = re.compile(r"(?:task |game )?(?:succe\w+|won|win|victory|solved|lost|loss|lose|failure)")
 _BOOKKEEPING = re.compile(
-    r"\b(?:actions?|commands?|mask|seeds?|prob|discount|terminated|truncated|terminal|final"
-    r"|walkthrough|expert|optimal|oracle)\b|^(?:is )?done$"
+    r"^(?:(?:last|prev|previous) ?)?(?:action|command)(?: str| name| taken)?$|(?:^|ble |lid |gal )"
+    r"(?:actions|commands|moves)$|\b(?:masks?|prob|discount|terminated|truncated|walkthrough|expert"
+    r"|optimal|oracle)\b|^(?:terminal|final) |(?:^| )seed$|^(?:is )?done$"
 )
+_TALLY = re.compile(
+    r"\b(?:score|reward)|\d+ points?\b|\b(?:turn|step|move|time|tick|frame)s?\W+\d[\d:./ ]*$"
+    r"|\d+ (?:turn|step|move|second)s? (?:left|remain)",
+    re.IGNORECASE,
+)
+"""Finds a sentence that gives the score or the time."""
 _CLOCK = re.compile(
     r"\b(?:steps?|timesteps?|time|timer|timestamp|ticks?|frames?|elapsed|clock|moves|turns?"
     r"|episodes?|fps)\b|^t$"
@@ -52,7 +65,17 @@ def named_fields(state: State) -> Fields:
         }
     elif not isinstance(observation, Mapping):
         observation = {}
-    return flat_fields(observation) | flat_fields(state.info)
+    found = flat_fields(observation) | flat_fields(state.info)
+    kept = {name: _without_score(e) if type(e) is str else e for name, e in found.items()}
+    return {name: e for name, e in kept.items() if e is not None or found[name] is None}
+
+
+@lru_cache(maxsize=8192)
+def _without_score(text: str) -> str | None:
+    """Drops the sentences that give the score or the time. A label for the outcome gives None."""
+    if _OUTCOME.fullmatch(text.lower()):
+        return None
+    return " ".join(each for each in sentences(text) if not _TALLY.search(each))
 
 
 def flat_fields(values: Mapping[Any, Any]) -> Fields:
@@ -73,7 +96,7 @@ def why_private(name: str, *, is_number: bool) -> str | None:
     if _REWARD.search(name):
         return "the game's reward, score or success"
     if is_number and _CLOCK.search(name):
-        return "a clock"
+        return CLOCK
     if _BOOKKEEPING.search(name):
         return "not about the world"
     return None
@@ -102,6 +125,10 @@ def in_words(name: str) -> str:
     return " ".join(_WORD_BREAK.sub(" ", name).lower().split()) or name
 
 
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
+
+
 def _leaves(values: Mapping[Any, Any], parent: str, depth: int) -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
         name = f"{parent} {in_words(key.name if isinstance(key, Enum) else str(key))}".strip()
@@ -128,7 +155,7 @@ def _plain(name: str, value: Any) -> Value:
         value = value.decode(errors="replace")
     if isinstance(value, str):
         return " ".join(value.split()) if " " in value or "\n" in value else value.replace("_", " ")
-    if isinstance(value, float):
+    if isinstance(value, float | Decimal | Fraction):
         return float(value)
     if value is None or isinstance(value, int):
         return value
@@ -144,7 +171,7 @@ def _collection(name: str, items: Any) -> Value:
     if not all(isinstance(each, kinds) for each in labels):
         return UNNAMED
     if role_of(name) == "message":
-        return " ".join(map(str, labels))
+        return " ".join(sentence(str(each)) for each in labels if each)
     # A second apple is another item, or its coming would not show.
     return frozenset(
         f"another {each}" if each in labels[:at] else str(each) for at, each in enumerate(labels)

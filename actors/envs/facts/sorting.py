@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.envs.facts.fields import UNNAMED, Fields, Value, is_number, is_prose, role_of
+from actors.envs.facts.fields import CLOCK, UNNAMED, Fields, Value, is_number, is_prose, role_of
 from actors.envs.survey import Field, Kind
 
 BUSY = 0.25
@@ -72,7 +72,10 @@ def _sorted(
     ]
     changes = [each for each in steps if each.old != each.new]
     kind = kind_by_type(name, values)
-    left = why_private and (why_private(name, values[-1]) or _copies_reward(name, samples))
+    left = why_private and why_private(name, next(filter(None, values), values[-1]))
+    if left == CLOCK and _follows_actions(steps, changes):  # as "steps climbed" does
+        left = None
+    left = left or (why_private and _copies_reward(name, samples))
     if not left and UNNAMED in values:
         left = "its parts have no names"
     if not left and kind not in ("message", "mission", "text"):
@@ -104,9 +107,19 @@ def _copies_reward(name: str, samples: Sequence[Sample]) -> str | None:
     return "it equals the game's reward, or the sum of that" if copies else None
 
 
+def _follows_actions(steps: list[_Change], changes: list[_Change]) -> bool:
+    """Tells whether a field changes now and then, after some actions more than after others."""
+    if not 0 < len(changes) < len(steps) / 2:
+        return False
+    return _depends([e.old != e.new for e in steps], [each.sample.action for each in steps])
+
+
 def _why_no_event(steps: list[_Change], changes: list[_Change]) -> str | None:
     if _is_clock(steps, changes):
-        return "a clock"
+        return CLOCK
+    labels = {each.new for each in changes if isinstance(each.new, str)}
+    if len(labels) == len(steps) >= LEAST_TICKS:  # it is new every time, as an id is
+        return "noise"
     is_busy = len(steps) >= ENOUGH_STEPS and len(changes) >= BUSY * len(steps)
     return "noise" if is_busy and _is_noise(steps) else None
 

@@ -3,7 +3,7 @@
 from bisect import bisect
 
 from actors.envs.commands import sentences
-from actors.envs.facts.fields import Value, is_number, is_prose
+from actors.envs.facts.fields import Value, is_number, is_prose, sentence
 from actors.envs.survey import Field
 
 LEVELS = ("very low", "low", "medium", "high", "very high")
@@ -62,10 +62,6 @@ def change_words(field: Field, old: Value, new: Value) -> list[str]:
 
 def level_words(field: Field, old: int, new: int) -> str:
     return sentence(f"{field.name} goes {'up' if new > old else 'down'} to {LEVELS[new]}")
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
 
 
 def _rounded(number: float) -> str:

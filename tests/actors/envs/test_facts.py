@@ -2,6 +2,7 @@
 
 import enum
 import re
+from decimal import Decimal
 
 import gymnasium
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ellm
-from actors.envs.facts.captioner import FieldCaptioner
+from actors.envs.facts.captioner import FieldCaptioner, why_unfit
 from actors.envs.facts.sorting import Sample, sort_fields
 from actors.envs.survey import Field, Survey
 from ellm.cli import main
@@ -48,6 +49,15 @@ def told(before, after, *surveyed):
         ({}, {"events": ["You dig.", "It rains."]}, "You dig. It rains."),
         ({}, {"message": np.frombuffer(b"You dig.\0\0", np.uint8)}, "You dig."),
         ({"look": "It is dark. A cat sits."}, {"look": "It is dark. It runs."}, "It runs."),
+        ({}, {"message": "You dig. Your score has gone up by one point."}, "You dig."),
+        ({"look": "A room. Turn 7."}, {"look": "A room. Turn 8."}, ""),
+        ({}, {"message": "You climb 3 steps."}, "You climb 3 steps."),
+        ({"status": "playing"}, {"status": "won"}, ""),
+        ({"level_completed": False}, {"level_completed": True}, ""),
+        ({"seeds": 0}, {"seeds": Decimal(1)}, "Seeds goes up."),
+        ({"action_result": "ok"}, {"action_result": "blocked"}, "Action result: blocked."),
+        ({"validActions": ["dig"]}, {"validActions": ["run"], "last_action": "dig"}, ""),
+        ({}, {"events": ["hit the wall"], "hurt": True}, "Hit the wall. Hurt."),
         ({}, {"fell": True}, "Fell."),
         ({"fell": True}, {}, ""),
         ({}, {"fell": False}, ""),
@@ -107,6 +117,14 @@ def test_a_busy_field_that_the_agent_decides_is_no_noise(seed, action_count):
     ]
     samples = [Sample(states[t], e, states[t + 1], 0, t) for t, e in enumerate(actions)]
     assert [each.left for each in sort_fields(samples, None)] == [None] * 3
+
+
+def test_a_count_with_a_clocks_name_is_told_if_the_agent_decides_it():
+    actions = np.random.default_rng(0).integers(4, size=128).tolist()
+    climbed = np.cumsum([0, *(each == 0 for each in actions)]).tolist()
+    states = [{"steps climbed": each, "steps": t} for t, each in enumerate(climbed)]
+    samples = [Sample(states[t], e, states[t + 1], 0, t) for t, e in enumerate(actions)]
+    assert [each.kind for each in sort_fields(samples, why_unfit)] == ["count", None]
 
 
 def test_check_shows_the_fields_and_captions_that_repeat(capsys):

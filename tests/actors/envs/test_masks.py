@@ -109,6 +109,17 @@ def test_the_exports_have_the_masks(run, tmp_path, monkeypatch):
     assert (episode.infos["action_mask"][:-1].argmin(1) == episode.observations[:-1, 0]).all()
 
 
+class Together(Masked):
+    def make_vec(self, count):
+        return gymnasium.vector.SyncVectorEnv([Locks] * count)
+
+
+def test_a_vector_env_that_is_left_out_of_the_last_step_takes_no_masked_action(tmp_path):
+    overrides = {"method": "random", "serial": True, "actors.envs": 64}
+    run = ellm.pretrain(env=Together, steps=65, overrides=overrides, out=tmp_path / "run")
+    assert run.summary["steps"] == 65
+
+
 def test_the_wrapper_suggests_no_masked_action(tmp_path):
     suggested = set()
     with ellm.wrap(Locks(), ABOUT, overrides=services(tmp_path)) as env:

@@ -141,6 +141,17 @@ def test_it_follows_an_order_and_is_filmed(run, tmp_path):
     assert film.stat().st_size
 
 
+def test_until_an_order_can_be_obeyed_it_sees_and_acts_as_in_training(run):
+    state = "The cup is dirty.", {"admissible_commands": ["break the cup", "clean the cup"]}
+    with ellm.load_agent(run.path) as agent:
+        usual, values = agent.act(*state, q_values=True)
+        agent.reset()
+        ordered, same = agent.act(*state, goals="You clean the pan.", q_values=True)
+        assert (ordered, same.tolist()) == (usual, values.tolist())
+        with pytest.raises(ellm.InputError, match="admissible_commands"):
+            agent.act("The cup is dirty.")
+
+
 def test_a_recording_has_the_texts_and_the_commands(run, tmp_path, monkeypatch):
     name = ellm.record_dataset(run.path, tmp_path, episodes=2)["dataset_id"]
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))

@@ -90,6 +90,12 @@ def test_a_run_without_a_first_step_is_still_starting():
     assert (status["state"], status["reason"]) == ("starting", "No step for 60 s.")
 
 
+def test_a_slow_simulators_usual_pause_is_no_stall(tracker):
+    take_steps(tracker, 2000)
+    states = [tracker.status(now)["state"] for now in (20, 40, 51)]
+    assert states == ["training", "training", "stalled"]
+
+
 def test_the_page_is_green_and_counts_down_only_while_the_run_trains(tracker, browser):
     def is_green():
         return bool(browser.find_elements("css selector", ".well"))

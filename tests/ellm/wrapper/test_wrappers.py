@@ -316,6 +316,7 @@ def test_with_a_folder_it_has_metrics_a_live_page_and_discoveries(tmp_path, capl
     [
         ({"description": None}, "needs a sentence"),
         ({"caption_state": str, "facts": dict}, "facts would have no effect"),
+        ({"facts": lambda observation, info: {}}, r"facts must be a function of \(state\)"),
         ({"caption_transition": "x"}, "must be a function"),
         ({"overrides": {"learner.lr": 1}}, "is for `pretrain`"),
         ({"overrides": {"goals.temperature": 1}}, "is for goals.strategy=open"),
