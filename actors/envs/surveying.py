@@ -1,5 +1,6 @@
 """Surveys an environment's fields in random play, before a run."""
 
+import logging
 from contextlib import closing
 
 import numpy as np
@@ -11,10 +12,16 @@ from actors.envs.facts.captioner import nothing_to_caption
 from actors.envs.families import captioning_family
 from actors.envs.masks import check_some_allowed, random_actions
 from actors.envs.registered import Registered
-from actors.envs.survey import Survey
+from actors.envs.survey import SURVEY_STEPS, Survey
 from ellm_common.errors import UserCodeError
 
+logger = logging.getLogger("ellm")
+
 ONLY = np.arange(1)
+_ALL_STILL = (
+    "Warning: no field changed in %d random steps, so there may be nothing to caption. Unless its "
+    "events are only rare, name what matters, as in\n%s"
+)
 _CLASS = """
     class Mine(ellm.Environment):  # in mine.py, for --env mine:Mine
         gymnasium_id = {name!r}
@@ -34,10 +41,13 @@ def take_survey(environment: Environment) -> Survey | None:
             return Survey(family=family)
         _play(environment, envs)
     survey = environment.field_captioner.survey
-    if survey.is_empty and not environment.defines("caption_transition"):
-        header = _CLASS.format(name=environment.settings.name)
-        how = (header if isinstance(environment, Registered) else "") + _FACTS
-        raise UserCodeError(nothing_to_caption(survey, how.strip("\n")))
+    if not environment.defines("caption_transition"):
+        header = _CLASS.format(name=environment.settings.name).rstrip()
+        how = ((header + "\n" if isinstance(environment, Registered) else "") + _FACTS).strip("\n")
+        if survey.is_empty:
+            raise UserCodeError(nothing_to_caption(survey, how))
+        if not any(each.changes or each.kind == "message" for each in survey.fields):
+            logger.warning(_ALL_STILL, SURVEY_STEPS, how)
     return survey
 
 

@@ -76,10 +76,21 @@ def load_settings(
     Raises:
         InputError: It lists every mistake, and each setting that would have no effect.
     """
+    return _load(config, preset, overrides, for_learner=True)
+
+
+def load_reward_settings(overrides: Mapping[str, Any]) -> Settings:
+    """Does as `load_settings` for a wrapper, which has no learner, and must open no env."""
+    return _load(None, "default", overrides, for_learner=False)
+
+
+def _load(
+    config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None, *, for_learner: bool
+) -> Settings:
     named = config
     if isinstance(config, Settings):  # what it has by default names nothing
         named = Carried(config.model_dump(exclude_unset=True))
-    chosen = _defaults_by_environment(named, preset, overrides)
+    chosen = _defaults_by_environment(named, preset, overrides, for_learner)
     if chosen:
         config, overrides = named, with_overrides(overrides, chosen)
     settings = merge_settings(
@@ -90,7 +101,7 @@ def load_settings(
 
 
 def _defaults_by_environment(
-    config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None
+    config: ConfigSource, preset: str, overrides: Mapping[str, Any] | None, for_learner: bool
 ) -> dict[str, Any]:
     """Returns the settings that nobody has named, and that only the environment's code can tell.
 
@@ -104,7 +115,8 @@ def _defaults_by_environment(
     if settings.env.name == Settings().env.name:
         return {}
     named = {*flat_settings(PRESETS[preset]), *config, *overrides}
-    chosen = {} if "version" in named else _untuned(settings)  # a whole config names them all
+    is_whole = "transfer.source" in named  # as a run stores it, whose code may not be at hand
+    chosen = _untuned(settings) if for_learner and not is_whole else {}
     if "goals.strategy" not in named and _must_discover(settings):
         chosen["goals.strategy"] = "discover"
     return {key: value for key, value in chosen.items() if key not in named}

@@ -37,7 +37,9 @@ def definitions(settings: Settings) -> Definitions:
     names = own_parts(settings).values()
     found = {name: DEFINED[name] for name in names if name in DEFINED}
     env = settings.env.name
-    return Definitions(found | ({env: find_env(env)} if is_gymnasium_id(env) else {}))
+    if is_gymnasium_id(env) and ":" not in env:  # a script may have registered it
+        found[env] = find_env(env)
+    return Definitions(found)
 
 
 def goal_fields(settings: Settings, models: Models, env: EnvDescription) -> dict[str, Any]:

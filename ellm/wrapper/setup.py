@@ -14,7 +14,7 @@ from actors.goals.sources import OracleGoals
 from ellm.api import env_setting
 from ellm.config.fields import Carried, changed_keys
 from ellm.config.loading import flat_settings, merge_settings, with_overrides
-from ellm.config.parts import blamed_on, load_settings, resolve_parts, run_templates
+from ellm.config.parts import blamed_on, load_reward_settings, resolve_parts, run_templates
 from ellm.config.settings import Settings
 from ellm.wrapper.saved import SavedReward
 from ellm.wrapper.sentence import CAPTIONERS, Sentence, no_caption
@@ -77,7 +77,7 @@ def new_setup(
         raise InputError("environment= brings its own description and action_names")
     else:
         named = env_setting(environment, "environment")
-    settings = resolve_parts(load_settings(overrides=_checked(overrides, named)))
+    settings = resolve_parts(load_reward_settings(_checked(overrides, named)))
     made = _environment(settings, captioners)
     with blamed_on("environment"):
         return Setup(settings, made, run_templates(settings), captioners, None, out)

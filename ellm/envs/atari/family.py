@@ -14,7 +14,7 @@ FRAMES_PER_STEP = 4
 class Atari(Family):
     def make(self, spec: EnvSpec, **arguments: Any) -> gymnasium.Env[Any, Any]:
         """Repeats each action for four frames, and keeps the brighter of the last two."""
-        if "frameskip" in arguments:  # the user has chosen another way
+        if "frameskip" in arguments or arguments.get("obs_type") == "ram":  # the user's own way
             return _WithRam(gymnasium.make(spec, **arguments))
         env = gymnasium.make(spec, frameskip=1, **{"obs_type": "grayscale", **arguments})
         return _WithRam(MaxAndSkipObservation(env, FRAMES_PER_STEP))

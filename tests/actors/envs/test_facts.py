@@ -145,7 +145,9 @@ def test_a_field_that_the_user_names_is_told_whatever_its_name():
     assert [*ellm.check_environment(env=fields.Chosen)["transition_captions"]] == ["Success."]
 
 
-def test_with_nothing_to_caption_no_run_starts_and_the_lines_shown_work(tmp_path, monkeypatch):
+def test_with_nothing_to_caption_no_run_starts_and_the_lines_shown_work(
+    tmp_path, monkeypatch, caplog
+):
     with pytest.raises(ellm.InputError, match="nothing to caption") as error:
         ellm.pretrain(env="MountainCar-v0", description="You drive.", out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
@@ -154,6 +156,7 @@ def test_with_nothing_to_caption_no_run_starts_and_the_lines_shown_work(tmp_path
     monkeypatch.syspath_prepend(tmp_path)
     found = ellm.check_environment(env="mine:Mine", description="You drive.", steps=10)
     assert [each["name"] for each in found["fields"]] == ["at target", "holding"]
+    assert "no field changed in 512 random steps" in caplog.text
 
 
 def test_a_run_from_an_id_learns_and_keeps_its_survey(tmp_path):
@@ -206,6 +209,18 @@ def test_the_wrappers_facts_may_read_the_simulator_itself():
     facts = lambda _: {"dishes": kitchen.washed}  # noqa: E731
     with ellm.wrap(kitchen, ABOUT, facts=facts, overrides=control) as env:
         assert captions_of(env, [WASH, WAIT, WASH]) == ["Dishes goes up.", "", "Dishes goes up."]
+
+
+def test_the_wrapper_takes_a_classes_facts_and_makes_no_env_of_its_own():
+    class Unmade(fields.Chosen):
+        made = 0
+
+        def make(self):
+            Unmade.made += 1
+
+    with ellm.wrap(Kitchen(), environment=Unmade, overrides={"method": "everything"}) as env:
+        assert captions_of(env, [WASH] * 4) == ["", "", "", "Success."]
+    assert Unmade.made == 0
 
 
 def test_the_wrapper_says_when_it_has_found_nothing_to_caption():
