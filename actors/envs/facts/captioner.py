@@ -15,9 +15,10 @@ from actors.envs.facts.fields import (
     is_number,
     named_fields,
     sentence,
-    why_private,
 )
-from actors.envs.facts.sorting import Sample, kind_by_type, sort_fields
+from actors.envs.facts.names import why_private
+from actors.envs.facts.patterns import Sample
+from actors.envs.facts.sorting import kind_by_type, sort_fields
 from actors.envs.families import FAMILIES, load_family
 from actors.envs.states import State
 from actors.envs.survey import SURVEY_STEPS, Field, Survey

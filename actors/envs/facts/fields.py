@@ -1,23 +1,20 @@
-"""Reads a state's named fields as plain values, and tells by a name what a field is for."""
+"""Reads a state's named fields as plain values."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from actors.envs.commands import sentences
+from actors.envs.facts.names import in_words, role_of, without_score
 from actors.envs.states import State
 
 MAX_FIELDS, MAX_DEPTH = 256, 4
 MAX_LABEL_WORDS = 4
-CLOCK = "a clock"
 
 
 class _Unnamed:
@@ -27,33 +24,6 @@ class _Unnamed:
 UNNAMED = _Unnamed()
 Value = bool | int | float | str | frozenset[str] | _Unnamed | None
 Fields = dict[str, Value]
-
-_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
-_REWARD = re.compile(
-    r"reward|score|succe(?:ss|ed)|achievement|solved|victor"
-    r"|^(?:r|rew|ret|lost|points|episode [rlt])$"
-    r"|\b(?:returns?|won|wins?|winner|penalty|bonus|fitness|payoff|regret|(?:total|game) points)\b"
-    r"|goal (?:reached|achieved|met)|(?:reached|achieved|at) goal"
-    r"|(?:task|mission|level|game) ?(?:complete|done|fail)"
-)
-_OUTCOME = re.compile(r"(?:task |game )?(?:succe\w+|won|win|victory|solved|lost|loss|lose|failure)")
-_BOOKKEEPING = re.compile(
-    r"^(?:(?:last|prev|previous) ?)?(?:action|command)(?: str| name| taken)?$|(?:^|ble |lid |gal )"
-    r"(?:actions|commands|moves)$|\b(?:masks?|prob|discount|terminated|truncated|walkthrough|expert"
-    r"|optimal|oracle)\b|^(?:terminal|final) |(?:^| )seed$|^(?:is )?done$"
-)
-_TALLY = re.compile(
-    r"\b(?:score|reward)|\d+ points?\b|\b(?:turn|step|move|time|tick|frame)s?\W+\d[\d:./ ]*$"
-    r"|\d+ (?:turn|step|move|second)s? (?:left|remain)",
-    re.IGNORECASE,
-)
-"""Finds a sentence that gives the score or the time."""
-_CLOCK = re.compile(
-    r"\b(?:steps?|timesteps?|time|timer|timestamp|ticks?|frames?|elapsed|clock|moves|turns?"
-    r"|episodes?|fps)\b|^t$"
-)
-_MESSAGE = re.compile(r"\b(?:messages?|msg|feedback|events?|log|caption)$")
-_MISSION = re.compile(r"\b(?:mission|instructions?|task|task description|objective|quest|goal)$")
 
 
 def named_fields(state: State) -> Fields:
@@ -66,16 +36,8 @@ def named_fields(state: State) -> Fields:
     elif not isinstance(observation, Mapping):
         observation = {}
     found = flat_fields(observation) | flat_fields(state.info)
-    kept = {name: _without_score(e) if type(e) is str else e for name, e in found.items()}
+    kept = {name: without_score(e) if type(e) is str else e for name, e in found.items()}
     return {name: e for name, e in kept.items() if e is not None or found[name] is None}
-
-
-@lru_cache(maxsize=8192)
-def _without_score(text: str) -> str | None:
-    """Drops the sentences that give the score or the time. A label for the outcome gives None."""
-    if _OUTCOME.fullmatch(text.lower()):
-        return None
-    return " ".join(each for each in sentences(text) if not _TALLY.search(each))
 
 
 def flat_fields(values: Mapping[Any, Any]) -> Fields:
@@ -90,24 +52,6 @@ def flat_fields(values: Mapping[Any, Any]) -> Fields:
     return found
 
 
-@lru_cache(maxsize=4096)
-def why_private(name: str, *, is_number: bool) -> str | None:
-    """Says why a field of the env's own must reach no caption, by its name alone."""
-    if _REWARD.search(name):
-        return "the game's reward, score or success"
-    if is_number and _CLOCK.search(name):
-        return CLOCK
-    if _BOOKKEEPING.search(name):
-        return "not about the world"
-    return None
-
-
-@lru_cache(maxsize=4096)
-def role_of(name: str) -> str | None:
-    """Returns `message` or `mission`, if a field of texts is one of those by its name."""
-    return "message" if _MESSAGE.search(name) else "mission" if _MISSION.search(name) else None
-
-
 def is_number(value: Value) -> bool:
     return type(value) is int or type(value) is float
 
@@ -117,12 +61,6 @@ def is_prose(value: Value) -> bool:
     if not isinstance(value, str):
         return False
     return value.endswith((".", "!", "?")) or len(value.split()) > MAX_LABEL_WORDS
-
-
-@lru_cache(maxsize=8192)
-def in_words(name: str) -> str:
-    """Spells `has_key` or `hasKey` as "has key"."""
-    return " ".join(_WORD_BREAK.sub(" ", name).lower().split()) or name
 
 
 def sentence(text: str) -> str:

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import ellm
 from actors.envs.facts.captioner import FieldCaptioner, why_unfit
-from actors.envs.facts.sorting import Sample, sort_fields
+from actors.envs.facts.patterns import Sample
+from actors.envs.facts.sorting import sort_fields
 from actors.envs.survey import Field, Survey
 from ellm.cli import main
 from tests.ellm.wrapper.worlds import services
