@@ -53,12 +53,14 @@ class FieldCaptioner:
     def learn(self, before: State, action: Any, after: State, reward: float, step: int) -> bool:
         """Adds a transition to the survey, and tells whether that needs more.
 
-        The fields are sorted anew each time that the transitions have doubled.
+        The fields are sorted anew each time that the transitions have doubled, and at the first
+        reward, which may show a field to be a copy of it.
         """
         fields = self._read(before).fields, self._read(after).fields
         self._samples.append(Sample(fields[0], _kind_of(action), fields[1], float(reward), step))
         count = len(self._samples)
-        if count & (count - 1) == 0:
+        is_first_reward = reward and not any(each.reward for each in self._samples[:-1])
+        if count & (count - 1) == 0 or is_first_reward:
             found = sort_fields(self._samples, None if self._facts else why_unfit)
             self.adopt(Survey(fields=found))
         if count >= SURVEY_STEPS:

@@ -10,8 +10,9 @@ CLOCK = "a clock"
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _REWARD = re.compile(
     r"reward|score|succe(?:ss|ed)|achievement|solved|victor"
-    r"|^(?:r|rew|ret|lost|points|episode [rlt])$"
-    r"|\b(?:returns?|won|wins?|winner|penalty|bonus|fitness|payoff|regret|(?:total|game) points)\b"
+    r"|^(?:r|rew|ret|lost|episode [rlt])$"
+    r"|(?<!hit )(?<!health )(?<!life )(?<!way )(?<!magic )\b(?:points|pts)\b"
+    r"|\b(?:returns?|won|wins?|winner|penalty|bonus|fitness|payoff|regret)\b"
     r"|goal (?:reached|achieved|met)|(?:reached|achieved|at) goal"
     r"|(?:task|mission|level|game) ?(?:complete|done|fail)"
 )
@@ -22,7 +23,8 @@ _BOOKKEEPING = re.compile(
     r"|optimal|oracle)\b|^(?:terminal|final) |(?:^| )seed$|^(?:is )?done$"
 )
 _TALLY = re.compile(
-    r"\b(?:score|reward)|\d+ points?\b|\b(?:turn|step|move|time|tick|frame)s?\W+\d[\d:./ ]*$"
+    r"\b(?:score|reward)|\d+ points?\b(?! of)"
+    r"|\b(?:turn|step|move|time|tick|frame)s?\W+\d[\d:./ ]*$"
     r"|\d+ (?:turn|step|move|second)s? (?:left|remain)",
     re.IGNORECASE,
 )

@@ -59,6 +59,7 @@ def told(before, after, *surveyed):
         ({"action_result": "ok"}, {"action_result": "blocked"}, "Action result: blocked."),
         ({"validActions": ["dig"]}, {"validActions": ["run"], "last_action": "dig"}, ""),
         ({}, {"events": ["hit the wall"], "hurt": True}, "Hit the wall. Hurt."),
+        ({"hit_points": 9}, {"hit_points": 6}, "Hit points goes down."),
         ({}, {"fell": True}, "Fell."),
         ({"fell": True}, {}, ""),
         ({}, {"fell": False}, ""),
@@ -73,7 +74,9 @@ def test_each_kind_of_change_is_put_into_words(before, after, caption):
 
 
 @given(
-    st.sampled_from(["reward", "Score", "is_success", "won", "episode_return", "goal_reached"]),
+    st.sampled_from(
+        ["reward", "Score", "is_success", "won", "points", "episode_return", "goal_reached"]
+    ),
     st.sampled_from(["{}", "total_{}", "{}_so_far", "agent.{}"]),
     st.one_of(st.booleans(), st.integers(1), st.floats(0.1, 9), st.just("yes")),
     st.booleans(),
@@ -203,6 +206,13 @@ def test_the_wrapper_surveys_the_users_own_play_and_saves_what_it_found(tmp_path
     assert "Oven heat goes up to high." in captions
     with ellm.wrap(Kitchen(), saved=tmp_path / "reward.json") as frozen:
         assert captions_of(frozen, actions) == captions
+
+
+def test_the_wrapper_hides_a_copy_of_the_reward_from_its_very_first_rise():
+    with ellm.wrap(Kitchen(), ABOUT, overrides={"method": "everything"}) as env:
+        caption = captions_of(env, [WAIT, SWITCH, WAIT, SWITCH, WAIT, WASH])[-1]
+    assert "Dishes washed goes up." in caption
+    assert not re.search("Tally|Last", caption)
 
 
 def test_the_wrappers_facts_may_read_the_simulator_itself():
