@@ -14,7 +14,7 @@ from actors.envs.facts.names import in_words, role_of, without_score
 from actors.envs.states import State
 
 MAX_FIELDS, MAX_DEPTH = 256, 4
-MAX_LABEL_WORDS = 4
+MAX_LABEL_WORDS = 8
 
 
 class _Unnamed:

@@ -9,6 +9,7 @@ from actors.envs.facts.names import CLOCK, role_of
 from actors.envs.facts.patterns import (
     BUSY,
     ENOUGH_STEPS,
+    LEAST_TICKS,
     MOST_COUNTS,
     Change,
     Sample,
@@ -67,6 +68,8 @@ def _sorted(
     edges: tuple[float, ...] = ()
     if kind in ("flag", "count", "label") and is_signal(steps):
         kind = "signal"
+    elif kind == "count" and {*values} == {0, 1} and len(changes) >= LEAST_TICKS:
+        kind = "flag"
     elif kind == "count" and _needs_levels(steps, changes):
         kind, edges = "level", _edges([each.old for each in steps])
     count = len(changes) + sum(name not in e.before and bool(e.after.get(name)) for e in samples)

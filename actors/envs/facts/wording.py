@@ -25,10 +25,10 @@ def state_words(field: Field, value: Value, level: int | None) -> str:
     name = field.name
     if field.kind == "level":
         return "" if level is None else sentence(f"{name}: {LEVELS[level]}")
-    if field.kind in ("signal", "message") or value is None or value is False or value == "":
+    if field.kind in ("signal", "message") or value == "":
         return ""
-    if value is True:
-        return sentence(name)
+    if _is_flag(field, value):
+        return sentence(name) if value else ""
     if isinstance(value, frozenset):
         return sentence(f"{name}: {', '.join(sorted(value))}") if value else ""
     if isinstance(value, int | float):
@@ -45,7 +45,7 @@ def change_words(field: Field, old: Value, new: Value) -> list[str]:
         return [sentence(f"{name}: {new}" if isinstance(new, str) else name)] if new else []
     if old == new or not (old or new) or field.kind in ("mission", "level"):
         return []
-    if isinstance(new if new is not None else old, bool):
+    if _is_flag(field, old) and _is_flag(field, new):
         return [sentence(name if new else f"no longer {name.removeprefix('is ')}")]
     if isinstance(old, frozenset) or isinstance(new, frozenset):
         had, has = (each if isinstance(each, frozenset) else frozenset() for each in (old, new))
@@ -53,7 +53,7 @@ def change_words(field: Field, old: Value, new: Value) -> list[str]:
         return [sentence(f"{name} {verb} {e}") for verb, items in changes for e in sorted(items)]
     if all(is_number(each) or each is None for each in (old, new)):
         rises = (new or 0) > (old or 0)  # type: ignore[operator]
-        return [sentence(f"{name} goes {'up' if rises else 'down'}")]
+        return [sentence(f"{'more' if rises else 'less'} {name}")]
     if is_prose(new) or field.kind == "text":
         known = sentences(str(old))
         return [sentence(each) for each in sentences(str(new or "")) if each not in known]
@@ -62,6 +62,11 @@ def change_words(field: Field, old: Value, new: Value) -> list[str]:
 
 def level_words(field: Field, old: int, new: int) -> str:
     return sentence(f"{field.name} goes {'up' if new > old else 'down'} to {LEVELS[new]}")
+
+
+def _is_flag(field: Field, value: Value) -> bool:
+    """Tells whether a value is on, off or absent. A flag may be written as 1 or 0."""
+    return value is None or isinstance(value, bool) or (field.kind == "flag" and value in (0, 1))
 
 
 def _rounded(number: float) -> str:

@@ -21,7 +21,7 @@ from tests.helpers import fields
 from tests.helpers.fields import ABOUT, FLOOD, HEAT, STOW, SWITCH, TAKE, WAIT, WASH, Kitchen
 
 KITCHEN = "tests.helpers.fields:TestKitchen-v0"
-USED = {"light on": "count", "mission": "mission", "dishes washed": "count", "flooded": "signal"}
+USED = {"light on": "flag", "mission": "mission", "dishes washed": "count", "flooded": "signal"}
 USED |= {"has bag": "flag", "holding": "label", "bag": "collection", "oven heat": "level"}
 PRIVATE = r"\b(n|day|phase|sun|hiss|coin|tag|tally|last|score|success|pose)\b"
 Door = enum.Enum("Door", "SHUT WIDE_OPEN")
@@ -37,9 +37,9 @@ def told(before, after, *surveyed):
     [
         ({"has_key": False}, {"has_key": np.True_}, "Has key."),
         ({"isWet": True}, {"isWet": False}, "No longer wet."),
-        ({"wood": 2}, {"wood": np.array([3])}, "Wood goes up."),
-        ({"bag": {"wood": 1}}, {"bag": {}}, "Bag wood goes down."),
-        ({"bag": {}}, {"bag": {"wood": 1}}, "Bag wood goes up."),
+        ({"wood": 2}, {"wood": np.array([3])}, "More wood."),
+        ({"bag": {"wood": 1}}, {"bag": {}}, "Less bag wood."),
+        ({"bag": {}}, {"bag": {"wood": 1}}, "More bag wood."),
         ({"holding": None}, {"holding": "red_block"}, "Holding: red block."),
         ({"holding": "block"}, {"holding": None}, "Holding: nothing."),
         ({"door": Door.SHUT}, {"door": Door.WIDE_OPEN}, "Door: wide open."),
@@ -55,11 +55,11 @@ def told(before, after, *surveyed):
         ({}, {"message": "You climb 3 steps."}, "You climb 3 steps."),
         ({"status": "playing"}, {"status": "won"}, ""),
         ({"level_completed": False}, {"level_completed": True}, ""),
-        ({"seeds": 0}, {"seeds": Decimal(1)}, "Seeds goes up."),
+        ({"seeds": 0}, {"seeds": Decimal(1)}, "More seeds."),
         ({"action_result": "ok"}, {"action_result": "blocked"}, "Action result: blocked."),
         ({"validActions": ["dig"]}, {"validActions": ["run"], "last_action": "dig"}, ""),
         ({}, {"events": ["hit the wall"], "hurt": True}, "Hit the wall. Hurt."),
-        ({"hit_points": 9}, {"hit_points": 6}, "Hit points goes down."),
+        ({"hit_points": 9}, {"hit_points": 6}, "Less hit points."),
         ({}, {"fell": True}, "Fell."),
         ({"fell": True}, {}, ""),
         ({}, {"fell": False}, ""),
@@ -135,7 +135,7 @@ def test_check_shows_the_fields_and_captions_that_repeat(capsys):
     found = ellm.check_environment(env=KITCHEN, description=ABOUT)
     assert {e["name"]: e["kind"] for e in found["fields"] if e["kind"]} == USED
     captions = found["transition_captions"]
-    assert {"Dishes washed goes up.", "Flooded.", "Oven heat goes up to high."} < {*captions}
+    assert {"More dishes washed.", "Flooded.", "Oven heat goes up to high."} < {*captions}
     assert len(captions) < 25
     assert not re.search(PRIVATE, " ".join([*captions, *found["commonest_states"]]).lower())
     assert found["commonest_states"][0].startswith("Mission: do the dishes.")
@@ -170,7 +170,7 @@ def test_a_run_from_an_id_learns_and_keeps_its_survey(tmp_path):
         env=KITCHEN, description=ABOUT, steps=6000, overrides=overrides, out=tmp_path / "run"
     )
     verdicts = {e["caption"]: e["verdict"] for e in ellm.discoveries(run.path)["captions"]}
-    assert (verdicts["Dishes washed goes up."], verdicts["Flooded."]) == ("goal", "bad")
+    assert (verdicts["More dishes washed."], verdicts["Flooded."]) == ("goal", "bad")
     assert run.summary["game_reward"] > 2  # random play has -3
     stored = ellm.load_settings(run.path / "config.json").env.survey
     assert {e.name: e.kind for e in stored.fields if e.kind} == USED
@@ -200,8 +200,8 @@ def test_the_wrapper_surveys_the_users_own_play_and_saves_what_it_found(tmp_path
         captions = captions_of(env, actions)
         env.save(tmp_path / "reward.json")
     assert captions[:8] == [
-        *("", "Dishes washed goes up.", "Flooded.", "", "Holding: wet sponge."),
-        *("Has bag. Bag gains sponge. Holding: nothing.", "Light on goes up.", ""),
+        *("", "More dishes washed.", "Flooded.", "", "Holding: wet sponge."),
+        *("Has bag. Bag gains sponge. Holding: nothing.", "Light on.", ""),
     ]
     assert "Oven heat goes up to high." in captions
     with ellm.wrap(Kitchen(), saved=tmp_path / "reward.json") as frozen:
@@ -211,15 +211,15 @@ def test_the_wrapper_surveys_the_users_own_play_and_saves_what_it_found(tmp_path
 def test_the_wrapper_hides_a_copy_of_the_reward_from_its_very_first_rise():
     with ellm.wrap(Kitchen(), ABOUT, overrides={"method": "everything"}) as env:
         caption = captions_of(env, [WAIT, SWITCH, WAIT, SWITCH, WAIT, WASH])[-1]
-    assert "Dishes washed goes up." in caption
-    assert not re.search("Tally|Last", caption)
+    assert "More dishes washed." in caption
+    assert not re.search("tally|last", caption)
 
 
 def test_the_wrappers_facts_may_read_the_simulator_itself():
     kitchen, control = Kitchen(), {"method": "everything"}
     facts = lambda _: {"dishes": kitchen.washed}  # noqa: E731
     with ellm.wrap(kitchen, ABOUT, facts=facts, overrides=control) as env:
-        assert captions_of(env, [WASH, WAIT, WASH]) == ["Dishes goes up.", "", "Dishes goes up."]
+        assert captions_of(env, [WASH, WAIT, WASH]) == ["More dishes.", "", "More dishes."]
 
 
 def test_the_wrapper_takes_a_classes_facts_and_makes_no_env_of_its_own():

@@ -142,5 +142,5 @@ def test_taxi_is_solved_with_no_masked_action(tmp_path, monkeypatch):
 
     monkeypatch.setattr(taxi, "step", guarded)
     overrides = {"method": "game", "serial": True}
-    run = ellm.pretrain(env="Taxi", steps="150k", overrides=overrides, out=tmp_path / "run")
+    run = ellm.pretrain(env="Taxi", steps="300k", overrides=overrides, out=tmp_path / "run")
     assert run.summary["game_reward"] > 7

@@ -137,7 +137,7 @@ class Preprocessed(ellm.Environment):
 def test_atari_is_captioned_by_a_few_facts(env):
     found = ellm.check_environment(env=env, steps=800)
     assert found["observation"] == "4 grey frames of 84 by 84"
-    assert [*found["transition_captions"]] == ["Lives goes down."]
+    assert [*found["transition_captions"]] == ["Less lives."]
 
 
 def test_a_run_records_the_versions_of_the_envs_packages(tmp_path):
