@@ -152,8 +152,8 @@ def _environment(settings: Settings, captioners: Captioners) -> Environment:
 
 def _check_arguments(name: str, function: Callable[..., Any]) -> None:
     arguments = ("before", "action", "after") if name == "caption_transition" else ("state",)
-    with suppress(ValueError):  # a built-in function may have no signature
-        try:
+    try:
+        with suppress(ValueError):  # a built-in function may have no signature
             inspect.signature(function).bind(*arguments)
-        except TypeError:
-            raise InputError(f"{name} must be a function of ({', '.join(arguments)})") from None
+    except TypeError:
+        raise InputError(f"{name} must be a function of ({', '.join(arguments)})") from None
