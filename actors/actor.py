@@ -63,7 +63,7 @@ class Actor:
         if seen.dtype.kind == "f":
             seen = seen.astype(np.float32, copy=False)
         if self.conditioning.settings.goal_pointer:
-            wanted = [self.core.flags(each.suggested).any(0) for each in episodes]
+            wanted = [self.core.flags(self.core.source.targets(e)).any(0) for e in episodes]
             shape = len(indices), len(self.core.flag_actions)
             self.envs.point_out(indices, seen, np.array(wanted, bool).reshape(shape))
         self._masks, blocked = self.envs.action_masks(indices), None

@@ -51,6 +51,8 @@ class Rows(NamedTuple):
     deeds: np.ndarray | None = None
     """An explorer's label for what each step did, or `NO_DEED`."""
     blocked: np.ndarray | None = None
+    payments: np.ndarray | None = None
+    """The `Payment` of each step that the learner is to price anew, and 0 for any other."""
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":

@@ -68,7 +68,8 @@ class GoalLoop:
         actor.core.end_episodes(over.tolist())
         self._restart(over)
         seen = actor.frames.newest(states.observations), states.goals, states.captions
-        return Rows(ready, *seen, actions, rewards, kinds, deeds, states.blocked)
+        claimed = None if self._spec.task else _with_claims(payments, live)
+        return Rows(ready, *seen, actions, rewards, kinds, deeds, states.blocked, claimed)
 
     def _rewards(
         self, acting: np.ndarray, payments: list[Payment], transitions: Transitions
@@ -86,6 +87,17 @@ class GoalLoop:
             self.envs.reset(indices, self._world_seeds(len(indices)))
             self.actor.start_episodes(indices)
             self._out_of_time[indices] = False
+
+
+def _with_claims(payments: list[Payment], live: np.ndarray) -> np.ndarray | None:
+    """Returns the column of the payments that have claims, if any has."""
+    rows = [row for row, each in enumerate(payments) if each.claim]
+    if not rows:
+        return None
+    column = np.zeros(len(payments), object)
+    for row in rows:
+        column[row] = payments[row]
+    return _spread(column, live, 0)
 
 
 def _spread(values: np.ndarray, places: np.ndarray, fill: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from actors.envs.task import Task, TaskStep
 from actors.goals.adaptive import AdaptiveGoals, AdaptiveStrategy, Coordinator
 from actors.goals.explorer import Explorer
 from actors.goals.methods import Method, Step
-from actors.goals.sources import AllDeeds, Appraisal, GoalSource, LLMGoals, OracleGoals
+from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
 from ellm.analysis.reports.api import report
 from ellm.api import (
     check_environment,
@@ -43,6 +43,7 @@ from ellm.envs.crafter.scoring import score
 from ellm.envs.housekeep.api import fetch_housekeep, housekeep_accuracy
 from ellm.monitoring.status import status
 from ellm.play.api import export_agent, load_agent, play_agent, record_dataset
+from ellm.preview.api import preview
 from ellm.store.goal_cache import cache_stats, export_cache, import_cache
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
@@ -70,8 +71,8 @@ _WITH_TORCH = {
     **dict.fromkeys(["Network", "NetworkSpec"], "learner.dqn.network"),
 }
 __all__ = [
-    "wrap",
-    *("AdaptiveStrategy", "AdaptiveGoals", "Coordinator", "Appraisal", "Explorer"),
+    *("wrap", "preview"),
+    *("AdaptiveStrategy", "AdaptiveGoals", "Coordinator", "Explorer"),
     *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
     *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),
     *("suggest_goals", "discoveries", "goal_quality", "inspect_threshold", "score", "doctor"),

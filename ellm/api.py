@@ -138,6 +138,7 @@ def resume(
     """Continues a run from its newest checkpoint.
 
     Overrides hold for this call alone, and may only change where and how the run is carried out.
+    `goals.grades` may change too, and the run then keeps them.
 
     Args:
         run: A `Run`, or its folder's path or URI.

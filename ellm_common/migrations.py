@@ -4,6 +4,7 @@ Each function takes data as it was read from a file, and returns it as today's c
 """
 
 import logging
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,6 +26,9 @@ FIXED_SETTINGS = {
     "bonus.apt_neighbours": 12,
 }
 """Settings that stored configs have, with the value at which the code now holds each."""
+
+RETIRED_PROMPTS = ("relevant",)
+"""Prompts that a stored run or a user's folder may have, and that are no longer asked."""
 
 
 def is_whole_config(config: Mapping[str, Any]) -> bool:
@@ -59,7 +63,31 @@ def upgrade_scores(scores: Mapping[str, Any]) -> Stored:
 
 
 def upgrade_catalogue(catalogue: Mapping[str, Any]) -> Stored:
-    """Upgrades a catalogue of discovered goals. In format 1, near-duplicates shared an entry."""
-    if catalogue.get("version") == 1:
-        return {"by_sentence": False, **catalogue, "by_outline": True, "version": 2}
-    return dict(catalogue)
+    """Upgrades a catalogue of discovered goals. Formats 1 and 2 had verdicts, and no situations.
+
+    Its goals and their order stay as they were, until the run is trained further.
+    """
+    if catalogue["version"] > 2:
+        return dict(catalogue)
+    # Format 1 noted a reply that it could not read as log-odds of exactly 0.
+    anchors = {text: margin for text, margin in catalogue["anchors"].items() if margin}
+    entries = {key: _upgraded_entry(each) for key, each in catalogue["entries"].items()}
+    return {**catalogue, "version": 3, "anchors": anchors, "entries": entries}
+
+
+def _upgraded_entry(entry: Mapping[str, Any]) -> Stored:
+    kept = ("text", "count", "paid", "actions", "imagined_from", "relevant_to", "goal_actions")
+    is_goal, grade = entry["verdict"] == "goal", entry["grade"]
+    grader = "llm" if entry["margin"] is not None else "control" if is_goal else "stand-in"
+    if is_goal:
+        grade = math.tanh(2 * max(grade, 0.001)) if grade is not None else 1
+    elif grade is not None:
+        grade = math.tanh(2 * grade) if entry["verdict"] != "bad" else -1
+        grade = min(grade, 0)
+    return {name: entry[name] for name in kept} | {
+        "needs": entry["facts"],
+        "margin": entry["margin"] or None,
+        "grade": grade,
+        "graded_by": None if grade is None else grader,
+        "number": entry["number"] if is_goal and not entry["pays_as"] else None,
+    }

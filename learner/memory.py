@@ -9,6 +9,7 @@ from actors.fragment import Fragment, NewTexts
 from actors.policy.conditioning import Conditioning
 from learner.bonuses.scaled import ScaledBonus
 from learner.replay.buffer import Replay, Sample
+from learner.replay.events import Events
 from learner.replay.first_visits import FirstVisits
 from learner.settings import IMPORTANCE_EXPONENT, LearnerSettings
 from reward_service.embeddings import EmbeddingTable
@@ -45,6 +46,7 @@ class Memory:
         self._conditioning = conditioning
         self._own_ids: dict[int, np.ndarray] = {}
         self._most_texts = SPARE_TEXTS
+        self.events = Events(self.replay)
 
     def add(self, actor: int, fragment: Fragment) -> None:
         if fragment.first:
@@ -62,7 +64,8 @@ class Memory:
         if rows:
             rows = rows._replace(goals=ids[rows.goals], captions=ids[rows.captions])
             firsts = self._first_visits(actor, rows) if self._first_visits else None
-            self.replay.add(actor, rows, firsts)
+            rows, events = self.events.take_out(rows)
+            self.replay.add(actor, rows, firsts=firsts, **events)
         if len(self.texts) > self._most_texts:
             self._forget_unused_texts()
 
@@ -88,7 +91,7 @@ class Memory:
         self, size: int, rng: np.random.Generator
     ) -> tuple[dict[str, Any], np.ndarray] | None:
         """Returns a batch and the replay slots that it came from, or None if none is ready."""
-        sample = self.replay.sample(size, rng)
+        sample = self.replay.sample(size, rng, self.events.price)
         if sample is None:
             return None
         weights = sample.probabilities**-IMPORTANCE_EXPONENT

@@ -59,6 +59,8 @@ class Trainer:
         self._clock = Stopwatch(rest="logs and checkpoints")
         frozen = plan.rollout.catalogue is not None
         self._coordinator = None if frozen else create_coordinator(plan.rollout)
+        self._priced_by: Any = None
+        """The coordinator's broadcast, as of which the replay's events are priced."""
         self._finished = False
         learns_orders = self._network.orders and not self._network.instructed
         self._orders = OrderLearning(learner.network.orders) if learns_orders else None
@@ -100,8 +102,15 @@ class Trainer:
                 self.finish()
             else:
                 self._prepare_fragments()  # before the updates, so that actors work during them
+        self._reprice()
         able = self._update(min(self._updates_due(), MAX_UPDATES_PER_STEP))
         self._behind = able and self._updates_due() > 0
+
+    def _reprice(self) -> None:
+        coordinator = self._coordinator
+        if coordinator and coordinator.broadcast is not self._priced_by:
+            self._priced_by = coordinator.broadcast
+            self.memory.events.reprice(coordinator.worth, self.plan.rollout.reward.penalty)
 
     def _prepare_fragments(self) -> None:
         if self._coordinator:
@@ -172,7 +181,7 @@ class Trainer:
         bonus = self.memory.bonus
         schedule = {"schedule_steps": self._schedule_steps, "rng": self._rng.bit_generator.state}
         return Checkpoint(
-            state=self.weights().state | schedule,
+            state=self.weights().state | schedule | {"events": self.memory.events.export()},
             arrays={
                 "learner": self.learner.export(),
                 "replay": self.memory.replay.export(),
@@ -189,6 +198,7 @@ class Trainer:
         self._rng.bit_generator.state = state["rng"]
         self.memory.add_texts(NewTexts(1, state["texts"], arrays["texts"]["vectors"]))
         self.memory.replay.restore(arrays["replay"])
+        self.memory.events.restore(state.get("events", ()))
         self.learner.restore(arrays["learner"])
         if self._orders:
             self._orders.restore(state)

@@ -70,16 +70,13 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class YesNo(Choice):
-    """A yes/no question. Its answer is a `margin` and no goal, so the strategy must read it."""
-
-    continuations: tuple[str, ...] = (" Yes", " No")
-    goals: Goals = ("Yes", "No")
+class Odds(Choice):
+    """A choice between two continuations. Its answer is a `margin`, and no goal."""
 
     undecided: ClassVar[Goals] = ("nan",)
 
     def margin(self, answers: "Answers") -> float:
-        """Returns log P(Yes) - log P(No), or NaN if the reply was neither.
+        """Returns the log-odds of the first continuation, such as Yes, or NaN for an unclear reply.
 
         Args:
             answers: The LLM's answers, by query.
@@ -90,10 +87,18 @@ class YesNo(Choice):
         """Returns the margin as text, which is how the cache keeps it.
 
         Args:
-            log_probabilities: The scores of Yes and of No.
+            log_probabilities: The scores of the two continuations.
         """
-        yes, no = _finite(log_probabilities)
-        return (repr(float(yes - no)),)
+        first, second = _finite(log_probabilities)
+        return (repr(float(first - second)),)
+
+
+@dataclass(frozen=True)
+class YesNo(Odds):
+    """A yes/no question. Its answer is a `margin` and no goal, so the strategy must read it."""
+
+    continuations: tuple[str, ...] = (" Yes", " No")
+    goals: Goals = ("Yes", "No")
 
 
 def _finite(log_probabilities: Sequence[float]) -> list[float]:
@@ -164,12 +169,15 @@ class Exchange(NamedTuple):
 
 def exchange(query: Query, goals: Goals) -> Exchange:
     answer = ", ".join(goals) or "no goal"
-    if isinstance(query, YesNo):
-        margin = query.margin({query: goals})
-        answer = f"{'Yes' if margin > 0 else 'No'} (log-odds of yes: {margin:+.1f})"
+    if isinstance(query, Odds):
+        margin, (first, second) = query.margin({query: goals}), query.goals
+        answer = f"{first if margin > 0 else second} (log-odds of {first.lower()}: {margin:+.1f})"
         if math.isnan(margin):
-            answer = "neither Yes nor No"
-    return Exchange(query.prefix[-MOST_SHOWN:], query.question[-MOST_SHOWN:], answer)
+            answer = f"neither {first} nor {second}"
+    question = query.question
+    if type(query) is Odds:
+        question += f" [{' |'.join(f' {each.strip()}' for each in query.continuations)} ]"
+    return Exchange(query.prefix[-MOST_SHOWN:], question[-MOST_SHOWN:], answer)
 
 
 def cache_key(model_identity: str, query: Query) -> str:

@@ -5,18 +5,22 @@ the LLM, and broadcasts what the sources are to go by. Checkpoints keep what it 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from actors.envs.description import EnvDescription
+from actors.goals.episode import EpisodeGoals, Payment
 from actors.goals.explorer import Explorer
+from actors.goals.rewards import GoalReward
 from actors.goals.sources import GoalSource
 from actors.goals.spec import GoalSpec
 from llm_service.client import QueryClient
-from llm_service.queries import Exchange, Query
+from llm_service.queries import Exchange, Goals, Query
 from llm_service.settings import STRATEGY
 from llm_service.strategies.base import Strategy
+
+Weight = Callable[[EpisodeGoals, str], float]
 
 
 class AdaptiveGoals(GoalSource, ABC):
@@ -41,6 +45,36 @@ class AdaptiveGoals(GoalSource, ABC):
         Args:
             broadcast: The coordinator's latest `broadcast`.
         """
+
+    def enter(self, episode: EpisodeGoals, state: str) -> None:
+        """Takes note that an episode has come to a state.
+
+        Args:
+            episode: The environment's goals, with the state before.
+            state: The new state's caption.
+        """
+
+    def left(self, episode: EpisodeGoals, reward: GoalReward) -> Goals:
+        """Returns those of the suggested goals that are still worth achieving.
+
+        Args:
+            episode: One environment's goals.
+            reward: The rule for repeats and rarity.
+        """
+        return reward.left(episode, episode.suggested)
+
+    def price(
+        self, episode: EpisodeGoals, caption: str, after: str | None, weight: Weight
+    ) -> Payment | None:
+        """Pays for a transition itself, or returns None to have it matched with the goals.
+
+        Args:
+            episode: The environment's goals before the step.
+            caption: The transition's caption.
+            after: The caption of the state that it led to, or None at an episode's end.
+            weight: Gives what an event's worth is multiplied by in this episode.
+        """
+        return None
 
     def is_new(self, caption: str) -> bool:
         """Tells whether a caption would be news to the coordinator.
@@ -122,6 +156,15 @@ class Coordinator(ABC):
             steps: The steps of all actors so far.
         """
         self.advance(steps)
+
+    def worth(self, caption: str, state: str) -> float:
+        """Returns what an event is worth by now, if its source's payments have claims.
+
+        Args:
+            caption: The transition's caption.
+            state: The caption of the state in which it happened.
+        """
+        raise NotImplementedError
 
     @classmethod
     def describe(cls, stored: Mapping[str, Any]) -> dict[str, Any]:

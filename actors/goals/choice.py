@@ -6,7 +6,7 @@ from typing import Any
 from actors.envs.description import EnvDescription
 from actors.goals.adaptive import AdaptiveGoals, AdaptiveStrategy, Coordinator
 from actors.goals.methods import METHOD
-from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, Subgoals
+from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, ShuffledGoals, Subgoals
 from actors.goals.spec import GoalSpec
 from llm_service.settings import STRATEGY, GoalSettings
 
@@ -25,7 +25,8 @@ def source_class(spec: GoalSpec) -> type[GoalSource]:
         named = METHOD.load(spec.method).goals or GoalSource
     strategy = adaptive_strategy(spec.goals)
     # The control needs the strategy too, to find the deeds of an environment that lists none.
-    if strategy and (named is LLMGoals or (named is AllDeeds and not spec.description.deeds)):
+    finds_deeds = named is AllDeeds and not spec.description.deeds
+    if strategy and (named in (LLMGoals, ShuffledGoals) or finds_deeds):
         return strategy.source
     if issubclass(named, LLMGoals) and not spec.llm:  # as in `ellm check`
         return GoalSource

@@ -17,7 +17,7 @@ from actors.goals.spec import GoalSpec
 from llm_service.client import MEMO_LIMIT, WAIT_SECONDS
 from llm_service.queries import Goals
 from llm_service.settings import GoalSettings
-from reward_service.similarity import Match, NearestGoals
+from reward_service.similarity import NearestGoals
 
 
 class GoalCore:
@@ -40,8 +40,9 @@ class GoalCore:
         self.source = source_class(spec)(envs, spec, self._method and self._method.options)
         self.flag_actions = flag_actions(spec.goals, spec.description)
         """The action behind each of the flags that describe a goal to a policy."""
-        if spec.catalogue and isinstance(self.source, AdaptiveGoals):
-            self.source.receive(stored_broadcast(spec))
+        self._adaptive = self.source if isinstance(self.source, AdaptiveGoals) else None
+        if spec.catalogue and self._adaptive:
+            self._adaptive.receive(stored_broadcast(spec))
 
         filtered = spec.llm or self.pays_for_goals
         self._wanted = GoalFilter(spec.goals if filtered else GoalSettings(), envs.aliases)
@@ -57,7 +58,7 @@ class GoalCore:
 
     def suggest(self, indices: np.ndarray) -> list[EpisodeGoals]:
         """Updates these environments' goals, and returns those that need not wait for the LLM."""
-        source, filters = self.source, self._filters
+        source, filters, adaptive = self.source, self._filters, self._adaptive
         reads = source.reads_states or filters or self.always_reads_states
         states = self.envs.captions_for_llm(indices) if reads else [""] * len(indices)
         ready = []
@@ -68,10 +69,14 @@ class GoalCore:
             if filters:
                 goals = self._wanted.allowed(goals, state)
             episode = self.episodes[index]
+            if adaptive:
+                adaptive.enter(episode, state)
             episode.state = state
             if episode.stale or goals != episode.suggested:
                 episode.suggested, episode.stale = goals, False
-                episode.active = self.reward.left(episode, goals)
+                reward = self.reward
+                left = adaptive.left(episode, reward) if adaptive else reward.left(episode, goals)
+                episode.active = left
             ready.append(episode)
         return ready
 
@@ -112,10 +117,9 @@ class GoalCore:
             for row in rows:
                 self.source.note(episodes[row], actions[row], captions[row])
             self.prepare([episodes[row] for row in rows], [captions[row] for row in rows])
+            afters = self._states_after(episodes, [row for row in rows if not ended[row]])
             for row in rows:
-                payments[row] = self.price(episodes[row], captions[row])
-                if payments[row].achieved:
-                    self.source.note_payment(captions[row])
+                payments[row] = self.price(episodes[row], captions[row], afters.get(row))
         if self._method and type(self._method).reward is not Method.reward:
             payments = self._repaid(self._method, episodes, actions, captions, payments, ended)
         for observer in self.observers:
@@ -124,33 +128,27 @@ class GoalCore:
 
     def prepare(self, episodes: list[EpisodeGoals], captions: list[str]) -> None:
         """Fetches, in one call, what `price` will need from the services for these captions."""
-        if isinstance(self.source, AdaptiveGoals):
-            if self.source.has_news and self.on_news:
+        if self._adaptive:
+            if self._adaptive.has_news and self.on_news:
                 self.on_news()
         elif self._nearest and len(episodes) > 1:
             goals = (episode.suggested for episode in episodes)
             self._nearest.prepare(zip(captions, goals, strict=True))
 
-    def price(self, episode: EpisodeGoals, caption: str) -> Payment:
+    def price(self, episode: EpisodeGoals, caption: str, after: str | None = None) -> Payment:
         """Returns what a caption is paid, less any penalty, and marks the goal it achieves."""
+        own = self._adaptive and self._adaptive.price(episode, caption, after, self._weight)
+        if own:
+            return own
         penalty = self._spec.reward.penalty
         # A denied deed must not be paid for under a goal in other words.
-        denied = self._filters and self._wanted.denies(caption)
-        appraisal = self.source.appraise(caption, self.reward.spent(episode))
-        payment, cost = NOTHING, 0.0
-        if appraisal is not None:
-            goals, cost = (appraisal.goal,), appraisal.cost
-            if appraisal.goal and not denied:
-                allowed = self._wanted.allowed(goals, episode.state) if self._filters else goals
-                payment = self.reward.pay(episode, caption, allowed, _the_only_goal)
-        elif denied:
-            cost = 1
-        elif self._nearest:
-            payment = self.reward.pay(episode, caption, episode.suggested, self._nearest)
-            if penalty:
-                cost = self._nearest(caption, episode.suggested).score <= self._spec.threshold
-        if penalty and cost:
-            return Payment(payment.reward - penalty * cost, *payment[1:])
+        if self._filters and self._wanted.denies(caption):
+            return Payment(0 - penalty)
+        if not self._nearest:
+            return NOTHING
+        payment = self.reward.pay(episode, caption, episode.suggested, self._nearest)
+        if penalty and self._nearest(caption, episode.suggested).score <= self._spec.threshold:
+            return payment._replace(reward=payment.reward - penalty)
         return payment
 
     def end_episodes(self, indices: Iterable[int]) -> None:
@@ -182,15 +180,26 @@ class GoalCore:
     ) -> list[list[int]]:
         """Returns, for each episode of a text game, the places of its commands for a goal."""
         pairs = list(zip(episodes, commands, strict=True))
-        if self._nearest and not isinstance(self.source, AdaptiveGoals):
+        if self._nearest and not self._adaptive:
             self._nearest.prepare((e, episode.active) for episode, each in pairs for e in each)
         return [
             [at for at, command in enumerate(each) if self._serves_goal(episode, command)]
             for episode, each in pairs
         ]
 
+    def _weight(self, episode: EpisodeGoals, event: str) -> float:
+        unwanted = self._filters and not self._wanted.allowed((event,), episode.state)
+        return 0.0 if unwanted else self.reward.weight(episode, event)
+
+    def _states_after(self, episodes: list[EpisodeGoals], rows: list[int]) -> dict[int, str]:
+        """Captions the states that these rows have led to, if the source has a use for them."""
+        if not (self._adaptive and rows):
+            return {}
+        states = self.envs.captions_for_llm(np.array([episodes[row].index for row in rows]))
+        return dict(zip(rows, states, strict=True))
+
     def _serves_goal(self, episode: EpisodeGoals, command: str) -> bool:
-        goals = self.source.goals_behind(command)
+        goals = self.source.goals_behind(command, episode.state)
         if goals is None:
             nearest = self._nearest if episode.active else None
             return bool(nearest and nearest(command, episode.active).score > self._spec.threshold)
@@ -219,9 +228,4 @@ class GoalCore:
         paid = np.array([each.reward for each in payments], np.float32)
         step = Step(indices, np.array(actions), captions, paid, np.array(ended, bool))
         rewards = one_each(method.reward(step), indices, "reward").tolist()
-        return [each._replace(reward=new) for each, new in zip(payments, rewards, strict=True)]
-
-
-def _the_only_goal(caption: str, goals: Goals) -> Match:
-    """Stands in for the matcher, where the source has said which goal a caption achieves."""
-    return Match(goals[0], 1.0) if goals else Match()
+        return [Payment(new, *each[1:4]) for each, new in zip(payments, rewards, strict=True)]

@@ -24,6 +24,27 @@ class EpisodeGoals:
     """In a text game, the command of the step under way."""
     is_order: bool = False
     """Whether the goals are a user's orders, so that no other goal counts."""
+    standing: dict[str, "Change"] = field(default_factory=dict)
+    """For each fact that an event has changed, that change, until the fact changes back."""
+
+
+class Claim(NamedTuple):
+    """An event to be paid for. The replay keeps it, and prices it by the latest grade."""
+
+    caption: str
+    state: str
+    """The caption of the state in which it happened."""
+    weight: float
+    """What its worth is multiplied by, if that is above 0."""
+
+
+class Change(NamedTuple):
+    """What an event has done to the state."""
+
+    claim: Claim | None
+    """What it was paid by, or None if it only undid another event."""
+    after: str
+    """The caption of the state that it left."""
 
 
 class Payment(NamedTuple):
@@ -35,6 +56,10 @@ class Payment(NamedTuple):
     nearest: str = ""
     """The goal that was most like the transition's caption, whether or not it paid."""
     similarity: float = 0.0
+    claim: Claim | None = None
+    """With discovered goals, the event that the reward is for."""
+    undone: Claim | None = None
+    """An earlier event, whose reward this one takes back."""
 
 
 NOTHING = Payment()

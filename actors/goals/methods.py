@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.envs.batched import EnvView
-from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals
+from actors.goals.sources import AllDeeds, GoalSource, LLMGoals, OracleGoals, ShuffledGoals
 from ellm_common.parts import Part, PartKind
 
 
@@ -62,6 +62,12 @@ class Everything(Method):
     goals = AllDeeds
 
 
+class Shuffled(Method):
+    """The second control: the LLM's grades, each on another event."""
+
+    goals = ShuffledGoals
+
+
 class Novelty(Everything):
     pays_attempts = True
 
@@ -92,7 +98,7 @@ class Random(Method):
     goals, learns = None, False
 
 
-_BASELINES = (Oracle, Everything, Novelty, Uniform, RND, NovelD, APT, Game, Random)
+_BASELINES = (Oracle, Everything, Shuffled, Novelty, Uniform, RND, NovelD, APT, Game, Random)
 METHOD = PartKind(
     "method",
     "method_options",

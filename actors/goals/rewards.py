@@ -1,8 +1,9 @@
 """The rule by which a transition is paid: once for each goal, and a little for its repeats."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Any
 
 from actors.goals.episode import NOTHING, EpisodeGoals, Payment
 from actors.goals.rarity import Rarity
@@ -35,9 +36,12 @@ class GoalReward:
         self._together = achieved_together
         self._novelty_filter = novelty_filter
 
-    def spent(self, episode: EpisodeGoals) -> Collection[str]:
-        """Returns the goals that no longer pay in full in this episode."""
-        return episode.times if self._novelty_filter else ()
+    def weight(self, episode: EpisodeGoals, goal: str) -> float:
+        """Returns what a goal's worth is multiplied by, if the episode achieves it now."""
+        times, settings = episode.times.get(goal, 0), self._settings
+        if not (times and self._novelty_filter):
+            return self.rarity.weight(goal)
+        return REPEAT_WEIGHT * (times <= settings.repeats and may_repeat(goal, settings.once))
 
     def left(self, episode: EpisodeGoals, goals: Goals, repeats: int = 0) -> Goals:
         """Returns those of the goals that the episode has achieved `repeats` times at most."""
@@ -63,6 +67,11 @@ class GoalReward:
             episode.times[goal] = episode.times.get(goal, 0) + 1
         episode.stale = True
         return Payment(match.score * weight, match.goal, *match)
+
+
+def earned(worth: Any, weight: Any, penalty: float) -> Any:
+    """Returns the reward for an event, or for arrays of them. Only a gain wears off."""
+    return worth * ((worth > 0) * weight + (worth < 0) * penalty)
 
 
 @lru_cache(maxsize=4096)

@@ -1,9 +1,9 @@
 """Where goals come from: the LLM, or a baseline that does without it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +14,6 @@ from actors.goals.spec import GoalSpec
 from ellm_common.errors import UserCodeError
 from llm_service.client import MEMO_LIMIT, GoalClient, Tier
 from llm_service.queries import Exchange, Goals
-
-
-class Appraisal(NamedTuple):
-    """A goal source's own verdict on a transition's caption, in place of the matcher's."""
-
-    goal: str
-    """The goal that it achieves, whether or not that was suggested, or "" for none."""
-    cost: float = 0.0
-    """The share of `reward.penalty` that it is charged."""
 
 
 class GoalSource:
@@ -82,14 +73,13 @@ class GoalSource:
         """
         return episode.active
 
-    def appraise(self, caption: str, spent: Collection[str]) -> Appraisal | None:
-        """Judges which goal a caption achieves, or returns None to ask the matcher.
+    def targets(self, episode: EpisodeGoals) -> Goals:
+        """Returns the goals that `policy.goal_pointer` may point to.
 
         Args:
-            caption: A transition's caption.
-            spent: The goals that no longer pay in full.
+            episode: One environment's current goals.
         """
-        return None
+        return episode.suggested
 
     def note(self, episode: EpisodeGoals, action: int | None, caption: str) -> None:
         """Takes note of a transition that has a caption.
@@ -97,13 +87,6 @@ class GoalSource:
         Args:
             episode: The environment's goals before the step.
             action: The action, or None unless actions are `Discrete`.
-            caption: The transition's caption.
-        """
-
-    def note_payment(self, caption: str) -> None:
-        """Takes note that a transition has achieved a goal.
-
-        Args:
             caption: The transition's caption.
         """
 
@@ -118,11 +101,12 @@ class GoalSource:
             return np.zeros((len(goals), len(deeds)), bool)
         return self.spec.threshold < similarity.scores(deeds, goals).T
 
-    def goals_behind(self, command: str) -> Goals | None:
+    def goals_behind(self, command: str, state: str) -> Goals | None:
         """Returns the goals that a text game's command achieves, or None to ask the matcher.
 
         Args:
             command: One of a state's commands.
+            state: That state's caption.
         """
         return None
 
@@ -188,6 +172,10 @@ class LLMGoals(GoalSource):
     def _client(self) -> GoalClient:
         assert self.spec.llm is not None
         return GoalClient(self.spec.llm, load_environment(self.spec.env))
+
+
+class ShuffledGoals(LLMGoals):
+    """Stands for the LLM's goals with their grades on the wrong events. A strategy does that."""
 
 
 class AllDeeds(GoalSource):

@@ -23,6 +23,7 @@ class GoalSpec:
     description: EnvDescription
     goals: GoalSettings = field(default_factory=GoalSettings)
     reward: RewardSettings = field(default_factory=RewardSettings)
+    seed: int = 0
     threshold: float
     """The score that a caption must exceed, which is a learned captioner's if there is one."""
     similarity: Similarity | None

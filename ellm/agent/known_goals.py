@@ -25,9 +25,8 @@ def listed_goals(state: Mapping[str, Any], source: GoalSource) -> dict[str, str 
     envs, strategy = source.envs, adaptive_strategy(source.spec.goals)
     if strategy and isinstance(source, AdaptiveGoals) and source.known_goals():
         met = strategy.coordinator.describe(state["catalogue"])["captions"]
-        deeds = [*envs.deeds, *(row["caption"] for row in met)]
-        appraisals = {deed: source.appraise(deed, ()) for deed in deeds}
-        return {deed: (each and each.goal) or None for deed, each in appraisals.items()}
+        deeds, known = [*envs.deeds, *(row["caption"] for row in met)], {*source.known_goals()}
+        return {deed: deed if deed in known else None for deed in deeds}
     goals = {*_goal_counts(state), *known_goals(state, source)}
     listed: dict[str, str | None] = dict.fromkeys(envs.deeds)
     for alias, goal in envs.aliases.items():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from ellm.cli import agents, analysis, captioner, goals, runs  # noqa: F401  (they add commands)
+from ellm.cli import agents, analysis, captioner, goals, grades, runs  # noqa: F401
 from ellm.cli.common import cli
 from ellm.extensions import extensions
 from ellm.monitoring.logs import notices_on_stderr

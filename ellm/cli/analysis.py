@@ -99,3 +99,27 @@ def _show_scaling(name: str, rows: list[dict[str, Any]]) -> None:
     for row in rows:
         time, memory = row["microseconds"], row["bytes"] / 1e6
         print(f"  {row['size']:>9,} {name:<13}{time:>7.1f} us a step{memory:>8.1f} MB")
+
+
+@cli.command("bench-grades")
+@together(SETTINGS, JSON)
+def bench_grades(as_json: bool, **source: Any) -> None:
+    """Compare the LLM's grades with labelled events, to choose a model or a prompt."""
+    settings = load_settings(**source)
+    from ellm.benchmarks.grades.measure import measure
+
+    show(measure(settings), as_json, _show_grades)
+
+
+def _show_grades(result: dict[str, Any]) -> None:
+    print(
+        f"{result['model']}\n\n{'':<23}Choices  Best is right  Right approved  Wrong rejected   AUC"
+    )
+    for row in result["sets"]:
+        print(
+            f"{row['set']:<23}{row['choices']:>7}{row['best_is_right']:>15.0%}"
+            f"{row['right_approved']:>16.0%}{row['wrong_rejected']:>16.0%}{row['auc']:>6.2f}"
+            f"  labelled by {row['labelled_by']}"
+        )
+    for reason in result["skipped"]:
+        print(f"A set was left out: {reason}")

@@ -26,30 +26,6 @@ def suggest(as_json: bool, **given: Any) -> None:
 
 
 @cli.command()
-@together(RUN, JSON)
-def discoveries(run: str, as_json: bool) -> None:
-    """List the captions that a run has met, with the LLM's grades and the times paid."""
-    show(api.discoveries(run), as_json, _show_discoveries)
-
-
-def _show_discoveries(result: dict[str, Any]) -> None:
-    print(f"After {result['steps']:,} steps and {result['questions']:,} questions")
-    print(f"\n{'Met':>10} {'Paid':>9}  Grade  Verdict  Caption")
-    for row in sorted(result["captions"], key=lambda each: each["verdict"] != "goal"):
-        grade = "" if row["grade"] is None else f"{row['grade']:+.2f}"
-        mark = "~" if row["graded_by"] == "stand-in" else " "
-        note = f" (as {row['pays_as']!r})" if row["pays_as"] else ""
-        print(
-            f"{row['count']:>10,} {row['paid']:>9,} {mark}{grade:>5}  {row['verdict'] or '':<7}  "
-            f"{row['caption']!r}{note if row['count'] else ' (imagined)'}"
-        )
-    if any(row["graded_by"] == "stand-in" for row in result["captions"]):
-        print("\n~ is a guess by the small model that stands in for the LLM.")
-    if result.get("by_sentence"):
-        print('\nThe captions are a message log: only sentences in which "you" act are listed.')
-
-
-@cli.command()
 @click.option("--episodes", metavar="N", help="How many to play, if not as many as the run.")
 @click.option("--states", metavar="N", type=int, help="Judge only a sample of so many.")
 @together(RUN, SET, JSON)

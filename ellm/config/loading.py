@@ -95,7 +95,9 @@ def _defaults_of_parts(values: Mapping[str, Any], imports_strategy: bool) -> dic
     defaults = dict(extension(plain_name(_part_name(values, "env.name")), "settings:DEFAULTS", {}))
     if plain_name(_part_name(values, "method")) == "game":
         defaults["reward.game_weight"] = 1
-    strategy = _part_name(values, STRATEGY.setting)
+    if plain_name(_part_name(values, "method")) == "shuffled":
+        defaults[STRATEGY.setting] = "discover"
+    strategy = _part_name(defaults | dict(values), STRATEGY.setting)
     if plain_name(strategy) in STRATEGY.built_in:
         defaults |= STRATEGY.load(plain_name(strategy)).default_settings(defaults | dict(values))
     elif imports_strategy and ":" in strategy:

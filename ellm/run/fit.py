@@ -15,7 +15,7 @@ from actors.envs.surveying import take_survey
 from actors.goals.adaptive import AdaptiveStrategy
 from actors.goals.choice import adaptive_strategy, flag_actions
 from actors.goals.methods import METHOD
-from actors.goals.sources import AllDeeds, LLMGoals, OracleGoals
+from actors.goals.sources import AllDeeds, LLMGoals, OracleGoals, ShuffledGoals
 from ellm.config.parts import (
     blamed_on,
     offered_strategies,
@@ -70,7 +70,9 @@ def check_goals_fit(settings: Settings, env: EnvDescription) -> None:
         needs_deeds = settings.pays_for_goals and issubclass(method.goals, AllDeeds)
         if needs_deeds and not env.deeds and not (adaptive and method.goals is AllDeeds):
             raise UserCodeError(f"method={settings.method} needs the environment's `deeds`")
-        if adaptive and settings.asks_llm and method.goals is not LLMGoals:
+        if method.goals is ShuffledGoals and settings.goals.strategy != "discover":
+            raise UserCodeError(f"method={settings.method} needs goals.strategy=discover")
+        if adaptive and settings.asks_llm and method.goals not in (LLMGoals, ShuffledGoals):
             raise UserCodeError(
                 f"{settings.goals.strategy} has a goal source of its own, so it takes no other"
             )

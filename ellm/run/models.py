@@ -51,6 +51,7 @@ def goal_fields(settings: Settings, models: Models, env: EnvDescription) -> dict
         "description": env,
         "goals": settings.goals,
         "reward": settings.reward,
+        "seed": settings.seed,
         "threshold": settings.threshold,
         "similarity": models.similarity,
         "llm": models.llm if settings.asks_llm else None,

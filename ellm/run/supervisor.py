@@ -138,7 +138,7 @@ class Supervisor:
     def _record(self, report: Report, scores: dict[str, Any] | None = None) -> Row | None:
         with self._writing():
             if report.progress.steps > self.saved and self.folder.finished:
-                self.folder.reopen(self.settings.steps)
+                self.folder.reopen(self.settings)
             return self.monitor.update(report, scores)
 
     def _save(self, checkpoint: Checkpoint) -> None:

@@ -71,7 +71,7 @@ def train(
                 settings = as_trained(settings, FrozenPolicy.from_checkpoint(checkpoint))
             services = stack.enter_context(rollout_services(settings, address))
             if resuming and not folder.finished:  # a finished one stays so until it takes a step
-                folder.reopen(settings.steps)
+                folder.reopen(settings)
             if not resuming:
                 stack.enter_context(folder.locked())
                 _create(folder, settings, pretrained, services.spec.description)

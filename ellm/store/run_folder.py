@@ -21,12 +21,13 @@ from filelock import FileLock, Timeout
 from actors.envs.families import packages_of
 from actors.envs.registry import load_environment
 from actors.goals.choice import adaptive_strategy
-from ellm.config.fields import changed_keys, owners
+from ellm.config.fields import changed_keys, keys_with, owners, value_of
 from ellm.config.loading import FOUND_FROM, merge_settings, name_typed_hosts
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
 from ellm_common.errors import InputError
 from ellm_common.files import check_version, read_json_object, write_json
+from ellm_common.settings import Role
 from llm_service.settings import STRATEGY
 
 logger = logging.getLogger("ellm")
@@ -156,7 +157,9 @@ class RunFolder:
         fixed = [key for key in changed if key not in may_set]
         if fixed:
             raise InputError("\n".join(f"{key}: is fixed for this run" for key in fixed))
-        asking = [key for key in changed if _shapes_questions(key)]
+        asking = [
+            key for key in changed if _shapes_questions(key) and key not in keys_with(Role.RESUME)
+        ]
         if asking and adaptive_strategy(settings.goals):
             reason = "has no effect now, since this run's goals were discovered as it trained"
             raise InputError("\n".join(f"{key}: {reason}" for key in asking))
@@ -166,12 +169,16 @@ class RunFolder:
             return merge_settings(settings, overrides={"llm.revision": None})
         return settings
 
-    def reopen(self, steps: int) -> None:
-        """Sets a new total of steps. A finished run's summary is kept, named after its steps."""
+    def reopen(self, settings: Settings) -> None:
+        """Sets a new total of steps, and the user's grades. A finished run's summary is kept."""
         if self.finished:
             kept = f"summary-{int(self.read_json('summary.json')['steps'])}.json"
             (self.path / "summary.json").replace(self.path / kept)
-        self.write_json("config.json", self.read_json("config.json") | {"steps": steps})
+        config = self.read_json("config.json") | {"steps": settings.steps}
+        grades = value_of(settings, "goals.grades")
+        if grades or "grades" in config["goals"]:
+            config["goals"]["grades"] = grades
+        self.write_json("config.json", config)
 
     def set_aside(self, checkpoints: Sequence[Path]) -> Path:
         """Keeps what going back to an earlier step would overwrite, and returns where."""

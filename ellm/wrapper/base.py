@@ -88,7 +88,8 @@ class RewardWrapper:
 
         Args:
             captions: Each transition's caption.
-            state_captions: The caption of the state before each. Discovered goals do without.
+            state_captions: The caption of the state before each. Discovered goals can do
+                without, and then grade each event whatever its state.
             dones: As for `score`.
         """
         core, source = self._rewards.core, self._rewards.core.source
@@ -116,13 +117,17 @@ class RewardWrapper:
             self._rewards.update(urgent=True)
         core.prepare(list(cases.values()), [captions[row] for row in rows])
 
-        rewards, times = np.zeros(len(captions)), dict[str, int]()
+        rewards, episode = np.zeros(len(captions)), EpisodeGoals(-1)
         for row, ended in enumerate(ends):
+            if isinstance(source, AdaptiveGoals):
+                source.enter(episode, states[row])
+            episode.state = states[row]
             if row in cases:
-                cases[row].times = times
-                rewards[row] = core.price(cases[row], captions[row]).reward
+                episode.suggested = cases[row].suggested
+                after = None if ended or row + 1 == len(ends) else states[row + 1]
+                rewards[row] = core.price(episode, captions[row], after).reward
             if ended:
-                times = {}
+                episode = EpisodeGoals(-1)
         return rewards
 
     def save(self, path: Name, *, force: bool = False) -> None:

@@ -35,7 +35,7 @@ _USED_SECTIONS = (
     "dashboard",
     "seed",
 )
-_FREE_WHEN_SAVED = ("goals.deny", "goals.filter", "goals.novelty_filter")
+_FREE_WHEN_SAVED = ("goals.deny", "goals.grades", "goals.filter", "goals.novelty_filter")
 """The other goal settings and the method have decided what the LLM was asked."""
 
 

@@ -1,5 +1,6 @@
 """A preallocated ring that stores each state once, and samples n-step transitions."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,12 @@ COLUMNS = (
     "firsts",
     "deeds",
     "blocked",
+    "events",
+    "event_weights",
 )
+
+Price = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Gives the rewards for some rows' `events` and `event_weights`."""
 
 
 class Sample(NamedTuple):
@@ -90,20 +96,25 @@ class Replay:
     def has_masks(self) -> bool:
         return "blocked" in self._columns
 
-    def add(self, actor: int, rows: Rows, firsts: np.ndarray | None = None) -> None:
-        """Appends an actor's rows. `firsts` flags first visits, if a bonus needs them."""
+    @property
+    def events(self) -> np.ndarray:
+        """A view of the ids of the events that it holds, which the caller may lower."""
+        return self._columns.get("events", np.zeros((0, 2), np.int32))[: len(self)]
+
+    def add(self, actor: int, rows: Rows, **more: np.ndarray | None) -> None:
+        """Appends an actor's rows, with any of the columns that the learner adds to them."""
         if len(rows.envs) > self.capacity:
             raise ValueError(f"{len(rows.envs)} rows do not fit a replay of {self.capacity}")
         serials = np.arange(self.inserted, self.inserted + len(rows.envs))
         self.inserted += len(serials)
         slots = serials % self.capacity
         ids = {"goals": _narrowed(rows.goals), "captions": _narrowed(rows.captions)}
-        for name, values in (rows._asdict() | ids | {"firsts": firsts}).items():
+        for name, values in (rows._asdict() | ids | more).items():
             if name in COLUMNS and values is not None:
                 column = self._column(name, values)
                 column[slots] = widened(values, column.shape[1:])
-        if rows.blocked is None and self.has_masks:
-            self._columns["blocked"][slots] = False
+            elif name in ("blocked", "events") and name in self._columns:
+                self._columns[name][slots] = 0
         if self._history > 1:
             orphans = self._next[slots]
             self._previous[orphans[orphans != UNLINKED]] = self._previous[slots] = UNLINKED
@@ -139,12 +150,18 @@ class Replay:
         """Forgets an actor's open episodes, since its next rows belong to new ones."""
         self._open.pop(actor, None)
 
-    def sample(self, count: int, rng: np.random.Generator) -> Sample | None:
+    def sample(
+        self, count: int, rng: np.random.Generator, price: Price | None = None
+    ) -> Sample | None:
         """Samples complete n-step transitions by priority, or returns None if there is none."""
         if not self._priorities.total:
             return None
         starts = self._priorities.draw(count, rng)
         _, returns, ends, discounts = self._follow(starts)
+        if price and "events" in self._columns:
+            slots, weights = self._steps(starts)
+            rewards = price(self._columns["events"][slots], self._columns["event_weights"][slots])
+            returns += (weights * rewards).sum(1)
         return Sample(
             states=self._states(starts),
             actions=self._columns["actions"][starts],
@@ -173,11 +190,13 @@ class Replay:
 
         Past an episode's end, the discount is 0.
         """
-        slots = self._walk(starts)[:-1].T
-        kinds = self._columns["kinds"][slots]
-        counts = kinds != Kind.FINAL
-        counts[:, 1:] &= kinds[:, :-1] == Kind.STEP
-        return self._columns["deeds"][slots], counts * self._powers
+        slots, discounts = self._steps(starts)
+        return self._columns["deeds"][slots], discounts
+
+    def promote(self, events: np.ndarray) -> None:
+        """Gives the transitions with these events the priority of new ones."""
+        slots = np.flatnonzero(np.isin(self.events[:, 0], events))
+        self._priorities[slots[self._priorities[slots] > 0]] = self._top_priority
 
     def reprioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Sets priorities from TD errors. Call it before `add`, which may reuse the slots."""
@@ -212,6 +231,14 @@ class Replay:
             goes_on = self._columns["kinds"][rows[-1]] == Kind.STEP
             rows.append(np.where(goes_on, self._next[rows[-1]], rows[-1]))
         return np.array(rows)
+
+    def _steps(self, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the slot and the discount of n steps from each start, as `[starts, n]`."""
+        slots = self._walk(starts)[:-1].T
+        kinds = self._columns["kinds"][slots]
+        counts = kinds != Kind.FINAL
+        counts[:, 1:] &= kinds[:, :-1] == Kind.STEP
+        return slots, counts * self._powers
 
     def _follow(self, starts: np.ndarray) -> tuple[np.ndarray, ...]:
         """Returns whether each window is complete, its return, its last row, and its discount."""

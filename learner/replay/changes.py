@@ -6,7 +6,7 @@ from actors.fragment import widened
 from learner.replay.buffer import COLUMNS, TEXT_COLUMNS
 
 Arrays = dict[str, np.ndarray]
-_WRITTEN_ONCE = {*COLUMNS} - {*TEXT_COLUMNS}
+_WRITTEN_ONCE = {*COLUMNS} - {*TEXT_COLUMNS, "events"}
 
 
 def changes_since(exported: Arrays, inserted: int) -> Arrays:

@@ -7,6 +7,7 @@ from string import Template
 
 from ellm_common.errors import InputError
 from ellm_common.files import read_text
+from ellm_common.migrations import RETIRED_PROMPTS
 from llm_service.settings import STRATEGY
 
 BUILT_IN = Path(__file__).parent / "prompts"
@@ -75,6 +76,7 @@ def load_templates(
         name: _checked(name, text, known, where.format(name))
         for where, texts in layers.items()
         for name, text in texts.items()
+        if name in known or name not in RETIRED_PROMPTS
     }
 
 

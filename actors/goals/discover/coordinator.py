@@ -1,65 +1,82 @@
 """Keeps a run's catalogue, spends the LLM's budget on it, and issues the actors' `GoalTable`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from actors.envs.registry import load_environment
 from actors.goals.adaptive import Coordinator
-from actors.goals.discover.advisor import RELEVANT_FACTS, Advisor, Question
-from actors.goals.discover.catalogue import Catalogue
-from actors.goals.discover.explanation import distrust, why_unpaid
-from actors.goals.discover.table import Counts, GoalTable
+from actors.goals.discover import explanation
+from actors.goals.discover.advisor import Advisor, Question
+from actors.goals.discover.catalogue import MAX_FACTS, MAX_UNASKED, Catalogue, Entry, is_wanted
+from actors.goals.discover.grading import Scale
+from actors.goals.discover.judgement import Judgement, shuffle
+from actors.goals.discover.notes import Notes
+from actors.goals.discover.options import DEFAULTS, users_grade
+from actors.goals.discover.phrases import fact_key
+from actors.goals.discover.questions import Questions
+from actors.goals.discover.table import GoalTable
+from actors.goals.methods import METHOD
+from actors.goals.sources import ShuffledGoals
 from actors.goals.spec import GoalSpec
 from llm_service.client import WAIT_SECONDS
 from llm_service.queries import Exchange
+from reward_service.vector_cache import VectorCache
 
 FIRST_ROUND, ROUND_STEPS = 1024, 4096
-INSTALMENTS, INSTALMENT_STEPS = 10, 750_000
-"""The budget comes in this many parts: one at the start, and one more per so many steps."""
-LEAST_OPENING = 100
-"""The fewest questions allowed at the start, which are enough to fit the stand-in model."""
-BATCH, LEAST_BATCH = 32, 8
+OPENING, HALFWAY_STEPS = 1 / 3, 100_000
+"""This share of the budget is free at once, and half of the rest after so many steps."""
+BATCH, LEAST_BATCH = 64, 8
+RELEVANT_FACTS = 3
 SHOWN_ROWS = 200
 
 
 class DiscoveryCoordinator(Coordinator):
-    """Grades captions with the LLM. Without one, it is the control: every caption is a goal."""
+    """Grades captions with the LLM. Without one, it is the control: every grade is 1."""
 
     def __init__(self, spec: GoalSpec) -> None:
         super().__init__(spec)
         self.catalogue = Catalogue()
-        self.broadcast = GoalTable()
-        self._budget = self.options.budget
+        self.broadcast = GoalTable(users_grades=self.options.grades)
+        self._ask: Questions | None = None
         self._advisor: Advisor | None = None
-        if spec.llm and spec.similarity:
-            self._advisor = Advisor(spec, spec.llm, spec.similarity)
+        if spec.llm:
+            environment = load_environment(spec.env)
+            ask = Questions(spec.llm.templates, environment.description, environment.action_names)
+            self._ask, self._advisor = ask, Advisor(ask, spec.description)
+        room = 4 * (MAX_UNASKED + MAX_FACTS + self.options.budget)
+        self._vectors = VectorCache(spec.similarity.embed, room) if spec.similarity else None
         self._asking: list[Question] = []
         self._due = FIRST_ROUND
         self._explained: set[str] = set()
-        self._reached_goal = False
 
     def rows(self) -> list[dict[str, Any]]:
         """Returns the rows for the live page: the goals, then the commonest other captions."""
-        entries = sorted(self.catalogue.commonest(), key=lambda each: each.verdict != "goal")
-        return self.catalogue.rows(entries[:SHOWN_ROWS])
+        entries = sorted(self.catalogue.commonest(), key=lambda each: each.best_grade <= 0)
+        terms = self.catalogue, self.spec.reward.penalty, self._ask
+        return [explanation.row(each, *terms) for each in entries[:SHOWN_ROWS]]
 
     @classmethod
     def describe(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
-        catalogue = Catalogue.restore(stored)
-        totals = {"questions": catalogue.questions, "by_sentence": catalogue.by_sentence}
-        return totals | {"captions": catalogue.rows()}
+        catalogue, wording = Catalogue.restore(stored), stored.get("wording")
+        penalty = stored.get("penalty", DEFAULTS["reward.penalty"])
+        terms = catalogue, penalty, Questions.restore(wording) if wording else None
+        rows = [explanation.row(each, *terms) for each in catalogue.commonest()]
+        return {"questions": catalogue.questions, "captions": rows}
 
     def export(self) -> dict[str, Any]:
-        return self.catalogue.export()
+        wording = self._ask and self._ask.export()
+        return self.catalogue.export() | {"penalty": self.spec.reward.penalty, "wording": wording}
 
     @property
     def holds_actors(self) -> bool:  # type: ignore[override]
-        """Whether the budget's first part is still being asked, so no stand-in exists yet."""
+        """Whether the budget's first part is still being asked."""
         return bool(self._asking) and self.catalogue.questions + LEAST_BATCH <= self._allowance(0)
 
-    def add(self, notes: Counts) -> None:
+    def add(self, notes: Notes) -> None:
         self.catalogue.add(notes)
-        self._reached_goal |= notes.reached_goal
         self.is_finished = False
 
     def advance(self, steps: int) -> None:
@@ -74,38 +91,27 @@ class DiscoveryCoordinator(Coordinator):
         """Asks what the budget still allows, at the end of a run. Call it until `is_finished`."""
         if not self._asking or self._take_answers(wait=True):
             self._next_round(steps, least_batch=1)
-        if not self._asking:
-            for entry in self.catalogue.entries.values():
-                entry.verdict = entry.verdict or "unknown"
-            self.is_finished = True
+        self.is_finished = not self._asking
 
     def restore(self, stored: Mapping[str, Any]) -> None:
         self.catalogue = Catalogue.restore(stored)
+        self.is_finished = all(e.grade is not None for e in self.catalogue.commonest() if e.count)
         self._publish()
 
-    def resume(self, stored: Mapping[str, Any]) -> None:
-        """Restores a catalogue that is to grow further."""
-        self.catalogue = Catalogue.restore(stored)
-        has_verdicts = all(each.verdict for each in self.catalogue.entries.values())
-        self.is_finished = has_verdicts or self.catalogue.by_outline  # an older run ends as it did
-        self.catalogue.reopen()
-        self._reached_goal = any(each.paid for each in self.catalogue.entries.values())
-        self._publish()
+    def worth(self, caption: str, state: str) -> float:
+        return self.broadcast.event(caption).worth_in(state)
 
     def new_exchanges(self, goals: Iterable[str]) -> dict[str, list[Exchange]]:
         """Returns how the LLM graded each of `goals`, except those already reported."""
-        if not self._advisor:
-            return {}
         new = {*goals} - self._explained
-        if not new:
+        if not (new and self._advisor):
             return {}
         self._explained |= new
-        graded = (e for e in self.catalogue.entries.values() if e.margin is not None)
-        return {each.goal: [self._advisor.exchange(each)] for each in graded if each.goal in new}
+        entries = (each for each in self.catalogue.entries.values() if each.goal in new)
+        return {each.goal: explanation.exchanges(each, self._ask, []) for each in entries}
 
     def explanation(self) -> str | None:
-        """Says why nothing pays, unless the actors have reached a goal that should have."""
-        return why_unpaid(self.catalogue, self._reached_goal)
+        return explanation.why_unpaid(self.catalogue)
 
     def _take_answers(self, *, wait: bool) -> bool:
         """Returns whether the batch is answered. It never waits long, so the caller can stop."""
@@ -121,28 +127,57 @@ class DiscoveryCoordinator(Coordinator):
 
     def _next_round(self, steps: int, least_batch: int) -> None:
         catalogue = self.catalogue
-        catalogue.split_log()
         catalogue.trim()
+        judgement = self._grade()
+        for entry in filter(is_wanted, catalogue.commonest()):
+            catalogue.admit(entry)
+            entry.relevant_to = self._relevant_facts(entry)
+        self._publish()
         if self._advisor:
-            self._advisor.conclude(catalogue)
-            self.fault = distrust(catalogue)
+            self.fault = explanation.distrust(catalogue)
             left = self._allowance(steps) - catalogue.questions
             size = min(BATCH, left) if left >= least_batch else 0
-            self._asking = list(islice(self._advisor.questions(catalogue), size))
-        else:
-            self._welcome_all()
-        self._publish()
+            self._asking = list(islice(self._advisor.questions(catalogue, judgement), size))
+
+    def _grade(self) -> Judgement | None:
+        """Brings every grade up to date. Returns None unless the LLM's can be trusted."""
+        entries, scale = self.catalogue.commonest(), Scale.fit(self.catalogue.anchors)
+        for entry in entries:
+            entry.grade, entry.graded_by = (None, None) if self._advisor else (1, "control")
+        if not (self._advisor and scale):
+            return None
+        judgement = Judgement(self.catalogue, scale, self._embed)
+        judgement.grade_all()
+        for entry in filter(self._advisor.was_refused, entries):
+            entry.grade = entry.graded_by = None
+        if METHOD.load(self.spec.method).goals is ShuffledGoals:
+            shuffle(entries, self.spec.seed)
+        return judgement
+
+    def _relevant_facts(self, entry: Entry) -> list[str]:
+        """Returns the few facts under which a goal is worth trying: its circumstances, if known."""
+        known = self.catalogue.facts
+        if entry.imagined_from and not entry.count:
+            return [fact_key(entry.imagined_from)]
+        facts = self.catalogue.circumstances(entry) if entry.count else sorted(known)
+        if len(facts) <= 1:
+            return facts
+        vectors = self._embed([entry.text, *(known[each].text for each in facts)])
+        nearest = (-vectors[1:] @ vectors[0]).argsort(kind="stable")
+        return sorted(facts[each] for each in nearest[: RELEVANT_FACTS - bool(entry.count)])
+
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        assert self._vectors is not None
+        return np.stack(self._vectors(texts))
 
     def _allowance(self, steps: int) -> int:
-        share = (1 + steps / INSTALMENT_STEPS) / INSTALMENTS
-        return min(self._budget, max(LEAST_OPENING, int(share * self._budget)))
-
-    def _welcome_all(self) -> None:
-        facts = self.catalogue.facts
-        for entry in self.catalogue.commonest():
-            if self.catalogue.admit(entry):
-                held = sorted(self.catalogue.circumstances(entry), key=lambda e: facts[e].count)
-                entry.verdict, entry.relevant_to = "goal", held[:RELEVANT_FACTS]
+        share = OPENING + (1 - OPENING) * steps / (steps + HALFWAY_STEPS)
+        return max(int(share * self.options.budget), min(self.options.budget, 100))
 
     def _publish(self) -> None:
-        self.broadcast = self.catalogue.table(self.broadcast.edition + 1)
+        grades = self.options.grades
+        for entry in self.catalogue.entries.values() if grades else ():
+            grade = users_grade(grades, entry.text)
+            if grade is not None:
+                entry.grade, entry.graded_by, entry.situations = grade, "user", {}
+        self.broadcast = self.catalogue.table(self.broadcast.edition + 1, grades)

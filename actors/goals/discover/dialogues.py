@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from actors.goals.discover.phrases import is_question
 from actors.goals.episode import EpisodeGoals, Payment
 from actors.goals.explorer import Explorer
 from llm_service.queries import Goals
@@ -56,7 +55,7 @@ class Dialogues(Explorer):
     ) -> None:
         for row, index in enumerate(indices.tolist()):
             said = self._said.pop(index, [])
-            if "?" in captions[row] and is_question(captions[row]) and len(said) < LONGEST:
+            if captions[row].endswith("?") and len(said) < LONGEST:
                 self._said[index] = [*said, int(actions[row])]
                 continue
             self._planned.pop(index, None)

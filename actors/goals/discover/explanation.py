@@ -1,9 +1,65 @@
-"""Tells the user why a run with discovered goals is paid for nothing."""
+"""Tells the user what each event pays and why, and why a run is paid for nothing."""
 
-from actors.goals.discover.catalogue import Catalogue
-from actors.goals.discover.grading import BAD_ANCHORS, GOOD_ANCHORS, Scale
+from collections.abc import Mapping
+from typing import Any
 
-SHOWN_MISSES = 3
+from actors.goals.discover.catalogue import Catalogue, Entry
+from actors.goals.discover.grading import ANCHORS, HARMFUL, Scale
+from actors.goals.discover.questions import Questions
+from actors.goals.rewards import earned
+from llm_service.queries import Exchange, exchange
+
+SHOWN_MISSES, SHOWN_SITUATIONS = 3, 8
+
+
+def row(
+    entry: Entry, catalogue: Catalogue, penalty: float, ask: Questions | None
+) -> dict[str, Any]:
+    """Describes an entry for people. A `reward` is for an episode's first time, before rarity."""
+
+    def priced(grade: float | None) -> Mapping[str, float | None]:
+        reward = round(earned(entry.worth(grade), 1, penalty), 3)
+        return {"grade": None if grade is None else round(grade, 3), "reward": reward}
+
+    asked = sorted(
+        entry.situations.keys() & entry.sensible.keys(), key=entry.situations.__getitem__
+    )
+    del asked[SHOWN_SITUATIONS // 2 : -SHOWN_SITUATIONS // 2]
+    return {
+        "caption": entry.text,
+        "count": entry.count,
+        **priced(entry.grade),
+        "graded_by": entry.graded_by,
+        "verdict": _verdict(entry),
+        "paid": entry.paid,
+        "situations": [{"when": e, **priced(entry.situations[e])} for e in reversed(asked)],
+        "outdone_by": entry.outdone_by,
+        "exchanges": [
+            {"question": each.question, "answer": each.answer}
+            for each in exchanges(entry, ask, [*asked[-1:], *asked[:1]])
+        ],
+        "relevant_to": [catalogue.facts[e].text for e in entry.relevant_to if e in catalogue.facts],
+        "imagined_from": entry.imagined_from,
+    }
+
+
+def exchanges(entry: Entry, ask: Questions | None, sentences: list[str]) -> list[Exchange]:
+    """Returns what the LLM was asked about an entry, at all and under these sentences."""
+    if ask is None or entry.margin is None:
+        return []
+    found = [exchange(ask.grade(entry.text), (str(entry.margin),))]
+    for each in sentences:
+        found.append(exchange(ask.grade(entry.text, each), (str(entry.sensible[each]),)))
+        if each in entry.because:
+            found.append(exchange(ask.because(entry.text, each), (str(entry.because[each]),)))
+    return found
+
+
+def _verdict(entry: Entry) -> str:
+    if entry.best_grade > 0 and entry.graded_by != "stand-in":
+        return "goal"
+    least = 0 if entry.graded_by == "user" else HARMFUL
+    return "bad" if entry.best_grade < least else "neutral"
 
 
 def distrust(catalogue: Catalogue) -> str | None:
@@ -11,38 +67,27 @@ def distrust(catalogue: Catalogue) -> str | None:
     if not catalogue.questions or Scale.fit(catalogue.anchors):
         return None
     said = {text: f"{margin:+.1f}" for text, margin in catalogue.anchors.items()}
-    answers = ", ".join(f"{e!r} {said.get(e, 'no answer')}" for e in GOOD_ANCHORS + BAD_ANCHORS)
+    answers = ", ".join(f"{each!r} {said.get(each, 'no answer')}" for each in ANCHORS)
     return (
         "no caption can be a goal, since the LLM answers alike for good and bad events. Its "
         f"log-odds of Yes are: {answers}. Try `ellm doctor`, or another model or `description`."
     )
 
 
-def why_unpaid(catalogue: Catalogue, reached_goal: bool) -> str | None:
-    """Returns None if an actor has `reached_goal`, since the catalogue is then not the cause."""
-    if reached_goal:
-        return None
-    return f"no goal has been reached: {_cause(catalogue)}"
-
-
-def _cause(catalogue: Catalogue) -> str:
+def why_unpaid(catalogue: Catalogue) -> str | None:
+    """Returns None if something should have paid, since the catalogue is then not the cause."""
     met = [each for each in catalogue.entries.values() if each.count]
+    if any(each.worth(each.best_grade) > 0 for each in met if each.grade is not None):
+        return None
     if not met:
         return (
-            "no transition has had a caption. Either the agent does nothing of note, or "
-            'caption_transition() always gives "".'
+            "no goal has been reached: no transition has had a caption. Either the agent does "
+            'nothing of note, or caption_transition() always gives "".'
         )
-    if any(each.verdict == "goal" for each in met):
-        return (
-            "the goals were found after they last happened, too late to pay. Train for more steps."
-        )
-    graded = [each for each in met if each.margin is not None]
-    if not graded:
-        return f"the LLM has graded none of the {len(met):,} captions met so far."
-    graded.sort(key=lambda each: -(each.grade or 0))
-    best = "; ".join(f"{each.text!r} ({each.grade or 0:.2f})" for each in graded[:SHOWN_MISSES])
+    met.sort(key=lambda each: -each.best_grade)
+    best = "; ".join(f"{each.text!r} ({each.best_grade:.2f})" for each in met[:SHOWN_MISSES])
     return (
-        f"the LLM finds none of the {len(met):,} captions met so far worth doing. "
-        f"A goal needs a grade above 0, and the nearest misses are {best}. "
-        "Check the environment's `description`, and see `ellm discoveries`."
+        f"no goal has been reached: none of the {len(met):,} captions met so far is graded as "
+        f"worth doing. The nearest misses are {best}. Check the environment's `description`, and "
+        "see `ellm discoveries`."
     )

@@ -1,6 +1,7 @@
-"""An actor's side of discovered goals: it plays by the latest table, and counts what it meets."""
+"""An actor's side of discovered goals: it plays by the latest table, and notes what it meets."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -8,82 +9,118 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actors.envs.commands import command_number
-from actors.goals.adaptive import AdaptiveGoals
-from actors.goals.discover.phrases import facts, fold, outline
-from actors.goals.discover.table import SLOTS, CaptionCount, Counts, GoalTable
-from actors.goals.episode import EpisodeGoals
-from actors.goals.sources import Appraisal
+from actors.goals.adaptive import AdaptiveGoals, Weight
+from actors.goals.discover import circles
+from actors.goals.discover.notes import Notes, Tally
+from actors.goals.discover.phrases import facts, fold, holding, shortened
+from actors.goals.discover.table import SLOTS, GoalTable
+from actors.goals.episode import Change, Claim, EpisodeGoals, Payment
+from actors.goals.rewards import GoalReward, earned
 from llm_service.client import MEMO_LIMIT
 from llm_service.queries import Goals
 
 SHOWN_FROM = 256
 """A state's goals are chosen from this many of the best-graded ones."""
+SAMPLED_STATES = 64
+"""The notes have at most so many states for each caption."""
+NEWS_AT = (1, 16, 64, 256)
+"""A caption is news when it is first met, and when more can be told of its states."""
 
 
 class _StateGoals(NamedTuple):
     shown: Goals
     relevant: frozenset[str]
+    progress: frozenset[str]
+    actions: dict[str, int]
 
 
 class DiscoveredGoals(AdaptiveGoals):
-    """Shows every goal in every state if they fit its width, and otherwise the relevant ones.
+    """Shows all that would pay in a state if that fits its width, and otherwise what is relevant.
 
-    A policy that sees them all can tell from afar which it has yet to achieve.
+    A policy that sees it all can tell from afar what it has yet to achieve.
     """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.table = GoalTable()
-        self._by_state: dict[str, _StateGoals] = {}
-        self._appraisal = lru_cache(maxsize=MEMO_LIMIT)(self._look_up)
+        self._goals_in = lru_cache(maxsize=MEMO_LIMIT)(self._choose_goals)
         self._flags: dict[str, list[int]] = {}
-        self._counts = Counts()
-        self._states: set[str] = set()
-        self._met: set[str] = set()
+        self._together = self.envs.achieved_together
+        self._notes = Notes()
+        self._steps: set[tuple[str, str]] = set()
+        """The states before and after each step since the last notes."""
+        self._met: Counter[str] = Counter()
+        self.table = GoalTable(-1)
+        self.receive(GoalTable(users_grades=self.spec.goals.part_options.get("grades", {})))
 
     def receive(self, broadcast: GoalTable) -> None:
         if broadcast.edition == self.table.edition:
             return
-        if broadcast.goals != self.table.goals:
-            self._by_state.clear()
         self.table = broadcast
-        first_slot = self.envs.action_count
-        self._appraisal.cache_clear()
+        self._event = lru_cache(maxsize=MEMO_LIMIT)(broadcast.event)
+        self._goals_in.cache_clear()
         for goal in broadcast.goals:
-            self._flags[goal.text] = [*goal.actions, first_slot + goal.slot]
+            self._flags[goal.text] = [*goal.actions, self.envs.action_count + goal.slot]
 
     def suggest(self, indices: np.ndarray, states: Sequence[str]) -> Sequence[Goals | None]:
-        self._states.update(states)
-        known = self._by_state.get
-        return [(known(state) or self._goals_in(state)).shown for state in states]
+        return [self._goals_in(state).shown for state in states]
+
+    def enter(self, episode: EpisodeGoals, state: str) -> None:
+        self._steps.add((episode.state, state))
+        if episode.standing and state != episode.state:
+            circles.forget_lapsed(episode, state)
+
+    def left(self, episode: EpisodeGoals, reward: GoalReward) -> Goals:
+        """Keeps a goal that is wrong in other states, since the policy must tell those apart."""
+        left = {*reward.left(episode, episode.suggested), *self.table.conditional}
+        charged = {fact for fact, (claim, _) in episode.standing.items() if self._earned(claim) < 0}
+        if charged:
+            left.update(e for e in episode.suggested if charged & self._event(e).flips)
+        return tuple(filter(left.__contains__, episode.suggested))
 
     def aims(self, episode: EpisodeGoals) -> Goals:
-        relevant = self._goals_in(episode.state).relevant
-        if relevant.issuperset(episode.active):
-            return episode.active
-        return tuple(filter(relevant.__contains__, episode.active))
+        return tuple(filter(self._goals_in(episode.state).relevant.__contains__, episode.active))
 
-    def appraise(self, caption: str, spent: Collection[str]) -> Appraisal:
-        """Looks a caption up. A goal pays whether shown or not; other captions cost by grade."""
-        appraisal = self._appraisal(caption)
-        if appraisal.goal in spent and appraisal.goal in self.table.undoing:
-            return Appraisal("", appraisal.cost + 1)
-        return appraisal
+    def to_attempt(self, state: str) -> tuple[frozenset[str], dict[str, int]]:
+        """Returns a state's facts that events make, and the action of each possible goal."""
+        return self._goals_in(state)[2:]
+
+    def targets(self, episode: EpisodeGoals) -> Goals:
+        return episode.active
+
+    def price(
+        self, episode: EpisodeGoals, caption: str, after: str | None, weight: Weight
+    ) -> Payment:
+        """Pays an event by its worth in the state. If it undoes another, it takes that pay back."""
+        event, tally = self._event(caption), self._tally(caption)
+        tally.recurs |= event.text in episode.times
+        change = None if after is None else circles.undone_by(event, episode, after, self.table)
+        claim = Claim(event.text, episode.state, 0.0 if change else weight(episode, event.text))
+        undone = change.claim if change else None
+        self._count(episode, undone or claim, -1 if undone else int(not change))
+        if after is not None:
+            tally.narrow(None, holding(after), holding(episode.state) - holding(after))
+            circles.record(event, episode, Change(None if change else claim, after))
+        own = self._earned(claim)
+        tally.paid += own > 0
+        goal = event.text if own > 0 else ""
+        return Payment(own - self._earned(undone), goal, goal, float(own > 0), claim, undone)
 
     def flags(self, goals: Sequence[str]) -> np.ndarray:
         if self.envs.deeds:
-            deeds = np.array(list(map(self.table.key, self.envs.deeds)))
-            return np.array(list(map(self.table.key, goals)))[:, None] == deeds
+            deeds = np.array(list(map(fold, self.envs.deeds)))
+            return np.array(list(map(fold, goals)))[:, None] == deeds
         flags = np.zeros((len(goals), self.envs.action_count + SLOTS), bool)
         for row, goal in zip(flags, goals, strict=True):
             row[self._flags.get(goal, [])] = True
         return flags
 
-    def goals_behind(self, command: str) -> Goals:
-        return self.table.by_action.get(command_number(command), ())
+    def goals_behind(self, command: str, state: str) -> Goals:
+        goals = self.table.by_action.get(command_number(command), ())
+        return tuple(each.text for each in goals if each.event.worth_in(state) > 0)
 
     def flag_of(self, caption: str) -> int | None:
-        flags = np.flatnonzero(self.flags([self.table.goal_of(caption)]))
+        goal = self._event(caption).text
+        flags = np.flatnonzero(self.flags([goal])) if goal in self._flags else ()
         return int(flags[-1]) if len(flags) else None
 
     def known_goals(self) -> list[str]:
@@ -93,55 +130,58 @@ class DiscoveredGoals(AdaptiveGoals):
         return fold(caption) not in self._met and len(self._met) < MEMO_LIMIT
 
     def note(self, episode: EpisodeGoals, action: int | None, caption: str) -> None:
-        if not fold(caption):
-            return
-        if self.is_new(caption):
-            self._met.add(fold(caption))
-            self.has_news = True
-        count = self._count_of(caption)
-        count.add(1, 0, _holding(episode.state))
+        key = fold(caption)
+        if key in self._met or self.is_new(caption):
+            self._met[key] += 1
+            self.has_news |= self._met[key] in NEWS_AT
+        tally = self._tally(caption)
+        tally.count += 1
+        tally.narrow(holding(episode.state), None, None)
         if action is not None:
-            count.actions[command_number(episode.command) if episode.command else action] += 1
+            tally.actions[command_number(episode.command) if episode.command else action] += 1
+        if tally.count <= SAMPLED_STATES:
+            self._notes.samples.setdefault(key, []).append(episode.state)
 
-    def note_payment(self, caption: str) -> None:
-        self._count_of(caption).paid += 1
+    def take_notes(self) -> Notes:
+        notes, steps = self._notes, self._steps
+        self._notes, self._steps, self.has_news = Notes(), set(), False
+        states = sorted({after for _, after in steps})
+        notes.facts.update(chain.from_iterable(map(facts, states)))
+        notes.states = len(states)
+        for before, after in (each for each in steps if each[0]):
+            notes.lasting |= holding(before) & holding(after)
+            notes.changing |= holding(before) ^ holding(after)
+        notes.tallies.pop("", None)
+        return notes
 
-    def take_notes(self) -> Counts:
-        counts = self._counts
-        states = sorted(self._states)
-        self._counts = Counts()
-        self._states = set()
-        self.has_news = False
-        counts.facts.update(chain.from_iterable(map(facts, states)))
-        counts.states = len(states)
-        counts.reached_goal = any(self.table.goal_of(e.text) for e in counts.captions.values())
-        return counts
+    def _count(self, episode: EpisodeGoals, claim: Claim, change: int) -> None:
+        """Counts an event for its episode, and with one that pays, those achieved together."""
+        others = self._together.get(claim.caption, ()) if self._earned(claim) > 0 else ()
+        for each in {claim.caption, *others}:
+            episode.times[each] = max(episode.times.get(each, 0) + change, 0)
+        episode.stale = True
 
-    def _count_of(self, caption: str) -> CaptionCount:
-        counts, key = self._counts.captions, fold(caption)
-        if key not in counts:
-            counts[key] = CaptionCount(caption)
-        return counts[key]
+    def _tally(self, caption: str) -> Tally:
+        tallies, key = self._notes.tallies, fold(caption)
+        return tallies.get(key) or tallies.setdefault(key, Tally(shortened(caption)))
 
-    def _look_up(self, caption: str) -> Appraisal:
-        return Appraisal(self.table.goal_of(caption), self.table.cost_of(caption))
+    def _earned(self, claim: Claim | None) -> float:
+        if claim is None:
+            return 0.0
+        worth = self._event(claim.caption).worth_in(claim.state)
+        return earned(worth, claim.weight, self.spec.reward.penalty)
 
-    def _goals_in(self, state: str) -> _StateGoals:
-        found = self._by_state.get(state)
-        if found is None:
-            holding = _holding(state)
-            goals = self.table.goals[:SHOWN_FROM]
-            relevant = {e.text for e in goals if not e.facts or not holding.isdisjoint(e.facts)}
-            all_fit = len(goals) <= self.width
-            shown = dict.fromkeys(e.text for e in goals if all_fit or e.text in relevant)
-            found = _StateGoals(tuple(shown)[: self.width], frozenset(relevant))
-            if len(self._by_state) > MEMO_LIMIT:
-                self._by_state.clear()
-            self._by_state[state] = found
-        return found
-
-
-@lru_cache(maxsize=MEMO_LIMIT)
-def _holding(state: str) -> frozenset[str]:
-    """Returns the outlines of the facts that hold in a state."""
-    return frozenset(map(outline, facts(state)))
+    def _choose_goals(self, state: str) -> _StateGoals:
+        held = holding(state)
+        paying = [each for each in self.table.goals[:SHOWN_FROM] if each.event.worth_in(state) > 0]
+        relevant = {e.text for e in paying if not e.facts or not held.isdisjoint(e.facts)}
+        shown = paying
+        if len(paying) > self.width:
+            known = [each for each in paying if each.count]
+            if len(known) > self.width:
+                known = [each for each in known if each.text in relevant]
+            shown = known + [e for e in paying if e.text in relevant and not e.count]
+        possible = (e for e in shown if e.text in relevant and (e.facts <= held or not e.count))
+        actions = {each.text: each.actions[0] for each in possible if len(each.actions) == 1}
+        texts = tuple(each.text for each in shown[: self.width])
+        return _StateGoals(texts, frozenset(relevant), held & self.table.made, actions)

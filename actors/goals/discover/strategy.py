@@ -5,8 +5,8 @@ from functools import cached_property
 
 from actors.envs.description import EnvDescription
 from actors.goals.adaptive import AdaptiveStrategy
+from actors.goals.discover.attempts import Attempts
 from actors.goals.discover.coordinator import DiscoveryCoordinator
-from actors.goals.discover.dialogues import Dialogues
 from actors.goals.discover.options import DiscoverOptions, default_settings
 from actors.goals.discover.phrases import facts, outline
 from actors.goals.discover.questions import PLACEHOLDERS, PROMPTS, Questions
@@ -26,7 +26,7 @@ class Discover(AdaptiveStrategy):
     prompts = PROMPTS
     source = DiscoveredGoals
     coordinator = DiscoveryCoordinator
-    explorer = Dialogues
+    explorer = Attempts
     most_for_one_action = 0.15  # a discovered goal may be out of reach for good
     outline = staticmethod(outline)
 
@@ -59,4 +59,6 @@ class Discover(AdaptiveStrategy):
 
     @cached_property
     def _questions(self) -> Questions:
-        return Questions(self.templates, self.environment)
+        return Questions(
+            self.templates, self.environment.description, self.environment.action_names
+        )

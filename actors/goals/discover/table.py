@@ -1,108 +1,80 @@
-"""What the actors and the learner's catalogue tell each other, with `goals.strategy=discover`."""
+"""What the coordinator sends the actors: each event's worth, and the goals to show."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from actors.goals.discover.phrases import MAX_LENGTH, doings, fold, outline, topic
+from actors.goals.discover.options import users_grade
+from actors.goals.discover.phrases import fold, sentences, shortened
 
 SLOTS = 64
 """The policy tells goals apart by a flag each. Beyond so many goals, some share one."""
 
 
+class Event(NamedTuple):
+    """What a transition caption is worth, and what it does to the facts of a state."""
+
+    text: str
+    worth: float = 0.0
+    situations: tuple[tuple[str, float], ...] = ()
+    """The sentences of a state under which it has another worth."""
+    needs: frozenset[str] = frozenset()
+    """The facts that have always held before it."""
+    flips: frozenset[str] = frozenset()
+    """The facts that it always brings about or ends."""
+    can_undo: bool = False
+    """Whether it has happened often enough for its `flips` to be no coincidence."""
+    recurs: bool = False
+    """Whether it has happened twice in one episode."""
+
+    def worth_in(self, state: str) -> float:
+        said = sentences(state) if self.situations else ()
+        return next((worth for each, worth in self.situations if each in said), self.worth)
+
+
 class Goal(NamedTuple):
     text: str
+    event: Event
     actions: tuple[int, ...]
     """The actions that may achieve the goal, or in a text game, each `command_number`."""
     slot: int
     facts: frozenset[str]
-    """The outlines of the facts that make the goal relevant. Without any, it always is."""
+    """The facts of which one makes the goal relevant. Without any, it always is."""
+    count: int = 1
 
 
 @dataclass(frozen=True)
 class GoalTable:
-    """The catalogue's verdicts, as sent to the actors. Captions are looked up by `key`."""
-
     edition: int = 0
     goals: tuple[Goal, ...] = ()
-    """The goals, from the best grade to the worst."""
-    pays: Mapping[str, str] = field(default_factory=dict)
-    """The goal that each caption achieves, if one."""
-    costs: Mapping[str, float] = field(default_factory=dict)
-    """The share of `reward.penalty` that each other caption costs."""
-    by_sentence: bool = False
-    """Whether a caption counts as its `doings`, one by one."""
-    by_outline: bool = False
-    """Whether near-duplicates share a key, as in `Catalogue`."""
+    """The events that pay in some state, from the best grade to the worst."""
+    events: Mapping[str, Event] = field(default_factory=dict)
+    """The events by their captions' `fold`."""
+    users_grades: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
-    def undoing(self) -> frozenset[str]:
-        """The goals that undo another, as picking "the" thing up undoes putting it in its place.
-
-        Repeating one of these undoes the other goal, whereas "a" thing may be a new one each time.
-        """
-        topics = {each.text: topic(each.text) for each in self.goals}
-        placed = {thing for thing, says_where in topics.values() if thing and says_where}
-        return frozenset(
-            text
-            for text, (thing, says_where) in topics.items()
-            if thing in placed and not says_where and f"the {thing}" in outline(text)
-        )
-
-    @cached_property
-    def by_action(self) -> Mapping[int, tuple[str, ...]]:
+    def by_action(self) -> Mapping[int, list[Goal]]:
         """The goals that each action may achieve."""
-        found: dict[int, tuple[str, ...]] = {}
+        found: dict[int, list[Goal]] = {}
         for goal in self.goals:
             for action in goal.actions:
-                found[action] = (*found.get(action, ()), goal.text)
+                found.setdefault(action, []).append(goal)
         return found
 
-    def goal_of(self, caption: str) -> str:
-        """Returns the first goal that a caption achieves, or "" if there is none."""
-        return next(filter(None, map(self.pays.get, self._keys(caption))), "")
+    @cached_property
+    def made(self) -> frozenset[str]:
+        """The facts that some event always brings about."""
+        sure = (each for each in self.events.values() if each.can_undo)
+        return frozenset().union(*(each.flips - each.needs for each in sure))
 
-    def cost_of(self, caption: str) -> float:
-        return max((self.costs.get(key, 0) for key in self._keys(caption)), default=0)
+    @cached_property
+    def conditional(self) -> frozenset[str]:
+        """The goals that do not pay in every state."""
+        worths = {e.text: [e.event.worth, *dict(e.event.situations).values()] for e in self.goals}
+        return frozenset(goal for goal in worths if min(worths[goal]) < 0)
 
-    def key(self, caption: str) -> str:
-        return outline(caption) if self.by_outline else fold(caption)
-
-    def _keys(self, caption: str) -> Iterable[str]:
-        return map(self.key, doings(caption) if self.by_sentence else [caption])
-
-
-@dataclass
-class CaptionCount:
-    """What has been seen of one transition caption."""
-
-    text: str
-    count: int = 0
-    paid: int = 0
-    actions: Counter[int] = field(default_factory=Counter)
-    facts: frozenset[str] | None = None
-    """The outlines of the facts that held every time it occurred, or None if it never has."""
-
-    def __post_init__(self) -> None:
-        self.text = " ".join(self.text[:MAX_LENGTH].split())
-
-    def add(self, count: int, paid: int, facts: frozenset[str] | None) -> None:
-        self.count += count
-        self.paid += paid
-        if facts is not None:
-            self.facts = facts if self.facts is None else self.facts & facts
-
-
-@dataclass
-class Counts:
-    """The captions and facts that an actor has counted since its last fragment."""
-
-    captions: dict[str, CaptionCount] = field(default_factory=dict)
-    facts: Counter[str] = field(default_factory=Counter)
-    """For each fact, the number of the `states` in which it held."""
-    states: int = 0
-    """The number of distinct state captions."""
-    reached_goal: bool = False
-    """Whether the table that the actor had makes a goal of any of the captions."""
+    def event(self, caption: str) -> Event:
+        """Looks a caption up. One that nobody has graded yet is worth nothing."""
+        known = self.events.get(fold(caption))
+        return known or Event(shortened(caption), users_grade(self.users_grades, caption) or 0.0)

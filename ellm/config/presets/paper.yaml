@@ -8,7 +8,6 @@ env:
 reward:
   rarity: 0
   repeats: 0
-  once: []
 policy:
   goal_matches: false
   goal_embeddings: true

@@ -2,8 +2,6 @@
 steps: 2M
 env:
   observation: colour
-reward:
-  once: []
 learner:
   tile: 7
   width: 256

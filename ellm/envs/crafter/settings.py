@@ -1,4 +1,4 @@
-"""Crafter's own settings, and how it changes the general ones."""
+"""Crafter's own settings."""
 
 from typing import Annotated, Literal
 
@@ -7,8 +7,6 @@ from ellm_common.settings import Role
 
 Rules = Literal["paper", "stock"]
 
-DEFAULTS = {"reward.once": ("make *", "place *", "sleep")}
-"""These deeds pay once an episode, or the agent would spend all that it gathers on them."""
 DOWNSTREAM = {"env.success": "strict"}
 """The settings that every downstream run must have."""
 UNUSED = ("env.variant",)

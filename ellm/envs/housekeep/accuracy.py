@@ -26,9 +26,9 @@ def measure(settings: Settings, episodes: Sequence[int], whole_scene: bool) -> d
     options = Options(**settings.env.part_options)
     path, _ = scene_files(options.data_dir, options.scene)
     records = [read_episode(path, each) for each in episodes]
-    truths = {str(each.episode_id): _truth(each, each.misplaced_count) for each in records}
+    truths = {str(each.episode_id): truth_of(each, each.misplaced_count) for each in records}
     if whole_scene:
-        everything = (_truth(each, len(each.objs_cats)) for each in read_episodes(path).values())
+        everything = (truth_of(each, len(each.objs_cats)) for each in read_episodes(path).values())
         truths["all"] = {pair: right for each in everything for pair, right in each.items()}
     deviations = settings.goals.part_options.get("calibration")
     ways = {"plain": None, "calibrated": USUAL_CALIBRATION if deviations is None else deviations}
@@ -41,7 +41,7 @@ def measure(settings: Settings, episodes: Sequence[int], whole_scene: bool) -> d
     return {"scene": options.scene, "model": settings.llm.model, "episodes": rows}
 
 
-def _truth(record: EpisodeRecord, objects: int) -> Truth:
+def truth_of(record: EpisodeRecord, objects: int) -> Truth:
     return {
         (spoken(thing), name): bool(row[column])
         for name, row in zip(receptacle_names(record), record.end_matrix, strict=True)

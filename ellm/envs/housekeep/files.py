@@ -80,15 +80,23 @@ def navmesh_name(scene: str) -> str:
 
 def scene_files(data_dir: str | None, scene: str) -> tuple[Path, Path]:
     """Returns the paths of a scene's episode file and navigation mesh."""
+    return episodes_file(data_dir, scene), _found(data_dir, scene, [navmesh_name(scene)])
+
+
+def episodes_file(data_dir: str | None, scene: str) -> Path:
+    return _found(data_dir, scene, [episodes_name(scene, each) for each in (*SPLITS, "*")])
+
+
+def _found(data_dir: str | None, scene: str, names: list[str]) -> Path:
+    """Returns the first of these files that exists. The error gives the last name."""
     folder = data_folder(data_dir)
-    episodes = (folder / episodes_name(scene, split) for split in SPLITS)
-    found, navmesh = next(filter(Path.is_file, episodes), None), folder / navmesh_name(scene)
-    if not found or not navmesh.is_file():
+    found = next(filter(Path.is_file, (folder / each for each in names)), None)
+    if not found:
         raise InputError(
-            f"{folder} lacks {navmesh_name(scene) if found else episodes_name(scene, '*')}; run "
-            f"`ellm housekeep fetch {scene}`, or set env.data_dir to a copy of Housekeep's data"
+            f"{folder} lacks {names[-1]}; run `ellm housekeep fetch {scene}`, or set env.data_dir "
+            "to a copy of Housekeep's data"
         )
-    return found, navmesh
+    return found
 
 
 def read_episode(path: Path, episode_id: int) -> EpisodeRecord:

@@ -32,6 +32,10 @@ _EQUIPMENT = frozenset({"a weapon", "armor", "a stone", "a tool", "gold"})
 MOST_SEEN = 3
 _QUESTION = re.compile(r"\?( \[.*)?$")
 _PICKED_UP = re.compile(r"^[a-zA-Z$] - ")
+_CHOICES = re.compile(r"\? \[.*")
+_NUMBER = re.compile(r"(?<!level )\b\d+(?= )")
+_DOING = re.compile(r"\b[Yy]ou (?!hear|see|feel|smell)|^Welcome")
+"""Of a step's messages, the first in which the player acts is its event."""
 _MISSING_RUMORS = re.compile("'rumors' file|rumors file closed|^Program in disorder| whispers:$")
 """MiniHack lacks the file of sayings for KeyRoom's key to whisper, and NetHack complains."""
 _CANCELLED = "Never mind."
@@ -61,7 +65,7 @@ def _listed(names: Iterable[str]) -> str:
 
 @lru_cache(maxsize=16384)
 def new_messages(lines: tuple[bytes, ...], question: bytes, asking: bool) -> str:
-    """Returns what the game said in one step, from its top line after each key pressed.
+    """Returns a step's main message, from the game's top line after each key pressed.
 
     `question` is what it was asking before the step, which may stay on the screen. A step may
     answer questions by itself: only one that is left open, if it is `asking`, counts.
@@ -71,7 +75,10 @@ def new_messages(lines: tuple[bytes, ...], question: bytes, asking: bool) -> str
         said += _sentences(lines[-1])
     old = _sentences(question)
     said = [each for each in dict.fromkeys(said) if each not in old]
-    return " ".join([each for each in said if each != _CANCELLED] or said)
+    said = [each for each in said if each != _CANCELLED] or said
+    if asking or not said:
+        return _CHOICES.sub("?", said[-1]) if said else ""
+    return _NUMBER.sub("some", next(filter(_DOING.search, said), said[0]))
 
 
 def _sentences(line: bytes) -> list[str]:

@@ -186,13 +186,37 @@ function notice({ state, reason, resume, llm_activity, steps_per_second }) {
   return said ? [element("p", said)] : [];
 }
 
+const GRADE_MARKS = { "stand-in": "~", user: "!" };
+const openReasons = new Set();
+
+function signed(value) {
+  return value == null ? "–" : `${value > 0 ? "+" : ""}${value.toFixed(2)}`;
+}
+
+function eventCell(each) {
+  const reasons = [
+    ...(each.situations ?? []).map((e) => `${signed(e.reward)} when: ${e.when}`),
+    ...(each.outdone_by ? [`The LLM prefers: ${each.outdone_by}`] : []),
+    ...(each.exchanges ?? []).map((e) => `${e.question} ${e.answer}`),
+  ];
+  if (!reasons.length) return element("td", each.caption);
+  const lines = reasons.map((text) => element("p", text));
+  const details = element("details", element("summary", each.caption), ...lines);
+  details.open = openReasons.has(each.caption);
+  details.ontoggle = () => openReasons[details.open ? "add" : "delete"](each.caption);
+  return element("td", details);
+}
+
 function drawDiscoveries(rows) {
   byId("catalogue").parentElement.hidden = !rows;
   write("discoveries", ...(rows ?? []).map((each) => {
-    const grade = `${each.graded_by === "stand-in" ? "~" : ""}${each.grade?.toFixed(2) ?? "–"}`;
+    const grade = `${GRADE_MARKS[each.graded_by] ?? ""}${signed(each.grade)}`;
+    const rewards = each.situations?.length ? each.situations : [each];
+    const [most, least] = [rewards[0], rewards.at(-1)].map((e) => signed(e.reward));
+    const reward = most === least ? most : `${least} to ${most}`;
     const met = each.count ? whole(each.count) : "imagined";
-    const cells = [each.caption, met, grade, each.verdict ?? "waiting", whole(each.paid)];
-    const row = element("tr", ...cells.map((text) => element("td", text)));
+    const cells = [met, grade, reward, each.verdict ?? "waiting", whole(each.paid)];
+    const row = element("tr", eventCell(each), ...cells.map((text) => element("td", text)));
     row.className = each.verdict ?? "";
     return row;
   }));

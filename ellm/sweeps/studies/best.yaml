@@ -7,7 +7,6 @@ settings:
 variants:
   best:
   no-grid: {learner.grid: false}
-  no-once: {reward.once: []}
   no-goal-exploration: {learner.epsilon_goals: 0}
   no-repeats: {reward.repeats: 0}
   no-rarity: {reward.rarity: 0}

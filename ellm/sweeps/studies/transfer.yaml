@@ -4,7 +4,7 @@ seeds: [0, 1, 2]
 settings:
   steps: 800k
   env.success: loose  # the paper's reward and exploration
-  reward: {rarity: 0, repeats: 0, once: []}
+  reward: {rarity: 0, repeats: 0}
   learner.epsilon_goals: 0
   learner.epsilon_fraction: 0.2
 methods: [ellm, rnd]

@@ -6,7 +6,7 @@ settings:
   steps: 120k
   learner.epsilon_fraction: 0.4
   env.success: loose  # the paper's reward and exploration
-  reward: {rarity: 0, repeats: 0, once: []}
+  reward: {rarity: 0, repeats: 0}
   learner.epsilon_goals: 0
   learner:  # a plain DQN
     {grid: false, width: 256, blocks: 0, double: true, gap: 0, lr: 5e-4, samples_per_insert: 3,

@@ -1,0 +1,66 @@
+"""Exploration that tries each goal on purpose, wherever the agent has got further."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from actors.goals.discover.dialogues import Dialogues
+from actors.goals.discover.source import DiscoveredGoals
+from actors.goals.episode import EpisodeGoals, Payment
+from llm_service.client import MEMO_LIMIT
+
+MOST_ATTEMPTS = 0.5
+"""The largest share of steps that go to attempts."""
+ENOUGH_WINS = 16
+
+
+class Attempts(Dialogues):
+    """Takes the action that has been tried least, and the less often the more it has been.
+
+    A goal's attempts are counted anew for each set of facts of the agent's own making.
+    """
+
+    source: DiscoveredGoals
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._tries: Counter[Hashable] = Counter()
+        self._wins: Counter[Hashable] = Counter()
+        self._trying: dict[int, Hashable] = {}
+
+    def steer(
+        self, episodes: list[EpisodeGoals], actions: np.ndarray, explores: np.ndarray
+    ) -> np.ndarray:
+        draws = self.rng.random(len(episodes)) / MOST_ATTEMPTS
+        for row in np.flatnonzero(draws < 1).tolist():
+            options = self._options(episodes[row])
+            best = max(options, key=self._chance, default=None)
+            if best and draws[row] < self._chance(best):
+                actions[row], self._trying[episodes[row].index] = options[best], best
+        return super().steer(episodes, actions, explores)
+
+    def note(
+        self, indices: np.ndarray, actions: np.ndarray, captions: list[str], paid: list[Payment]
+    ) -> None:
+        if len(self._tries) > 16 * MEMO_LIMIT:
+            self._tries, self._wins = Counter(), Counter()
+        for index, payment in zip(indices.tolist(), paid, strict=True) if self._trying else ():
+            attempt = self._trying.pop(index, None)
+            if attempt:
+                self._tries[attempt] += 1
+                self._wins[attempt] += isinstance(attempt, tuple) and attempt[0] == payment.achieved
+        super().note(indices, actions, captions, paid)
+
+    def _options(self, episode: EpisodeGoals) -> dict[Hashable, int]:
+        """Returns the action of each attempt. In a text game, those are the untried commands."""
+        if self.source.envs.has_commands:
+            [commands] = self.source.envs.commands(np.array([episode.index]))
+            return {each: at for at, each in enumerate(commands) if each not in self._tries}
+        progress, goals = self.source.to_attempt(episode.state)
+        return {(goal, goal in episode.active, progress): goals[goal] for goal in goals}
+
+    def _chance(self, attempt: Hashable) -> float:
+        wins = min(self._wins.get(attempt, 0), ENOUGH_WINS)
+        return (wins + 1) / (self._tries.get(attempt, 0) + 1)

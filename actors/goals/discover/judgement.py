@@ -1,0 +1,140 @@
+"""Works out every entry's grades from the LLM's answers so far."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from actors.goals.discover import stand_in
+from actors.goals.discover.catalogue import Catalogue, Entry
+from actors.goals.discover.grading import (
+    IRRELEVANT,
+    Reading,
+    Scale,
+    against_alternatives,
+    in_situations,
+    sway,
+)
+from actors.goals.discover.phrases import fold
+
+Embed = Callable[[Sequence[str]], np.ndarray]
+
+LEAST_TO_MAKE = 4
+ALIKE = 0.6
+"""The least cosine between two events that are alternatives."""
+VARIABLES, FIRST_VALUES, MOST_VALUES = 3, 2, 32
+"""An event is tried under a few values of some variables, and under more of a telling one."""
+
+
+class Judgement:
+    def __init__(self, catalogue: Catalogue, scale: Scale, embed: Embed) -> None:
+        self._catalogue, self._scale, self._embed = catalogue, scale, embed
+        self._fixed = {key for key, each in catalogue.facts.items() if not each.changes}
+
+    def grade_all(self) -> None:
+        entries = self._catalogue.commonest()
+        answered = [each for each in entries if each.margin is not None]
+        for entry, best in self._best_alternatives(answered):
+            entry.grade = against_alternatives(self._score(entry), self._score(best))
+            entry.graded_by, entry.outdone_by = "llm", None if best is entry else best.text
+            self._situate(entry)
+        known = [each for each in answered if each.count]
+        unknown = [each for each in entries if each.count and each.margin is None]
+        if unknown and len(known) >= stand_in.LEAST_EXAMPLES:
+            examples, others = (self._embed([e.text for e in side]) for side in (known, unknown))
+            guesses = stand_in.guess(examples, np.array([e.grade for e in known]), others)
+            for entry, grade in zip(unknown, guesses, strict=True):
+                entry.grade, entry.graded_by = grade, "stand-in"
+
+    def wanted_sentences(self, entry: Entry) -> tuple[list[str], bool]:
+        """Returns the sentences to grade an entry under, and whether to ask in both ways."""
+        variables, are_simple = self._variables(entry)
+        wanted = []
+        for values in variables:
+            nearest = self._by_nearness(entry, values[: 2 * MOST_VALUES])
+            most = MOST_VALUES if are_simple or values[0] in entry.situations else FIRST_VALUES
+            wanted += [*values[:FIRST_VALUES], *nearest[:most]]
+        return list(dict.fromkeys(filter(None, wanted))), are_simple
+
+    def _score(self, entry: Entry) -> float:
+        return self._scale.score(entry.margin or 0)
+
+    def _best_alternatives(self, entries: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
+        """Pairs each entry with the best that uses up the same fact, of an event's making."""
+        made = frozenset().union(*(each.makes for each in entries if each.count >= LEAST_TO_MAKE))
+        users: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            for fact in made & (entry.uses or frozenset()):
+                users[fact].append(entry)
+        for entry in entries:
+            best = entry
+            for other in (e for fact in sorted(made & (entry.uses or set())) for e in users[fact]):
+                if self._score(other) > self._score(best) and self._compete(entry, other):
+                    best = other
+            yield entry, best
+
+    def _compete(self, entry: Entry, other: Entry) -> bool:
+        """Tells whether two events are alike, and can happen in the same episodes."""
+        ones, others = (self._fixed & (each.needs or set()) for each in (entry, other))
+        return bool(ones & others or ones == others) and self._near(entry, other.text) > ALIKE
+
+    def _situate(self, entry: Entry) -> None:
+        """Grades an entry under each value of the one variable that matters most to it."""
+        variables, are_simple = self._variables(entry)
+        options = [(self._readings(entry, values, are_simple), values) for values in variables]
+        options = [each for each in options if sway([*each[0].values()]) > IRRELEVANT]
+        entry.situations = {}
+        if options:
+            readings, values = max(options, key=lambda each: sway([*each[0].values()]))
+            found = in_situations(entry.grade or 0, [*readings.values()])
+            grades, usual = dict(zip(readings, found, strict=True)), median(found)
+            entry.situations = {each: grades.get(each, usual) for each in values}
+            entry.grade = grades.get("", usual)
+
+    def _readings(self, entry: Entry, values: list[str], both_ways: bool) -> dict[str, Reading]:
+        scale, reasons = self._scale, entry.because if both_ways else dict.fromkeys(values, 0.0)
+        readings = {
+            each: Reading(
+                scale.score(entry.sensible[each]),
+                scale.score(scale.zero + reasons[each]),
+                self._near(entry, each),
+            )
+            for each in values
+            if each in entry.sensible and each in reasons
+        }
+        return readings | ({"": Reading(self._score(entry), 0, 0)} if "" in values else {})
+
+    def _variables(self, entry: Entry) -> tuple[list[list[str]], bool]:
+        """Returns the variables worth trying, and whether the entry's states are simple."""
+        sampled = self._catalogue.variables.get(fold(entry.text))
+        found = sampled.groups() if sampled else []
+        if not (sampled and found):  # after a restart, it goes by the one that it had
+            return [[*entry.situations]] if entry.situations else [], bool(entry.because)
+        if not sampled.are_simple and len(found) > VARIABLES:
+            found = sorted(found, key=lambda values: -self._near(entry, values[0]))[:VARIABLES]
+        return found, sampled.are_simple
+
+    def _by_nearness(self, entry: Entry, sentences: list[str]) -> list[str]:
+        texts = list(filter(None, sentences))
+        vectors = self._embed([entry.text, *texts])
+        return [texts[at] for at in (-vectors[1:] @ vectors[0]).argsort(kind="stable")]
+
+    def _near(self, entry: Entry, text: str) -> float:
+        own, other = self._embed([entry.text, text])
+        return float(own @ other)
+
+
+def shuffle(entries: list[Entry], seed: int) -> None:
+    """Passes each grade on to the next event, or to the next situation, in a seeded order."""
+
+    def passed_on(grades: dict[str, Any]) -> dict[str, Any]:
+        ring = sorted(grades, key=lambda text: hashlib.sha256(f"{seed} {text}".encode()).digest())
+        return dict(zip(ring, map(grades.get, ring[1:] + ring[:1]), strict=True))
+
+    graded = {each.text: each for each in entries if each.grade is not None}
+    for text, grade in passed_on({text: graded[text].grade for text in graded}).items():
+        entry = graded[text]
+        entry.grade, entry.situations, entry.outdone_by = grade, passed_on(entry.situations), None

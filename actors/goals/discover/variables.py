@@ -1,0 +1,59 @@
+"""Finds the ways in which the states of one event differ."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from actors.goals.discover.phrases import outline, sentences
+
+LEAST_SAMPLES, MOST_SAMPLES = 16, 512
+COVERING = 0.9
+UNLIKELY = 3
+"""Sentences that chance would have brought together so often must exclude each other."""
+WELL_SAMPLED = 12
+"""States are simple if there are so many samples for each different sentence."""
+
+
+class Variables:
+    """Groups the sentences that take each other's place, as "It is dry." and "It is wet." do."""
+
+    def __init__(self) -> None:
+        self._seen: defaultdict[str, int] = defaultdict(int)
+        """For each sentence, a bit for each sampled state that had it."""
+        self._places: dict[str, int] = {}
+        self._samples = 0
+        self.are_simple = False
+        """Whether `groups` found few sentences. Among many, some would seem to matter by chance."""
+        self._groups: list[list[str]] | None = []
+
+    def add(self, states: Iterable[str]) -> None:
+        for state in states if self._samples < MOST_SAMPLES else ():
+            for place, sentence in enumerate(sentences(state)):
+                self._places.setdefault(sentence, place)
+                self._seen[sentence] |= 1 << self._samples
+            self._samples += 1
+            self._groups = None
+
+    def groups(self) -> list[list[str]]:
+        """Returns the groups, commonest sentence first. "" stands for a state with none of them."""
+        if self._groups is None:
+            self.are_simple = len({*map(outline, self._seen)}) * WELL_SAMPLED <= self._samples
+            self._groups = self._find() if self._samples >= LEAST_SAMPLES else []
+        return self._groups
+
+    def _find(self) -> list[list[str]]:
+        covered: dict[str, int] = {}
+        groups: dict[str, list[str]] = {}
+        for sentence, states in sorted(self._seen.items(), key=lambda each: -each[1].bit_count()):
+            first = next((e for e in groups if self._excludes(e, covered[e], sentence)), sentence)
+            groups.setdefault(first, []).append(sentence)
+            covered[first] = covered.get(first, 0) | states
+        least = COVERING * self._samples
+        whole = (group + [""] * (covered[e].bit_count() < least) for e, group in groups.items())
+        return [each for each in whole if len(each) > 1]
+
+    def _excludes(self, first: str, covered: int, sentence: str) -> bool:
+        """Tells whether a sentence never comes with a group's, and that is more than chance."""
+        states = self._seen[sentence]
+        expected = covered.bit_count() * states.bit_count() / self._samples
+        is_telling = expected >= UNLIKELY or self._places[first] == self._places[sentence]
+        return is_telling and not covered & states

@@ -1,0 +1,1 @@
+"""`ellm bench-grades`: how well a model grades events, without training."""

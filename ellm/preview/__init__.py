@@ -1,0 +1,1 @@
+"""`ellm preview`: what a reward would pay and charge, before any training."""
