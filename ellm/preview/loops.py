@@ -9,7 +9,7 @@ from ellm.preview.plays import Moment, Play
 
 LONGEST = 4
 SURE = 0.9
-"""A loop counts if its events lead to the same state this often, so that an agent can keep to it."""
+"""A loop counts if each event leads to the same state this often, so an agent can keep to it."""
 LEAST_REWARD = 0.01
 
 

@@ -22,22 +22,22 @@ SMALL = CHORES | {
 
 
 @pytest.mark.parametrize(
-    ("given", "strategy", "matcher"),
+    ("given", "strategy"),
     [
-        (CHORES, "discover", "judge"),
-        (CHORES | {"method": "everything"}, "discover", "cosine"),
-        (CHORES | {"reward.matcher": "cosine"}, "discover", "cosine"),
-        (CHORES | {"method": "rnd"}, "discover", "cosine"),
-        (CHORES | {"goals.strategy": "factored"}, "factored", "cosine"),
-        ({"env.name": "examples.picnic:Picnic", "method": "everything"}, "factored", "cosine"),
-        ({"goals.strategy": " Discover"}, "discover", "judge"),
-        ({}, "factored", "cosine"),
+        (CHORES, "discover"),
+        (CHORES | {"method": "everything"}, "discover"),
+        ({"method": "shuffled"}, "discover"),
+        (CHORES | {"method": "rnd"}, "discover"),
+        (CHORES | {"goals.strategy": "factored"}, "factored"),
+        ({"env.name": "examples.picnic:Picnic", "method": "everything"}, "factored"),
+        ({"goals.strategy": " Discover"}, "discover"),
+        ({}, "factored"),
     ],
 )
-def test_discover_is_for_an_environment_that_brings_nothing_else(given, strategy, matcher):
+def test_discover_is_for_an_environment_that_brings_nothing_else(given, strategy):
     for source in (given, ellm.load_settings(given), merge_settings(given)):
         settings = ellm.load_settings(source)
-        assert (settings.goals.strategy, settings.reward.matcher) == (strategy, matcher)
+        assert settings.goals.strategy == strategy
         assert bool(settings.reward.penalty) == (strategy == "discover")
 
 

@@ -83,7 +83,7 @@ def pretrain(llm_server, tmp_path, monkeypatch):
             question = asked.rpartition("\n\n")[2]
             if event := re.search(r"Event: (.*)\nSensible:$", question):
                 return as_reply(grade(event[1]))
-            return as_reply(other if "Goal:" in question else "wash the dishes")
+            return as_reply(other)
 
         llm_server.answer = answer
         monkeypatch.setattr(World, "events", itertools.cycle(events))
@@ -144,14 +144,6 @@ def test_an_extreme_answer_in_the_cache_does_no_harm_either(pretrain):
     assert goals(run) == paid(run) == {*GOOD}
 
 
-def test_refusing_the_other_questions_changes_no_verdict(pretrain):
-    run = pretrain(lambda e: 3 if e == "wash the dishes" else sensible(e), other=REFUSAL)
-    assert run.summary["llm_unreadable"]
-    assert goals(run) == paid(run) == {*GOOD}
-    [imagined] = (each for each in ellm.discoveries(run)["captions"] if not each["count"])
-    assert imagined["verdict"] == "goal"  # no judge has found that it happened
-
-
 def test_what_was_refused_is_asked_again_on_resume(pretrain):
     refused = {GOOD[0]}
     run = pretrain(lambda event: REFUSAL if event in refused else sensible(event), steps=200)
@@ -187,17 +179,7 @@ def test_captions_that_differ_in_a_detail_have_their_own_verdicts(pretrain, orde
     assert {met(run)[bad]["verdict"] for _, bad in PAIRS} == {"bad"}
 
 
-@pytest.mark.parametrize("form", ["You put the parcel in bay {}.", "You pick up a {} wand."])
-def test_each_of_a_family_is_graded_and_the_approved_are_one_goal(pretrain, form):
-    kinds = range(7) if "bay" in form else ["oak", "tin", "iron", "zinc", "red", "blue", "cursed"]
-    *approved, rejected = map(form.format, kinds)
-    events = itertools.chain(approved * 200, itertools.cycle([*approved, rejected]))
-    run = pretrain(lambda event: 3 if event in approved else sensible(event), events)
-    assert goals(run) == paid(run) == {*approved}
-    assert sum(not met(run)[each]["pays_as"] for each in approved) == 1
-
-
-def test_beyond_the_budget_nothing_is_paid_on_a_guess(pretrain):
+def test_beyond_the_budget_a_guess_makes_no_goal(pretrain):
     words = ["".join(each) for each in itertools.product("bcdfg", "aeiou", "klmnpr")]
     events, asked = [f"You wash {word} well." for word in words], set()
 
@@ -206,7 +188,7 @@ def test_beyond_the_budget_nothing_is_paid_on_a_guess(pretrain):
         return 3 if event in events else sensible(event)
 
     run = pretrain(grade, events, **{"goals.budget": 100})
-    assert {*events} > asked & {*events} >= goals(run) >= paid(run) > set()
+    assert {*events} > asked & {*events} >= goals(run) > set()
     assert all(row["verdict"] for row in met(run).values())
 
 

@@ -88,14 +88,14 @@ class WordyLLM:
         )
 
 
-def discovering(llm, world="Named", **goals):
+def discovering(llm, world="Named", method="ellm", **goals):
     """Without `llm`, the control."""
     settings = GoalSettings(strategy="discover", **goals)
     return spec(
-        "ellm" if llm else "everything",
-        env=EnvSettings(name=f"tests.helpers.households:{world}"),
+        method if llm else "everything",
+        env=EnvSettings(name=world if ":" in world else f"tests.helpers.households:{world}"),
         goals=settings,
         llm=llm and llm.access(settings),
-        reward=RewardSettings(matcher="judge" if llm else "cosine", penalty=0.25),
+        reward=RewardSettings(penalty=0.25),
         exploration=Exploration(by_goals=0.5),
     )

@@ -9,11 +9,11 @@ import numpy as np
 from actors.goals.discover.dialogues import Dialogues
 from actors.goals.discover.source import DiscoveredGoals
 from actors.goals.episode import EpisodeGoals, Payment
+from actors.spec import RolloutSpec
 from llm_service.client import MEMO_LIMIT
 
-MOST_ATTEMPTS = 0.5
-"""The largest share of steps that go to attempts."""
 ENOUGH_WINS = 16
+"""Success keeps an attempt likely up to so many times. By then, the policy should have learned."""
 
 
 class Attempts(Dialogues):
@@ -26,6 +26,9 @@ class Attempts(Dialogues):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        assert isinstance(self.source.spec, RolloutSpec)
+        self._most = self.source.spec.exploration.by_goals
+        """The largest share of steps that go to attempts."""
         self._tries: Counter[Hashable] = Counter()
         self._wins: Counter[Hashable] = Counter()
         self._trying: dict[int, Hashable] = {}
@@ -33,11 +36,11 @@ class Attempts(Dialogues):
     def steer(
         self, episodes: list[EpisodeGoals], actions: np.ndarray, explores: np.ndarray
     ) -> np.ndarray:
-        draws = self.rng.random(len(episodes)) / MOST_ATTEMPTS
-        for row in np.flatnonzero(draws < 1).tolist():
+        draws = self.rng.random(len(episodes))
+        for row in np.flatnonzero(draws < self._most).tolist():
             options = self._options(episodes[row])
             best = max(options, key=self._chance, default=None)
-            if best and draws[row] < self._chance(best):
+            if best and draws[row] < self._most * self._chance(best):
                 actions[row], self._trying[episodes[row].index] = options[best], best
         return super().steer(episodes, actions, explores)
 

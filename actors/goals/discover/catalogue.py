@@ -59,8 +59,8 @@ class Entry(Tally):
         return max([self.grade or 0, *self.situations.values()])
 
     def worth(self, grade: float | None) -> float:
-        """Returns its worth at a grade. The user's word leaves no room for curiosity."""
-        if grade is None or self.graded_by == "user":
+        """Returns its worth at a grade. There is no curiosity about what has been settled."""
+        if grade is None or self.graded_by == "user" or (self.outdone_by and not self.situations):
             return grade or 0.0
         return worth(grade, self.count)
 

@@ -96,6 +96,7 @@ class DiscoveryCoordinator(Coordinator):
     def restore(self, stored: Mapping[str, Any]) -> None:
         self.catalogue = Catalogue.restore(stored)
         self.is_finished = all(e.grade is not None for e in self.catalogue.commonest() if e.count)
+        self._overrule()
         self._publish()
 
     def worth(self, caption: str, state: str) -> float:
@@ -129,6 +130,7 @@ class DiscoveryCoordinator(Coordinator):
         catalogue = self.catalogue
         catalogue.trim()
         judgement = self._grade()
+        self._overrule()
         for entry in filter(is_wanted, catalogue.commonest()):
             catalogue.admit(entry)
             entry.relevant_to = self._relevant_facts(entry)
@@ -143,6 +145,7 @@ class DiscoveryCoordinator(Coordinator):
         """Brings every grade up to date. Returns None unless the LLM's can be trusted."""
         entries, scale = self.catalogue.commonest(), Scale.fit(self.catalogue.anchors)
         for entry in entries:
+            entry.outdone_by = None
             entry.grade, entry.graded_by = (None, None) if self._advisor else (1, "control")
         if not (self._advisor and scale):
             return None
@@ -174,10 +177,12 @@ class DiscoveryCoordinator(Coordinator):
         share = OPENING + (1 - OPENING) * steps / (steps + HALFWAY_STEPS)
         return max(int(share * self.options.budget), min(self.options.budget, 100))
 
-    def _publish(self) -> None:
+    def _overrule(self) -> None:
         grades = self.options.grades
         for entry in self.catalogue.entries.values() if grades else ():
             grade = users_grade(grades, entry.text)
             if grade is not None:
                 entry.grade, entry.graded_by, entry.situations = grade, "user", {}
-        self.broadcast = self.catalogue.table(self.broadcast.edition + 1, grades)
+
+    def _publish(self) -> None:
+        self.broadcast = self.catalogue.table(self.broadcast.edition + 1, self.options.grades)

@@ -31,7 +31,7 @@ IRRELEVANT, DECISIVE = 0.15, 0.7
 def worth(grade: float, count: int) -> float:
     """Returns what an event is worth. Where the LLM is unsure, that is curiosity, which fades."""
     if grade < HARMFUL:
-        return (grade - HARMFUL) / (1 + HARMFUL)
+        return max(2 * (grade - HARMFUL), -1)
     curiosity = 1 / math.sqrt(1 + count / FAMILIAR)
     return grade + (1 - grade) * curiosity if grade > 0 else (1 - grade / HARMFUL) * curiosity
 

@@ -77,8 +77,10 @@ class Judgement:
             yield entry, best
 
     def _compete(self, entry: Entry, other: Entry) -> bool:
-        """Tells whether two events are alike, and can happen in the same episodes."""
+        """Tells whether another event is like this one, and has happened in such episodes."""
         ones, others = (self._fixed & (each.needs or set()) for each in (entry, other))
+        sampled = self._catalogue.variables.get(fold(other.text))
+        others |= ones & sampled.facts if sampled else set()
         return bool(ones & others or ones == others) and self._near(entry, other.text) > ALIKE
 
     def _situate(self, entry: Entry) -> None:

@@ -24,12 +24,14 @@ def _plain(text: str) -> str:
 
 def _read_grades(value: Any) -> dict[str, float]:
     """Reads a mapping, or text as on a command line: `*fork*: -1, *dishes*: good`."""
-    if isinstance(value, str) and not _ENTRY.sub("", value := value.strip("{} \n")):
-        value = {pattern.strip("'\""): grade for pattern, grade in _ENTRY.findall(value)}
-    if not isinstance(value, Mapping | None):
+    if isinstance(value, Mapping | None):
+        pairs = list((value or {}).items())
+    elif isinstance(value, str) and not _ENTRY.sub("", text := value.strip("{} \n")):
+        pairs = [(pattern.strip("'\""), grade) for pattern, grade in _ENTRY.findall(text)]
+    else:
         raise ValueError("must give each pattern a grade, such as '*fork*: -1, *dishes*: 1'")
     grades: dict[str, float] = {}
-    for pattern, said in (value or {}).items():
+    for pattern, said in pairs:
         grade = float("nan")
         with suppress(ValueError):
             grade = float(NAMED_GRADES.get(str(said).strip().lower(), str(said)))

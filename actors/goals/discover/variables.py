@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from actors.goals.discover.phrases import outline, sentences
+from actors.goals.discover.phrases import holding, outline, sentences
 
 LEAST_SAMPLES, MOST_SAMPLES = 16, 512
 COVERING = 0.9
@@ -21,6 +21,8 @@ class Variables:
         """For each sentence, a bit for each sampled state that had it."""
         self._places: dict[str, int] = {}
         self._samples = 0
+        self.facts: set[str] = set()
+        """The facts that have held in any of the states."""
         self.are_simple = False
         """Whether `groups` found few sentences. Among many, some would seem to matter by chance."""
         self._groups: list[list[str]] | None = []
@@ -30,6 +32,7 @@ class Variables:
             for place, sentence in enumerate(sentences(state)):
                 self._places.setdefault(sentence, place)
                 self._seen[sentence] |= 1 << self._samples
+            self.facts |= holding(state)
             self._samples += 1
             self._groups = None
 

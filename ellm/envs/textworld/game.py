@@ -11,6 +11,8 @@ from gymnasium.spaces import Text
 import ellm
 from ellm.envs.textworld.java import Java, shared_java
 
+GENERATION_TRIES = 20
+
 _SEEING = re.compile(r"In \w+ part of the room you see|There is also|You also see")
 _EMPTY = re.compile(r",? that (?:has nothing on it|is empty)")
 
@@ -34,8 +36,7 @@ class Game(gymnasium.Env[str, str]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
         super().reset(seed=seed)
-        world = int(self.np_random.integers(2**31))
-        found = json.loads(self._game.generateNewGameJSON(world, self._fold, False))
+        found = self._generate()
         self._task = self._game.getTaskDescription()
         self._properties = json.loads(self._game.getGenerationPropertiesJSON())
         self._score, self._steps = 0.0, 0
@@ -51,6 +52,18 @@ class Game(gymnasium.Env[str, str]):
 
     def close(self) -> None:
         self._game = self._java = None
+
+    def _generate(self) -> dict[str, Any]:
+        """Starts a game. A rare seed gives none, as when its room cannot hold enough objects."""
+        from py4j.protocol import Py4JJavaError
+
+        for _ in range(GENERATION_TRIES):
+            world = int(self.np_random.integers(2**31))
+            try:
+                return json.loads(self._game.generateNewGameJSON(world, self._fold, False))
+            except Py4JJavaError as error:
+                cause = error.java_exception.getMessage()
+        raise ellm.InputError(f"TextWorld-Express cannot make a game with env.parameters: {cause}")
 
     def _state(self, found: dict[str, Any], answer: str) -> tuple[str, dict[str, Any]]:
         lines = [each.strip() for each in found["inventory"].splitlines()[1:]]

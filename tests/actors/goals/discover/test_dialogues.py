@@ -24,7 +24,7 @@ def talk(dialogues, explores, chosen=(IDLE,) * 3, **last):
     """A command, of which only the draw may explore, and two answers."""
     goal = last.get("goal", GOAL)
     turns = [
-        turn(dialogues, chosen[0], explores, "With what? [abc]", goal),
+        turn(dialogues, chosen[0], explores, "With what?", goal),
         turn(dialogues, chosen[1], False, "Where?", goal),
         turn(dialogues, chosen[2], False, "It is done.", **last),
     ]

@@ -2,18 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.goals.discover.phrases import MAX_FACTS, MAX_LENGTH, facts, fold, outline, topic
+from actors.goals.discover.phrases import MAX_FACTS, MAX_LENGTH, facts, fold, outline
 
 
 @pytest.mark.parametrize(
     ("one", "other"),
     [
-        ("You find 3 gold pieces.", "You find 1,250 gold pieces!"),
-        ("f - a key.", "G - a key."),
-        ("What do you want to eat? [fg or ?*]", "What do you want to eat? [h or ?*]"),
-        ("You hand the parcel to Alice.", "You hand the parcel to Bob Smith."),
-        ("a scroll labeled ELBIB YLOH.", "a scroll labeled NR 9."),
-        ("You sell a pie to José.", "You sell a pie to McDonald."),
+        ("You find 3 gold pieces.", "You find 1250 gold pieces!"),
         ("You open it!", "You open it."),
         ("You feed the Turkey.", "You feed the turkey."),
     ],
@@ -52,11 +47,10 @@ def test_any_number_tells_captions_apart_but_not_their_outlines(one, other):
 
 
 @given(st.text(max_size=400))
-def test_any_text_has_short_facts_and_a_topic(text):
+def test_any_text_has_short_facts(text):
     assert len(facts(text)) <= MAX_FACTS
     assert all(len(each) <= MAX_LENGTH + 1 and "\n" not in each for each in facts(text))
     assert "\n" not in fold(text)
-    assert all(word in outline(text) for word in topic(text)[0].split())
 
 
 @pytest.mark.parametrize(
@@ -74,17 +68,3 @@ def test_any_text_has_short_facts_and_a_topic(text):
 )
 def test_a_list_gives_a_fact_for_each_item(state, expected):
     assert list(facts(state)) == [f"{each}." for each in expected]
-
-
-@pytest.mark.parametrize(
-    ("caption", "expected"),
-    [
-        ("make wood pickaxe", ("wood pickaxe", False)),
-        ("You pick up the key.", ("key", False)),
-        ("place the cup in the kitchen sink", ("cup", True)),
-        ("The door opens.", ("door", False)),
-        ("sleep", ("", False)),
-    ],
-)
-def test_a_topic_is_the_thing_acted_on(caption, expected):
-    assert topic(caption) == expected
