@@ -71,7 +71,7 @@ class AdaptiveGoals(GoalSource, ABC):
         Args:
             episode: The environment's goals before the step.
             caption: The transition's caption.
-            after: The caption of the state that it led to, or None at an episode's end.
+            after: The caption of the state that it led to, or None if that is not known.
             weight: Gives what an event's worth is multiplied by in this episode.
         """
         return None

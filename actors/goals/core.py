@@ -117,7 +117,7 @@ class GoalCore:
             for row in rows:
                 self.source.note(episodes[row], actions[row], captions[row])
             self.prepare([episodes[row] for row in rows], [captions[row] for row in rows])
-            afters = self._states_after(episodes, [row for row in rows if not ended[row]])
+            afters = self._states_after(episodes, rows)
             for row in rows:
                 payments[row] = self.price(episodes[row], captions[row], afters.get(row))
         if self._method and type(self._method).reward is not Method.reward:
@@ -193,7 +193,7 @@ class GoalCore:
 
     def _states_after(self, episodes: list[EpisodeGoals], rows: list[int]) -> dict[int, str]:
         """Captions the states that these rows have led to, if the source has a use for them."""
-        if not (self._adaptive and rows):
+        if not self._adaptive:
             return {}
         states = self.envs.captions_for_llm(np.array([episodes[row].index for row in rows]))
         return dict(zip(rows, states, strict=True))

@@ -1,7 +1,7 @@
 """Finds the short loops of events that come back to a state, and what a lap pays."""
 
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -33,7 +33,12 @@ def paying_loops(plays: list[Play], rewards: list[list[float]]) -> list[dict[str
 
 
 def _sure_moments(plays: list[Play]) -> set[Moment]:
-    outcomes: defaultdict[Moment, Counter[str]] = defaultdict(Counter)
-    for moment, following in (pair for play in plays for pair in pairwise(play)):
-        outcomes[moment][following.state] += 1
-    return {e for e, seen in outcomes.items() if max(seen.values()) >= SURE * seen.total()}
+    outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for state, caption, after in chain.from_iterable(plays):
+        outcomes[state, caption][after] += 1
+    return {
+        Moment(*start, after)
+        for start, seen in outcomes.items()
+        for after, count in seen.items()
+        if count >= SURE * seen.total()
+    }

@@ -26,6 +26,7 @@ class Moment(NamedTuple):
 
     state: str
     caption: str
+    after: str
 
 
 Play = list[Moment]
@@ -44,9 +45,12 @@ def random_plays(settings: Settings, steps: int) -> list[Play]:
     with closing(create_envs(settings.env, count)) as envs:
         deadline = time.monotonic() + PLAY_SECONDS
         for step in random_play(envs, look, seed=settings.seed):
-            outcomes = zip(acting, step.captions, step.terminated | step.truncated, strict=True)
-            for index, caption, has_ended in outcomes:
-                current[index].append(Moment(acting[index], caption))
+            afters, ends = (
+                envs.captions_for_llm(np.array([*acting])),
+                step.terminated | step.truncated,
+            )
+            for index, *outcome, has_ended in zip(acting, step.captions, afters, ends, strict=True):
+                current[index].append(Moment(acting[index], *outcome))
                 if has_ended:
                     current[index] = []
                     plays.append(current[index])
@@ -64,7 +68,7 @@ def agents_plays(run: Location, settings: Settings, steps: int) -> list[Play]:
         with agent.make_env() as env:
             while steps > 0 and time.monotonic() < deadline:
                 played = play_episode(agent, env, next(seeds), None, steps)
-                plays.append(list(map(Moment, played.captions, played.transitions[1:])))
+                plays.append(_play(played.captions, played.transitions))
                 steps -= len(plays[-1])
     return plays
 
@@ -81,11 +85,15 @@ def recorded_plays(folder: Path, steps: int) -> list[Play]:
             infos = episode.infos or {}
             if not infos.keys() >= {*_COLUMNS}:
                 raise InputError(f"{metadata.parent} has no captions, as `ellm record` writes them")
-            states, captions = (np.char.decode(np.array(infos[e], bytes)) for e in _COLUMNS)
-            plays.append(list(map(Moment, states.tolist(), captions[1:].tolist()))[:steps])
+            plays.append(_play(*([e.decode() for e in infos[name]] for name in _COLUMNS))[:steps])
             steps -= len(plays[-1])
             if steps <= 0:
                 return plays
     if not plays:
         raise InputError(f"{folder} holds no dataset; `ellm record` writes one")
     return plays
+
+
+def _play(states: list[str], transitions: list[str]) -> Play:
+    """Takes each state's caption, and that of the transition which led to it."""
+    return list(map(Moment, states, transitions[1:], states[1:]))

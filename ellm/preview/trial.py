@@ -90,11 +90,11 @@ def _pay(core: GoalCore, play: Play) -> list[float]:
     envs, rewards = core.envs, []
     assert isinstance(envs, _Recorded)
     core.start_episodes([0])
-    for moment, following in zip(play, [*play[1:], None], strict=True):
+    for moment in play:
         envs.state = moment.state
         episodes = core.await_goals(_ONLY)
-        envs.state = following.state if following else ""
-        [payment] = core.pay(episodes, [None], [moment.caption], [following is None])
+        envs.state = moment.after
+        [payment] = core.pay(episodes, [None], [moment.caption], [moment is play[-1]])
         rewards.append(float(payment.reward))
     return rewards
 

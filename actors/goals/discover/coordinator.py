@@ -51,6 +51,7 @@ class DiscoveryCoordinator(Coordinator):
         self._asking: list[Question] = []
         self._due = FIRST_ROUND
         self._explained: set[str] = set()
+        self._was_due = False
 
     def rows(self) -> list[dict[str, Any]]:
         """Returns the rows for the live page: the goals, then the commonest other captions."""
@@ -77,6 +78,7 @@ class DiscoveryCoordinator(Coordinator):
 
     def add(self, notes: Notes) -> None:
         self.catalogue.add(notes)
+        self._was_due |= notes.was_due
         self.is_finished = False
 
     def advance(self, steps: int) -> None:
@@ -112,7 +114,10 @@ class DiscoveryCoordinator(Coordinator):
         return {each.goal: explanation.exchanges(each, self._ask, []) for each in entries}
 
     def explanation(self) -> str | None:
-        return explanation.why_unpaid(self.catalogue)
+        """Says why nothing pays, unless the actors have done something that should have."""
+        has_paid = self._was_due or any(each.paid for each in self.catalogue.entries.values())
+        cause = None if has_paid else explanation.why_unpaid(self.catalogue)
+        return cause and f"no goal has been reached: {cause}"
 
     def _take_answers(self, *, wait: bool) -> bool:
         """Returns whether the batch is answered. It never waits long, so the caller can stop."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from actors.goals.discover.catalogue import Catalogue, Entry
+from actors.goals.discover.catalogue import Catalogue, Entry, is_wanted
 from actors.goals.discover.grading import ANCHORS, HARMFUL, Scale
 from actors.goals.discover.questions import Questions
 from actors.goals.rewards import earned
@@ -74,20 +74,18 @@ def distrust(catalogue: Catalogue) -> str | None:
     )
 
 
-def why_unpaid(catalogue: Catalogue) -> str | None:
-    """Returns None if something should have paid, since the catalogue is then not the cause."""
+def why_unpaid(catalogue: Catalogue) -> str:
     met = [each for each in catalogue.entries.values() if each.count]
-    if any(each.worth(each.best_grade) > 0 for each in met if each.grade is not None):
-        return None
     if not met:
         return (
-            "no goal has been reached: no transition has had a caption. Either the agent does "
-            'nothing of note, or caption_transition() always gives "".'
+            "no transition has had a caption. Either the agent does nothing of note, or "
+            'caption_transition() always gives "".'
         )
+    if any(map(is_wanted, met)):
+        return "the goals were found only after they last happened. Train for more steps."
     met.sort(key=lambda each: -each.best_grade)
     best = "; ".join(f"{each.text!r} ({each.best_grade:.2f})" for each in met[:SHOWN_MISSES])
     return (
-        f"no goal has been reached: none of the {len(met):,} captions met so far is graded as "
-        f"worth doing. The nearest misses are {best}. Check the environment's `description`, and "
-        "see `ellm discoveries`."
+        f"none of the {len(met):,} captions met so far is graded as worth doing. The nearest "
+        f"misses are {best}. Check the environment's `description`, and see `ellm discoveries`."
     )

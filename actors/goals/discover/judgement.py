@@ -24,8 +24,9 @@ Embed = Callable[[Sequence[str]], np.ndarray]
 
 LEAST_TO_MAKE = 4
 ALIKE = 0.6
-"""The least cosine between two events that are alternatives."""
-VARIABLES, FIRST_VALUES, MOST_VALUES = 3, 2, 32
+"""The least cosine between alternatives, and between an event and a sentence among many."""
+MOST_COMPARED = 128
+VARIABLES, FIRST_VALUES, MOST_VALUES = 2, 2, 32
 """An event is tried under a few values of some variables, and under more of a telling one."""
 
 
@@ -54,7 +55,7 @@ class Judgement:
         variables, are_simple = self._variables(entry)
         wanted = []
         for values in variables:
-            nearest = self._by_nearness(entry, values[: 2 * MOST_VALUES])
+            nearest = self._by_nearness(entry, values)
             most = MOST_VALUES if are_simple or values[0] in entry.situations else FIRST_VALUES
             wanted += [*values[:FIRST_VALUES], *nearest[:most]]
         return list(dict.fromkeys(filter(None, wanted))), are_simple
@@ -110,17 +111,22 @@ class Judgement:
         return readings | ({"": Reading(self._score(entry), 0, 0)} if "" in values else {})
 
     def _variables(self, entry: Entry) -> tuple[list[list[str]], bool]:
-        """Returns the variables worth trying, and whether the entry's states are simple."""
+        """Returns the variables worth trying, and whether the entry's states are simple.
+
+        In other states, a variable must always have a value, and one that is like the event.
+        """
         sampled = self._catalogue.variables.get(fold(entry.text))
         found = sampled.groups() if sampled else []
         if not (sampled and found):  # after a restart, it goes by the one that it had
             return [[*entry.situations]] if entry.situations else [], bool(entry.because)
-        if not sampled.are_simple and len(found) > VARIABLES:
-            found = sorted(found, key=lambda values: -self._near(entry, values[0]))[:VARIABLES]
-        return found, sampled.are_simple
+        if sampled.are_simple:
+            return found, True
+        always = (values for values in found if "" not in values)
+        near = [(self._near(entry, self._by_nearness(entry, e)[0]), e) for e in always]
+        return [values for cosine, values in sorted(near)[-VARIABLES:] if cosine > ALIKE], False
 
     def _by_nearness(self, entry: Entry, sentences: list[str]) -> list[str]:
-        texts = list(filter(None, sentences))
+        texts = list(filter(None, sentences[:MOST_COMPARED]))
         vectors = self._embed([entry.text, *texts])
         return [texts[at] for at in (-vectors[1:] @ vectors[0]).argsort(kind="stable")]
 

@@ -53,6 +53,8 @@ class Notes:
     """For each fact, the number of the `states` in which it held."""
     states: int = 0
     """The number of distinct state captions."""
+    was_due: bool = False
+    """Whether an event happened that the actor's table made worth something."""
     lasting: set[str] = field(default_factory=set)
     """The facts that have held both before and after a step."""
     changing: set[str] = field(default_factory=set)

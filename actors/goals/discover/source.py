@@ -101,6 +101,7 @@ class DiscoveredGoals(AdaptiveGoals):
             tally.narrow(None, holding(after), holding(episode.state) - holding(after))
             circles.record(event, episode, Change(None if change else claim, after))
         own = self._earned(claim)
+        self._notes.was_due |= event.worth_in(episode.state) > 0
         tally.paid += own > 0
         goal = event.text if own > 0 else ""
         return Payment(own - self._earned(undone), goal, goal, float(own > 0), claim, undone)
