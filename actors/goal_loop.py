@@ -57,10 +57,14 @@ class GoalLoop:
             payments, labels = actor.observe(stepped, actions[live], transitions.captions, ended)
 
         rewards = _spread(self._rewards(acting, payments, transitions), live, 0)
-        outcomes = np.where(transitions.terminated, Kind.TERMINAL, Kind.STEP).astype(np.uint8)
+        terminated = transitions.terminated
+        if terminated.any() and not (self._spec.task or self._spec.game_weight):
+            # Doing as told may end an episode, which must not cost the rewards that were to come.
+            terminated = terminated & ~np.array([each.was_called_for for each in payments])
+        outcomes = np.where(terminated, Kind.TERMINAL, Kind.STEP).astype(np.uint8)
         kinds = _spread(outcomes, live, Kind.FINAL)
         deeds = None if labels is None else _spread(labels, live, NO_DEED)
-        self._out_of_time[acting] = transitions.truncated
+        self._out_of_time[acting] = ended & ~terminated
         if ended.any():
             records = self.envs.episodes(acting[ended])
             self.finished += zip(acting[ended].tolist(), records, strict=True)

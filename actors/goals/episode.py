@@ -60,6 +60,8 @@ class Payment(NamedTuple):
     """With discovered goals, the event that the reward is for."""
     undone: Claim | None = None
     """An earlier event, whose reward this one takes back."""
+    was_called_for: bool = False
+    """Whether the event is right in this state and wrong in others, as under an instruction."""
 
 
 NOTHING = Payment()

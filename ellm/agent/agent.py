@@ -195,7 +195,8 @@ class Agent:
             raise InputError("this agent was trained without seeing goals, so it takes no orders")
         if order not in self._understood:
             listed = listed_goals(self._state, self._core.source)
-            goal = ground(order, self.known_goals, similarity, lambda: self._llm, listed)
+            about = self._environment.description
+            goal = ground(order, self.known_goals, similarity, lambda: self._llm, listed, about)
             self._understood[order] = goal
         return self._understood[order]
 

@@ -27,9 +27,9 @@ def paying_loops(plays: list[Play], rewards: list[list[float]]) -> list[dict[str
                 captions = tuple(each.caption for each, _ in lap)
                 loop = min(captions[turn:] + captions[:turn] for turn in range(len(lap)))
                 laps[loop].append(sum(reward for _, reward in lap))
-    rows = [{"events": [*e], "laps": len(laps[e]), "reward": fmean(laps[e])} for e in laps]
-    rows = [each for each in rows if each["reward"] > LEAST_REWARD]
-    return sorted(rows, key=lambda each: -each["reward"] * each["laps"])
+    paying = [loop for loop in laps if fmean(laps[loop]) > LEAST_REWARD]
+    paying.sort(key=lambda loop: -sum(laps[loop]))
+    return [{"events": [*e], "laps": len(laps[e]), "reward": fmean(laps[e])} for e in paying]
 
 
 def _sure_moments(plays: list[Play]) -> set[Moment]:

@@ -174,7 +174,7 @@ class RunFolder:
         if self.finished:
             kept = f"summary-{int(self.read_json('summary.json')['steps'])}.json"
             (self.path / "summary.json").replace(self.path / kept)
-        config = self.read_json("config.json") | {"steps": settings.steps}
+        config: dict[str, Any] = self.read_json("config.json") | {"steps": settings.steps}
         grades = value_of(settings, "goals.grades")
         if grades or "grades" in config["goals"]:
             config["goals"]["grades"] = grades

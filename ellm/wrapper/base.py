@@ -75,7 +75,8 @@ class RewardWrapper:
         events = map(environment.caption_transition, before, taken, after)
         captions = [checked_caption(each, "caption_transition") for each in events]
         states = [checked_caption(environment.caption_state(e), "caption_state") for e in before]
-        return self.score_captions(captions, states, dones=dones)
+        afters = [checked_caption(environment.caption_state(e), "caption_state") for e in after]
+        return self._score(captions, states, dones, afters)
 
     def score_captions(
         self,
@@ -92,6 +93,16 @@ class RewardWrapper:
                 without, and then grade each event whatever its state.
             dones: As for `score`.
         """
+        return self._score(captions, state_captions, dones)
+
+    def _score(
+        self,
+        captions: Sequence[str],
+        state_captions: Sequence[str] | None,
+        dones: Sequence[bool] | None,
+        afters: Sequence[str] = (),
+    ) -> np.ndarray:
+        """Without `afters`, a transition leads to the next one's state, unless it is the last."""
         core, source = self._rewards.core, self._rewards.core.source
         adaptive = isinstance(source, AdaptiveGoals)
         if not (source.reads_states or type(source) is AllDeeds):
@@ -125,6 +136,7 @@ class RewardWrapper:
             if row in cases:
                 episode.suggested = cases[row].suggested
                 after = None if ended or row + 1 == len(ends) else states[row + 1]
+                after = afters[row] if afters else after
                 rewards[row] = core.price(episode, captions[row], after).reward
             if ended:
                 episode = EpisodeGoals(-1)

@@ -1,5 +1,7 @@
 """Worlds given as tables, in which states decide what is right, and deeds can be undone."""
 
+# ruff: noqa: RUF012
+
 import re
 from dataclasses import dataclass
 
@@ -32,7 +34,7 @@ class Machine(gymnasium.Env):
 
 class Door(ellm.Environment):
     description = "You are doing odd jobs."
-    moves = {  # noqa: RUF012
+    moves = {
         "The zib is flam.": [("You grok the zib.", "The zib is blet.")],
         "The zib is blet.": [("You snarf the zib.", "The zib is flam.")],
     }
@@ -50,7 +52,7 @@ class Door(ellm.Environment):
 class Dial(Door):
     moves = {
         f"It is at {at}.": [(f"Turn from {at}.", f"It is at {(at + 1) % 3}.")] for at in range(3)
-    }  # noqa: RUF012
+    }
 
 
 HELD, PLACES = "You hold the cup.", ["floor", "shelf", "table"]
@@ -65,7 +67,7 @@ class Cup(Door):
 class Parcels(Door):
     """Going to and fro is no circle, as far as the captions tell."""
 
-    moves = {  # noqa: RUF012
+    moves = {
         "At the depot. Hands empty.": [("Load.", "At the depot. Hands full.")],
         "At the depot. Hands full.": [("", "At the house. Hands full.")],
         "At the house. Hands full.": [("Deliver.", "At the house. Hands empty.")],
@@ -76,7 +78,7 @@ class Parcels(Door):
 class Orders(Door):
     """Each step has a new order, by chance. The observation does not show it."""
 
-    moves = {  # noqa: RUF012
+    moves = {
         f"The order is {order}. It is {day}.": [
             ("Serve tea.", None),
             ("Serve soup.", None),
@@ -94,7 +96,7 @@ class Orders(Door):
 
 @dataclass
 class ApprovingLLM(WordyLLM):
-    """It likes all but failing, the floor, the table a little less, and serving what is not ordered."""
+    """It dislikes only failure, the floor and a wrong dish, and likes the table a little less."""
 
     def _answer(self, query):
         asked = query.question + query.continuations[0]

@@ -58,8 +58,8 @@ class Advisor:
                     query = self._ask.grade(entry.text, sentence)
                     yield self._margin(query, entry.sensible, sentence, entry.margin)
                 if both_ways and sentence not in entry.because:
-                    query = self._ask.because(entry.text, sentence)
-                    yield self._margin(query, entry.because, sentence, 0.0)
+                    reason = self._ask.because(entry.text, sentence)
+                    yield self._margin(reason, entry.because, sentence, 0.0)
 
     def _margin(
         self, query: Query, table: dict[str, float], key: str, if_unclear: float | None = None

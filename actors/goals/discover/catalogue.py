@@ -145,7 +145,7 @@ class Catalogue:
                 tuple(each.goal_actions),
                 each.number % SLOTS,
                 frozenset(each.relevant_to),
-                each.count,
+                bool(each.count),
             )
             for each in sorted(self.commonest(), key=lambda each: -each.best_grade)
             if each.number is not None and is_wanted(each)

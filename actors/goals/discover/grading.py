@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -99,12 +100,13 @@ def sway(readings: Sequence[Reading]) -> float:
 def in_situations(grade: float, readings: Sequence[Reading]) -> list[float]:
     """Returns an event's grade under each sentence, by how that compares with the others.
 
-    A small LLM puts situations in the right order more surely than it tells good from bad. No
-    situation makes an event better than the LLM has found it in any, so harm stays harm.
+    A small LLM puts situations in order more surely than it tells good from bad, so the widest gap
+    divides them. None makes an event better than the LLM has found it in any: harm stays harm.
     """
     weight = _clip((sway(readings) - IRRELEVANT) / (DECISIVE - IRRELEVANT), 0, 1)
     fits = [each.sensible + each.because for each in readings]
-    middle, most = (max(fits) + min(fits)) / 2, max(each.sensible for each in readings)
+    middle = fmean(max(pairwise(sorted(fits)), key=lambda pair: pair[1] - pair[0]))
+    most = max(each.sensible for each in readings)
     return [(1 - weight) * grade + weight * math.tanh(min(e - middle, most)) for e in fits]
 
 

@@ -25,9 +25,9 @@ def fold(caption: str) -> str:
     return (text[:1].lower() + text[1:]).removesuffix(".") or text
 
 
-def outline(caption: str) -> str:
+def outline(text: str) -> str:
     """Returns a caption without its numbers, capitals and closing marks, for `goals.deny`."""
-    return re.sub(r"\d+", "#", shortened(caption).lower()).rstrip(".! ") or caption
+    return re.sub(r"\d+", "#", shortened(text).lower()).rstrip(".! ") or text
 
 
 @lru_cache(maxsize=8192)

@@ -82,7 +82,8 @@ class DiscoveredGoals(AdaptiveGoals):
 
     def to_attempt(self, state: str) -> tuple[frozenset[str], dict[str, int]]:
         """Returns a state's facts that events make, and the action of each possible goal."""
-        return self._goals_in(state)[2:]
+        found = self._goals_in(state)
+        return found.progress, found.actions
 
     def targets(self, episode: EpisodeGoals) -> Goals:
         return episode.active
@@ -104,7 +105,8 @@ class DiscoveredGoals(AdaptiveGoals):
         self._notes.was_due |= event.worth_in(episode.state) > 0
         tally.paid += own > 0
         goal = event.text if own > 0 else ""
-        return Payment(own - self._earned(undone), goal, goal, float(own > 0), claim, undone)
+        reward, was_called_for = own - self._earned(undone), goal in self.table.conditional
+        return Payment(reward, goal, goal, float(own > 0), claim, undone, was_called_for)
 
     def flags(self, goals: Sequence[str]) -> np.ndarray:
         if self.envs.deeds:
@@ -178,11 +180,13 @@ class DiscoveredGoals(AdaptiveGoals):
         relevant = {e.text for e in paying if not e.facts or not held.isdisjoint(e.facts)}
         shown = paying
         if len(paying) > self.width:
-            known = [each for each in paying if each.count]
+            known = [each for each in paying if each.has_happened]
             if len(known) > self.width:
                 known = [each for each in known if each.text in relevant]
-            shown = known + [e for e in paying if e.text in relevant and not e.count]
-        possible = (e for e in shown if e.text in relevant and (e.facts <= held or not e.count))
+            shown = known + [e for e in paying if e.text in relevant and not e.has_happened]
+        possible = (
+            e for e in shown if e.text in relevant and (e.facts <= held or not e.has_happened)
+        )
         actions = {each.text: each.actions[0] for each in possible if len(each.actions) == 1}
         texts = tuple(each.text for each in shown[: self.width])
         return _StateGoals(texts, frozenset(relevant), held & self.table.made, actions)

@@ -41,7 +41,7 @@ class Goal(NamedTuple):
     slot: int
     facts: frozenset[str]
     """The facts of which one makes the goal relevant. Without any, it always is."""
-    count: int = 1
+    has_happened: bool = True
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from actors.goals.discover.questions import Questions
 from llm_service.client import LLMAccess, QueryClient
-from llm_service.queries import Choice, YesNo
-from llm_service.strategies.templates import PromptTemplate
+from llm_service.queries import Odds, YesNo
+from llm_service.strategies.templates import PromptTemplate, load_templates
 from reward_service.similarity import Similarity
 
 SHORTLIST = 6
 """The LLM is asked about this many known goals nearest to the order, and the nearest of all."""
-NEARNESS_WEIGHT, FITS = 5, 1.0
-"""A goal fits if the log-odds of the LLM's yes and its weighted cosine add up to more than this."""
-CLOSE = 1.0
-"""The LLM chooses among the fitting goals whose scores are within this of the best."""
+QUESTION_WEIGHTS, NEARNESS_WEIGHT = (1, 1, 0.25), 2
+FITS = 2.4
+"""The least score of a goal that carries an order out: its weighted log-odds and cosine."""
 
 
 def ground(
@@ -22,6 +24,7 @@ def ground(
     similarity: Similarity,
     llm: Callable[[], LLMAccess],
     listed: Mapping[str, str | None] | None = None,
+    description: str = "",
 ) -> str | None:
     """Returns the goal to play, or None if the LLM finds that no goal carries the order out.
 
@@ -39,23 +42,22 @@ def ground(
     nearness = similarity.embed(skills) @ similarity.embed([order])[0]
     nearest = (-nearness).argsort().tolist()
     nearest_known = [at for at in nearest if skills[at] in known_plain][:SHORTLIST]
+    ask = Questions(load_templates(None), description)
     checks = {
-        at: YesNo(*_prompt("fits", {"order": order, "skill": skills[at]}, YesNo.goals))
-        for at in dict.fromkeys([nearest[0], *nearest_known])
+        e: _checks(ask, order, skills[e]) for e in dict.fromkeys([nearest[0], *nearest_known])
     }
-    answers = client.answers(list(checks.values()))
-    scores = {
-        skills[at]: checks[at].margin(answers) + NEARNESS_WEIGHT * nearness[at] for at in checks
-    }
-    least = max([FITS, *(score - CLOSE for score in scores.values())])
-    fitting = sorted(skill for skill in scores if scores[skill] > least)
-    if len(fitting) > 1:
-        asked = _prompt(
-            "choose", {"skills": ", ".join(fitting), "order": order}, [f"{e}\n" for e in fitting]
-        )
-        choice = Choice(*asked, tuple(fitting), 1)
-        fitting = list(client.answers([choice])[choice])
-    return plain[fitting[0]] if fitting else None
+    answers = client.answers([query for each in checks.values() for query in each])
+    margins = np.nan_to_num([[query.margin(answers) for query in each] for each in checks.values()])
+    scores = margins @ QUESTION_WEIGHTS + NEARNESS_WEIGHT * nearness[[*checks]]
+    return plain[skills[[*checks][scores.argmax()]]] if scores.max() >= FITS else None
+
+
+def _checks(ask: Questions, order: str, skill: str) -> list[Odds]:
+    """Asks if a skill does what is ordered, and grades it as an event with the order as its state."""
+    template = PromptTemplate(Path(__file__).with_name("fits.txt").read_text().strip())
+    fits = YesNo(*template.options({}, {"order": order, "skill": skill}, YesNo.goals))
+    sentence = f"Your order: {order}."
+    return [fits, ask.grade(skill, sentence), ask.because(skill, sentence)]
 
 
 def _names(order: str, deed: str) -> bool:
@@ -65,13 +67,6 @@ def _names(order: str, deed: str) -> bool:
     """
     words = set(deed.split())
     return len(words & set(order.split())) > len(words) / 2
-
-
-def _prompt(
-    name: str, asked: dict[str, str], answers: Sequence[str]
-) -> tuple[str, str, tuple[str, ...]]:
-    text = Path(__file__).with_name(f"{name}.txt").read_text().strip()
-    return PromptTemplate(text).options({}, asked, answers)
 
 
 def _plain(text: str) -> str:

@@ -87,7 +87,7 @@ def test_a_discovered_caption_that_is_no_goal_is_refused(checkpoint, understand)
     }
     catalogue = Catalogue(entries)
     catalogue.admit(entries["you drink from the fountain"])
-    entries["you drink from the fountain"].verdict = "goal"
+    entries["you drink from the fountain"].grade = 1
     checkpoint.state["catalogue"] = catalogue.export()
     spec = replace(discovering(None), catalogue=catalogue.export())
     source = GoalCore(spec, DescribedEnvs(spec.description, 1)).source
