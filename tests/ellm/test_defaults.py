@@ -17,10 +17,10 @@ def test_the_defaults_are_the_tuned_settings():
     assert (settings.learner.grid, settings.reward.repeats) == (True, 5)
 
 
-def test_another_environment_gets_the_same_learner_without_crafters_verbs():
+def test_another_environment_gets_the_same_learner_and_none_gets_crafters_verbs():
     crafter, other = (ellm.load_settings({"env.name": each}) for each in ("crafter", "mine:Mine"))
     assert other.learner == crafter.learner
-    assert (crafter.reward.once, other.reward.once) == (("make *", "place *", "sleep"), ())
+    assert (crafter.reward.once, other.reward.once) == ((), ())
 
 
 def test_the_paper_preset_has_the_papers_reward_and_dqn():

@@ -141,7 +141,7 @@ def test_first_visits_are_per_environment_and_episode(history, column):
 def test_a_bonus_is_paid_on_each_step_that_leads_to_a_state():
     replay = Replay(20, 3, 0.5, 0)
     kinds = [*[Kind.STEP] * 4, Kind.FINAL, Kind.STEP, Kind.TERMINAL]
-    replay.add(0, rows([(0, *each) for each in enumerate(kinds)]), np.arange(7) % 2 == 1)
+    replay.add(0, rows([(0, *each) for each in enumerate(kinds)]), firsts=np.arange(7) % 2 == 1)
     paths = replay.paths(np.array([0, 2, 5]))
     visited = paths.states.observations.reshape(4, 3).T
     assert visited.tolist() == [[0, 1, 2, 3], [2, 3, 4, 4], [5, 6, 6, 6]]

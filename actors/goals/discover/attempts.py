@@ -9,7 +9,6 @@ import numpy as np
 from actors.goals.discover.dialogues import Dialogues
 from actors.goals.discover.source import DiscoveredGoals
 from actors.goals.episode import EpisodeGoals, Payment
-from actors.spec import RolloutSpec
 from llm_service.client import MEMO_LIMIT
 
 ENOUGH_WINS = 16
@@ -26,8 +25,8 @@ class Attempts(Dialogues):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        assert isinstance(self.source.spec, RolloutSpec)
-        self._most = self.source.spec.exploration.by_goals
+        spec: Any = self.source.spec  # an actor's, which tells how it explores
+        self._most = spec.exploration.by_goals if isinstance(self.source, DiscoveredGoals) else 0
         """The largest share of steps that go to attempts."""
         self._tries: Counter[Hashable] = Counter()
         self._wins: Counter[Hashable] = Counter()

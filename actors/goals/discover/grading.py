@@ -6,6 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from llm_service.queries import CERTAIN
 
 GOOD_ANCHORS = ("You do something useful.", "You make progress.")
@@ -17,6 +19,8 @@ REACH = 4.0
 LEAST_GAP, AMPLE_GAP = 0.2, 2.0
 """The good anchors must lead the bad ones by half the LLM's lean, within these bounds."""
 
+SURE = 0.75
+"""Beyond this grade, an event is paid or charged in full."""
 HARMFUL = -0.25
 """An event with a lower grade is charged, however new it is."""
 FAMILIAR = 1000
@@ -31,10 +35,8 @@ IRRELEVANT, DECISIVE = 0.15, 0.7
 
 def worth(grade: float, count: int) -> float:
     """Returns what an event is worth. Where the LLM is unsure, that is curiosity, which fades."""
-    if grade < HARMFUL:
-        return max(2 * (grade - HARMFUL), -1)
     curiosity = 1 / math.sqrt(1 + count / FAMILIAR)
-    return grade + (1 - grade) * curiosity if grade > 0 else (1 - grade / HARMFUL) * curiosity
+    return float(np.interp(grade, [-SURE, HARMFUL, 0, SURE], [-1, 0, curiosity, 1]))
 
 
 class Scale(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from ellm_common.parts import NO_OPTIONS, OptionValues
 from ellm_common.settings import Options, Role
 
 DEFAULTS = {"goals.max_goals": 32, "reward.penalty": 0.25, "learner.gamma": 0.95}
@@ -45,9 +46,7 @@ def _read_grades(value: Any) -> dict[str, float]:
 class DiscoverOptions(Options):
     budget: int = Field(default=3000, ge=100, le=20_000)
     """The most questions in a run. A third is free at once, and the rest as it goes on."""
-    grades: Annotated[dict[str, float], BeforeValidator(_read_grades), Role.RESUME] = Field(
-        default={}
-    )
+    grades: Annotated[OptionValues, BeforeValidator(_read_grades), Role.RESUME] = NO_OPTIONS
     """Your own grades from -1 to 1, in place of the LLM's: `*fork*: -1, *dishes*: 1`."""
 
 

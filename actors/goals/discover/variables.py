@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from actors.goals.discover.phrases import holding, outline, sentences
+from actors.goals.discover.phrases import facts, holding, outline, sentences
 
 LEAST_SAMPLES, MOST_SAMPLES = 16, 512
 COVERING = 0.9
 UNLIKELY = 3
 """Sentences that chance would have brought together so often must exclude each other."""
-WELL_SAMPLED = 12
-"""States are simple if there are so many samples for each different sentence."""
+WELL_SAMPLED, LONG_LIST = 12, 4
+"""Simple states have so many samples for each sentence, and no list so long that varies."""
 
 
 class Variables:
@@ -24,7 +24,7 @@ class Variables:
         self.facts: set[str] = set()
         """The facts that have held in any of the states."""
         self.are_simple = False
-        """Whether `groups` found few sentences. Among many, some would seem to matter by chance."""
+        """Whether `groups` found few, short sentences. Others would seem to matter by chance."""
         self._groups: list[list[str]] | None = []
 
     def add(self, states: Iterable[str]) -> None:
@@ -39,8 +39,10 @@ class Variables:
     def groups(self) -> list[list[str]]:
         """Returns the groups, commonest sentence first. "" stands for a state with none of them."""
         if self._groups is None:
-            self.are_simple = len({*map(outline, self._seen)}) * WELL_SAMPLED <= self._samples
             self._groups = self._find() if self._samples >= LEAST_SAMPLES else []
+            are_few = len({*map(outline, self._seen)}) * WELL_SAMPLED <= self._samples
+            lengths = (len(facts(each)) for values in self._groups for each in values)
+            self.are_simple = are_few and max(lengths, default=0) < LONG_LIST
         return self._groups
 
     def _find(self) -> list[list[str]]:

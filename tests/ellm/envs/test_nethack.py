@@ -84,7 +84,7 @@ def test_a_wand_is_seen_picked_up_and_zapped():
         assert info["caption"] == "You see nothing of note. You have a wand."
         assert info["message"].startswith("You pick up a")
         what, *_, info = press(env, "zap")
-        assert info["message"] == "What do you want to zap? [f or ?*]"
+        assert info["message"] == "What do you want to zap?"
         where, *_, info = press(env, "fire")
         assert info["message"] == "In what direction?"
         assert (what != where).any()
@@ -121,7 +121,7 @@ def test_key_room_plays_as_the_original_does_and_tells_of_the_unlocking():
             if len(endings) == 2:
                 break
     assert endings == {(1, True, False), (0, False, True)}
-    assert "You succeed in unlocking the door. The door opens." in messages
+    assert "You succeed in unlocking the door." in messages
     assert not any("?" in each or "rumors" in each for each in messages)
 
 

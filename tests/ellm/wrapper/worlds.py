@@ -36,8 +36,9 @@ class Wordy(ellm.Backend):
 
     def _scores(self, choice):
         self._note(repr(choice.question))
-        good = re.search(r"wash|clean|take out|useful|progress", choice.question)
-        neutral = re.search("walk|wait", choice.question)
+        event = re.sub("Situation: .*", "", choice.question)
+        good = re.search(r"wash|clean|take out|useful|progress", event)
+        neutral = re.search("walk|wait", event)
         first = [-0.1, -3.0] if good else [-0.7, -0.7] if neutral else [-3.0, -0.1]
         return first + [-9.0] * (len(choice.continuations) - 2)
 

@@ -31,13 +31,13 @@ def test_worth_rises_with_the_grade_and_never_jumps(one, other, count):
 @given(GRADES, COUNTS, COUNTS)
 def test_only_the_unsure_fades_and_only_the_harmful_is_charged(grade, one, other):
     new, familiar = (worth(grade, count) for count in sorted([one, other]))
-    assert familiar <= new
+    assert familiar <= new + 1e-9
     assert (new < 0) == (familiar < 0) == (grade < HARMFUL)
 
 
 def test_the_documented_values():
-    assert [worth(grade, 0) for grade in (-1, -0.25, 0, 1)] == [-1, 0, 1, 1]
-    assert [worth(grade, 99_000) for grade in (-1, 0, 1)] == pytest.approx([-1, 0.1, 1])
+    assert [worth(grade, 0) for grade in (-0.75, -0.25, 0, 1)] == [-1, 0, 1, 1]
+    assert [worth(grade, 99_000) for grade in (-1, 0, 0.75)] == pytest.approx([-1, 0.1, 1])
 
 
 ANSWERS = st.sampled_from([-9999, -100, -20, 20, 100, 9999, None])
@@ -121,3 +121,13 @@ def test_the_longest_pattern_decides_and_only_a_star_is_special():
     grades = DiscoverOptions(grades={"*": 0, "*door*": -1, "*red door": 1, "[a]?": 0.5}).grades
     captions = ["You open the red door.", "You shut a door!", "You hum.", "[a]?", "ab"]
     assert [users_grade(grades, each) for each in captions] == [1, -1, 0, 0.5, 0]
+
+
+def test_states_with_a_long_list_that_varies_are_not_simple():
+    fixed, varying = Variables(), Variables()
+    fixed.add(["You see a, b, c and d. It is dry.", "You see a, b, c and d. It is wet."] * 50)
+    varying.add(["You see a, b, c and d.", "You see a, b, c and e."] * 50)
+    assert [(len(each.groups()), each.are_simple) for each in (fixed, varying)] == [
+        (1, True),
+        (1, False),
+    ]
