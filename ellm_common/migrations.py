@@ -72,7 +72,7 @@ def upgrade_catalogue(catalogue: Mapping[str, Any]) -> Stored:
     # Format 1 noted a reply that it could not read as log-odds of exactly 0.
     anchors = {text: margin for text, margin in catalogue["anchors"].items() if margin}
     entries = {key: _upgraded_entry(each) for key, each in catalogue["entries"].items()}
-    return {**catalogue, "version": 3, "anchors": anchors, "entries": entries}
+    return {**catalogue, "version": 3, "anchors": anchors, "entries": entries, "variables": {}}
 
 
 def _upgraded_entry(entry: Mapping[str, Any]) -> Stored:

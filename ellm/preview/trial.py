@@ -11,7 +11,9 @@ from actors.envs.description import DescribedEnvs, EnvDescription
 from actors.goals.adaptive import AdaptiveGoals, Coordinator
 from actors.goals.choice import create_coordinator
 from actors.goals.core import GoalCore
+from actors.goals.discover.options import idle_grades
 from actors.goals.spec import GoalSpec
+from ellm.config.fields import value_of
 from ellm.config.settings import Settings
 from ellm.preview.loops import paying_loops
 from ellm.preview.plays import Play
@@ -54,11 +56,12 @@ def try_reward(
                 is_whole = len(rewards) == len(plays)
                 if time.monotonic() > deadline:
                     break
+    grades = value_of(settings, "goals.grades")
     return {
         "model": settings.llm.model if settings.asks_llm else None,
         "steps": sum(map(len, rewards)),
         "is_whole": is_whole,
-        "warning": warning,
+        "warning": warning or idle_grades(grades, [each["caption"] for each in rows]),
         "captions": _with_totals(rows, plays, rewards),
         "loops": paying_loops(plays, rewards),
     }

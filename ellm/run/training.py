@@ -10,10 +10,12 @@ from typing import Any
 
 from actors.envs.description import EnvDescription
 from actors.goals.choice import adaptive_strategy
+from actors.goals.discover.options import idle_grades
 from actors.goals.filter import GoalFilter
 from actors.spec import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.agent.compatibility import as_trained
+from ellm.config.fields import value_of
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.monitoring.monitor import Monitor
@@ -120,6 +122,10 @@ def _evaluate(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> dict[
     final = load_checkpoint(folder.checkpoints, files=["learner"])
     if not spec.description.deeds:
         _warn_of_idle_denials(settings, spec.description, _texts_met(settings, final.state))
+    grades = value_of(settings, "goals.grades")
+    idle = grades and idle_grades(grades, _texts_met(settings, final.state))
+    if idle:
+        logger.warning("Warning: %s", idle)
     agent = Agent.in_run(settings, final, spec)
     return agent.scores(agent.evaluate())
 

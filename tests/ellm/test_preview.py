@@ -137,7 +137,7 @@ def test_the_benchmark_scores_a_model_that_cannot_tell_as_chance(tmp_path, capsy
 
     monkeypatch.setattr(worlds.Wordy, "score", score)
     assert main(["bench-grades", "--json", *flags(worlds.services(tmp_path))]) == 0
-    [row] = json.loads(capsys.readouterr().out)["sets"]
+    row, _ = json.loads(capsys.readouterr().out)["sets"]
     assert (row["right_approved"], row["wrong_rejected"], row["auc"]) == (1, 0, 0.5)
 
 
@@ -151,3 +151,34 @@ def test_the_default_model_tells_the_greenhouses_states_apart(tmp_path):
     for deed, (right, wrong) in JOBS.items():
         rewards = {each["when"]: each["reward"] for each in rows[deed]["situations"]}
         assert rewards[right] > 0.5 > 0 > rewards[wrong]
+
+
+def test_a_chat_server_without_log_probabilities_grades_by_the_state(llm_server, tmp_path):
+    from examples.greenhouse import JOBS
+
+    def answer(_, request):
+        asked = request["messages"][-1]["content"]
+        asked = asked[asked.rindex("You look after the plants") :].lower()
+        is_wrong = any(each[1].lower().rstrip(".") in asked for each in JOBS.values())
+        is_wrong |= "you fail" in asked or "you break" in asked
+        said = ("A", "B") if "which of these" in asked else ("Yes", "No")
+        return {"choices": [{"message": {"content": said[is_wrong]}, "finish_reason": "stop"}]}
+
+    llm_server.answer = answer
+    given = llm_server.settings | {"llm.chat": True, "llm.scoring": "text", "cache.dir": tmp_path}
+    given["goals.strategy"] = "discover"
+    rows = by_caption(ellm.preview(env="examples.greenhouse:Greenhouse", overrides=given))
+    for deed, (right, wrong) in JOBS.items():
+        assert {e["when"]: e["reward"] for e in rows[deed]["situations"]} == {
+            right: 1,
+            wrong: -0.25,
+        }
+
+
+def test_a_grade_that_matches_nothing_is_named(chores, tmp_path, caplog):
+    given = chores | {"goals.grades": "*fork*: -1, *frok*: -1"}
+    assert "'*frok*'" in ellm.preview(overrides=given, steps=400)["warning"]
+    ellm.pretrain(given | SMALL, steps=600, out=tmp_path / "run", progress=False)
+    [warning] = (each for each in caplog.messages if "goals.grades" in each)
+    assert "'*frok*'" in warning
+    assert "'*fork*'" not in warning

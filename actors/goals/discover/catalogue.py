@@ -24,6 +24,7 @@ USUAL_ACTION = 0.1
 """An action may achieve a goal if it has led to its caption in this share of cases."""
 LEAST_TO_UNDO = 12
 
+_TOTALS = ("questions", "goal_count", "states")
 _SETS = ("needs", "leaves", "uses")
 
 
@@ -88,7 +89,7 @@ class Catalogue:
     goal_count: int = 0
     states: int = 0
     variables: dict[str, Variables] = field(default_factory=dict, compare=False)
-    """How each entry's states differ. It is not stored, since play soon shows it again."""
+    """How each entry's states differ. That is stored only where it has decided a grade."""
 
     def add(self, notes: Notes) -> None:
         for key, tally in notes.tallies.items():
@@ -156,8 +157,10 @@ class Catalogue:
         """Returns the catalogue as JSON."""
         entries = {key: _exported(each) for key, each in self.entries.items()}
         facts = {key: dict(vars(each)) for key, each in self.facts.items()}
-        totals = {name: getattr(self, name) for name in ("questions", "goal_count", "states")}
-        tables = {"entries": entries, "facts": facts, "anchors": dict(self.anchors)}
+        totals = {name: getattr(self, name) for name in _TOTALS}
+        tables: dict[str, Any] = {"entries": entries, "facts": facts, "anchors": dict(self.anchors)}
+        deciding = (key for key in self.variables if self.entries[key].situations)
+        tables["variables"] = {key: self.variables[key].export() for key in deciding}
         return {"version": FORMAT_VERSION} | totals | tables
 
     @classmethod
@@ -166,8 +169,9 @@ class Catalogue:
         stored = upgrade_catalogue(stored)
         entries = {fold(each["text"]): _restored(each) for each in stored["entries"].values()}
         facts = {fact_key(each["text"]): Fact(**each) for each in stored["facts"].values()}
-        totals = (stored[name] for name in ("questions", "goal_count", "states"))
-        return cls(entries, facts, dict(stored["anchors"]), *totals)
+        totals = {name: stored[name] for name in _TOTALS}
+        variables = {key: Variables.restore(each) for key, each in stored["variables"].items()}
+        return cls(entries, facts, dict(stored["anchors"]), **totals, variables=variables)
 
 
 def is_wanted(entry: Entry) -> bool:

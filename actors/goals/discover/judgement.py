@@ -117,9 +117,7 @@ class Judgement:
         """
         sampled = self._catalogue.variables.get(fold(entry.text))
         found = sampled.groups() if sampled else []
-        if not (sampled and found):  # after a restart, it goes by the one that it had
-            return [[*entry.situations]] if entry.situations else [], bool(entry.because)
-        if sampled.are_simple:
+        if sampled and sampled.are_simple:
             return found, True
         always = (values for values in found if "" not in values)
         near = [(self._near(entry, self._by_nearness(entry, e)[0]), e) for e in always]

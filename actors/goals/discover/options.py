@@ -1,7 +1,7 @@
 """The settings of `goals.strategy=discover`, and how it changes the general ones."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
@@ -59,6 +59,12 @@ def users_grade(grades: Mapping[str, float], caption: str) -> float | None:
     """Returns the grade of the longest pattern that covers a caption, if any does."""
     covering = [(len(each), -grade) for each, grade in grades.items() if matches(each, caption)]
     return -max(covering)[1] + 0.0 if covering else None
+
+
+def idle_grades(grades: Mapping[str, float], captions: Collection[str]) -> str | None:
+    """Returns a warning, if some patterns cover none of the captions."""
+    idle = [e for e in grades if not any(matches(e, caption) for caption in captions)]
+    return f"in goals.grades, {', '.join(map(repr, idle))} matches no event met" if idle else None
 
 
 def default_settings(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,8 @@ SHOWN_FROM = 256
 """A state's goals are chosen from this many of the best-graded ones."""
 SAMPLED_STATES = 64
 """The notes have at most so many states for each caption."""
+MOST_STEPS = 32_768
+"""They tell of so many different steps at most, since nobody takes a trained agent's notes."""
 NEWS_AT = (1, 16, 64, 256)
 """A caption is news when it is first met, and when more can be told of its states."""
 
@@ -65,7 +67,8 @@ class DiscoveredGoals(AdaptiveGoals):
         return [self._goals_in(state).shown for state in states]
 
     def enter(self, episode: EpisodeGoals, state: str) -> None:
-        self._steps.add((episode.state, state))
+        if len(self._steps) < MOST_STEPS:
+            self._steps.add((episode.state, state))
         if episode.standing and state != episode.state:
             circles.forget_lapsed(episode, state)
 

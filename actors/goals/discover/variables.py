@@ -1,7 +1,8 @@
 """Finds the ways in which the states of one event differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 from actors.goals.discover.phrases import facts, holding, outline, sentences
 
@@ -44,6 +45,19 @@ class Variables:
             lengths = (len(facts(each)) for values in self._groups for each in values)
             self.are_simple = are_few and max(lengths, default=0) < LONG_LIST
         return self._groups
+
+    def export(self) -> dict[str, Any]:
+        seen = {each: [self._places[each], f"{bits:x}"] for each, bits in self._seen.items()}
+        return {"samples": self._samples, "sentences": seen}
+
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any]) -> Self:
+        restored = cls()
+        restored._samples, restored._groups = stored["samples"], None
+        for sentence, (place, bits) in stored["sentences"].items():
+            restored._places[sentence], restored._seen[sentence] = place, int(bits, 16)
+            restored.facts |= holding(sentence)
+        return restored
 
     def _find(self) -> list[list[str]]:
         covered: dict[str, int] = {}

@@ -30,6 +30,7 @@ from ellm_common.files import read_yaml
 from llm_service.client import LLMAccess, QueryClient
 from reward_service.vector_cache import VectorCache
 
+SITUATIONS = {"Situations": "situations.yaml", "Situations, held out": "held-out.yaml"}
 ASIDES = ("It is Monday.", "It is Saturday.")
 """Each state has one of these too, which should change nothing."""
 
@@ -41,7 +42,8 @@ def measure(settings: Settings) -> dict[str, Any]:
         assert models.llm is not None
         assert models.similarity is not None
         embed = partial(_stacked, VectorCache(models.similarity.embed, 10_000))
-        for load in (*extensions("grade_set:load"), _situations):
+        own = (partial(_situations, *each) for each in SITUATIONS.items())
+        for load in (*extensions("grade_set:load"), *own):
             try:
                 labelled = load(settings)
             except InputError as error:
@@ -108,15 +110,15 @@ def _as_if_played(world: World) -> Notes:
     return notes
 
 
-def _situations(settings: Settings) -> LabelledSet:
+def _situations(name: str, file: str, _: Settings) -> LabelledSet:
     worlds = []
-    for world in read_yaml(Path(__file__).with_name("situations.yaml")):
+    for world in read_yaml(Path(__file__).with_name(file)):
         choices = [
             [Case(deed, each in right, each) for each in right + wrong]
             for deed, (right, wrong) in world["deeds"].items()
         ]
         worlds.append(World(world["description"], choices))
-    return LabelledSet("Situations", "a model", worlds)
+    return LabelledSet(name, "a model", worlds)
 
 
 def _stacked(vectors: VectorCache, texts: Any) -> np.ndarray:

@@ -53,7 +53,7 @@ def ground(
 
 
 def _checks(ask: Questions, order: str, skill: str) -> list[Odds]:
-    """Asks if a skill does what is ordered, and grades it as an event with the order as its state."""
+    """Asks if a skill does what is ordered, and grades it as an event under that order."""
     template = PromptTemplate(Path(__file__).with_name("fits.txt").read_text().strip())
     fits = YesNo(*template.options({}, {"order": order, "skill": skill}, YesNo.goals))
     sentence = f"Your order: {order}."

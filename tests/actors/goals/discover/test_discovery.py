@@ -61,7 +61,7 @@ def game_reward(spec, trainer):
 def test_an_agent_learns_the_good_deeds_where_the_control_does_harm():
     reward = RewardSettings(penalty=0.25, rarity=0, repeats=0)
     specs = (replace(discovering(llm), reward=reward) for llm in (WordyLLM(), None))
-    learner = {"samples_per_insert": 2, "lr": 3e-3, "target_every": 50, "gamma": 0.5}
+    learner = {"samples_per_insert": 2, "lr": 3e-3, "target_every": 50, "gamma": 0.5, "n_step": 1}
     ours, control = (game_reward(e, trained(8000, rollout=e, **learner)) for e in specs)
     assert ours == 3
     assert control < 0

@@ -1,5 +1,6 @@
 """Grades that see the state, circles, and the replay's pay by the latest grade."""
 
+import json
 from contextlib import closing
 from dataclasses import replace
 
@@ -10,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.envs.description import DescribedEnvs
+from actors.fragment import Kind
 from actors.goals.core import GoalCore
 from actors.goals.discover.coordinator import DiscoveryCoordinator
+from actors.goals.discover.notes import Notes, Tally
 from actors.rollout import Rollout
 from learner.dqn.frozen import FrozenPolicy
 from learner.memory import Memory
@@ -160,3 +163,30 @@ def test_the_replay_keeps_only_its_own_events_and_prices_them_rightly(monkeypatc
     memory.events.reprice(lambda caption, state: float(caption.startswith("You hum")), 0)
     batch, _ = memory.batch(500, np.random.default_rng(0))
     assert (batch["rewards"] == (batch["actions"] == 2)).all()
+
+
+def test_a_resumed_run_keeps_the_grades_of_states_that_its_agent_now_avoids():
+    stored = json.loads(json.dumps(discover(spec_of("Orders"), 10).export()))
+    coordinator = DiscoveryCoordinator(spec_of("Orders"))
+    coordinator.resume(stored)
+    states = [f"The order is tea. It is {day}." for day in ("Monday", "Friday")] * 300
+    coordinator.add(Notes({"serve tea": Tally("Serve tea.", 600)}, {"serve tea": states}))
+    coordinator.advance(10**6)
+    assert coordinator.worth("Serve tea.", "The order is soup. It is Friday.") < -0.9
+
+
+@pytest.mark.parametrize(("game_weight", "last_kind"), [(0, Kind.FINAL), (1, Kind.TERMINAL)])
+def test_doing_as_told_does_not_end_the_rewards_to_come(monkeypatch, game_weight, last_kind):
+    spec = replace(spec_of("Orders"), catalogue=discover(spec_of("Orders"), 10).export())
+    step = small_worlds.Machine.step
+
+    def ends_when_served(self, action):
+        is_right = ["tea", "soup", "nothing", "nothing"][action] in self.state
+        observation, reward, _, _, info = step(self, action)
+        return observation, reward, is_right, False, info
+
+    monkeypatch.setattr(small_worlds.Machine, "step", ends_when_served)
+    spec = replace(spec, reward=REWARD.model_copy(update={"game_weight": game_weight}))
+    with closing(Rollout(spec, None, 8, np.random.SeedSequence(0))) as rollout:
+        kinds = rollout.fragment(1, 10**6).rows.kinds
+    assert {*kinds} == {Kind.STEP, last_kind}
