@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
 
@@ -23,6 +23,8 @@ from actors.goals.discover.phrases import fold
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 LEAST_TO_MAKE = 4
+RELATED = 0.4
+"""The least cosine between an untried deed and a fact that it is taken to use up."""
 ALIKE = 0.6
 """The least cosine between alternatives, and between an event and a sentence among many."""
 MOST_COMPARED = 128
@@ -66,23 +68,33 @@ class Judgement:
     def _best_alternatives(self, entries: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
         """Pairs each entry with the best that uses up the same fact, of an event's making."""
         made = frozenset().union(*(each.makes for each in entries if each.count >= LEAST_TO_MAKE))
+        uses = {each.text: sorted(made & (each.uses or set())) for each in entries}
         users: defaultdict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            for fact in made & (entry.uses or frozenset()):
+        for entry in entries:  # those that have happened come first
+            if not entry.count:
+                uses[entry.text] = self._likely_uses(entry, users)
+            for fact in uses[entry.text]:
                 users[fact].append(entry)
         for entry in entries:
             best = entry
-            for other in (e for fact in sorted(made & (entry.uses or set())) for e in users[fact]):
+            for other in (each for fact in uses[entry.text] for each in users[fact]):
                 if self._score(other) > self._score(best) and self._compete(entry, other):
                     best = other
             yield entry, best
+
+    def _likely_uses(self, untried: Entry, users: Mapping[str, list[Entry]]) -> list[str]:
+        """Returns the fact most like an untried deed, of those that its action has used up."""
+        facts = [e for e in users if untried.actions.keys() & users[e][0].actions.keys()]
+        nearest = self._by_nearness(untried, facts)[:1] if facts else []
+        return [each for each in nearest if self._near(untried, each) > RELATED]
 
     def _compete(self, entry: Entry, other: Entry) -> bool:
         """Tells whether another event is like this one, and has happened in such episodes."""
         ones, others = (self._fixed & (each.needs or set()) for each in (entry, other))
         sampled = self._catalogue.variables.get(fold(other.text))
         others |= ones & sampled.facts if sampled else set()
-        return bool(ones & others or ones == others) and self._near(entry, other.text) > ALIKE
+        may_meet = ones & others or ones == others or not (entry.count and other.count)
+        return bool(may_meet) and self._near(entry, other.text) > ALIKE
 
     def _situate(self, entry: Entry) -> None:
         """Grades an entry under each value of the one variable that matters most to it."""

@@ -1,6 +1,7 @@
 """Grades that see the state, circles, and the replay's pay by the latest grade."""
 
 import json
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 
@@ -190,3 +191,16 @@ def test_doing_as_told_does_not_end_the_rewards_to_come(monkeypatch, game_weight
     with closing(Rollout(spec, None, 8, np.random.SeedSequence(0))) as rollout:
         kinds = rollout.fragment(1, 10**6).rows.kinds
     assert {*kinds} == {Kind.STEP, last_kind}
+
+
+@pytest.mark.parametrize(("action", "outdone_by"), [(1, "You put the cup on the rack."), (3, None)])
+def test_a_listed_deed_competes_before_it_has_happened_if_it_has_the_same_action(
+    action, outdone_by
+):
+    coordinator = discover(spec_of("Cup"), 5)
+    coordinator.catalogue.imagine("You put the cup on the rack.", action)
+    for entry in coordinator.catalogue.entries.values():
+        entry.actions = entry.actions if "rack" in entry.text else Counter([1])
+    coordinator.catalogue.entries["you put the cup on the rack"].margin = 3
+    coordinator.advance(10**6)
+    assert coordinator.catalogue.entries["you put the cup on the shelf"].outdone_by == outdone_by
