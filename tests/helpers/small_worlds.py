@@ -15,16 +15,14 @@ from tests.helpers.households import WordyLLM
 class Machine(gymnasium.Env):
     """`moves` has, for each state, the caption and the next state for each of its first actions."""
 
-    def __init__(self, moves, starts_anywhere=False):
-        self.starts_anywhere = starts_anywhere
+    def __init__(self, moves):
         self.moves, self.states = moves, list(moves)
         self.observation_space, self.action_space = Discrete(len(moves)), Discrete(4)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        first = self.np_random.integers(len(self.states)) if self.starts_anywhere else 0
-        self.state, self.time = self.states[first], 0
-        return first, {"state": self.state, "event": ""}
+        self.state, self.time = self.states[0], 0
+        return 0, {"state": self.state, "event": ""}
 
     def step(self, action):
         event, state = [*self.moves[self.state], *[("", self.state)] * 4][action]
@@ -96,18 +94,6 @@ class Orders(Door):
         return gymnasium.wrappers.TransformObservation(super().make(), lambda _: 0, space)
 
 
-class Mission(Door):
-    """The order holds for a whole episode."""
-
-    moves = {
-        state: [("Serve tea.", state), ("Serve soup.", state), ("You hum.", state)]
-        for state in ("The order is tea.", "The order is soup.")
-    }
-
-    def make(self):
-        return Machine(self.moves, starts_anywhere=True)
-
-
 @dataclass
 class ApprovingLLM(WordyLLM):
     """It dislikes only failure, the floor and a wrong dish, and likes the table a little less."""
@@ -116,6 +102,6 @@ class ApprovingLLM(WordyLLM):
         asked = query.question + query.continuations[0]
         order, served = re.search(r"order is (\w+)", asked), re.search(r"Serve (\w+)", asked)
         is_bad = re.search("fail|break|on the floor.\nS", asked) or (
-            order and served and order[1] != served[1]
+            order and order[1] != served[1]
         )
         return (repr(-2 if is_bad else 1.5 if "on the table.\nS" in asked else 2),)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from actors.goals.discover.grading import HARMFUL, worth
+from actors.goals.discover.grading import worth
 from actors.goals.discover.notes import Notes, Tally
-from actors.goals.discover.phrases import fact_key, fold, holding
+from actors.goals.discover.phrases import fact_key, fold
 from actors.goals.discover.table import SLOTS, Event, Goal, GoalTable
 from actors.goals.discover.variables import Variables
 from ellm_common.files import check_version
@@ -23,7 +23,6 @@ NEARLY_ALWAYS = 0.8
 USUAL_ACTION = 0.1
 """An action may achieve a goal if it has led to its caption in this share of cases."""
 LEAST_TO_UNDO = 12
-CALLED_FOR = 0.6
 
 _TOTALS = ("questions", "goal_count", "states")
 _SETS = ("needs", "leaves", "uses")
@@ -129,10 +128,6 @@ class Catalogue:
         known = sorted(self.facts.keys() & (entry.needs or ()))
         return [each for each in known if self.facts[each].count < NEARLY_ALWAYS * self.states]
 
-    def fixed_facts(self) -> frozenset[str]:
-        """Returns the facts that have never changed within an episode."""
-        return frozenset(key for key, each in self.facts.items() if not each.changes)
-
     def admit(self, entry: Entry) -> None:
         """Gives an entry a goal number, if it has none and there is room."""
         if entry.number is None and self.goal_count < MAX_GOALS:
@@ -143,8 +138,7 @@ class Catalogue:
 
     def table(self, edition: int = 1, users_grades: Mapping[str, float] | None = None) -> GoalTable:
         lasting = frozenset(key for key, each in self.facts.items() if each.lasts)
-        fixed = self.fixed_facts()
-        events = {key: _event(each, lasting, fixed) for key, each in self.entries.items()}
+        events = {key: _event(each, lasting) for key, each in self.entries.items()}
         goals = (
             Goal(
                 each.goal,
@@ -186,8 +180,7 @@ def is_wanted(entry: Entry) -> bool:
     return entry.grade is not None and (entry.worth(best) if entry.count else best) > 0
 
 
-def _event(entry: Entry, lasting: frozenset[str], fixed: frozenset[str]) -> Event:
-    grades = entry.situations if min(entry.situations.values(), default=0) < HARMFUL else {}
+def _event(entry: Entry, lasting: frozenset[str]) -> Event:
     return Event(
         entry.text,
         entry.worth(entry.grade),
@@ -196,7 +189,6 @@ def _event(entry: Entry, lasting: frozenset[str], fixed: frozenset[str]) -> Even
         (entry.makes | (entry.uses or frozenset())) & lasting,
         entry.count >= LEAST_TO_UNDO,
         entry.recurs,
-        frozenset(e for e in grades if e and grades[e] > CALLED_FOR and holding(e) <= fixed),
     )
 
 

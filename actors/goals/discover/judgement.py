@@ -35,7 +35,7 @@ VARIABLES, FIRST_VALUES, MOST_VALUES = 2, 2, 32
 class Judgement:
     def __init__(self, catalogue: Catalogue, scale: Scale, embed: Embed) -> None:
         self._catalogue, self._scale, self._embed = catalogue, scale, embed
-        self._fixed = catalogue.fixed_facts()
+        self._fixed = {key for key, each in catalogue.facts.items() if not each.changes}
 
     def grade_all(self) -> None:
         entries = self._catalogue.commonest()

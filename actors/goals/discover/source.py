@@ -25,8 +25,6 @@ SAMPLED_STATES = 64
 """The notes have at most so many states for each caption."""
 MOST_STEPS = 32_768
 """They tell of so many different steps at most, since nobody takes a trained agent's notes."""
-ASIDE = 0.05
-"""Under an instruction, any other event pays this share."""
 NEWS_AT = (1, 16, 64, 256)
 """A caption is news when it is first met, and when more can be told of its states."""
 
@@ -100,8 +98,7 @@ class DiscoveredGoals(AdaptiveGoals):
         event, tally = self._event(caption), self._tally(caption)
         tally.recurs |= event.text in episode.times
         change = None if after is None else circles.undone_by(event, episode, after, self.table)
-        share = 0.0 if change else ASIDE if self.table.is_aside(event, episode.state) else 1.0
-        claim = Claim(event.text, episode.state, share * weight(episode, event.text))
+        claim = Claim(event.text, episode.state, 0.0 if change else weight(episode, event.text))
         undone = change.claim if change else None
         self._count(episode, undone or claim, -1 if undone else int(not change))
         if after is not None:

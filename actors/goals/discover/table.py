@@ -27,8 +27,6 @@ class Event(NamedTuple):
     """Whether it has happened often enough for its `flips` to be no coincidence."""
     recurs: bool = False
     """Whether it has happened twice in one episode."""
-    instructions: frozenset[str] = frozenset()
-    """The sentences that clearly call for it, and that hold for whole episodes."""
 
     def worth_in(self, state: str) -> float:
         said = sentences(state) if self.situations else ()
@@ -75,15 +73,6 @@ class GoalTable:
         """The goals that do not pay in every state."""
         worths = {e.text: [e.event.worth, *dict(e.event.situations).values()] for e in self.goals}
         return frozenset(goal for goal in worths if min(worths[goal]) < 0)
-
-    @cached_property
-    def instructions(self) -> frozenset[str]:
-        return frozenset().union(*(each.instructions for each in self.events.values()))
-
-    def is_aside(self, event: Event, state: str) -> bool:
-        """Tells whether a state has an instruction, but none that calls for this event."""
-        given = self.instructions and self.instructions.intersection(sentences(state))
-        return bool(given) and event.instructions.isdisjoint(given)
 
     def event(self, caption: str) -> Event:
         """Looks a caption up. One that nobody has graded yet is worth nothing."""

@@ -204,7 +204,3 @@ def test_a_listed_deed_competes_before_it_has_happened_if_it_has_the_same_action
     coordinator.catalogue.entries["you put the cup on the rack"].margin = 3
     coordinator.advance(10**6)
     assert coordinator.catalogue.entries["you put the cup on the shelf"].outdone_by == outdone_by
-
-
-def test_under_an_instruction_other_good_events_pay_little(pays):
-    assert pays("Mission", [0, 1, 2]) == pytest.approx([1, -0.25, 0.05])
