@@ -126,8 +126,8 @@ class DiscoveredGoals(AdaptiveGoals):
 
     def flag_of(self, caption: str) -> int | None:
         goal = self._event(caption).text
-        flags = np.flatnonzero(self.flags([goal])) if goal in self._flags else ()
-        return int(flags[-1]) if len(flags) else None
+        flags = np.flatnonzero(self.flags([goal]))
+        return int(flags[-1]) if len(flags) and goal in self._flags else None
 
     def known_goals(self) -> list[str]:
         return sorted(goal.text for goal in self.table.goals)
