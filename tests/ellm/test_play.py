@@ -1,6 +1,7 @@
 """A trained agent in a user's loop, under orders, in other formats, and watched from code."""
 
 import json
+import re
 import sys
 import textwrap
 from types import SimpleNamespace
@@ -39,8 +40,9 @@ class Literal(FakeBackend):
 
     async def score(self, choices):
         def fits(question):
-            order, skill, _ = question.splitlines()
-            return skill.split()[-1] in order
+            order = re.search(r"[Oo]rder: (.*)", question)
+            skill = re.search(r"(?:Skill|Event): (.*)", question)
+            return bool(order and skill) and skill[1].split()[-1] in order[1]
 
         return [[0, -9] if fits(each.question) else [-9, 0] for each in choices]
 

@@ -120,7 +120,10 @@ class Judgement:
             for each in values
             if each in entry.sensible and each in reasons
         }
-        return readings | ({"": Reading(self._score(entry), 0, 0)} if "" in values else {})
+        if "" in values:  # to say nothing is as much of a reason as the other sentences are
+            usual = median([reasons[each] for each in reasons if each not in values] or [0])
+            readings[""] = Reading(self._score(entry), scale.score(scale.zero + usual), 0)
+        return readings
 
     def _variables(self, entry: Entry) -> tuple[list[list[str]], bool]:
         """Returns the variables worth trying, and whether the entry's states are simple.

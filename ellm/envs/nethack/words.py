@@ -34,8 +34,8 @@ _QUESTION = re.compile(r"\?( \[.*)?$")
 _PICKED_UP = re.compile(r"^[a-zA-Z$] - ")
 _CHOICES = re.compile(r"\? \[.*")
 _NUMBER = re.compile(r"(?<!level )\b\d+(?= )")
-_DOING = re.compile(r"\b[Yy]ou (?!hear|see|feel|smell)|^Welcome")
-"""Of a step's messages, the first in which the player acts is its event."""
+_DOING = re.compile(r"\b[Yy]ou (?!hear|see|feel|smell)| you!|^Welcome")
+"""Of a step's messages, the first in which the player acts or is struck is its event."""
 _MISSING_RUMORS = re.compile("'rumors' file|rumors file closed|^Program in disorder| whispers:$")
 """MiniHack lacks the file of sayings for KeyRoom's key to whisper, and NetHack complains."""
 _CANCELLED = "Never mind."

@@ -52,6 +52,7 @@ def tracker():
         snapshot=Snapshot(MARKUP, [MARKUP], [RewardEvent("sleep", MARKUP, 1.0)], png.getvalue()),
     )
     found = {"count": 3, "grade": 0.5, "graded_by": "stand-in", "verdict": "goal", "paid": 2}
+    found |= {"reward": 0.9, "exchanges": [{"question": MARKUP, "answer": "Yes"}]}
     latest.discoveries = [{"caption": MARKUP} | found]
     episodes = [{"achievement_wake_up": count, "achievement_eat_cow": 1} for count in (0, 2)]
     tracker.add_report(latest, 15, episodes, [(1000, 0.5), (3000, 1.5)])
@@ -107,7 +108,7 @@ def test_the_page_follows_a_run_and_shows_text_as_text(tracker, browser):
             assert MARKUP in text(browser, element)
         assert text(browser, "achievements").split() == ["eat", "cow", "100%", "wake", "up", "50%"]
         assert text(browser, "discoveries").startswith(MARKUP[:20])
-        assert text(browser, "discoveries").split()[-4:] == ["3", "~0.50", "goal", "2"]
+        assert text(browser, "discoveries").split()[-5:] == ["3", "~+0.50", "+0.90", "goal", "2"]
         assert len(browser.find_elements("css selector", "img[src], #curve polyline")) == 2
         loaded = browser.execute_script(
             "return performance.getEntriesByType('resource').map(e => e.name)"
