@@ -11,6 +11,7 @@ import textworld_express
 
 import ellm
 from actors.envs.registry import load_environment
+from ellm.envs.textworld.game import Game
 from ellm.envs.textworld.java import Java
 
 pytestmark = pytest.mark.xdist_group("textworld")
@@ -101,3 +102,9 @@ def test_the_learner_plays_twc_on_ray(tmp_path):
     overrides = {"method": "game", "env.fold": "train"}
     run = ellm.pretrain(preset="twc", steps="60k", overrides=overrides, out=tmp_path / "run")
     assert run.summary["success_rate"] > 0.5  # random play has 0.15
+
+
+def test_a_seed_that_makes_no_game_gives_another():
+    parameters = "numLocations=1,numItemsToPutAway=3,includeDoors=0,limitInventorySize=0"
+    with Game("twc", parameters, "dev", 20) as game:
+        assert game.reset(seed=370263455)[1]["commands"]
