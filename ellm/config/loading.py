@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ellm.config.fields import FIELDS, PARTS, SECTIONS, Carried, owners, why_unused
 from ellm.config.settings import Settings, TransferSettings
-from ellm.extensions import extension, yaml_files
+from ellm.extensions import yaml_files
 from ellm_common.errors import InputError, UserCodeError
 from ellm_common.files import read_yaml
 from ellm_common.migrations import FIXED_SETTINGS, is_whole_config, upgrade_config
@@ -91,8 +91,8 @@ def _part_name(values: Mapping[str, Any], setting: str) -> str:
 
 
 def _defaults_of_parts(values: Mapping[str, Any], imports_strategy: bool) -> dict[str, Any]:
-    """Returns what the environment, the method and the strategy have in place of the defaults."""
-    defaults = dict(extension(plain_name(_part_name(values, "env.name")), "settings:DEFAULTS", {}))
+    """Returns what the method and the strategy have in place of the defaults."""
+    defaults: dict[str, Any] = {}
     if plain_name(_part_name(values, "method")) == "game":
         defaults["reward.game_weight"] = 1
     if plain_name(_part_name(values, "method")) == "shuffled":

@@ -96,7 +96,7 @@ def export_agent(
         The file's metadata: `inputs`, `actions`, `action_names`, `goal_vectors` and
         `prerequisites`.
     """
-    _need("onnx", "onnxscript")
+    need_packages("onnx", "onnxscript")
     file = OutputFile.checked(out, force)
     with load_agent(run, **loading) as agent:
         from ellm.agent.onnx_file import export_onnx
@@ -128,7 +128,7 @@ def record_dataset(
     Returns:
         `folder`, `dataset_id`, `episodes` and `steps`.
     """
-    _need("minari", "h5py")
+    need_packages("minari", "h5py")
     count = _count(episodes, "episodes")
     chosen = with_overrides(overrides, {})
     if "seed" not in flat_settings(chosen):
@@ -150,7 +150,7 @@ def _count(value: int | str, name: str) -> int:
     return count
 
 
-def _need(*packages: str) -> None:
+def need_packages(*packages: str) -> None:
     missing = [each for each in packages if not find_spec(each)]
     if missing:
         raise InputError(

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import closing
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from actors.envs.random_play import random_play
 from actors.envs.registry import create_envs, envs_at_once
 from ellm.agent.episodes import play_episode, unseen_seeds
 from ellm.config.settings import Settings
-from ellm.play.api import load_agent
+from ellm.play.api import load_agent, need_packages
 from ellm.store.locations import Location
 from ellm_common.errors import InputError
 
@@ -75,8 +74,7 @@ def agents_plays(run: Location, settings: Settings, steps: int) -> list[Play]:
 
 def recorded_plays(folder: Path, steps: int) -> list[Play]:
     """Reads the first steps of the datasets that `ellm record` has written in a folder."""
-    if not find_spec("minari"):
-        raise InputError("a dataset needs Minari; in a checkout, pip install '.[export]'")
+    need_packages("minari", "h5py")
     import minari
 
     plays = []

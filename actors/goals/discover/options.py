@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from actors.goals.discover.phrases import plain
 from ellm_common.parts import NO_OPTIONS, OptionValues
 from ellm_common.settings import Options, Role
 
@@ -17,10 +18,6 @@ BESIDE_GAME = {"reward.penalty": 0.05, "reward.rarity": 0, "reward.repeats": 0}
 NAMED_GRADES = {"goal": 1, "good": 1, "neutral": 0, "bad": -1}
 
 _ENTRY = re.compile(r"\s*(.+?)\s*[:=]\s*([-+]?[\w.]+)\s*(?:[,\n]|\Z)")
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.lower().split()).rstrip(".!")
 
 
 def _read_grades(value: Any) -> dict[str, float]:
@@ -38,7 +35,7 @@ def _read_grades(value: Any) -> dict[str, float]:
             grade = float(NAMED_GRADES.get(str(said).strip().lower(), str(said)))
         if not -1 <= grade <= 1:
             raise ValueError(f"{pattern!r} needs a grade from -1 to 1, or good, neutral or bad")
-        if grades.setdefault(_plain(str(pattern)), grade) != grade:
+        if grades.setdefault(plain(str(pattern)), grade) != grade:
             raise ValueError(f"{pattern!r} has two grades")
     return grades
 
@@ -52,7 +49,7 @@ class DiscoverOptions(Options):
 
 def matches(pattern: str, caption: str) -> bool:
     """Tells whether a pattern of `goals.grades` covers a caption. Only `*` is special."""
-    return fnmatchcase(_plain(caption), re.sub(r"[\[?]", r"[\g<0>]", pattern))
+    return fnmatchcase(plain(caption), re.sub(r"[\[?]", r"[\g<0>]", pattern))
 
 
 def users_grade(grades: Mapping[str, float], caption: str) -> float | None:

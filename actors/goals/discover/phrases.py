@@ -25,6 +25,11 @@ def fold(caption: str) -> str:
     return (text[:1].lower() + text[1:]).removesuffix(".") or text
 
 
+def plain(text: str) -> str:
+    """Returns what a person has typed without capitals, extra spaces or closing marks."""
+    return " ".join(text.lower().split()).rstrip(".!")
+
+
 def outline(text: str) -> str:
     """Returns a caption without its numbers, capitals and closing marks, for `goals.deny`."""
     return re.sub(r"\d+", "#", shortened(text).lower()).rstrip(".! ") or text

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from actors.goals.discover.phrases import plain
 from actors.goals.discover.questions import Questions
 from llm_service.client import LLMAccess, QueryClient
 from llm_service.queries import Odds, YesNo
@@ -30,14 +31,14 @@ def ground(
 
     An order for something `listed` is played as that says, and never as a known goal near it.
     """
-    order = _plain(order)
-    known_plain = {_plain(goal): goal for goal in known}
-    listed_plain = {_plain(text): goal for text, goal in (listed or {}).items()}
-    plain = {text: goal for text, goal in listed_plain.items() if goal or _names(order, text)}
-    plain |= known_plain
-    if order in plain or not plain:
-        return plain.get(order)
-    skills = list(plain)
+    order = plain(order)
+    known_plain = {plain(goal): goal for goal in known}
+    listed_plain = {plain(text): goal for text, goal in (listed or {}).items()}
+    played_as = {text: goal for text, goal in listed_plain.items() if goal or _names(order, text)}
+    played_as |= known_plain
+    if order in played_as or not played_as:
+        return played_as.get(order)
+    skills = list(played_as)
     client = QueryClient(llm())
     nearness = similarity.embed(skills) @ similarity.embed([order])[0]
     nearest = (-nearness).argsort().tolist()
@@ -49,7 +50,7 @@ def ground(
     answers = client.answers([query for each in checks.values() for query in each])
     margins = np.nan_to_num([[query.margin(answers) for query in each] for each in checks.values()])
     scores = margins @ QUESTION_WEIGHTS + NEARNESS_WEIGHT * nearness[[*checks]]
-    return plain[skills[[*checks][scores.argmax()]]] if scores.max() >= FITS else None
+    return played_as[skills[[*checks][scores.argmax()]]] if scores.max() >= FITS else None
 
 
 def _checks(ask: Questions, order: str, skill: str) -> list[Odds]:
@@ -67,7 +68,3 @@ def _names(order: str, deed: str) -> bool:
     """
     words = set(deed.split())
     return len(words & set(order.split())) > len(words) / 2
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.lower().split()).rstrip(".!")
