@@ -32,6 +32,7 @@ def batch_for(spec):
     if spec.orders and not spec.instructed:
         batch["deeds"] = torch.randint(ACTIONS, (BATCH, STEPS))
         batch["deed_discounts"] = torch.rand(BATCH, STEPS)
+        batch["order_discounts"] = batch["discounts"]
     return batch
 
 
@@ -63,5 +64,23 @@ def test_a_recorded_update_is_the_cpus(name):
     recorded = RecordedUpdate(update)
     for _ in range(10):
         on_cpu(batch := batch_for(spec))
+        recorded(tree.map_structure(torch.Tensor.cuda, batch))
+        assert loss.item() == pytest.approx(expected.item(), rel=0.01)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+def test_an_update_is_recorded_again_when_a_first_mask_comes_late():
+    torch.manual_seed(0)
+    spec = NetworkSpec(ACTIONS, caption_actions=range(ACTIONS), **SYMBOLS)
+    network = spec.build()
+    (on_cpu, expected), (update, loss) = (learner_on(each, network) for each in ("cpu", "cuda"))
+    recorded = RecordedUpdate(update)
+    for step in range(16):
+        batch = batch_for(spec)
+        if step >= 6:
+            for states in (batch["obs"], batch["new_obs"]):
+                states["action_mask"] = torch.rand(BATCH, ACTIONS) < 0.5
+                states["action_mask"][range(BATCH), batch["actions"]] = True
+        on_cpu(batch)
         recorded(tree.map_structure(torch.Tensor.cuda, batch))
         assert loss.item() == pytest.approx(expected.item(), rel=0.01)
