@@ -15,8 +15,14 @@ MATCHER = PartKind(
 )
 
 
+_WITH_MATCHING = OnlyWith(
+    "goals other than discovered ones, which need no matching",
+    lambda run: run.goals.strategy != "discover" or not run.asks_llm,
+)
+
+
 class RewardSettings(Options):
-    matcher: Annotated[str, MATCHER] = "cosine"
+    matcher: Annotated[str, MATCHER, _WITH_MATCHING] = "cosine"
     """What scores a caption against a goal: `cosine`, the LLM as `judge`, or `module:Class`."""
     options: OptionValues = NO_OPTIONS
     """Your matcher's own settings."""

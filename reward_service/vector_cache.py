@@ -29,3 +29,7 @@ class VectorCache:
             found |= fresh
             self._vectors.update(fresh)
         return [found[text] for text in texts]
+
+    def stacked(self, texts: Sequence[str]) -> np.ndarray:
+        """Returns the texts' arrays as the rows of one."""
+        return np.stack(self(texts))

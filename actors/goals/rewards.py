@@ -54,15 +54,16 @@ class GoalReward:
         """Pays a caption for the nearest of the goals, and marks that one as achieved."""
         first = nearest(caption, self.left(episode, goals))
         if first.score > self._threshold:
-            return self._achieve(episode, first, self.rarity.weight(first.goal))
+            return self._achieve(episode, first)
         settings = self._settings
         if settings.repeats and episode.times and may_repeat(caption, settings.once):
             again = nearest(caption, self.left(episode, goals, settings.repeats))
             if again.score > self._threshold:
-                return self._achieve(episode, again, REPEAT_WEIGHT)
+                return self._achieve(episode, again)
         return Payment(0.0, "", *first) if first.goal else NOTHING
 
-    def _achieve(self, episode: EpisodeGoals, match: Match, weight: float) -> Payment:
+    def _achieve(self, episode: EpisodeGoals, match: Match) -> Payment:
+        weight = self.weight(episode, match.goal)
         for goal in {match.goal, *self._together.get(match.goal, ())}:
             episode.times[goal] = episode.times.get(goal, 0) + 1
         episode.stale = True

@@ -1,7 +1,9 @@
 """Prompt templates: text files with `$name` placeholders."""
 
+import logging
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from string import Template
 
@@ -9,6 +11,8 @@ from ellm_common.errors import InputError
 from ellm_common.files import read_text
 from ellm_common.migrations import RETIRED_PROMPTS
 from llm_service.settings import STRATEGY
+
+logger = logging.getLogger("ellm")
 
 BUILT_IN = Path(__file__).parent / "prompts"
 MAX_BYTES = 2**22
@@ -76,8 +80,16 @@ def load_templates(
         name: _checked(name, text, known, where.format(name))
         for where, texts in layers.items()
         for name, text in texts.items()
-        if name in known or name not in RETIRED_PROMPTS
+        if name in known or not _is_retired(name, where.format(name))
     }
+
+
+@cache
+def _is_retired(name: str, where: str) -> bool:
+    """Tells whether a prompt is one that stored runs may have, and warns of that once."""
+    if name in RETIRED_PROMPTS:
+        logger.warning("Warning: %s is left out, since no strategy asks that any more", where)
+    return name in RETIRED_PROMPTS
 
 
 def read_prompts(folder: Path) -> dict[str, str]:

@@ -176,7 +176,7 @@ class DiscoveryCoordinator(Coordinator):
 
     def _embed(self, texts: Sequence[str]) -> np.ndarray:
         assert self._vectors is not None
-        return np.stack(self._vectors(texts))
+        return self._vectors.stacked(texts)
 
     def _allowance(self, steps: int) -> int:
         share = OPENING + (1 - OPENING) * steps / (steps + HALFWAY_STEPS)

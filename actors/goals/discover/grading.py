@@ -31,6 +31,8 @@ CHANCE = 0.25
 """How much wider scores spread by chance alone, whenever there are twice as many."""
 IRRELEVANT, DECISIVE = 0.15, 0.7
 """The state counts for nothing, and for everything, at these values of `sway`."""
+FAR_BEHIND = 1.2
+"""A situation that fits so much worse than the best is wrong, even if another is worse still."""
 
 
 def worth(grade: float, count: int) -> float:
@@ -84,17 +86,22 @@ class Reading(NamedTuple):
 
     sensible: float
     """The score of Yes, to whether the event is sensible there."""
-    because: float
-    """How much likelier the sentence is after "because" than after "even though", or else 0."""
+    because: float | None
+    """How much likelier the sentence is after "because" than after "even though", if asked."""
     nearness: float
     """The cosine between the sentence and the event."""
+
+    @property
+    def fit(self) -> float:
+        """Both answers as one. The second varies twice as much, so the first counts double."""
+        return self.sensible if self.because is None else 2 * self.sensible + self.because
 
 
 def sway(readings: Sequence[Reading]) -> float:
     """Returns how much it matters to an event which of these exclusive sentences holds."""
     if len(readings) < 2:
         return 0
-    fits = [each.sensible + each.because for each in readings]
+    fits = [each.fit for each in readings]
     spread = max(fits) - min(fits) - CHANCE * math.log2(len(fits))
     return spread * (max(0, *(each.nearness for each in readings)) + 0.1)
 
@@ -106,8 +113,9 @@ def in_situations(grade: float, readings: Sequence[Reading]) -> list[float]:
     divides them. None makes an event better than the LLM has found it in any: harm stays harm.
     """
     weight = _clip((sway(readings) - IRRELEVANT) / (DECISIVE - IRRELEVANT), 0, 1)
-    fits = [each.sensible + each.because for each in readings]
-    middle = fmean(max(pairwise(sorted(fits)), key=lambda pair: pair[1] - pair[0]))
+    fits = [each.fit for each in readings]
+    gap = max(pairwise(sorted(fits)), key=lambda pair: pair[1] - pair[0])
+    middle = max(fmean(gap), max(fits) - FAR_BEHIND)
     most = max(each.sensible for each in readings)
     return [(1 - weight) * grade + weight * math.tanh(min(e - middle, most)) for e in fits]
 

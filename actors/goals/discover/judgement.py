@@ -110,20 +110,17 @@ class Judgement:
             entry.grade = grades.get("", usual)
 
     def _readings(self, entry: Entry, values: list[str], both_ways: bool) -> dict[str, Reading]:
-        scale, reasons = self._scale, entry.because if both_ways else dict.fromkeys(values, 0.0)
-        readings = {
-            each: Reading(
-                scale.score(entry.sensible[each]),
-                scale.score(scale.zero + reasons[each]),
-                self._near(entry, each),
-            )
-            for each in values
-            if each in entry.sensible and each in reasons
-        }
+        scale = self._scale
+        reasons = {each: scale.score(scale.zero + odds) for each, odds in entry.because.items()}
+        scores = {e: scale.score(entry.sensible[e]) for e in values if e in entry.sensible}
         if "" in values:  # to say nothing is as much of a reason as the other sentences are
-            usual = median([reasons[each] for each in reasons if each not in values] or [0])
-            readings[""] = Reading(self._score(entry), scale.score(scale.zero + usual), 0)
-        return readings
+            scores[""] = self._score(entry)
+            reasons[""] = median([reasons[each] for each in reasons if each not in values] or [0])
+        return {
+            each: Reading(score, reasons[each] if both_ways else None, self._near(entry, each))
+            for each, score in scores.items()
+            if each in reasons or not both_ways
+        }
 
     def _variables(self, entry: Entry) -> tuple[list[list[str]], bool]:
         """Returns the variables worth trying, and whether the entry's states are simple.
@@ -144,8 +141,7 @@ class Judgement:
         return [texts[at] for at in (-vectors[1:] @ vectors[0]).argsort(kind="stable")]
 
     def _near(self, entry: Entry, text: str) -> float:
-        own, other = self._embed([entry.text, text])
-        return float(own @ other)
+        return float(np.dot(*self._embed([entry.text, text]))) if text else 0.0
 
 
 def shuffle(entries: list[Entry], seed: int) -> None:

@@ -41,7 +41,7 @@ def measure(settings: Settings) -> dict[str, Any]:
     with local_models(pin_checked(as_pretraining(settings, "ellm")), served=False) as models:
         assert models.llm is not None
         assert models.similarity is not None
-        embed = partial(_stacked, VectorCache(models.similarity.embed, 10_000))
+        embed = VectorCache(models.similarity.embed, 10_000).stacked
         own = (partial(_situations, *each) for each in SITUATIONS.items())
         for load in (*extensions("grade_set:load"), *own):
             try:
@@ -119,7 +119,3 @@ def _situations(name: str, file: str, _: Settings) -> LabelledSet:
         ]
         worlds.append(World(world["description"], choices))
     return LabelledSet(name, "a model", worlds)
-
-
-def _stacked(vectors: VectorCache, texts: Any) -> np.ndarray:
-    return np.stack(vectors(texts))

@@ -16,6 +16,7 @@ from learner.trainer import Trainer
 from llm_service.cache.sqlite import SqliteCache
 from tests.ellm.run.test_interruptions import updates_due
 from tests.helpers.clusters import PLAIN_REWARDS
+from tests.helpers.dawdling import PAUSE
 from tests.helpers.fake_server import goals_for
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import check_logs, check_rewards, rows, saved_steps, serial, status, summary
@@ -105,9 +106,13 @@ def test_sigkill_leaves_no_process(tmp_path, llm_server):
         assert survivors(run.family) == []
 
 
-def test_sigterm_checkpoints_and_the_same_command_goes_on(tmp_path):
-    folder, settings = tmp_path / "run", {"method": "random", "serial": True, "steps": 60_000}
-    with start(tmp_path, **settings) as run:
+def test_sigterm_checkpoints_and_the_same_command_goes_on(tmp_path, monkeypatch):
+    settings = {"method": "tests.helpers.dawdling:Dawdling", "serial": True, "steps": 60_000}
+    folder = tmp_path / "run"
+    with monkeypatch.context() as patch:
+        patch.setenv(PAUSE, "0.1")  # or the run could be over before the signal comes
+        command = start(tmp_path, **settings)
+    with command as run:
         run.until(lambda: status(folder)["steps"])
         run.process.terminate()
         run.finish(1)
