@@ -1,4 +1,4 @@
-"""Exploration that tries each goal on purpose, wherever the agent has got further."""
+"""Exploration that tries each goal's action on purpose, wherever the agent has got further."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -18,7 +18,8 @@ ENOUGH_WINS = 16
 class Attempts(Dialogues):
     """Takes the action that has been tried least, and the less often the more it has been.
 
-    A goal's attempts are counted anew for each set of facts of the agent's own making.
+    An action's attempts are counted anew for each set of facts of the agent's own making. Every
+    other environment makes none, so that the replay also shows what the policy does unaided.
     """
 
     source: DiscoveredGoals
@@ -36,7 +37,8 @@ class Attempts(Dialogues):
         self, episodes: list[EpisodeGoals], actions: np.ndarray, explores: np.ndarray
     ) -> np.ndarray:
         draws = self.rng.random(len(episodes))
-        for row in np.flatnonzero(draws < self._most).tolist():
+        may_try = np.array([each.index % 2 == 0 for each in episodes], bool)
+        for row in np.flatnonzero(may_try & (draws < self._most)).tolist():
             options = self._options(episodes[row])
             best = max(options, key=self._chance, default=None)
             if best and draws[row] < self._most * self._chance(best):
@@ -52,7 +54,7 @@ class Attempts(Dialogues):
             attempt = self._trying.pop(index, None)
             if attempt:
                 self._tries[attempt] += 1
-                self._wins[attempt] += isinstance(attempt, tuple) and attempt[0] == payment.achieved
+                self._wins[attempt] += bool(payment.achieved)
         super().note(indices, actions, captions, paid)
 
     def _options(self, episode: EpisodeGoals) -> dict[Hashable, int]:
@@ -61,7 +63,7 @@ class Attempts(Dialogues):
             [commands] = self.source.envs.commands(np.array([episode.index]))
             return {each: at for at, each in enumerate(commands) if each not in self._tries}
         progress, goals = self.source.to_attempt(episode.state)
-        return {(goal, goal in episode.active, progress): goals[goal] for goal in goals}
+        return {(act, goal in episode.active, progress): act for goal, act in goals.items()}
 
     def _chance(self, attempt: Hashable) -> float:
         wins = min(self._wins.get(attempt, 0), ENOUGH_WINS)

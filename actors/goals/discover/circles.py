@@ -8,19 +8,22 @@ from actors.goals.episode import Change, EpisodeGoals
 def undone_by(event: Event, episode: EpisodeGoals, after: str, table: GoalTable) -> Change | None:
     """Returns the change that an event reverses, if that closes a circle.
 
-    It does if the event is a repeat, or puts every fact back. It does not if the world has moved
-    on in between, so that only now is the event possible or right.
+    It does if the event is a repeat, or puts back just what the other changed. It does not if the
+    world has moved on in between, so that only now is the event possible or right.
     """
     if not (event.can_undo and episode.standing):
         return None
-    now, is_right = holding(after), event.worth_in(episode.state) > 0
-    for fact in sorted(event.flips & (holding(episode.state) ^ now) & episode.standing.keys()):
+    changed, is_right = holding(episode.state) ^ holding(after), event.worth_in(episode.state) > 0
+    for fact in sorted(event.flips & changed & episode.standing.keys()):
         claim, then = change = episode.standing[fact]
         if not event.needs <= holding(then) or is_right > (event.worth_in(then) > 0):
             continue
-        is_back = claim and holding(claim.state) == now and table.event(claim.caption).recurs
-        if is_back or episode.times.get(event.text):
+        if episode.times.get(event.text):
             return change
+        if claim and holding(claim.state) ^ holding(then) == changed:
+            earlier = table.event(claim.caption)
+            if earlier.recurs and earlier.flips <= event.flips:
+                return change
     return None
 
 

@@ -18,7 +18,8 @@ from actors.goals.discover.grading import (
     in_situations,
     sway,
 )
-from actors.goals.discover.phrases import fold
+from actors.goals.discover.phrases import fold, outline
+from actors.goals.discover.variables import is_listing
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
@@ -28,6 +29,8 @@ RELATED = 0.4
 ALIKE = 0.6
 """The least cosine between alternatives, and between an event and a sentence among many."""
 MOST_COMPARED = 128
+SMALL_WORLD = 128
+"""With more facts than this, some would pass for an event's reason by chance."""
 VARIABLES, FIRST_VALUES, MOST_VALUES = 2, 2, 32
 """An event is tried under a few values of some variables, and under more of a telling one."""
 
@@ -36,6 +39,7 @@ class Judgement:
     def __init__(self, catalogue: Catalogue, scale: Scale, embed: Embed) -> None:
         self._catalogue, self._scale, self._embed = catalogue, scale, embed
         self._fixed = {key for key, each in catalogue.facts.items() if not each.changes}
+        self._is_small = len({*map(outline, catalogue.facts)}) <= SMALL_WORLD
 
     def grade_all(self) -> None:
         entries = self._catalogue.commonest()
@@ -129,9 +133,9 @@ class Judgement:
         """
         sampled = self._catalogue.variables.get(fold(entry.text))
         found = sampled.groups() if sampled else []
-        if sampled and sampled.are_simple:
+        if sampled and sampled.are_simple and self._is_small:
             return found, True
-        always = (values for values in found if "" not in values)
+        always = (values for values in found if "" not in values and not is_listing(values))
         near = [(self._near(entry, self._by_nearness(entry, e)[0]), e) for e in always]
         return [values for cosine, values in sorted(near)[-VARIABLES:] if cosine > ALIKE], False
 

@@ -12,6 +12,7 @@ UNLIKELY = 3
 """Sentences that chance would have brought together so often must exclude each other."""
 WELL_SAMPLED, LONG_LIST = 12, 4
 """Simple states have so many samples for each sentence, and no list so long that varies."""
+MOST_LISTS = 16
 
 
 class Variables:
@@ -42,8 +43,7 @@ class Variables:
         if self._groups is None:
             self._groups = self._find() if self._samples >= LEAST_SAMPLES else []
             are_few = len({*map(outline, self._seen)}) * WELL_SAMPLED <= self._samples
-            lengths = (len(facts(each)) for values in self._groups for each in values)
-            self.are_simple = are_few and max(lengths, default=0) < LONG_LIST
+            self.are_simple = are_few and not any(map(_has_long_list, self._groups))
         return self._groups
 
     def export(self) -> dict[str, Any]:
@@ -76,3 +76,12 @@ class Variables:
         expected = covered.bit_count() * states.bit_count() / self._samples
         is_telling = expected >= UNLIKELY or self._places[first] == self._places[sentence]
         return is_telling and not covered & states
+
+
+def is_listing(values: list[str]) -> bool:
+    """Tells whether a variable is an ever-changing list, such as that of the things in view."""
+    return len(values) > MOST_LISTS and _has_long_list(values)
+
+
+def _has_long_list(values: list[str]) -> bool:
+    return any(len(facts(each)) >= LONG_LIST for each in values)
