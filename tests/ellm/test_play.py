@@ -311,3 +311,13 @@ def test_under_an_order_other_deeds_count_for_less_unless_it_needs_them(agent):
         for order in (table, water, names.index("sleep"))
     }
     assert list(chosen.values()) == [wood, water, left]
+
+
+@pytest.mark.parametrize(("under_order", "chosen"), [([0.11, 0.1], 1), ([0.9, 0.3], 0)])
+def test_the_agents_own_values_decide_where_an_order_hardly_does(under_order, chosen):
+    def policy(inputs):  # its own values say that the first action is risky; the last is masked
+        return torch.tensor([[*(under_order if inputs["orders"].any() else [2, 4]), -torch.inf]])
+
+    player = OrderFollower(SimpleNamespace(flag_actions=range(3)), policy, Prerequisites())
+    values = player.q_function({"orders": torch.eye(3)[[0]]})
+    assert (values.argmax(), values[0, 2]) == (chosen, -torch.inf)

@@ -49,6 +49,22 @@ class Door(ellm.Environment):
         return after.info["event"]
 
 
+OTHER = {"shut": "open", "open": "shut"}
+
+
+class Hatches(Door):
+    """Two things open and shut, each by its own action."""
+
+    moves = {
+        f"The zib is {zib}. The wug is {wug}.": [
+            (f"You {OTHER[zib]} the zib.", f"The zib is {OTHER[zib]}. The wug is {wug}."),
+            (f"You {OTHER[wug]} the wug.", f"The zib is {zib}. The wug is {OTHER[wug]}."),
+        ]
+        for zib in OTHER
+        for wug in OTHER
+    }
+
+
 class Dial(Door):
     moves = {
         f"It is at {at}.": [(f"Turn from {at}.", f"It is at {(at + 1) % 3}.")] for at in range(3)

@@ -13,6 +13,8 @@ from learner.dqn.orders.prerequisites import Prerequisites
 
 DETOUR_SHARE = 0.8
 """An action keeps this share of its value if it is for a goal that the order does not need."""
+LEAST_VALUE = 0.5
+"""An action's loss of the agent's own value is measured against the best, or at least this."""
 
 
 class OrderFollower:
@@ -22,7 +24,7 @@ class OrderFollower:
         self._core, self._policy, self._prerequisites = core, policy, prerequisites
         self._done: set[int] = set()
         """The flags of the episode's deeds."""
-        self.q_function = LoopBreaker(self._without_detours)
+        self.q_function = LoopBreaker(self._values)
 
     def note(self, deed: str) -> None:
         """Records a deed that the episode has done."""
@@ -36,6 +38,16 @@ class OrderFollower:
         for deed in np.flatnonzero(self._core.flags(orders).any(0)).tolist():
             flags[0, self._prerequisites.next_steps(deed, self._done)] = True
         return {"orders": flags}
+
+    def _values(self, inputs: NetworkInput) -> torch.Tensor:
+        """Lowers an action's value under the order by what it would cost the agent without one.
+
+        A far-off order hardly tells actions apart, while the agent's own values keep it alive.
+        """
+        own = self._policy(inputs | {"orders": torch.zeros_like(inputs["orders"])})
+        loss = (own.max() - own) / own.max().abs().clamp(min=LEAST_VALUE)
+        values = self._without_detours(inputs)
+        return values - values.abs() * (1 - (-loss).exp())
 
     def _without_detours(self, inputs: NetworkInput) -> torch.Tensor:
         """Lowers the values of other deeds, so that it does one only where that clearly helps."""

@@ -31,6 +31,7 @@ OWN = "tests.helpers.households:Named"
         ({"learner.epsilon_orders": 0.5}, "only with learner.orders above 0"),
         ({"learner.tile": 7}, "learner.tile: applies only with env.observation=colour"),
         ({"reward.once": "sleep", "reward.repeats": 0}, "only with reward.repeats above 0"),
+        ({"reward.matcher": "judge", "goals.strategy": "discover"}, "other than discovered ones"),
         ({"bonus.weight": 2}, "bonus.weight: applies only with a bonus"),
         ({"captioner.use": "both"}, "only with captioner.model"),
         ({"llm.retries": 1}, "only with llm.url"),

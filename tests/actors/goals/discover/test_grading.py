@@ -16,7 +16,7 @@ from actors.goals.discover.grading import (
     worth,
 )
 from actors.goals.discover.options import DiscoverOptions, users_grade
-from actors.goals.discover.variables import Variables
+from actors.goals.discover.variables import Variables, is_listing
 
 GRADES, COUNTS = st.floats(-1, 1), st.integers(0, 10**7)
 SCALE = dict(zip(ANCHORS, [2, 2, -2, -2], strict=True))
@@ -75,6 +75,11 @@ def test_no_situation_makes_an_event_better_than_the_llm_ever_found_it(grade, re
     assert all(-1 - 1e-9 <= each <= most + 1e-9 for each in in_situations(grade, readings))
 
 
+def test_a_situation_far_behind_the_best_is_wrong_though_another_is_worse_still():
+    best, behind, worst = in_situations(0.8, [Reading(1, each, 0.5) for each in (2, 0, -4)])
+    assert best > 0.7 > -0.5 > behind > worst
+
+
 def test_a_reason_decides_where_yes_and_no_cannot_and_a_small_difference_does_not():
     right, wrong = in_situations(0.8, [Reading(1, 1.5, 0.5), Reading(1, -2, 0.5)])
     assert right > 0.7 > -0.7 > wrong
@@ -131,3 +136,9 @@ def test_states_with_a_long_list_that_varies_are_not_simple():
         (1, True),
         (1, False),
     ]
+
+
+def test_a_list_of_things_in_view_is_no_reason_but_one_of_a_few_recipes_may_be():
+    lists = [f"You see a, b, c and {number}." for number in range(20)]
+    missions = [f"Your mission: find {number}." for number in range(20)]
+    assert [is_listing(each) for each in (lists, lists[:3], missions)] == [True, False, False]

@@ -68,6 +68,12 @@ def test_opening_and_closing_earn_nothing_whatever_the_words(pays, actions):
     assert pays("Door", [0])[0] > 0.7
 
 
+@given(st.lists(st.integers(0, 1), max_size=40))
+def test_two_circles_earn_nothing_however_their_steps_are_mixed(pays, actions):
+    left_open = actions.count(0) % 2 + actions.count(1) % 2
+    assert sum(pays("Hatches", actions)) == pytest.approx(left_open * pays("Hatches", [0])[0], 0.02)
+
+
 def test_a_longer_circle_earns_nothing_after_its_first_lap(pays):
     laps = np.reshape(pays("Dial", [0] * 15), (5, 3)).sum(1)
     assert laps[0] > 2
@@ -97,6 +103,19 @@ def test_an_event_is_graded_by_the_sentence_that_bears_on_it():
         right, wrong = rows[f"Serve {dish}."]["situations"]
         assert (right["when"], wrong["when"]) == (f"The order is {dish}.", f"The order is {other}.")
         assert right["reward"] > 0.7 > -0.15 > wrong["reward"]
+
+
+@pytest.mark.parametrize("more_facts", [0, 200])
+def test_the_second_question_is_asked_only_in_a_small_world(more_facts):
+    coordinator = DiscoveryCoordinator(spec_of("Orders"))
+    states = ["The order is tea.", "The order is soup."] * 20
+    facts = Counter(f"You see {'a' * number}." for number in range(more_facts))
+    tallies = {"serve tea": Tally("Serve tea.", len(states))}
+    coordinator.add(Notes(tallies, {"serve tea": states}, facts))
+    while not coordinator.is_finished:
+        coordinator.finish(10**6)
+    entry = coordinator.catalogue.entries["serve tea"]
+    assert (len(entry.sensible), len(entry.because)) == (2, 0 if more_facts else 2)
 
 
 def test_an_agent_follows_an_order_that_only_the_states_caption_tells():
