@@ -40,6 +40,8 @@ class Entry(Tally):
     situations: dict[str, float] = field(default_factory=dict)
     """Its other grades, by the sentence under which each holds."""
     graded_by: Literal["llm", "stand-in", "user", "control"] | None = None
+    doubt: float = 0.0
+    """How far its grades below 0 are raised, while it is new."""
     outdone_by: str | None = None
     """A better event, which uses up the same fact."""
     imagined_from: str | None = None
@@ -63,7 +65,7 @@ class Entry(Tally):
         """Returns its worth at a grade. There is no curiosity about what has been settled."""
         if grade is None or self.graded_by == "user" or (self.outdone_by and not self.situations):
             return grade or 0.0
-        return worth(grade, self.count)
+        return worth(grade, self.count, self.doubt)
 
 
 @dataclass

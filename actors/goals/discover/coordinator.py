@@ -11,7 +11,7 @@ from actors.goals.adaptive import Coordinator
 from actors.goals.discover import explanation
 from actors.goals.discover.advisor import Advisor, Question
 from actors.goals.discover.catalogue import MAX_FACTS, MAX_UNASKED, Catalogue, Entry, is_wanted
-from actors.goals.discover.grading import Scale
+from actors.goals.discover.grading import DOUBT, Scale
 from actors.goals.discover.judgement import Judgement, shuffle
 from actors.goals.discover.notes import Notes
 from actors.goals.discover.options import DEFAULTS, users_grade
@@ -150,7 +150,7 @@ class DiscoveryCoordinator(Coordinator):
         """Brings every grade up to date. Returns None unless the LLM's can be trusted."""
         entries, scale = self.catalogue.commonest(), Scale.fit(self.catalogue.anchors)
         for entry in entries:
-            entry.outdone_by = None
+            entry.outdone_by, entry.doubt = None, DOUBT if self.spec.reward.game_weight else 0.0
             entry.grade, entry.graded_by = (None, None) if self._advisor else (1, "control")
         if not (self._advisor and scale):
             return None

@@ -23,6 +23,8 @@ SURE = 0.75
 """Beyond this grade, an event is paid or charged in full."""
 HARMFUL = -0.25
 """An event with a lower grade is charged, however new it is."""
+DOUBT = 0.6
+"""Beside the game's reward, which tells of real harm, a new event's grade rises by up to this."""
 FAMILIAR = 1000
 """The count at which curiosity about an event has begun to fade."""
 NEAR_BEST, OUTDONE = 0.05, -0.5
@@ -35,9 +37,13 @@ FAR_BEHIND = 1.2
 """A situation that fits so much worse than the best is wrong, even if another is worse still."""
 
 
-def worth(grade: float, count: int) -> float:
-    """Returns what an event is worth. Where the LLM is unsure, that is curiosity, which fades."""
+def worth(grade: float, count: int, doubt: float = 0) -> float:
+    """Returns what an event is worth. Where the LLM is unsure, that is curiosity, which fades.
+
+    A grade below 0 gets the benefit of the `doubt`, which fades likewise.
+    """
     curiosity = 1 / math.sqrt(1 + count / FAMILIAR)
+    grade = max(grade, min(grade + doubt * curiosity, 0))
     return float(np.interp(grade, [-SURE, HARMFUL, 0, SURE], [-1, 0, curiosity, 1]))
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from actors.goals.discover.grading import (
     ANCHORS,
+    DOUBT,
     HARMFUL,
     Reading,
     Scale,
@@ -33,6 +34,16 @@ def test_only_the_unsure_fades_and_only_the_harmful_is_charged(grade, one, other
     new, familiar = (worth(grade, count) for count in sorted([one, other]))
     assert familiar <= new + 1e-9
     assert (new < 0) == (familiar < 0) == (grade < HARMFUL)
+
+
+@given(GRADES, st.integers(0, 10**6))
+def test_doubt_raises_only_a_grade_below_0_and_at_most_to_curiosity(grade, count):
+    assert worth(grade, count) <= worth(grade, count, DOUBT) <= worth(max(grade, 0), count)
+
+
+def test_in_doubt_a_poor_event_is_explored_until_familiar_and_sure_harm_is_always_charged():
+    assert worth(-0.55, 100, DOUBT) > 0.9 > 0 > worth(-0.55, 10_000, DOUBT)
+    assert worth(-0.9, 0, DOUBT) < 0
 
 
 def test_the_documented_values():

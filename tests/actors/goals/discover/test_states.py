@@ -91,6 +91,13 @@ def test_the_best_place_pays_and_a_fair_one_is_outdone(pays):
     assert shelf > 0.7 > 0 > table > floor
 
 
+@pytest.mark.parametrize("game_weight", [0, 1])
+def test_only_beside_the_games_reward_is_a_bad_grade_doubted(game_weight):
+    spec = replace(spec_of("Cup"), reward=RewardSettings(game_weight=game_weight))
+    stored = json.loads(json.dumps(discover(spec, 5).export()))
+    assert {each["doubt"] > 0 for each in stored["entries"].values()} == {bool(game_weight)}
+
+
 def test_work_that_is_done_again_elsewhere_is_no_circle(pays):
     load, _, deliver, _, *again = pays("Parcels", [0] * 8)
     assert min(load, deliver) > 0.7
