@@ -1,48 +1,42 @@
 # More worlds like those of situations.yaml, written and labelled by a language model. Nothing was
 # chosen on them.
-- description: You keep the animals of a zoo healthy.
+- description: You work at the desk of a library.
   deeds:
-    You give it meat.: [[The animal is a lion.], [The animal is a rabbit.]]
-    You give it carrots.: [[The animal is a rabbit.], [The animal is a lion.]]
-    You enter the cage.: [[The tiger is locked away next door.], [The tiger is prowling inside.]]
-    You call the vet.: [[The zebra is limping.], [The zebra looks well.]]
-- description: You do the laundry.
+    You charge a fine.: [[The book is three months overdue.], [The book came back on time.]]
+    You glue the spine.: [[The pages are falling out.], [The book is in perfect condition.]]
+    You ask the reader to be quiet.: [[The reader is shouting into a phone.], [The reader is studying in silence.]]
+    You lend the novel.: [[The novel is available for loan.], [The novel is reserved for someone else.]]
+- description: You are the skipper of a fishing boat.
   deeds:
-    You add bleach.: [[The load is white towels.], [The load is red shirts.]]
-    You hang the clothes outside.: [[The sun is out.], [It is pouring with rain.]]
-    You fold the clothes.: [[The clothes are dry.], [The clothes are dripping.]]
-    You start the machine.: [[Its door is shut.], [Its door is open.]]
-- description: You look after a company's servers.
+    You leave the harbour.: [[The sea is calm.], [A hurricane is approaching.]]
+    You cast the net.: [[A shoal of herring is under the boat.], [Divers are swimming under the boat.]]
+    You fire a distress flare.: [[The boat is sinking.], [The voyage is going smoothly.]]
+    You throw the catch back.: [[The catch is a protected turtle.], [The catch is a fine cod of legal size.]]
+- description: You repair bicycles in a workshop.
   deeds:
-    You restart the server.: [[The server has crashed.], [The server is running well.]]
-    You delete the file.: [[The file is an old temporary copy.], [The file is the only backup.]]
-    You click the link.: [[The mail is from your colleague.], [The mail looks like a scam.]]
-    You add a disk.: [[Storage is 99% full.], [Storage is 5% full.]]
-- description: You are hiking in the mountains.
+    You pump up the tyre.: [[The tyre is flat.], [The tyre is about to burst.]]
+    You replace the brake pads.: [[The pads are worn down to the metal.], [The pads are brand new.]]
+    You raise the saddle.: [[The saddle is too low for the rider.], [The rider cannot reach the pedals.]]
+    You hand the bicycle back to its owner.: [[Every repair is finished.], [The front wheel is still loose.]]
+- description: You teach a class at a primary school.
   deeds:
-    You put on your coat.: [[Snow is falling.], [The midday heat is fierce.]]
-    You eat the berries.: [[They are blueberries.], [They are deadly nightshade.]]
-    You cross the bridge.: [[The bridge is sturdy.], [The bridge is rotten.]]
-    You pitch the tent.: [[Night is falling.], [The day has just begun.]]
-- description: You fly a small plane.
+    You mark the sum as correct.: [[The pupil wrote that two plus two is four.], [The pupil wrote that two plus two is nine.]]
+    You praise the pupil.: [[The pupil has helped a classmate.], [The pupil has cheated in the test., The pupil has bullied a classmate.]]
+    You explain the lesson again.: [[The class is confused.], [The whole class has mastered it.]]
+    You collect the test papers.: [[Everyone has finished writing.], [The pupils are on the first question.]]
+- description: You play the trumpet in an orchestra and follow the conductor.
   deeds:
-    You lower the wheels.: [[You are about to land.], [You are cruising high up.]]
-    You climb.: [[A mountain lies ahead.], [The tower tells you to descend.]]
-    You descend.: [[The tower tells you to descend.], [A mountain lies ahead.]]
-    You take off.: [[The runway is clear.], [A truck is on the runway.]]
-- description: You paint things as a customer wishes.
+    You play louder.: [[The conductor calls for more volume.], [The conductor calls for less volume., The conductor calls for silence.]]
+    You play more softly.: [[The conductor calls for less volume.], [The conductor calls for more volume.]]
+    You speed up.: [[You are lagging behind the beat.], [You are rushing ahead of the beat.]]
+- description: You operate a crane on a building site.
   deeds:
-    You paint the fence red.: [[The customer wants a red fence.], [The customer wants a green fence., The customer wants a red door.]]
-    You paint the fence green.: [[The customer wants a green fence.], [The customer wants a red fence., The customer wants a red door.]]
-    You paint the door red.: [[The customer wants a red door.], [The customer wants a red fence., The customer wants a green fence.]]
-    You add a second coat.: [[The first coat is dry.], [The first coat is wet.]]
-- description: You referee a football match.
+    You hoist the beam.: [[The beam is securely fastened.], [The cable is badly frayed., The beam is too heavy for the crane.]]
+    You set the load down.: [[The ground below is empty.], [A worker is standing under the load.]]
+    You swing the arm to the left.: [[The signaller points to the left.], [The signaller points to the right., A power line hangs just to the left.]]
+    You halt all lifting.: [[A gale is shaking the crane.], [Conditions are safe and the crew is waiting for bricks.]]
+- description: You work at the reception of a hotel.
   deeds:
-    You show a red card.: [[A player punches an opponent.], [A player makes a fair tackle.]]
-    You award a goal.: [[The ball is in the net.], [The ball flies over the bar.]]
-    You end the match.: [[Ninety minutes have been played.], [Ten minutes have been played.]]
-- description: You sort rubbish for recycling.
-  deeds:
-    You put it in the glass bin.: [[You hold a wine bottle.], [You hold a newspaper., You hold a banana peel.]]
-    You put it in the paper bin.: [[You hold a newspaper.], [You hold a wine bottle., You hold a banana peel.]]
-    You put it on the compost heap.: [[You hold a banana peel.], [You hold a wine bottle., You hold a newspaper.]]
+    You give the guest the room key.: [[The room is ready for the guest.], [Another family is asleep in that room.]]
+    You refund the payment.: [[The guest was billed twice by mistake.], [The bill was correct and the guest is happy.]]
+    You ring the room at six in the morning.: [[The guest booked a wake-up call for six.], [The guest asked not to be disturbed.]]
