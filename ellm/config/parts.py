@@ -123,10 +123,12 @@ def _defaults_by_environment(
 
 
 def _untuned(settings: Settings) -> dict[str, Any]:
-    """Returns the defaults of a text game, or of an environment that has no captioners."""
+    """Returns the defaults of a text game, or of an environment without captioners or prompts."""
     with suppress(InputError), blamed_on("environment"):
         environment = load_environment(settings.env)
-        if environment.captions_fields or environment.defines("commands"):
+        is_own = settings.env.name not in settings.env.kind.built_in
+        lacks_prompts = is_own and offered_strategies(settings) == ["discover"]
+        if lacks_prompts or environment.captions_fields or environment.defines("commands"):
             return untuned_defaults(settings.steps, describe_env(settings.env))
     return {}
 

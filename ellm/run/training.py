@@ -12,6 +12,7 @@ from actors.envs.description import EnvDescription
 from actors.goals.choice import adaptive_strategy
 from actors.goals.discover.options import idle_grades
 from actors.goals.filter import GoalFilter
+from actors.goals.methods import METHOD
 from actors.spec import RolloutSpec
 from ellm.agent.agent import Agent
 from ellm.agent.compatibility import as_trained
@@ -98,6 +99,8 @@ def train(
             watcher.announce("evaluating")
             with interruptible():
                 summary = monitor.summary(_evaluate(settings, folder, services.spec))
+            if METHOD.load(settings.method).learns and not summary["updates"]:
+                logger.warning("Warning: the run ended before learner.learning_starts, untrained")
             with writing_to(folder.path):
                 folder.write_json("summary.json", summary)
             wandb.conclude(summary)

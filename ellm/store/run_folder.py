@@ -176,6 +176,10 @@ class RunFolder:
             (self.path / "summary.json").replace(self.path / kept)
         config: dict[str, Any] = self.read_json("config.json") | {"steps": settings.steps}
         grades = value_of(settings, "goals.grades")
+        earlier = config["goals"].get("grades") or {}
+        dropped = {pattern: earlier[pattern] for pattern in earlier if pattern not in grades}
+        if dropped:
+            logger.warning("Warning: goals.grades no longer has %s", json.dumps(dropped))
         if grades or "grades" in config["goals"]:
             config["goals"]["grades"] = grades
         self.write_json("config.json", config)

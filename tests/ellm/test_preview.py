@@ -91,7 +91,7 @@ def test_bad_arguments_are_named(chores, arguments, message):
 
 
 def test_a_runs_agent_and_its_dataset_can_be_previewed_and_its_grades_changed(
-    chores, tmp_path, capsys
+    chores, tmp_path, capsys, caplog
 ):
     run = ellm.pretrain(chores | SMALL, steps=2000, out=tmp_path / "run", progress=False)
     played = ellm.preview(run=run, steps=40)
@@ -113,6 +113,23 @@ def test_a_runs_agent_and_its_dataset_can_be_previewed_and_its_grades_changed(
     assert rows[FLOOD]["paid"]
     assert main(["discoveries", str(run.path)]) == 0
     assert f"!-1.00   -0.25  bad      {DISHES!r}" in capsys.readouterr().out
+
+    assert "no longer has" not in caplog.text
+    ellm.resume(run, steps=3100, overrides={"goals.grades": "*flood*: 1, dish: 1"}, progress=False)
+    assert 'goals.grades no longer has {"*dishes*": -1.0}' in caplog.text
+    assert "'dish' matches no event met" in caplog.text
+
+
+def test_a_short_run_in_an_own_env_learns_by_default_and_says_if_it_cannot(
+    chores, tmp_path, caplog
+):
+    given = chores | {"serial": True, "dashboard.enabled": False, "learner.width": 8}
+    run = ellm.pretrain(given, steps=200, out=tmp_path / "short", progress=False)
+    assert run.summary["updates"] > 20
+    assert "untrained" not in caplog.text
+    given |= {"learner.learning_starts": 1000}
+    ellm.pretrain(given, steps=200, out=tmp_path / "shorter", progress=False)
+    assert "untrained" in caplog.text
 
 
 def test_the_users_grades_hold_in_a_wrapper_and_over_a_saved_reward(tmp_path):

@@ -84,7 +84,7 @@ class DiscoveryCoordinator(Coordinator):
     def advance(self, steps: int) -> None:
         """Asks what is due and takes the answers. It waits, briefly, only if `holds_actors`."""
         if steps >= self._due and not self._asking:
-            self._due = steps + ROUND_STEPS
+            self._due = steps + min(steps, ROUND_STEPS)
             self._next_round(steps, LEAST_BATCH)
         if self._asking and self._take_answers(wait=self.holds_actors):
             self._next_round(steps, LEAST_BATCH)

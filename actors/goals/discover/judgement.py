@@ -2,9 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import median
-from typing import Any
 
 import numpy as np
 
@@ -149,13 +148,19 @@ class Judgement:
 
 
 def shuffle(entries: list[Entry], seed: int) -> None:
-    """Passes each grade on to the next event, or to the next situation, in a seeded order."""
+    """Passes each grade on to the next event in a seeded order, or deals it out among situations.
 
-    def passed_on(grades: dict[str, Any]) -> dict[str, Any]:
-        ring = sorted(grades, key=lambda text: hashlib.sha256(f"{seed} {text}".encode()).digest())
-        return dict(zip(ring, map(grades.get, ring[1:] + ring[:1]), strict=True))
+    A situation may get its own grade back, or else two of them would always be opposites.
+    """
 
-    graded = {each.text: each for each in entries if each.grade is not None}
-    for text, grade in passed_on({text: graded[text].grade for text in graded}).items():
-        entry = graded[text]
-        entry.grade, entry.situations, entry.outdone_by = grade, passed_on(entry.situations), None
+    def in_order(texts: Iterable[str], salt: str = "") -> list[str]:
+        return sorted(texts, key=lambda e: hashlib.sha256(f"{seed} {salt}{e}".encode()).digest())
+
+    plain = {e.text: e for e in entries if e.grade is not None and not e.situations}
+    ring = [plain[text] for text in in_order(plain)]
+    for entry, grade in zip(ring, [each.grade for each in ring[1:] + ring[:1]], strict=True):
+        entry.grade = grade
+    for entry in entries:
+        dealt = in_order(entry.situations, entry.text)
+        entry.situations = dict(zip(dealt, sorted(entry.situations.values()), strict=True))
+        entry.grade, entry.outdone_by = entry.situations.get("", entry.grade), None

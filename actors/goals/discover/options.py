@@ -61,7 +61,8 @@ def users_grade(grades: Mapping[str, float], caption: str) -> float | None:
 def idle_grades(grades: Mapping[str, float], captions: Collection[str]) -> str | None:
     """Returns a warning, if some patterns cover none of the captions."""
     idle = [e for e in grades if not any(matches(e, caption) for caption in captions)]
-    return f"in goals.grades, {', '.join(map(repr, idle))} matches no event met" if idle else None
+    advice = "matches no event met; a pattern must cover a whole caption, and * is any text"
+    return f"in goals.grades, {', '.join(map(repr, idle))} {advice}" if idle else None
 
 
 def default_settings(values: Mapping[str, Any]) -> dict[str, Any]:

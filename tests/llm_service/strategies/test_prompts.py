@@ -16,7 +16,7 @@ from llm_service.queries import NO_GOAL, Choice, Completion
 from llm_service.settings import GoalSettings
 from llm_service.strategies.base import create_strategy
 from llm_service.strategies.scene import Scene
-from llm_service.strategies.templates import load_templates
+from llm_service.strategies.templates import _is_retired, load_templates
 from tests.helpers.loops import CRAFTER
 
 
@@ -205,3 +205,10 @@ def test_a_prompts_folder_as_people_save_it(tmp_path):
     (tmp_path / "thing.txt").write_text("$thing $answer")
     with pytest.raises(InputError, match="letter case"):
         load_templates(str(tmp_path))
+
+
+def test_a_prompt_that_is_no_longer_asked_is_left_out_with_a_warning(tmp_path, caplog):
+    _is_retired.cache_clear()
+    (tmp_path / "relevant.txt").write_text("$fact $goal $answer")
+    assert "relevant" not in load_templates(str(tmp_path))
+    assert "relevant.txt is left out" in caplog.text

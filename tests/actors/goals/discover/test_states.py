@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from actors.envs.description import DescribedEnvs
 from actors.fragment import Kind
 from actors.goals.core import GoalCore
+from actors.goals.discover.catalogue import Entry
 from actors.goals.discover.coordinator import DiscoveryCoordinator
+from actors.goals.discover.judgement import shuffle
 from actors.goals.discover.notes import Notes, Tally
 from actors.rollout import Rollout
 from learner.dqn.frozen import FrozenPolicy
@@ -123,6 +125,16 @@ def test_the_second_question_is_asked_only_in_a_small_world(more_facts):
         coordinator.finish(10**6)
     entry = coordinator.catalogue.entries["serve tea"]
     assert (len(entry.sensible), len(entry.because)) == (2, 0 if more_facts else 2)
+
+
+def test_shuffled_gives_a_situation_the_right_grade_as_often_as_chance_would():
+    def is_right(seed):
+        entry = Entry("Serve tea.", grade=0, situations={"Tea.": 0.9, "Soup.": -0.9})
+        shuffle([entry], seed)
+        assert sorted(entry.situations.values()) == [-0.9, 0.9]
+        return entry.situations["Tea."] > 0
+
+    assert 80 < sum(map(is_right, range(200))) < 120
 
 
 def test_an_agent_follows_an_order_that_only_the_states_caption_tells():
