@@ -23,6 +23,8 @@ NEARLY_ALWAYS = 0.8
 USUAL_ACTION = 0.1
 """An action may achieve a goal if it has led to its caption in this share of cases."""
 LEAST_TO_UNDO = 12
+CAUSED_SHARE = 0.4
+"""A fact can be undone only if at least this share of its changes are some event's doing."""
 
 _TOTALS = ("questions", "goal_count", "states")
 _SETS = ("needs", "leaves", "uses")
@@ -74,8 +76,8 @@ class Fact:
     count: int = 0
     lasts: bool = False
     """Whether it has ever outlasted a step. If not, its end is no event's doing."""
-    changes: bool = False
-    """Whether it has ever begun or ended within an episode."""
+    changes: int = 0
+    """How often it has begun or ended within an episode."""
     asked: bool = False
     """Whether the LLM has imagined a next step for it."""
 
@@ -105,8 +107,8 @@ class Catalogue:
             self.facts.setdefault(fact_key(text), Fact(text)).count += count
         for key in notes.lasting & self.facts.keys():
             self.facts[key].lasts = True
-        for key in notes.changing & self.facts.keys():
-            self.facts[key].changes = True
+        for key in notes.changing.keys() & self.facts.keys():
+            self.facts[key].changes += notes.changing[key]
 
     def imagine(self, text: str, action: int | None, fact: str | None = None) -> None:
         """Adds an entry for a caption that may never have occurred, unless it has one."""
@@ -139,8 +141,8 @@ class Catalogue:
             entry.goal_actions = sorted(e for e, n in entry.actions.items() if n >= least)
 
     def table(self, edition: int = 1, users_grades: Mapping[str, float] | None = None) -> GoalTable:
-        lasting = frozenset(key for key, each in self.facts.items() if each.lasts)
-        events = {key: _event(each, lasting) for key, each in self.entries.items()}
+        settled = self._settled_facts()
+        events = {key: _event(each, settled) for key, each in self.entries.items()}
         goals = (
             Goal(
                 each.goal,
@@ -154,6 +156,14 @@ class Catalogue:
             if each.number is not None and is_wanted(each)
         )
         return GoalTable(edition, tuple(goals), events, users_grades or {})
+
+    def _settled_facts(self) -> frozenset[str]:
+        """Returns the facts that stay as events leave them, unlike what the agent is facing."""
+        caused: Counter[str] = Counter()
+        for entry in self.entries.values():
+            caused.update(dict.fromkeys(entry.flips, entry.count))
+        lasting = {key: each for key, each in self.facts.items() if each.lasts}
+        return frozenset(e for e in lasting if caused[e] >= CAUSED_SHARE * lasting[e].changes)
 
     def export(self) -> dict[str, Any]:
         """Returns the catalogue as JSON."""
@@ -182,13 +192,13 @@ def is_wanted(entry: Entry) -> bool:
     return entry.grade is not None and (entry.worth(best) if entry.count else best) > 0
 
 
-def _event(entry: Entry, lasting: frozenset[str]) -> Event:
+def _event(entry: Entry, settled: frozenset[str]) -> Event:
     return Event(
         entry.text,
         entry.worth(entry.grade),
         tuple((sentence, entry.worth(grade)) for sentence, grade in entry.situations.items()),
         entry.needs or frozenset(),
-        (entry.makes | (entry.uses or frozenset())) & lasting,
+        entry.flips & settled,
         entry.count >= LEAST_TO_UNDO,
         entry.recurs,
     )

@@ -41,6 +41,11 @@ class Tally:
         """The facts that it brings about."""
         return (self.leaves or frozenset()) - (self.needs or frozenset())
 
+    @property
+    def flips(self) -> Facts:
+        """The facts that it brings about or ends."""
+        return self.makes | (self.uses or frozenset())
+
 
 @dataclass
 class Notes:
@@ -57,8 +62,8 @@ class Notes:
     """Whether an event happened that the actor's table made worth something."""
     lasting: set[str] = field(default_factory=set)
     """The facts that have held both before and after a step."""
-    changing: set[str] = field(default_factory=set)
-    """The facts that have held only before a step, or only after it."""
+    changing: Counter[str] = field(default_factory=Counter)
+    """For each fact, the different steps that it held only before, or only after."""
 
 
 def _shared(one: Facts | None, other: Facts | None) -> Facts | None:

@@ -156,7 +156,7 @@ class DiscoveredGoals(AdaptiveGoals):
         notes.states = len(states)
         for before, after in (each for each in steps if each[0]):
             notes.lasting |= holding(before) & holding(after)
-            notes.changing |= holding(before) ^ holding(after)
+            notes.changing.update(holding(before) ^ holding(after))
         notes.tallies.pop("", None)
         return notes
 

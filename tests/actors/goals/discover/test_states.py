@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from actors.envs.description import DescribedEnvs
 from actors.fragment import Kind
 from actors.goals.core import GoalCore
-from actors.goals.discover.catalogue import Entry
+from actors.goals.discover.catalogue import Catalogue, Entry
 from actors.goals.discover.coordinator import DiscoveryCoordinator
 from actors.goals.discover.judgement import shuffle
 from actors.goals.discover.notes import Notes, Tally
@@ -98,6 +98,15 @@ def test_only_beside_the_games_reward_is_a_bad_grade_doubted(game_weight):
     spec = replace(spec_of("Cup"), reward=RewardSettings(game_weight=game_weight))
     stored = json.loads(json.dumps(discover(spec, 5).export()))
     assert {each["doubt"] > 0 for each in stored["entries"].values()} == {bool(game_weight)}
+
+
+@pytest.mark.parametrize(("changes", "flips"), [(25, {"you face stone"}), (500, set())])
+def test_a_fact_that_mostly_changes_by_itself_is_not_an_events_to_undo(changes, flips):
+    fact, catalogue = "you face stone", Catalogue()
+    mining = Tally("Mine.", 20, needs=frozenset([fact]), leaves=frozenset(), uses=frozenset([fact]))
+    seen = {"facts": Counter([fact]), "lasting": {fact}, "changing": Counter({fact: changes})}
+    catalogue.add(Notes({"mine": mining}, **seen))
+    assert catalogue.table().event("Mine.").flips == flips
 
 
 def test_work_that_is_done_again_elsewhere_is_no_circle(pays):
