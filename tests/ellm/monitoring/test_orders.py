@@ -54,8 +54,9 @@ class Coach(FakeBackend):
         return [Reply("\n- chop left\n- chop grass\n- sleep", cut_off=False) for _ in completions]
 
     async def score(self, choices):
-        asked = [each.question.splitlines() for each in choices]
-        return [[0, -9] if skill.split()[-1] in order else [-9, 0] for order, skill, _ in asked]
+        asked = [each.texts[0].removeprefix(each.prefix) for each in choices]
+        agrees = [max(map(each.count, ("left", "grass", "sleep"))) > 1 for each in asked]
+        return [[0, -9] if each else [-9, 0] for each in agrees]
 
 
 COACHED = {"llm.backend": f"{__name__}:Coach", "goals.strategy": "open", "eval.episodes": 1}
