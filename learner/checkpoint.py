@@ -19,8 +19,8 @@ from ellm_common.errors import InputError
 logger = logging.getLogger("ellm.checkpoint")
 
 FORMAT_VERSION = 1
-ONLINE = "online."
-"""The prefix of the names of the acting network's weights."""
+ONLINE, AVERAGE = "online.", "average."
+"""The prefixes of the names of the trained network's weights, and of their running averages."""
 KEEP = 2
 """How many checkpoints are kept: the newest, and one to fall back on."""
 

@@ -175,7 +175,7 @@ class Trainer:
             state["has_masks"] = True
         if self._orders:
             state |= self._orders.export()
-        return Checkpoint(state, {"learner": self.learner.policy_weights()})
+        return Checkpoint(state, {"learner": self.learner.agent_weights()})
 
     def checkpoint(self) -> Checkpoint:
         bonus = self.memory.bonus

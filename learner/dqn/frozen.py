@@ -9,7 +9,7 @@ import torch
 
 from actors.policy.conditioning import NetworkInput
 from ellm_common.settings import given
-from learner.checkpoint import ONLINE, Checkpoint
+from learner.checkpoint import AVERAGE, ONLINE, Checkpoint
 from learner.dqn.network import Network, NetworkSpec
 
 _KEPT = ("catalogue", "env_statistics", "env_signature")
@@ -33,8 +33,8 @@ class FrozenPolicy:
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FrozenPolicy":
         arrays = checkpoint.arrays["learner"]
-        names = [name for name in arrays if name.startswith(ONLINE)]
-        weights = {name.removeprefix(ONLINE): arrays[name] for name in names}
+        names = [name.removeprefix(ONLINE) for name in arrays if name.startswith(ONLINE)]
+        weights = {name: arrays.get(AVERAGE + name, arrays[ONLINE + name]) for name in names}
         return cls(
             checkpoint.state["network"], weights, **{e: checkpoint.state.get(e) for e in _KEPT}
         )

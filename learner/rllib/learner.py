@@ -11,7 +11,8 @@ from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
 from ray.rllib.core import DEFAULT_MODULE_ID
 
 from ellm_common.devices import choose_device
-from learner.checkpoint import ONLINE
+from learner.checkpoint import AVERAGE, ONLINE
+from learner.dqn.averaging import WeightAverage
 from learner.dqn.cuda_graph import RecordedUpdate
 from learner.dqn.loss import dqn_targets
 from learner.dqn.torch_state import Arrays, as_arrays, export_state, restore_state
@@ -27,6 +28,7 @@ class QLearner(DQNTorchLearner):
         # RLlib's seeding turns on a debugging aid that writes to every new tensor.
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.updates = 0
+        self._average = WeightAverage(self._q.online)
         self._latest: dict[str, torch.Tensor] = {}
         self._reader: Future[Any] | None = None
         self._step: Callable[[Any], object] = lambda e: self._update({DEFAULT_MODULE_ID: e})
@@ -51,6 +53,7 @@ class QLearner(DQNTorchLearner):
         if self._recorded and not self._gradient_norm.isfinite():  # a recording cannot check
             raise RuntimeError("the gradient is non-finite")
         self.updates += 1
+        self._average.update(self.updates)
         if self.updates % self.config.learner_config_dict["target_every"] == 0:
             self._q.target.load_state_dict(self._q.online.state_dict())
         return self._td_errors.cpu().numpy()
@@ -100,17 +103,25 @@ class QLearner(DQNTorchLearner):
     def policy_weights(self) -> Arrays:
         return as_arrays(self._q.online.state_dict(prefix=ONLINE))
 
+    def agent_weights(self) -> Arrays:
+        """Returns the weights for playing outside training, which are the recent average."""
+        return self.policy_weights() | self._average.export(ONLINE)
+
     def export(self) -> Arrays:
-        """Returns the state of both networks and of the optimiser, as arrays."""
-        return export_state(self._q, self._adam) | {"updates": np.array(self.updates)}
+        """Returns the state of both networks, the average and the optimiser, as arrays."""
+        own = self._average.export(AVERAGE) | {"updates": np.array(self.updates)}
+        return export_state(self._q, self._adam) | own
 
     def restore(self, arrays: Arrays) -> None:
         self.updates = int(arrays["updates"].item())
-        restore_state(self._q, self._adam, {k: v for k, v in arrays.items() if k != "updates"})
+        names = (each for each in arrays if not each.startswith(("updates", AVERAGE)))
+        restore_state(self._q, self._adam, {name: arrays[name] for name in names})
+        self._average.restore(arrays, AVERAGE)
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
         self._q.online.start_from(weights)
         self._q.target.start_from(weights)
+        self._average = WeightAverage(self._q.online)
 
     @property
     def _q(self) -> Any:
