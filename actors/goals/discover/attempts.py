@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from actors.goals.discover.dialogues import Dialogues
 from actors.goals.discover.source import DiscoveredGoals
 from actors.goals.episode import EpisodeGoals, Payment
+from actors.goals.explorer import Explorer
 from llm_service.client import MEMO_LIMIT
 
 ENOUGH_WINS = 16
 """Success keeps an attempt likely up to so many times. By then, the policy should have learned."""
 
 
-class Attempts(Dialogues):
+class Attempts(Explorer):
     """Takes the action that has been tried least, and the less often the more it has been.
 
     An action's attempts are counted anew for each set of facts of the agent's own making. Every
@@ -43,7 +43,7 @@ class Attempts(Dialogues):
             best = max(options, key=self._chance, default=None)
             if best and draws[row] < self._most * self._chance(best):
                 actions[row], self._trying[episodes[row].index] = options[best], best
-        return super().steer(episodes, actions, explores)
+        return actions
 
     def note(
         self, indices: np.ndarray, actions: np.ndarray, captions: list[str], paid: list[Payment]
@@ -55,7 +55,6 @@ class Attempts(Dialogues):
             if attempt:
                 self._tries[attempt] += 1
                 self._wins[attempt] += bool(payment.achieved)
-        super().note(indices, actions, captions, paid)
 
     def _options(self, episode: EpisodeGoals) -> dict[Hashable, int]:
         """Returns the action of each attempt. In a text game, those are the untried commands."""

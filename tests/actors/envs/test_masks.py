@@ -76,7 +76,7 @@ def test_the_replay_allows_everything_in_rows_that_came_without_a_mask():
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """`Locks` fails on any masked action, be it greedy, random, for a goal, or in a dialogue."""
+    """`Locks` fails on any masked action, be it greedy, random, for a goal, or an attempt."""
     folder = tmp_path_factory.mktemp("masks")
     overrides = services(folder) | {"serial": True, "learner.samples_per_insert": 8}
     return ellm.pretrain(env=Masked, steps=4000, overrides=overrides, out=folder / "run")
