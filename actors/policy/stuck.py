@@ -51,6 +51,11 @@ class LoopBreaker:
         tries = self._tries.setdefault(digest, Counter())
         values = self._q_function(inputs).clone()
         for action, count in tries.items():
-            values[0, action] -= values[0, action].abs() * (1 - RETRY_SHARE**count)
+            values[0, action] = lowered(values[0, action], RETRY_SHARE**count)
         tries[int(values.argmax())] += 1
         return values
+
+
+def lowered(values: torch.Tensor, share: float | torch.Tensor) -> torch.Tensor:
+    """Returns the values with only a share of any gain left. A loss grows by as much."""
+    return values - values.abs() * (1 - share)

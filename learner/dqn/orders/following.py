@@ -8,7 +8,7 @@ import torch
 from actors.goals.core import GoalCore
 from actors.policy.conditioning import NetworkInput
 from actors.policy.epsilon_greedy import QFunction
-from actors.policy.stuck import LoopBreaker
+from actors.policy.stuck import LoopBreaker, lowered
 from learner.dqn.orders.prerequisites import Prerequisites
 
 DETOUR_SHARE = 0.8
@@ -46,8 +46,7 @@ class OrderFollower:
         """
         own = self._policy(inputs | {"orders": torch.zeros_like(inputs["orders"])})
         loss = (own.max() - own) / own.max().abs().clamp(min=LEAST_VALUE)
-        values = self._without_detours(inputs)
-        return values - values.abs() * (1 - (-loss).exp())
+        return lowered(self._without_detours(inputs), (-loss).exp())
 
     def _without_detours(self, inputs: NetworkInput) -> torch.Tensor:
         """Lowers the values of other deeds, so that it does one only where that clearly helps."""
@@ -57,7 +56,7 @@ class OrderFollower:
         others = {actions[each] for each in learned.deeds} - needed
         detours = [each for each in others if each is not None]
         values = self._policy(inputs).clone()
-        values[0, detours] -= values[0, detours].abs() * (1 - DETOUR_SHARE)
+        values[0, detours] = lowered(values[0, detours], DETOUR_SHARE)
         return values
 
 
