@@ -1,24 +1,22 @@
 """Gymnasium envs behind the batched interface, captioned by their `Environment`."""
 
-import inspect
 import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
-from gymnasium.vector import VectorEnv
 from PIL import Image
 
 from actors.envs.batched import BatchedEnv, Transitions
 from actors.envs.commands import MAX_COMMANDS, text_space
 from actors.envs.episodes import ACHIEVEMENT, Episode
-from actors.envs.families import packages_of
+from actors.envs.groups import EnvGroup
 from actors.envs.inputs import as_batch, learner_inputs, needs_render
 from actors.envs.masks import read_masks
 from actors.envs.normalisers import Normalisers
@@ -41,7 +39,7 @@ class EpisodeSoFar:
 class GymnasiumEnvs(BatchedEnv):
     """Converts observations, captions transitions, and keeps the record of each episode."""
 
-    _normalisers: Normalisers
+    _normalisers: Normalisers | EnvGroup
     env_packages: Sequence[str]
 
     def __init__(
@@ -199,38 +197,33 @@ class GymnasiumEnvs(BatchedEnv):
 
 
 class SingleEnvs(GymnasiumEnvs):
-    """A batch of separate Gymnasium envs, which it steps one after another."""
+    """A batch of separate Gymnasium envs. It closes its `group`, even if it cannot be made."""
 
-    def __init__(self, environment: Any, count: int, *, pays: bool) -> None:
-        with ExitStack() as stack:
-            self._envs = [stack.enter_context(closing(_made(environment))) for _ in range(count)]
-            if len({id(each.unwrapped) for each in self._envs}) < count:
-                raise UserCodeError("make() must return a new env each time")
-            env = self._envs[0]
-            spaces = env.observation_space, env.action_space
-            super().__init__(environment, spaces, env.render_mode == "rgb_array", count, pays)
-            self._normalisers = Normalisers(self._envs)
-            self.env_packages = packages_of(env, env.observation_space)
-            self._stack = stack.pop_all()
+    def __init__(self, environment: Any, group: EnvGroup, count: int, *, pays: bool) -> None:
+        self._group = self._normalisers = group
+        spaces, renders, self.env_packages = group.traits
+        try:
+            super().__init__(environment, spaces, renders, count, pays)
+        except BaseException:
+            group.close()
+            raise
 
     def close(self) -> None:
-        self._stack.close()
+        self._group.close()
 
     def reset(self, indices: np.ndarray, seeds: np.ndarray) -> None:
-        for index, seed in zip(indices.tolist(), seeds.tolist(), strict=True):
-            # Many envs take 32 bits. The upper ones keep training and evaluation apart.
-            first = self._envs[index].reset(seed=seed >> 32)
+        # Many envs take 32 bits. The upper ones keep training and evaluation apart.
+        own = {e: seed >> 32 for e, seed in zip(indices.tolist(), seeds.tolist(), strict=True)}
+        for index, first in zip(own, self._group.reset(own), strict=True):
             if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], Mapping)):
                 raise UserCodeError(f"reset() gave no pair of an observation and `info`: {OLD_GYM}")
             self._episodes[index] = EpisodeSoFar(kept_state(*first))
 
     def _act(self, indices: list[int], actions: list[Any]) -> Iterable[Outcome]:
-        return (
-            self._envs[each].step(action) for each, action in zip(indices, actions, strict=True)
-        )
+        return self._group.step(dict(zip(indices, actions, strict=True)))
 
     def _render(self, index: int) -> Any:
-        return self._envs[index].render()
+        return self._group.render(index)
 
 
 def as_rgb(rendered: Any) -> np.ndarray:
@@ -239,21 +232,6 @@ def as_rgb(rendered: Any) -> np.ndarray:
     if frame.dtype.kind == "f" and frame.max() <= 1:
         frame = 255 * frame
     return np.asarray(Image.fromarray(frame.astype(np.uint8)).convert("RGB"))
-
-
-def _made(environment: Any) -> gymnasium.Env[Any, Any]:
-    env = environment.make()
-    if not isinstance(env, gymnasium.Env):
-        problem = f"make() must return a gymnasium.Env, not {type(env).__name__}"
-        if isinstance(env, VectorEnv):
-            raise UserCodeError(f"{problem}; a VectorEnv comes from make_vec(count)")
-        raise UserCodeError(f"{problem}: {OLD_GYM}" if hasattr(env, "step") else problem)
-    try:
-        inspect.signature(env.unwrapped.reset).bind(seed=0)
-    except TypeError:
-        if env is env.unwrapped:  # a wrapper may see to it
-            raise UserCodeError(f"reset() takes no `seed`: {OLD_GYM}") from None
-    return env
 
 
 def oracle_flags(environment: Any, deeds: Sequence[str], states: Sequence[State]) -> np.ndarray:

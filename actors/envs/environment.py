@@ -9,13 +9,13 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from actors.envs.adapter import SingleEnvs
 from actors.envs.batched import BatchedEnv
 from actors.envs.episodes import Episode, achievements, means
 from actors.envs.facts.captioner import FieldCaptioner, why_unfit
 from actors.envs.facts.fields import named_fields
 from actors.envs.grid_view import GridView
 from actors.envs.ids import make_env
+from actors.envs.overlap import single_envs
 from actors.envs.states import State
 from actors.envs.vector import VectorEnvs
 from ellm_common.errors import UserCodeError
@@ -158,7 +158,7 @@ class Environment(Part):
         if vector is None and not (self.defines("make") or self.gymnasium_id):
             raise UserCodeError(f"{self.settings.name} lacks make, or a gymnasium_id")
         if vector is None:
-            return SingleEnvs(self, count, pays=pays)
+            return single_envs(self, count, pays=pays)
         return VectorEnvs(self, vector, count, pays=pays)
 
     def defines(self, method: str) -> bool:

@@ -77,10 +77,19 @@ class Normalisers:
             )
         for key, stored in statistics.items():
             for place in self._places.get(key, ()):
-                restored = FrozenMeanStd() if frozen else RunningMeanStd()
-                restored.mean, restored.var = _decoded(stored["mean"]), _decoded(stored["var"])
-                restored.count = stored["count"]
-                place.write(restored)
+                place.write(_restored(stored, frozen=frozen))
+
+
+def pooled_statistics(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Pools the `statistics` of several groups of envs."""
+    return {key: _pooled([_restored(each[key]) for each in parts]) for key in parts[0]}
+
+
+def _restored(stored: dict[str, Any], *, frozen: bool = False) -> RunningMeanStd:
+    restored = FrozenMeanStd() if frozen else RunningMeanStd()
+    restored.mean, restored.var = _decoded(stored["mean"]), _decoded(stored["var"])
+    restored.count = stored["count"]
+    return restored
 
 
 def _places(env: Any, outside: Counter[str]) -> Iterator[tuple[str, _Place]]:
