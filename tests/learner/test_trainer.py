@@ -10,7 +10,9 @@ from torch.nn.functional import huber_loss, one_hot
 
 from ellm_common.errors import InputError
 from learner.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from learner.dqn.averaging import RECENCY
 from learner.dqn.encoders import OneHotLinear
+from learner.dqn.frozen import FrozenPolicy
 from learner.dqn.network import NetworkSpec
 from learner.settings import LearnerSettings
 from tests.helpers.loops import trained
@@ -68,6 +70,26 @@ def test_updates_follow_steps_and_the_target_follows_updates(target_every, just_
     assert (trainer.progress.steps, trainer.progress.updates) == (500, (500 - 100) * 4 // 32)
     arrays = trainer.checkpoint().arrays["learner"]
     assert (arrays["online.hidden.weight"] == arrays["target.hidden.weight"]).all() == just_copied
+
+
+def test_an_agent_has_the_running_average_of_the_weights_and_an_actor_the_latest():
+    trainer, name = trained(500, lr=0.01), "hidden.weight"
+    before = FrozenPolicy.from_checkpoint(trainer.weights()).weights[name]
+    trainer.learner.learn(trainer.memory.batch(32, np.random.default_rng(0))[0])
+    latest = trainer.learner.policy_weights()[f"online.{name}"]
+    wanted = before + (latest - before) * RECENCY / (RECENCY + trainer.progress.updates)
+    assert abs(wanted - latest).max() > 0.01
+    for stored in trainer.weights(), trainer.checkpoint():
+        found = FrozenPolicy.from_checkpoint(stored).weights[name]
+        np.testing.assert_allclose(found, wanted, atol=1e-6)
+
+
+def test_a_checkpoint_without_an_average_starts_one_from_its_weights():
+    arrays = trained(500, lr=0.01).learner.export()
+    learner = trained(200).learner
+    learner.restore({name: arrays[name] for name in arrays if not name.startswith("average.")})
+    found = learner.agent_weights()
+    np.testing.assert_equal(found, {name: arrays[name] for name in found})
 
 
 def test_epsilon_falls_linearly_and_then_stays():
