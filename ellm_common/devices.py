@@ -37,6 +37,13 @@ def has_bfloat16(device: "torch.device") -> bool:
     return bool(abilities.get("amx_bf16") or abilities.get("avx512_bf16"))
 
 
+def has_int8(device: "torch.device") -> bool:
+    """Tells whether a device is a CPU on which torch has a fast product of 8-bit integers."""
+    import torch
+
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+
+
 @cache
 def _warn_once(message: str) -> None:
     logger.warning(message)

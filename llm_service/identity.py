@@ -71,7 +71,7 @@ def _outcomes(pinned: LLMSettings) -> list[LLMSettings]:
         updates = [{"scoring": each} for each in plain]
         updates += [{"chat": True, "scoring": each} for each in ("chat_tokens", "text")]
     elif not pinned.url and pinned.dtype == "auto":
-        updates = [{"dtype": each} for each in ("float32", "bfloat16")]
+        updates = [{"dtype": each} for each in ("float32", "bfloat16", "int8")]
     return [pinned.model_copy(update=each) for each in updates]
 
 

@@ -35,6 +35,7 @@ STRATEGY = PartKind(
     {name: f"{strategy}.Options" for name, strategy in _STRATEGIES.items()},
 )
 
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 Scoring = Literal["auto", "echo", "top_tokens", "chat_tokens", "text"]
 
 _WITH_SERVER = OnlyWith("llm.url", lambda run: run.llm.url or ":" in run.llm.backend)
@@ -53,8 +54,8 @@ class LLMSettings(Options):
     """A Hugging Face name or a folder. With `llm.url`, the server's name, if it has several."""
     revision: Annotated[str | None, Role.INCIDENTAL] = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
-    dtype: Annotated[Literal["auto", "float32", "bfloat16", "float16"], _WITHOUT_SERVER] = "auto"
-    """Precision of the weights. `auto`: bfloat16 on a device that is built for it, else float32."""
+    dtype: Annotated[Precision, _WITHOUT_SERVER] = "auto"
+    """The weights' precision. `auto`: the first of int8, bfloat16 and float32 that is fast."""
     batch_size: Annotated[int, Role.PLACEMENT] = Field(default=16, ge=1)
     """The most prompts that go through the model together, or that a server is asked at once."""
     max_queries: Annotated[int | None, Role.PLACEMENT] = Field(default=None, ge=0)

@@ -19,7 +19,7 @@ from ellm.run.fit import check_fit
 from ellm.run.memory import check_memory, learner_bytes
 from ellm.run.pinning import pinned_name
 from ellm.store.goal_cache import goal_cache
-from ellm_common.devices import choose_device, has_bfloat16
+from ellm_common.devices import choose_device
 from ellm_common.errors import InputError, RunError
 from ellm_common.event_loops import run_apart
 from ellm_common.limits import core_limit, free_memory, memory_limit
@@ -125,11 +125,11 @@ def _llm(settings: Settings) -> str:
         folder = downloaded_folder(llm)
         if folder is None:
             return f"{about}: not downloaded yet, so not asked; a run or `ellm cache warm` gets it"
-        about += f", {_weights(llm, Path(folder))}"
+        about += f", {_weights(llm, backend, Path(folder))}"
     return run_apart(_ask(llm, _question(settings), about))
 
 
-def _weights(llm: LLMSettings, folder: Path) -> str:
+def _weights(llm: LLMSettings, backend: str, folder: Path) -> str:
     """Describes the size of the LLM's weights, and refuses them if they cannot fit in memory."""
     import torch
     from safetensors import SafetensorError, safe_open
@@ -137,7 +137,7 @@ def _weights(llm: LLMSettings, folder: Path) -> str:
     from llm_service.backends.loading import with_dtype
 
     device = choose_device(llm.gpus, "llm")
-    dtype, count = with_dtype(llm, device).dtype, 0
+    dtype, count = with_dtype(llm, device, backend).dtype, 0
     try:
         for file in folder.glob("model*.safetensors"):
             with safe_open(file, "pt") as weights:
@@ -150,9 +150,9 @@ def _weights(llm: LLMSettings, folder: Path) -> str:
     free = torch.cuda.mem_get_info()[0] if on_gpu else free_memory()
     if size > free * llm.tensor_parallel:
         raise InputError(f"{llm.model} takes {_size(size)} in {dtype}, and {_size(free)} are free")
-    hint = (
-        " (llm.dtype=auto would be faster)" if dtype == "float32" and has_bfloat16(device) else ""
-    )
+    fastest = with_dtype(llm.model_copy(update={"dtype": "auto"}), device, backend).dtype
+    is_slow = getattr(torch, dtype).itemsize > getattr(torch, fastest).itemsize
+    hint = " (llm.dtype=auto would be faster)" if is_slow else ""
     return f"{_size(size)} in {dtype}{hint}"
 
 

@@ -19,6 +19,8 @@ TITLES = {
     "replay": "Bytes per step in the replay",
     "wrapper": "Microseconds that `ellm.wrap` adds to a step, with a warm cache",
     "scaling": "At ten times the size",
+    "llm": "Questions per CPU-second, without loading the model or reading the prompt's examples",
+    "simulators": "Steps per second of training, with envs that wait 5 ms in each step",
 }
 RATIOS = {"share_of_torch": "ellm / torch"} | {
     f"ratio_to_{each}": f"ellm / {each}" for each in ("rllib", "sb3_dqn", "sb3_ppo")
@@ -71,17 +73,21 @@ def compare(sources: list[str], **given: Any) -> None:
 
 @cli.command()
 @click.option("--only", type=click.Choice(TITLES), multiple=True, help="May be repeated.")
+@click.option("--server", metavar="URL", multiple=True, help="A local LLM server to time too.")
 @click.option("--seconds", metavar="S", default=10.0, help="The time for each part.")
 @together(SETTINGS, JSON)
-def bench(only: list[str], seconds: float, as_json: bool, **source: Any) -> None:
-    """Measure speed and memory, side by side with the alternatives."""
+def bench(only: list[str], server: list[str], seconds: float, as_json: bool, **source: Any) -> None:
+    """Measure speed and memory, side by side with the alternatives.
+
+    The parts `llm` and `simulators` take minutes, and run only if `--only` names them.
+    """
     if not 0 < seconds <= 3600:
         raise InputError(f"--seconds must be above 0 and at most 3600, not {seconds}")
     settings = load_settings(**source)
     from ellm.benchmarks.suite import measure
 
     ratios = RATIOS | extension(settings.env.name, "bench:RATIOS", {})
-    results = measure(settings, only, seconds)
+    results = measure(settings, only, seconds, server)
     if as_json:
         print_json(dict(results))
         return
@@ -91,8 +97,8 @@ def bench(only: list[str], seconds: float, as_json: bool, **source: Any) -> None
             if part == "scaling":
                 _show_scaling(name, value)
             else:
-                style = ".2f" if name in ratios or part == "wrapper" else ",.0f"
-                print(f"  {ratios.get(name, name):<18}{value:>10{style}}")
+                style = ".2f" if name in ratios or part in ("wrapper", "llm") else ",.0f"
+                print(f"  {ratios.get(name, name):<24}{value:>10{style}}")
 
 
 def _show_scaling(name: str, rows: list[dict[str, Any]]) -> None:

@@ -5,17 +5,26 @@ from contextlib import contextmanager
 
 import torch
 
-from ellm_common.devices import has_bfloat16
+from ellm_common.devices import has_bfloat16, has_int8
 from llm_service.errors import LLMRefusedError
 from llm_service.identity import login_advice
 from llm_service.settings import LLMSettings
 
 
-def with_dtype(settings: LLMSettings, device: torch.device) -> LLMSettings:
+def with_dtype(settings: LLMSettings, device: torch.device, backend: str) -> LLMSettings:
     """Resolves `dtype=auto`, never to float16, in which models trained in bfloat16 can overflow."""
+    may_round = backend == "transformers" and device.type == "cpu"
+    if settings.dtype == "int8" and not may_round:
+        raise LLMRefusedError("llm.dtype=int8 is for the transformers backend, with llm.gpus=0")
     if settings.dtype != "auto":
         return settings
-    return settings.model_copy(update={"dtype": "bfloat16" if has_bfloat16(device) else "float32"})
+    dtype = "int8" if may_round and has_int8(device) else float_type(device)
+    return settings.model_copy(update={"dtype": dtype})
+
+
+def float_type(device: torch.device) -> str:
+    """Names the type in which a device computes fastest, without risk of overflow."""
+    return "bfloat16" if has_bfloat16(device) else "float32"
 
 
 @contextmanager
@@ -29,5 +38,5 @@ def loading(settings: LLMSettings) -> Iterator[None]:
         said = " ".join(str(error).split())[:400]
         cause = login_advice(settings.model, error) or said or type(error).__name__
         if isinstance(error, MemoryError) or "memory" in cause.lower():
-            cause += "; take a smaller llm.model, llm.dtype=bfloat16, or a server (llm.url)"
+            cause += "; take a smaller llm.model, llm.dtype=int8 on a CPU, or a server (llm.url)"
         raise LLMRefusedError(f"cannot load {settings.model}: {cause}") from error

@@ -13,6 +13,17 @@ BLOCK_WEIGHTS = 2**20
 """How many weights are widened to float32 at a time, so that they stay in the CPU's cache."""
 
 
+def narrow_product(inputs: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """Applies a linear layer's weight, of any type, in float32."""
+    blocks = weight.split(max(1, BLOCK_WEIGHTS // weight.shape[1]))
+    wide = torch.empty(blocks[0].shape)
+    inputs = inputs.float()
+    if torch.backends.mkldnn.is_available():  # torch's usual library is slower on AMD's CPUs
+        inputs = inputs.to_mkldnn()
+    parts = [functional.linear(inputs, wide[: len(each)].copy_(each)) for each in blocks]
+    return torch.cat([each.to_dense() for each in parts], -1)
+
+
 class NarrowLinear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
@@ -26,13 +37,7 @@ class NarrowLinear(nn.Module):
         return self._narrow.float()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        blocks = self._narrow.split(max(1, BLOCK_WEIGHTS // self.in_features))
-        wide = torch.empty(blocks[0].shape)
-        inputs = inputs.float()
-        if torch.backends.mkldnn.is_available():  # torch's usual library is slower on AMD's CPUs
-            inputs = inputs.to_mkldnn()
-        parts = [functional.linear(inputs, wide[: len(each)].copy_(each)) for each in blocks]
-        outputs = torch.cat([each.to_dense() for each in parts], -1)
+        outputs = narrow_product(inputs, self._narrow)
         return outputs if self.bias is None else outputs + self.bias
 
 

@@ -17,8 +17,10 @@ from transformers.utils import logging as transformers_logging
 
 from ellm_common.devices import choose_device
 from ellm_common.limits import core_limit
+from llm_service.backends.attention import attend_by_head
 from llm_service.backends.base import Backend
-from llm_service.backends.loading import loading, with_dtype
+from llm_service.backends.int8 import round_to_int8
+from llm_service.backends.loading import float_type, loading, with_dtype
 from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder, shared_start
@@ -42,7 +44,7 @@ class TransformersBackend(Backend):
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         self._device = choose_device(settings.gpus, "llm")
-        super().__init__(with_dtype(settings, self._device), api_key)
+        super().__init__(with_dtype(settings, self._device, "transformers"), api_key)
         self.decided = self.settings
         self._trees: LRUCache[tuple[int, ...], TokenTree] = LRUCache(MAX_PREFIXES)
 
@@ -136,6 +138,7 @@ class TransformersBackend(Backend):
     @cached_property
     def _tree_class(self) -> type[TokenTree]:
         if fits_tree(self._model):
+            attend_by_head(self._model)
             return TokenTree
         logger.warning(
             "%s has layers other than plain attention, so its prompts share no work here; "
@@ -161,7 +164,12 @@ class TransformersBackend(Backend):
     @cached_property
     def _model(self) -> Any:
         model = self._load(AutoModelForCausalLM, dtype="auto", use_safetensors=True)
-        dtype = getattr(torch, self.settings.dtype)
+        self.stage = Stage(f"Loading {self.settings.model}")
+        is_rounded = self.settings.dtype == "int8"
+        dtype = getattr(torch, float_type(self._device) if is_rounded else self.settings.dtype)
+        if is_rounded:
+            with _own_threads():
+                round_to_int8(model, dtype)
         if self._device.type == "cpu" and dtype == torch.float32:
             keep_narrow(model)
         elif self._device.type == "cpu":
@@ -189,21 +197,23 @@ class TransformersBackend(Backend):
 
 def _by_prefix(answer: Callable[[list[Q]], list[A]], queries: Sequence[Q]) -> list[A]:
     answers: dict[Q, A] = {}
-    before = torch.get_num_threads()  # a serial run's learner has set its own
-    torch.set_num_threads(_threads())
-    try:
+    with _own_threads():
         for prefix in dict.fromkeys(query.prefix for query in queries):
             group = [query for query in queries if query.prefix == prefix]
             answers.update(zip(group, answer(group), strict=True))
             _trim_heap()
-    finally:
-        torch.set_num_threads(before)
     return [answers[query] for query in queries]
 
 
-def _threads() -> int:
-    given = os.environ.get("OMP_NUM_THREADS", "")
-    return (int(given) if given.isdigit() else core_limit()) or 1
+@contextmanager
+def _own_threads() -> Iterator[None]:
+    """Lets torch use every core for a while. A serial run's learner has set its own number."""
+    before, given = torch.get_num_threads(), os.environ.get("OMP_NUM_THREADS", "")
+    torch.set_num_threads((int(given) if given.isdigit() else core_limit()) or 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _trim_heap() -> None:

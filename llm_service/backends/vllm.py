@@ -60,7 +60,7 @@ class VLLMBackend(Backend):
 
     def __init__(self, settings: LLMSettings, api_key: str | None) -> None:
         device = choose_device(settings.gpus, "llm")
-        super().__init__(with_dtype(settings, device), api_key)
+        super().__init__(with_dtype(settings, device, "vllm"), api_key)
         self.decided, self._on_gpu = self.settings, device.type == "cuda"
         self._engine: Any = None
         for name, value in DEFAULT_ENVIRONMENT.items():

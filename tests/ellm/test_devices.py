@@ -16,6 +16,7 @@ from learner.plan import Plan
 from learner.settings import BonusSettings, LearnerSettings
 from learner.trainer import Trainer
 from llm_service.backends.loading import with_dtype
+from llm_service.errors import LLMRefusedError
 from llm_service.settings import LLMSettings
 from reward_service.encoder import SentenceEncoder
 from tests.helpers.fakes import SMALL_MODEL
@@ -42,8 +43,18 @@ def test_auto_takes_bfloat16_only_in_hardware(monkeypatch, native, dtype):
         "torch.cuda.is_bf16_supported", lambda including_emulation: native or including_emulation
     )
     for device in map(torch.device, ("cpu", "cuda")):
-        assert with_dtype(LLMSettings(dtype="auto"), device).dtype == dtype
-        assert with_dtype(LLMSettings(dtype="float16"), device).dtype == "float16"
+        assert with_dtype(LLMSettings(dtype="auto"), device, "transformers").dtype == dtype
+        assert with_dtype(LLMSettings(dtype="float16"), device, "transformers").dtype == "float16"
+
+
+def test_only_transformers_on_a_cpu_takes_8_bits(monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_vnni": True})
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda including_emulation: False)
+    assert with_dtype(LLMSettings(), torch.device("cpu"), "transformers").dtype == "int8"
+    for device, backend in ("cuda", "transformers"), ("cpu", "vllm"):
+        assert with_dtype(LLMSettings(), torch.device(device), backend).dtype == "float32"
+        with pytest.raises(LLMRefusedError, match="int8 is for the transformers backend"):
+            with_dtype(LLMSettings(dtype="int8"), torch.device(device), backend)
 
 
 def test_a_serial_learner_takes_its_gpu_without_ray(monkeypatch):

@@ -8,8 +8,10 @@ import pytest
 
 import ellm
 from ellm.benchmarks.meters import rates, with_bytes
+from ellm.benchmarks.simulators import LAYOUTS
 from ellm.cli import main
 from tests.ellm.wrapper.worlds import services
+from tests.helpers.fakes import SMALL_MODEL
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import download
 
@@ -49,6 +51,28 @@ def test_every_part_is_reported_and_stays_on_this_machine(tmp_path):
     for small, large in results["scaling"].values():
         assert large["size"] == 10 * small["size"]
         assert large["bytes"] > small["bytes"] > 0
+
+
+def test_the_llm_is_timed_in_each_precision_and_a_server_must_be_local(capsys):
+    download(SMALL_MODEL)
+    given = ["bench", "--only", "llm", "--seconds", "0.01", "--json"]
+    given += assignments({"llm.model": SMALL_MODEL, "llm.batch_size": 1})
+    assert main(given) == 0
+    result = json.loads(capsys.readouterr().out)["llm"]
+    assert {"float32", "int8"} <= result.keys()
+    assert min(result.values()) > 0
+    assert main([*given, "--server", "http://localhost"]) == 2
+    assert "--server must be a process of yours" in capsys.readouterr().err
+
+
+@pytest.mark.extended
+def test_each_layout_of_slow_simulators_is_timed_and_leaves_no_worker():
+    with Command("bench", "--only", "simulators", "--seconds", "0.5", "--json") as command:
+        command.finish(600)
+        assert survivors(command.family) == command.outside_addresses == []
+    speeds = json.loads(command.stdout)["simulators"]
+    assert len(speeds) == len(LAYOUTS)
+    assert min(speeds.values()) > 0
 
 
 def test_the_wrappers_cost_is_reported_for_one_env_and_for_a_batch(tmp_path, capsys):

@@ -8,7 +8,9 @@ import torch
 from huggingface_hub.errors import GatedRepoError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from llm_service.backends.attention import NAME, attend_by_head
 from llm_service.backends.base import create_backend
+from llm_service.backends.int8 import Int8Linear, round_to_int8
 from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder
@@ -65,6 +67,43 @@ def test_a_model_that_computes_in_16_bits_gives_logits_of_32():
     logits = model(tokens).logits
     assert (logits != logits.bfloat16()).any()
     torch.testing.assert_close(logits.bfloat16(), rounded)
+
+
+@pytest.mark.parametrize("is_fast", [True, False])
+def test_8_bits_keep_small_inputs_beside_a_huge_one(is_fast, monkeypatch):
+    """Rounded as they are, the small ones would all be 0."""
+    monkeypatch.setattr("llm_service.backends.int8.has_int8", lambda device: is_fast)
+    torch.manual_seed(0)
+    linear, inputs = torch.nn.Linear(256, 100).requires_grad_(False), torch.rand(1, 9, 256) - 0.5
+    linear.weight[:, 0], inputs[..., 0] = 0, 130
+    inputs[0, 0] = 0
+    found, wanted = Int8Linear(linear, torch.float32)(inputs), linear(inputs)
+    assert torch.corrcoef(torch.stack([found.flatten(), wanted.flatten()]))[0, 1] > 0.9
+    assert torch.equal(found[0, 0], linear.bias)
+
+
+@pytest.mark.parametrize("kind", ["qwen2", "mamba"])
+def test_a_model_in_8_bits_gives_nearly_its_own_logits(kind):
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES)).eval()
+    tokens = torch.arange(9)[None]
+    wanted = model(tokens).logits
+    round_to_int8(model, torch.float32)
+    assert 0 < (model(tokens).logits - wanted).std() < 0.1 * wanted.std()
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3", "smollm3", "granite"])
+def test_attention_by_head_gives_the_models_own_logits(kind):
+    torch.manual_seed(0)
+    sizes = SIZES | {"num_attention_heads": 4, "initializer_range": 0.15, "pad_token_id": 0}
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes)).bfloat16().eval()
+    trunk, branches = list(range(3, 50)), [[5, 6, 7], [5], [9, 6]]
+    wanted = [model(torch.tensor([trunk + each])).logits[0, -1].float() for each in branches]
+    attend_by_head(model)
+    assert model.config._attn_implementation == NAME
+    tree = TokenTree(model, trunk)
+    found = tree.logits([tree.add(trunk + each)[-1] for each in branches])
+    torch.testing.assert_close(found, torch.stack(wanted), atol=0.1, rtol=0)
 
 
 def test_a_chat_has_the_models_template_and_no_special_token_from_a_caption():
