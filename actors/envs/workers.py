@@ -7,7 +7,9 @@ Gymnasium's `AsyncVectorEnv` runs the workers. Its own `step` would move every e
 import multiprocessing
 import os
 import pickle
+import signal
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from types import ModuleType
@@ -23,6 +25,8 @@ from actors.envs.normalisers import pooled_statistics
 from actors.envs.settings import ENVIRONMENT
 from ellm_common.errors import UserCodeError, located
 from ellm_common.parts import DEFINED, Definitions
+
+CLOSING_SECONDS = 30
 
 
 class WorkerGroup:
@@ -63,12 +67,15 @@ class WorkerGroup:
         self._call("restore", statistics, frozen)
 
     def close(self) -> None:
-        try:
-            self._pool.close()
-        except (EOFError, OSError):  # a worker has died; the others end with their pipes
-            self._pool.closed = True
-            for pipe in filter(None, self._pool.parent_pipes):
-                pipe.close()
+        """Ends the workers by a signal, since one may have died or be in the middle of a call."""
+        self._pool.closed = True
+        for process in self._pool.processes:
+            process.terminate()
+        deadline = time.monotonic() + CLOSING_SECONDS
+        for process, pipe in zip(self._pool.processes, self._pool.parent_pipes, strict=True):
+            process.join(max(0, deadline - time.monotonic()))
+            process.kill()
+            pipe.close()
 
     def _each(self, method: str, arguments: Mapping[int, Any]) -> Iterator[Any]:
         parts = self._call("each", method, arguments) if arguments else []
@@ -109,7 +116,8 @@ class _Worker(gymnasium.Env[int, int]):
             self._group.close()
 
     def _make(self, recipe: bytes, variables: dict[str, str], count: int, workers: int) -> Traits:
-        os.setsid()  # Ctrl-C is for the run, which then closes its envs
+        os.setsid()  # Ctrl-C is for the run, which then ends its envs
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # on its way out, it closes them
         multiprocessing.current_process().daemon = False  # or an env could start no process
         os.environ.update(variables)
         _, settings = cloudpickle.loads(recipe)

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing
 from itertools import count, islice
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -46,6 +47,10 @@ class Slow(gymnasium.Env):
         if action == 7:
             raise ValueError("the simulator is confused")
         return self._look(), float(action), bool(self.value < 0.3), False, self._info()
+
+    def close(self):
+        if "CLOSED_IN" in os.environ:
+            Path(os.environ["CLOSED_IN"], str(os.getpid())).touch()
 
     def render(self):
         return np.full((2, 2, 3), self.value)
@@ -139,7 +144,8 @@ def test_an_env_that_cannot_leave_takes_turns_and_says_why(caplog):
     assert "cannot pickle '_thread.lock'" in caplog.text
 
 
-def test_an_error_or_a_crash_in_a_worker_is_named():
+def test_an_error_or_a_crash_is_named_and_the_other_envs_close(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLOSED_IN", str(tmp_path))
     with opened() as envs:
         workers = list(map(psutil.Process, pids(envs)))
         with pytest.raises(UserCodeError, match=r"confused \(in step, .*test_overlap.py"):
@@ -148,3 +154,4 @@ def test_an_error_or_a_crash_in_a_worker_is_named():
         with pytest.raises(UserCodeError, match="crashed, or was killed"):
             envs.step(EVERYONE, np.zeros(5, int))
     assert psutil.wait_procs(workers, timeout=30)[1] == []
+    assert all((tmp_path / str(each.pid)).exists() for each in workers[1:])

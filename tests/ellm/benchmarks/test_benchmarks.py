@@ -68,7 +68,7 @@ def test_the_llm_is_timed_in_each_precision_and_a_server_must_be_local(capsys):
 @pytest.mark.extended
 def test_each_layout_of_slow_simulators_is_timed_and_leaves_no_worker():
     with Command("bench", "--only", "simulators", "--seconds", "0.5", "--json") as command:
-        command.finish(600)
+        command.until(lambda: command.process.poll() is not None, 600).finish()
         assert survivors(command.family) == command.outside_addresses == []
     speeds = json.loads(command.stdout)["simulators"]
     assert len(speeds) == len(LAYOUTS)
