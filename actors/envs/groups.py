@@ -60,6 +60,11 @@ class LocalGroup(Normalisers):
     def render(self, index: int) -> Any:
         return self._envs[index].render()
 
+    def attributes(self) -> list[dict[str, Any]]:
+        """Returns each env's own whole numbers and texts, by name."""
+        each_envs = (vars(each.unwrapped).items() for each in self._envs)
+        return [{name: e for name, e in own if type(e) in (int, str)} for own in each_envs]
+
     def close(self) -> None:
         self._stack.close()
 

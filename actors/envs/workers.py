@@ -7,6 +7,7 @@ Gymnasium's `AsyncVectorEnv` runs the workers. Its own `step` would move every e
 import multiprocessing
 import os
 import pickle
+import random
 import signal
 import sys
 import time
@@ -17,6 +18,7 @@ from typing import Any
 
 import cloudpickle
 import gymnasium
+import numpy as np
 import psutil
 from gymnasium.vector import AsyncVectorEnv
 
@@ -35,10 +37,12 @@ class WorkerGroup:
     def __init__(self, settings: Any, count: int, workers: int) -> None:
         own = {name: DEFINED[name] for name in (settings.name,) if name in DEFINED}
         recipe = cloudpickle.dumps((Definitions(own), settings))
+        seed = int(np.random.randint(2**31))
         self._pool = _start(workers)
         try:
             self._pool.set_attr("number", list(range(workers)))
-            self.traits: Traits = self._call("make", recipe, dict(os.environ), count, workers)[0]
+            self._call("settle", dict(os.environ), seed)
+            self.traits: Traits = self._call("make", recipe, count, workers)[0]
         except BaseException:
             self.close()
             raise
@@ -48,6 +52,10 @@ class WorkerGroup:
     def bytes_each(self) -> int:
         """The memory that one worker shares with no other process."""
         return psutil.Process(self._pool.processes[0].pid).memory_full_info().uss
+
+    def attributes(self) -> tuple[list[dict[str, Any]], ...]:
+        """Returns each worker's `LocalGroup.attributes`."""
+        return self._call("attributes")
 
     def reset(self, seeds: Mapping[int, int]) -> Iterator[Any]:
         return self._each("reset", seeds)
@@ -115,11 +123,15 @@ class _Worker(gymnasium.Env[int, int]):
         if self._group:
             self._group.close()
 
-    def _make(self, recipe: bytes, variables: dict[str, str], count: int, workers: int) -> Traits:
+    def _settle(self, variables: dict[str, str], seed: int) -> None:
         os.setsid()  # Ctrl-C is for the run, which then ends its envs
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # on its way out, it closes them
         multiprocessing.current_process().daemon = False  # or an env could start no process
         os.environ.update(variables)
+        random.seed(seed + self.number)  # or every worker would draw the same numbers
+        np.random.seed(seed + self.number)
+
+    def _make(self, recipe: bytes, count: int, workers: int) -> Traits:
         _, settings = cloudpickle.loads(recipe)
         environment = ENVIRONMENT.create(settings.name, settings.part_options, settings)
         self._places = {index: at for at, index in enumerate(range(self.number, count, workers))}
@@ -135,6 +147,9 @@ class _Worker(gymnasium.Env[int, int]):
         with suppress(gymnasium.error.DependencyNotInstalled):
             return self._envs.render(self._places[index]) if index in self._places else None
 
+    def _attributes(self) -> Any:
+        return self._envs.attributes()
+
     def _statistics(self) -> Any:
         return self._envs.statistics()
 
@@ -142,13 +157,29 @@ class _Worker(gymnasium.Env[int, int]):
         self._envs.restore(statistics, frozen=frozen)
 
 
+class LeftInWorker:
+    """Takes the place of an entry of `info` that cannot be pickled, such as a connection."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"`{name}` is of an entry of `info` that cannot leave the process of a slow env; "
+            "put plain data in `info`, or set actors.envs=1"
+        )
+
+
 def _pickled(result: Any) -> bytes:
-    try:
+    """Pickles what `reset` or `step` has returned, of which `info` comes last."""
+    with suppress(Exception):
         return cloudpickle.dumps(result)
-    except Exception as error:
-        raise UserCodeError(
-            f"a slow env runs in a process of its own, so its `info` must be data: {error}"
-        ) from None
+    *rest, info = result
+    return cloudpickle.dumps((*rest, {name: _if_picklable(each) for name, each in info.items()}))
+
+
+def _if_picklable(value: Any) -> Any:
+    with suppress(Exception):
+        cloudpickle.dumps(value)
+        return value
+    return LeftInWorker()
 
 
 def _start(workers: int) -> AsyncVectorEnv:

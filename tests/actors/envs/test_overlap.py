@@ -2,11 +2,13 @@
 
 import multiprocessing
 import os
+import random
 import threading
 import time
 from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
+from uuid import uuid4
 
 import gymnasium
 import numpy as np
@@ -23,6 +25,7 @@ from ellm_common.errors import UserCodeError
 from ellm_common.parts import define
 
 SHARED = np.zeros(1, np.float32)
+PORTS = count(9000)
 EVERYONE = np.arange(5)
 
 
@@ -32,7 +35,8 @@ class Slow(gymnasium.Env):
     observation_space, action_space, render_mode = Box(0, 1, (1,)), Discrete(2), "rgb_array"
 
     def __init__(self, kind):
-        self.kind = kind
+        self.kind, self.name = kind, str(uuid4())
+        self.port = next(PORTS) if kind == "numbered" else 0
         if kind == "parent":
             helper = multiprocessing.get_context("fork").Process(target=int)
             helper.start()
@@ -60,7 +64,8 @@ class Slow(gymnasium.Env):
         return SHARED
 
     def _info(self):
-        return {"pid": os.getpid()} | ({"lock": threading.Lock()} if self.kind == "lock" else {})
+        draws = np.random.random(), random.random()
+        return {"pid": os.getpid(), "lock": threading.Lock(), "draws": draws}
 
 
 class Simulator(ellm.Environment):
@@ -69,6 +74,8 @@ class Simulator(ellm.Environment):
         return gymnasium.wrappers.NormalizeObservation(env)
 
     def caption_state(self, state):
+        if self.settings.variant == "lock":
+            state.info["lock"].locked()
         return str(state.info["pid"])
 
     def caption_transition(self, before, action, after):
@@ -80,6 +87,7 @@ def _idle(monkeypatch):
     """The envs count as idle, however busy the machine that tests them is."""
     monkeypatch.setattr(overlap, "_cpu_seconds", lambda: 0)
     monkeypatch.setattr(overlap, "TRIAL_SECONDS", 0.01)
+    monkeypatch.setattr(overlap, "_most_workers", {})
 
 
 def opened(kind=None, environment=Simulator):
@@ -109,6 +117,7 @@ def test_two_workers_play_five_envs_as_one_process_does(monkeypatch):
         history(apart)
         assert apart.statistics()["obs_rms"]["count"] == statistics["obs_rms"]["count"]
     monkeypatch.setattr(overlap, "MOST_BYTES", 150)
+    overlap._most_workers.clear()
     with opened() as together:
         assert history(together) == played
         wanted = together.statistics()["obs_rms"]["count"]
@@ -137,11 +146,29 @@ def test_quick_or_busy_envs_stay_at_home(monkeypatch):
         assert pids(envs) == {os.getpid()}
 
 
-def test_an_env_that_cannot_leave_takes_turns_and_says_why(caplog):
-    with opened("lock") as envs:
-        assert pids(envs) == {os.getpid()}
-    assert "take turns" in caplog.text
-    assert "cannot pickle '_thread.lock'" in caplog.text
+@pytest.mark.parametrize(("kind", "cause"), [("lock", "`locked`"), ("numbered", "same `port`")])
+def test_envs_that_need_one_process_take_turns_and_say_why_once(caplog, kind, cause):
+    for _ in range(2):
+        with opened(kind) as envs:
+            assert pids(envs) == {os.getpid()}
+    assert caplog.text.count("take turns") == 1
+    assert cause in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["slow", "quick"])
+def test_global_draws_differ_among_envs_and_batches_and_repeat_with_or_without_a_trial(kind):
+    def draws():
+        with opened(kind) as envs:
+            pids(envs)
+            return [draw for each in EVERYONE for draw in envs.state_of(each).info["draws"]]
+
+    runs = []
+    for _ in range(2):
+        random.seed(0)
+        np.random.seed(0)
+        runs.append(draws() + draws())
+    assert runs[0] == runs[1]
+    assert len(set(runs[0])) == len(runs[0])
 
 
 def test_an_error_or_a_crash_is_named_and_the_other_envs_close(tmp_path, monkeypatch):
