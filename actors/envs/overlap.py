@@ -15,6 +15,7 @@ from actors.envs.adapter import SingleEnvs
 from actors.envs.batched import BatchedEnv
 from actors.envs.groups import EnvGroup, LocalGroup
 from actors.envs.random_play import random_play
+from actors.envs.settings import ENVIRONMENT
 from actors.envs.workers import WorkerGroup
 from ellm_common.errors import UserCodeError, first_line
 
@@ -28,14 +29,13 @@ BUSY_SHARE = 0.4
 MOST_BYTES, MOST_SHARE = 2**30, 1 / 8
 """The workers of one batch take at most so much memory, and such a share of what is free."""
 
-
-_most_workers: dict[str, int] = {}
-"""By an environment's settings, the outcome of its trial in this process."""
+_most_workers: dict[tuple[type, str], int] = {}
+"""By an environment's class and settings, the outcome of its trial in this process."""
 
 
 def single_envs(environment: Any, count: int, *, pays: bool) -> BatchedEnv:
     """Returns a batch of the envs of `Environment.make`, which overlap their steps if that pays."""
-    key = repr(environment.settings)
+    key = type(environment), repr(environment.settings)
     if count > 1 and key not in _most_workers:
         with _global_draws_undone():
             _most_workers[key] = _room_for_workers(environment) if _waits(environment) else 1
@@ -71,6 +71,8 @@ def _cpu_seconds() -> float:
 def _room_for_workers(environment: Any) -> int:
     """Returns how many workers fit in memory, or 1 if the envs turn out to need one process."""
     with _or_taking_turns():
+        if type(environment) is not ENVIRONMENT.load(environment.settings.name):
+            raise UserCodeError("a worker can make only the envs of the class in env.name")
         with closing(WorkerGroup(environment.settings, 3, 2)) as group:
             _check_not_numbered(*group.attributes())
         group = WorkerGroup(environment.settings, 1, 1)

@@ -108,7 +108,6 @@ class _Worker(gymnasium.Env[int, int]):
     action_space: Any = observation_space
     metadata: dict[str, Any] = {}  # noqa: RUF012 (Gymnasium writes to it)
     number = 0
-    _group: LocalGroup | None = None
 
     def answer(self, method: str, *arguments: Any) -> Any:
         """Returns any error, since raising it would end the worker and lose its place."""
@@ -120,8 +119,8 @@ class _Worker(gymnasium.Env[int, int]):
             return UserCodeError(located(error))
 
     def close(self) -> None:
-        if self._group:
-            self._group.close()
+        if hasattr(self, "_envs"):
+            self._envs.close()
 
     def _settle(self, variables: dict[str, str], seed: int) -> None:
         os.setsid()  # Ctrl-C is for the run, which then ends its envs
@@ -135,7 +134,7 @@ class _Worker(gymnasium.Env[int, int]):
         _, settings = cloudpickle.loads(recipe)
         environment = ENVIRONMENT.create(settings.name, settings.part_options, settings)
         self._places = {index: at for at, index in enumerate(range(self.number, count, workers))}
-        self._group = self._envs = LocalGroup(environment, len(self._places))
+        self._envs: LocalGroup = LocalGroup(environment, len(self._places))
         return self._envs.traits
 
     def _each(self, method: str, arguments: Mapping[int, Any]) -> dict[int, bytes]:

@@ -155,6 +155,15 @@ def test_envs_that_need_one_process_take_turns_and_say_why_once(caplog, kind, ca
     assert cause in caplog.text
 
 
+def test_the_envs_of_an_inner_environment_take_turns():
+    class Outer(Simulator):
+        def batch(self, count, *, pays):
+            return Simulator(self.settings).batch(count, pays=pays)
+
+    with opened(environment=Outer) as envs:
+        assert pids(envs) == {os.getpid()}
+
+
 @pytest.mark.parametrize("kind", ["slow", "quick"])
 def test_global_draws_differ_among_envs_and_batches_and_repeat_with_or_without_a_trial(kind):
     def draws():
