@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 
+from llm_service.backends.token_tree import PLAIN_MODELS
+
 NAME = "ellm_by_head"
-_PLAIN_SOFTMAX = ("llama", "qwen2", "qwen3", "smollm3", "granite")
-"""These kinds of model add nothing of their own to attention, such as a cap on its scores."""
 
 
 def attend_by_head(model: Any) -> None:
     """Switches a model over if it gains by that. It must then be given a `TokenTree`'s masks."""
-    is_plain = model.config.model_type in _PLAIN_SOFTMAX
+    is_plain = model.config.model_type in PLAIN_MODELS
     if is_plain and model.device.type == "cpu" and model.dtype == torch.bfloat16:
         AttentionInterface.register(NAME, _attend)
         model.set_attn_implementation(NAME)

@@ -3,6 +3,7 @@
 The results are those of a float32 model, in half the memory.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -57,10 +58,16 @@ class NarrowEmbedding(nn.Module):
 def keep_narrow(model: nn.Module) -> None:
     """Replaces the large layers, so that `model.float()` leaves their weights alone."""
     kinds: dict[type, Any] = {nn.Linear: NarrowLinear, nn.Embedding: NarrowEmbedding}
-    for parent in list(model.modules()):
-        for name, layer in list(parent.named_children()):
-            if type(layer) in kinds and layer.get_parameter("weight").element_size() < 4:
-                setattr(parent, name, kinds[type(layer)](layer))
+    for parent, name, layer in layers_of(model):
+        if type(layer) in kinds and layer.get_parameter("weight").element_size() < 4:
+            setattr(parent, name, kinds[type(layer)](layer))
+
+
+def layers_of(model: nn.Module) -> Iterator[tuple[nn.Module, str, nn.Module]]:
+    """Yields each layer after its parent and its name there. The caller may replace it."""
+    for name, layer in list(model.named_children()):
+        yield model, name, layer
+        yield from layers_of(layer)
 
 
 def widen_logits(model: Any) -> None:

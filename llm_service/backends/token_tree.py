@@ -11,8 +11,13 @@ from collections.abc import Sequence
 import torch
 from transformers import DynamicCache, PreTrainedModel
 
+from llm_service.backends.tokens import shared_start
+
 ROOT = -1
-_KNOWN_PLAIN = ("llama", "qwen2", "smollm3")
+MOST_PENDING = 64
+"""A longer stretch of trunk gets a pass of its own, which keeps the branches' mask small."""
+PLAIN_MODELS = ("llama", "qwen2", "qwen3", "smollm3", "granite")
+"""These kinds of model add nothing of their own to attention, such as a cap on its scores."""
 _PLAIN_LAYERS = {"full_attention", "attention"}
 
 
@@ -25,25 +30,26 @@ def fits_tree(model: PreTrainedModel) -> bool:
             return False
     elif getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None):
         return False
-    if config.model_type in _KNOWN_PLAIN:
+    if config.model_type in PLAIN_MODELS:
         return True
     # Whatever else its config may hide shows on a small tree, in which no branch may see another.
     try:
-        shared, plain = (_trial(kind(model, [1, 2])) for kind in (TokenTree, PlainTree))
+        shared, plain = (_trial(kind(model)) for kind in (TokenTree, PlainTree))
     except Exception:
         return False
     return torch.allclose(shared, plain, atol=0.01 if model.dtype == torch.float32 else 0.5)
 
 
 def _trial(tree: "TokenTree") -> torch.Tensor:
+    tree.logits(tree.add([1, 2]))
     tips = [tree.add([1, 2, *branch])[-1] for branch in (range(3, 19), (20, 21), (22,))]
     return tree.logits(tips).log_softmax(-1).topk(8).values
 
 
 class TokenTree:
-    """A tree of tokens with their key-value cache. Its trunk outlives `prune`."""
+    """A tree of tokens with their key-value cache."""
 
-    def __init__(self, model: PreTrainedModel, trunk: Sequence[int]) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         self._model = model
         self._cache = DynamicCache()
         # Transformers 5.27 renamed this argument.
@@ -52,10 +58,14 @@ class TokenTree:
         self._tokens: list[int] = []
         self._lineages: list[list[int]] = []
         self._children: dict[tuple[int, int], int] = {}
-        self._computed = 0
-        self._trunk_size = len(trunk)
-        if trunk:
-            self.logits(self.add(trunk)[-1:])
+        self._computed = self._trunk_size = 0
+
+    def start_with(self, trunk: Sequence[int]) -> None:
+        """Leaves a tree of these tokens alone. It computes only those that it did not have."""
+        self.prune(trunk)
+        nodes, self._trunk_size = self.add(trunk), len(trunk)
+        if len(nodes) - self._computed > MOST_PENDING:
+            self.logits(nodes[-1:])
 
     def add(self, tokens: Sequence[int], parent: int = ROOT, *, shared: bool = True) -> list[int]:
         """Hangs `tokens` under `parent`, and returns the node of each; new ones unless `shared`."""
@@ -91,23 +101,23 @@ class TokenTree:
         return output.logits[0].float().cpu()
 
     @torch.inference_mode()
-    def prune(self) -> None:
-        """Cuts everything but the trunk."""
-        size = self._trunk_size
+    def prune(self, trunk: Sequence[int]) -> None:
+        """Cuts everything but as much of `trunk` as the tree began with."""
+        size = len(shared_start([self._tokens[: min(self._computed, self._trunk_size)], trunk]))
         if self._computed > size:
             self._cache.crop(size - self._computed)
             for layer in self._cache.layers:  # a view would keep all that was cut
                 layer.keys, layer.values = layer.keys.clone(), layer.values.clone()
         del self._tokens[size:], self._lineages[size:]
         self._children = {edge: node for edge, node in self._children.items() if node < size}
-        self._computed = size
+        self._computed = self._trunk_size = size
 
 
 class PlainTree(TokenTree):
     """Runs each branch as a sequence of its own, from its start: slow, but right for any model."""
 
-    def __init__(self, model: PreTrainedModel, trunk: Sequence[int]) -> None:
-        super().__init__(model, ())
+    def start_with(self, trunk: Sequence[int]) -> None:
+        self.prune(())
 
     @torch.inference_mode()
     def logits(self, nodes: Sequence[int]) -> torch.Tensor:

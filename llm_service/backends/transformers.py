@@ -128,12 +128,13 @@ class TransformersBackend(Backend):
 
     @contextmanager
     def _tree(self, prefix: list[int], prompts: list[list[int]]) -> Iterator[TokenTree]:
-        """Yields the cached tree whose trunk is `prefix`, and drops it after an error."""
-        trunk = tuple(shared_start([prefix[:-1], *(prompt[:-1] for prompt in prompts)]))
-        tree = self._trees.pop(trunk, None) or self._tree_class(self._model, trunk)
+        """Yields the prefix's tree, with all that the prompts share. An error drops the tree."""
+        trunk = shared_start([prompt[:-1] for prompt in prompts])
+        tree = self._trees.pop(tuple(prefix), None) or self._tree_class(self._model)
+        tree.start_with(trunk)
         yield tree
-        tree.prune()
-        self._trees[trunk] = tree
+        tree.prune(trunk)
+        self._trees[tuple(prefix)] = tree
 
     @cached_property
     def _tree_class(self) -> type[TokenTree]:

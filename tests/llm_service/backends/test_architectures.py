@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+from itertools import cycle
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from llm_service.backends.attention import NAME, attend_by_head
 from llm_service.backends.base import create_backend
-from llm_service.backends.int8 import Int8Linear, round_to_int8
+from llm_service.backends.int8 import Int8Linear, Rounder, round_to_int8
 from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder
@@ -40,13 +41,14 @@ def test_a_model_gets_a_tree_that_gives_its_own_logits(kind, more, fits):
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES, **more)).eval()
     assert fits_tree(model) == fits
-    trunk = list(range(3, 50))
-    tree = (TokenTree if fits else PlainTree)(model, trunk)
-    for branches in ([[5, 6, 7], [5], [9, 6]], [[8, 8]]):
+    tree, long = (TokenTree if fits else PlainTree)(model), [3 + e % 47 for e in range(70)]
+    trunks = long, long, [*long, 4, 4], [*long[:40], 9], []
+    for trunk, branches in zip(trunks, cycle([[[5, 6, 7], [5], [9, 6]], [[8, 8]]]), strict=False):
+        tree.start_with(trunk)
         found = tree.logits([tree.add(trunk + each)[-1] for each in branches])
         wanted = [model(torch.tensor([trunk + each])).logits[0, -1] for each in branches]
         torch.testing.assert_close(found, torch.stack(wanted), atol=1e-3, rtol=0)
-        tree.prune()
+        tree.prune(trunk)
 
 
 @pytest.mark.parametrize("kind", ["qwen2", "mamba"])
@@ -77,7 +79,7 @@ def test_8_bits_keep_small_inputs_beside_a_huge_one(is_fast, monkeypatch):
     linear, inputs = torch.nn.Linear(256, 100).requires_grad_(False), torch.rand(1, 9, 256) - 0.5
     linear.weight[:, 0], inputs[..., 0] = 0, 130
     inputs[0, 0] = 0
-    found, wanted = Int8Linear(linear, torch.float32)(inputs), linear(inputs)
+    found, wanted = Int8Linear(linear, torch.float32, Rounder())(inputs), linear(inputs)
     assert torch.corrcoef(torch.stack([found.flatten(), wanted.flatten()]))[0, 1] > 0.9
     assert torch.equal(found[0, 0], linear.bias)
 
@@ -101,7 +103,7 @@ def test_attention_by_head_gives_the_models_own_logits(kind):
     wanted = [model(torch.tensor([trunk + each])).logits[0, -1].float() for each in branches]
     attend_by_head(model)
     assert model.config._attn_implementation == NAME
-    tree = TokenTree(model, trunk)
+    tree = TokenTree(model)
     found = tree.logits([tree.add(trunk + each)[-1] for each in branches])
     torch.testing.assert_close(found, torch.stack(wanted), atol=0.1, rtol=0)
 
