@@ -14,7 +14,7 @@ Stored = dict[str, Any]
 
 _SETTINGS_BEFORE_THEY_EXISTED: dict[str, Stored] = {
     "reward": {"rarity": 0, "repeats": 0, "once": []},
-    "learner": {"double": True, "blocks": 0, "grid": False, "epsilon_goals": 0},
+    "learner": {"double": True, "blocks": 0, "grid": False, "tile_grid": False, "epsilon_goals": 0},
 }
 """What a run did before it had each of these settings, where that is not today's default."""
 

@@ -14,6 +14,7 @@ from learner.bonuses.scaled import ScaledBonus
 from learner.dqn.frozen import FrozenPolicy
 from learner.dqn.network import NetworkSpec
 from learner.dqn.orders.learning import head_count, order_columns
+from learner.grids import view_in_use
 from learner.memory import Memory
 from learner.settings import BonusSettings, LearnerSettings
 
@@ -34,8 +35,7 @@ class Plan:
 def network_spec(spec: RolloutSpec, settings: LearnerSettings) -> NetworkSpec:
     envs = spec.description
     space, policy = envs.observation_space, spec.conditioning.settings
-    on_grid = settings.grid and not isinstance(space, Box)
-    view = load_environment(spec.env).grid_view if on_grid else None
+    view = view_in_use(settings, load_environment(spec.env), space)
     return NetworkSpec(
         grid=view.plain() if view else None,
         **observation_fields(envs),

@@ -92,10 +92,12 @@ class LearnerSettings(PartSection):
     """Residual blocks of two more layers, between the `dueling` network's encoder and the rest."""
     grid: Annotated[bool, Role.NETWORK] = True
     """Symbols: whether the `dueling` network uses the environment's `grid_view`, if it has one."""
+    tile_grid: Annotated[bool, Role.NETWORK] = True
+    """Colour frames: the same, if that `grid_view` has a `picture`."""
     text_width: Annotated[int, Role.NETWORK] = Field(default=64, ge=1)
     """Features that a sentence embedding is reduced to, on its way into the first."""
     tile: Annotated[int, Role.NETWORK, _may_see("colour")] = Field(default=0, ge=0, le=32)
-    """Colour frames: the side of their tiles, which then share one small layer. 0 takes a CNN."""
+    """Colour frames without a grid: the side of tiles that share one layer. 0 takes a CNN."""
     cnn_dtype: Annotated[Literal["float32", "bfloat16"], _may_see("pixels", "colour")] = "float32"
     """Pixels: precision of the CNN's arithmetic. bfloat16 is faster only where hardware has it."""
     threads: Annotated[int, Role.PLACEMENT] = Field(default=1, ge=1)

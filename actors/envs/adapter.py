@@ -65,7 +65,9 @@ class GymnasiumEnvs(BatchedEnv):
             raise UserCodeError(f"env.observation={seen_as} does not apply to a text game")
         self.observation_space = text_space()
         if not self.has_commands:
-            inputs = learner_inputs(self.own_space, seen_as, renders=renders)
+            inputs = learner_inputs(
+                self.own_space, seen_as, renders=renders, view=environment.grid_view
+            )
             self.observation_space, self._convert = inputs
         self.sees_render = needs_render(self.own_space, seen_as, renders=renders)
         self.follows_gymnasium = seen_as not in ("pixels", "colour")

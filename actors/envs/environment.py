@@ -45,7 +45,7 @@ class Environment(Part):
     vocabulary: Vocabulary | None = None
     """The words from which `goals.strategy=factored` builds its questions."""
     grid_view: GridView | None = None
-    """How the symbols show the cells round the agent, for `learner.grid`."""
+    """How the symbols or the frames show the cells round the agent, for `learner.grid`."""
     max_steps: int = 10_000
     """Where an episode is cut off, if the env has not ended it."""
     tasks: Sequence[str] = ("game_score",)

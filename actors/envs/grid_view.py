@@ -1,4 +1,4 @@
-"""How an environment tells the network that its symbols are a view of a grid."""
+"""How an environment tells the network that its symbols or its frames are a view of a grid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from actors.envs.batched import COLOUR_SIZE
 from ellm_common.errors import UserCodeError
 
+MAX_TILES = 21
+"""More tiles along a side of a colour frame would leave each under three pixels."""
 STEPS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 """Left, right, up and down, as a change of column and of row."""
 
 
 @dataclass(frozen=True)
 class GridView:
-    """Says that an observation's first symbols are the cells round the agent, row by row.
+    """Says that an observation's first symbols, or a frame's tiles, are the cells round the agent.
 
     The world's rules must be the same when it is turned or mirrored.
     """
@@ -29,6 +32,8 @@ class GridView:
     """The index of the symbol for the agent's heading: 0 left, 1 right, 2 up, 3 down."""
     counts: Sequence[int] = ()
     """The indices of the symbols that are amounts."""
+    picture: Sequence[int] = ()
+    """The rows and columns of tiles in a colour frame, if it has the view at its top left."""
 
     def plain(self) -> dict[str, Any]:
         """Returns the fields as plain JSON values."""
@@ -38,11 +43,11 @@ class GridView:
         """Raises an error if the view does not fit the environment's spaces.
 
         Args:
-            levels: The number of values of each symbol.
+            levels: The number of values of each symbol, or nothing for colour frames.
             action_count: The number of actions.
         """
         for name, value in self.plain().items():
-            listed = name in ("moves", "counts")
+            listed = name in ("moves", "counts", "picture")
             whole = all(type(each) is int for each in (value if type(value) is list else [value]))
             if (listed != (type(value) is list) or not whole) and (name, value) != ("facing", None):
                 kind = "a list of whole numbers" if listed else "a whole number"
@@ -52,10 +57,14 @@ class GridView:
         others = [*self.counts, *facing]
         if min(self.rows, self.columns) < 1 or cells % 2 == 0:
             problem = "an odd number of rows and of columns, so that the agent is in the middle"
-        elif len(levels) < cells or len({*levels[:cells]}) > 1:
+        elif levels and (len(levels) < cells or len({*levels[:cells]}) > 1):
             problem = f"an observation that begins with {cells} symbols of the same range"
         elif len(self.moves) != 4 or len({*self.moves} & {*range(action_count)}) != 4:
             problem = f"four different moves, as action numbers from 0 to {action_count - 1}"
+        elif not levels:
+            if self.rows <= self.picture[0] and self.columns <= self.picture[1]:
+                return
+            problem = "a picture with at least as many rows and columns as the view"
         elif len({*others} & {*range(cells, len(levels))}) < len(others):
             problem = "counts and a facing that are different symbols, after its cells"
         elif facing and levels[facing[0]] != len(STEPS):
@@ -63,3 +72,17 @@ class GridView:
         else:
             return
         raise UserCodeError(f"its grid_view needs {problem}; it is {self}")
+
+
+def tile_size(picture: Sequence[int]) -> tuple[int, int]:
+    """Returns a tile's height and width in the learner's colour frame."""
+    sides = np.ravel(picture)
+    if (
+        len(sides) != 2
+        or sides.dtype.kind != "i"
+        or not 0 < sides.min() <= sides.max() <= MAX_TILES
+    ):
+        raise UserCodeError(
+            f"its grid_view needs a picture of two numbers up to {MAX_TILES}, not {picture!r:.80}"
+        )
+    return COLOUR_SIZE // int(sides[0]), COLOUR_SIZE // int(sides[1])

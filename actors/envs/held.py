@@ -79,7 +79,8 @@ class HeldStates(DescribedEnvs):
 
     @cached_property
     def _convert(self) -> Converter:
-        return learner_inputs(self._space, self._environment.settings.observation)[1]
+        seen_as, view = self._environment.settings.observation, self._environment.grid_view
+        return learner_inputs(self._space, seen_as, view=view)[1]
 
     def _captions(
         self, captioner: Callable[[State], str], name: str, indices: np.ndarray

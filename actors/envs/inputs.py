@@ -1,7 +1,7 @@
 """Turns a Gymnasium env's observations into one of the three kinds that the learner takes."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ from PIL import Image
 from actors.envs.batched import COLOUR_SIZE, FRAME_SIZE, colour_space, frame_space
 from actors.envs.commands import word_numbers
 from actors.envs.families import family_name, load_family, packages_of
+from actors.envs.grid_view import GridView, tile_size
 from actors.envs.images import as_picture, is_image, is_picture
 from ellm_common.errors import UserCodeError
 
@@ -22,7 +23,7 @@ Converter = Callable[[Any], np.ndarray]
 
 
 def learner_inputs(
-    space: Any, observation: str, *, renders: bool = False
+    space: Any, observation: str, *, renders: bool = False, view: GridView | None = None
 ) -> tuple[MultiDiscrete | Box, Converter]:
     """Returns the learner's space and a converter into it, for the setting `observation`.
 
@@ -31,8 +32,9 @@ def learner_inputs(
     rendered = needs_render(space, observation, renders=renders)
     if rendered or (is_image(space) and observation != "numbers"):
         taken, resized = frame_space(), grey_frame
-        if observation == "colour":
-            taken, resized = colour_space(), colour_frame
+        tiles = view.picture if isinstance(view, GridView) else ()
+        if observation == "colour" or (tiles and observation == "symbols"):
+            taken, resized = colour_space(), partial(colour_frame, tiles=tiles)
         return taken, resized if rendered else lambda image: resized(as_picture(space, image))
     own = load_family(family_name(packages_of(space))).learner_inputs(space)
     if own:
@@ -93,6 +95,11 @@ def grey_frame(image: np.ndarray) -> np.ndarray:
     return np.asarray(grey.resize((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BILINEAR))
 
 
-def colour_frame(image: np.ndarray) -> np.ndarray:
+def colour_frame(image: np.ndarray, tiles: Sequence[int] = ()) -> np.ndarray:
+    """Resizes an image. Each of its rows and columns of `tiles` gets whole pixels of its own."""
     colour = Image.fromarray(np.squeeze(image).astype(np.uint8)).convert("RGB")
-    return np.asarray(colour.resize((COLOUR_SIZE, COLOUR_SIZE), Image.Resampling.BILINEAR))
+    if not tiles:
+        return np.asarray(colour.resize((COLOUR_SIZE, COLOUR_SIZE), Image.Resampling.BILINEAR))
+    height, width = tile_size(tiles)
+    colour = colour.resize((tiles[1] * width, tiles[0] * height), Image.Resampling.BOX)
+    return np.asarray(colour.crop((0, 0, COLOUR_SIZE, COLOUR_SIZE)))  # black beyond the tiles

@@ -21,9 +21,10 @@ from actors.goals.rewards import may_repeat
 from ellm.analysis.grid_moves import doubtful_moves
 from ellm.config.parts import blamed_on, offered_strategies, own_parts, run_strategy
 from ellm.config.settings import Settings
-from ellm.run.fit import check_fit, grid_view_in_use
+from ellm.run.fit import check_fit
 from ellm_common.errors import UserCodeError
 from ellm_common.parts import import_name
+from learner.grids import view_in_use
 from llm_service.queries import Choice, Goals, Query
 from llm_service.settings import STRATEGY
 from llm_service.strategies.base import Strategy
@@ -47,7 +48,7 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         started = time.process_time()
         states, deeds, episodes, within = _play(envs, steps)
         seconds = time.process_time() - started
-        view = grid_view_in_use(settings.learner.grid, environment, envs)
+        view = view_in_use(settings.learner, environment, envs.observation_space)
         astray = doubtful_moves(envs, view) if view else []
         unlisted = [deed for deed in deeds if deed not in envs.deeds] if envs.deeds else []
         if unlisted:

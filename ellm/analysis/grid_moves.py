@@ -3,9 +3,11 @@
 import numpy as np
 
 from actors.envs.batched import BatchedEnv, world_seeds
-from actors.envs.grid_view import STEPS, GridView
+from actors.envs.grid_view import STEPS, GridView, tile_size
 
 TRIES = 400
+SHADE = 16
+"""Tiles are told apart by their mean colour, in steps of this size."""
 LEAST_SHARE = 0.1
 """The least share of a move's changes to the view that must be shifts in its direction.
 
@@ -19,7 +21,13 @@ def doubtful_moves(envs: BatchedEnv, view: GridView) -> list[int]:
     shifted, changed = np.zeros((2, len(STEPS)))
 
     def cells() -> np.ndarray:
-        return envs.observe(one)[0, : view.rows * view.columns].reshape(view.rows, -1).copy()
+        [seen] = envs.observe(one)
+        if seen.ndim == 1:
+            return seen[: view.rows * view.columns].reshape(view.rows, -1).copy()
+        height, width = tile_size(view.picture)
+        tiles = seen[: view.rows * height, : view.columns * width]
+        colours = tiles.reshape(view.rows, height, view.columns, width, -1).mean((1, 3))
+        return colours // SHADE @ [256**2, 256, 1]
 
     for way in rng.integers(len(STEPS), size=TRIES):
         if over:

@@ -3,12 +3,10 @@
 from contextlib import closing
 
 import numpy as np
-from gymnasium.spaces import MultiDiscrete
 
 from actors.envs.batched import FRAME_SIZE, BatchedEnv, colour_space
 from actors.envs.description import EnvDescription
 from actors.envs.environment import Environment
-from actors.envs.grid_view import GridView
 from actors.envs.registry import create_envs, load_environment
 from actors.envs.settings import TASK, is_gymnasium_id
 from actors.envs.surveying import take_survey
@@ -25,6 +23,7 @@ from ellm.config.parts import (
 )
 from ellm.config.settings import Settings
 from ellm_common.errors import UserCodeError
+from learner.grids import view_in_use
 from llm_service.settings import STRATEGY
 from llm_service.strategies.base import Strategy
 
@@ -93,7 +92,9 @@ def _check_envs(settings: Settings, environment: Environment, envs: BatchedEnv) 
         raise UserCodeError("it cannot point out goals; set policy.goal_pointer=false")
     if settings.env.observation == "colour" and envs.observation_space != colour_space():
         raise UserCodeError("it has no colour frames; choose another env.observation")
-    grid_view_in_use(settings.learner.grid, environment, envs)
+    view = view_in_use(settings.learner, environment, envs.observation_space)
+    if view:
+        view.check(getattr(envs.observation_space, "nvec", np.zeros(0)).tolist(), envs.action_count)
     unaimed = all(each is None for each in flag_actions(settings.goals, EnvDescription.of(envs)))
     if (
         unaimed
@@ -135,14 +136,3 @@ def _advice(settings: Settings, strategy: Strategy) -> str:
     if is_gymnasium_id(settings.env.name):
         return 'say what the agent is doing there, with --description "You ..."'
     return f"give it a `description`, for discovered goals; or {advice}"
-
-
-def grid_view_in_use(wanted: bool, environment: Environment, envs: BatchedEnv) -> GridView | None:
-    """It refuses one that does not fit the observations or the actions."""
-    space, view = envs.observation_space, environment.grid_view
-    if not wanted or view is None or not isinstance(space, MultiDiscrete):
-        return None
-    if not isinstance(view, GridView):
-        raise UserCodeError(f"its grid_view must be an ellm.GridView, not {view!r:.80}")
-    view.check(space.nvec.tolist(), envs.action_count)
-    return view

@@ -18,6 +18,7 @@ from actors.envs.registry import create_envs, describe_env, load_environment
 from actors.goals.methods import METHOD
 from ellm.config.settings import Settings
 from learner.dqn.encoders import TILE_FEATURES
+from learner.grids import view_in_use
 
 FLOAT = 4
 INDEX_BYTES = 4
@@ -79,7 +80,9 @@ class Footprint:
         learner, policy = self.settings.learner, self.settings.active_policy
         if learner.network != "dueling" or self.envs.has_commands:
             return {}
-        on_grid = learner.grid and load_environment(self.settings.env).grid_view
+        on_grid = view_in_use(
+            learner, load_environment(self.settings.env), self.envs.observation_space
+        )
         inputs = 0 if on_grid else self._first_layer_inputs()
         hidden = (1 + 2 * learner.blocks) * learner.width
         texts = policy.goal_embeddings + policy.state_caption

@@ -12,6 +12,7 @@ from learner.dqn.encoders import FlagLinear, flags_in_use
 from learner.dqn.grid import GridEncoder, MoveHead
 from learner.dqn.network import Inputs, Network, NetworkSpec, outputs_of
 from learner.dqn.orders.heads import OrderHeads, best_actions, order_losses, order_targets
+from learner.dqn.tile_grid import TileGridEncoder
 
 ADVANTAGE_SCALE = 0.2
 """Adam moves a rarely taken action's weights as fast as any other's. Unscaled, the noise in over
@@ -30,7 +31,8 @@ class DuelingNetwork(Network):
         if spec.grid:
             view = GridView(**spec.grid)
             towers = 2 if spec.orders else 1
-            self.grid = GridEncoder(view, spec.levels, action_count, towers * width)
+            encoder = TileGridEncoder if spec.colour else GridEncoder
+            self.grid = encoder(view, spec.colour or spec.levels, action_count, towers * width)
             self.move_head = MoveHead(view, self.grid, width)
         else:
             self.add_module(self._encoder_name, spec.encoder())
@@ -76,17 +78,25 @@ class DuelingNetwork(Network):
 
     def side_targets(
         self, target: Self, batch: Mapping[str, Any], valued: Inputs, chosen: Inputs | None
-    ) -> torch.Tensor | None:
-        if "deeds" not in batch:
-            return None
-        actions = None if chosen is None else best_actions(self.orders, chosen)
-        return order_targets((self.orders, target.orders), valued, actions, batch)
+    ) -> dict[str, torch.Tensor] | None:
+        targets = {}
+        if "deeds" in batch:
+            actions = None if chosen is None else best_actions(self.orders, chosen)
+            targets["orders"] = order_targets((self.orders, target.orders), valued, actions, batch)
+        if "agent" in valued:
+            targets["agent"] = valued["agent"]
+        return targets or None
 
     def side_losses(
-        self, states: Inputs, actions: torch.Tensor, targets: torch.Tensor, gap: float
+        self, states: Inputs, actions: torch.Tensor, targets: Inputs, gap: float
     ) -> torch.Tensor:
-        taken = outputs_of(states, actions)
-        return order_losses(self.orders, states, taken, targets, gap)
+        losses = []
+        if "orders" in targets:
+            taken = outputs_of(states, actions)
+            losses.append(order_losses(self.orders, states, taken, targets["orders"], gap))
+        if "agent" in targets:
+            losses.append(self.grid.get_submodule("heading").losses(targets["agent"], actions))
+        return torch.stack(losses).sum(0)
 
     def forward(self, inputs: Inputs, actions: torch.Tensor | None = None) -> torch.Tensor:
         inputs = self.encoded(inputs)
@@ -104,7 +114,7 @@ class DuelingNetwork(Network):
         )
         if self.move_head:
             chosen = inputs["outputs"] if actions is None else outputs_of(inputs, actions)[:, None]
-            values = self.move_head(features, inputs["nearest"], linear(features, weight, bias))
+            values = self.move_head(features, inputs, linear(features, weight, bias))
             values = values.gather(1, chosen)
         else:
             values = _outputs(features, weight, bias, actions)

@@ -1,6 +1,6 @@
 """The parts of the dueling network that know a view of a grid: `learner.grid`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import nn
@@ -17,65 +17,78 @@ PULL_SCALE = 0.05
 UP = STEPS.index((0, -1))
 
 
-class GridEncoder(nn.Module):
+class ViewEncoder(nn.Module):
     """Turns the view so that the agent looks up, and finds the nearest cell of each kind.
 
     In an update, it also mirrors every other state. So what is learned on one side holds on all.
     A *place* is where a cell is in the turned view. Places are numbered from the nearest.
+
+    It returns the `encoded` features, the `nearest` place of each kind, and each action's output.
     """
 
     places: torch.Tensor
     near: torch.Tensor
     outputs: torch.Tensor
     bearings: torch.Tensor
-    plain: torch.Tensor
-    counted: torch.Tensor
-    thresholds: torch.Tensor
 
-    def __init__(self, view: GridView, levels: Sequence[int], actions: int, width: int) -> None:
+    def __init__(self, view: GridView, kinds: int, actions: int) -> None:
         super().__init__()
-        self._facing, self._cells = view.facing, view.rows * view.columns
-        self.kinds = levels[0]
+        self.kinds, self._cells = kinds, view.rows * view.columns
         self.offsets, places = _places(view)
         near_count = int((self.offsets.abs().sum(1) <= _reach(view)).sum())
         outputs = torch.arange(actions).repeat(len(places), 1)
         moves = (_turned(torch.tensor(STEPS))[:, :, None] == torch.tensor(STEPS)).all(3)
         outputs[:, list(view.moves)] = torch.tensor(view.moves)[moves.int().argmax(2)]
-        plain = [e for e in range(self._cells, len(levels)) if e not in {*view.counts, view.facing}]
-        steps = [(symbol, level) for symbol in view.counts for level in range(1, levels[symbol])]
-        tables = {
-            "places": places,
-            "near": places.argsort(1)[:, :near_count],
-            "outputs": outputs,
-            "bearings": _bearings(self.offsets),
-            "plain": torch.tensor(plain, dtype=torch.long),
-            "counted": torch.tensor([symbol for symbol, _ in steps], dtype=torch.long),
-            "thresholds": torch.tensor([level for _, level in steps]),
-        }
+        near = places.argsort(1)[:, :near_count]
+        self._keep(places=places, near=near, outputs=outputs, bearings=_bearings(self.offsets))
+
+    def _keep(self, **tables: torch.Tensor) -> None:
         for name, table in tables.items():
             self.register_buffer(name, table, persistent=False)
+
+    def _turns(self, facing: torch.Tensor) -> torch.Tensor:
+        """Returns the row of the tables for each state."""
+        if self.training and torch.is_grad_enabled():
+            return facing + len(STEPS) * (torch.arange(len(facing), device=facing.device) % 2)
+        return facing
+
+
+class GridEncoder(ViewEncoder):
+    """Encodes a view of symbols."""
+
+    plain: torch.Tensor
+    counted: torch.Tensor
+    thresholds: torch.Tensor
+
+    def __init__(self, view: GridView, levels: Sequence[int], actions: int, width: int) -> None:
+        super().__init__(view, levels[0], actions)
+        self._facing = view.facing
+        plain = [e for e in range(self._cells, len(levels)) if e not in {*view.counts, view.facing}]
+        steps = [(symbol, level) for symbol in view.counts for level in range(1, levels[symbol])]
+        self._keep(
+            plain=torch.tensor(plain, dtype=torch.long),
+            counted=torch.tensor([symbol for symbol, _ in steps], dtype=torch.long),
+            thresholds=torch.tensor([level for _, level in steps]),
+        )
         self._axes = 1 if view.rows == view.columns else 2
         """In an oblong view, how far the agent sees ahead depends on the axis it looks along."""
-        sparse = [*[self.kinds] * near_count, *(levels[e] for e in plain), self._axes]
+        sparse = [*[self.kinds] * self.near.shape[1], *(levels[e] for e in plain), self._axes]
         self.symbols = OneHotLinear(sparse, width)
         self.numbers = nn.Linear(self.kinds * self.bearings.shape[1] + len(steps), width, False)
         bound = sum(sparse) ** -0.5
         nn.init.uniform_(self.numbers.weight, -bound, bound)
 
     def forward(self, observations: torch.Tensor) -> dict[str, torch.Tensor]:
-        """Returns the features, the `nearest` place of each kind, and each action's output."""
         symbols, count = observations.long(), observations.shape[0]
         cells = symbols[:, : self._cells]
         facing = symbols.new_full([count], UP) if self._facing is None else symbols[:, self._facing]
-        turns = facing
-        if self.training and torch.is_grad_enabled():
-            turns = facing + len(STEPS) * (torch.arange(count, device=facing.device) % 2)
+        turns = self._turns(facing)
         unseen = symbols.new_full([count, self.kinds], len(self.offsets))
         nearest = unseen.scatter_reduce(1, cells, self.places.index_select(0, turns), "amin")
         near = cells.gather(1, self.near.index_select(0, turns))
         sparse = [near, symbols.index_select(1, self.plain), facing[:, None] // 2 % self._axes]
         dense = [
-            _rows(self.bearings, nearest).flatten(1),
+            rows_of(self.bearings, nearest).flatten(1),
             (symbols.index_select(1, self.counted) >= self.thresholds).float(),
         ]
         return {
@@ -94,7 +107,7 @@ class MoveHead(nn.Module):
 
     moves: torch.Tensor
 
-    def __init__(self, view: GridView, encoder: GridEncoder, width: int) -> None:
+    def __init__(self, view: GridView, encoder: ViewEncoder, width: int) -> None:
         super().__init__()
         self.pulls = nn.Linear(width, encoder.kinds)
         self.pulls.weight.data *= 0.1
@@ -104,14 +117,17 @@ class MoveHead(nn.Module):
         self.register_buffer("moves", torch.tensor(view.moves), persistent=False)
 
     def forward(
-        self, features: torch.Tensor, nearest: torch.Tensor, values: torch.Tensor
+        self, features: torch.Tensor, found: Mapping[str, torch.Tensor], values: torch.Tensor
     ) -> torch.Tensor:
-        """Returns `values` plus each move's gain."""
-        gains = (self.pulls(features)[:, :, None] * _rows(self.progress, nearest)).sum(1)
+        """Returns `values` plus each move's gain, given what the encoder has `found`."""
+        pulls = self.pulls(features)
+        if "presence" in found:
+            pulls = pulls * found["presence"]
+        gains = (pulls[:, :, None] * rows_of(self.progress, found["nearest"])).sum(1)
         return values.index_add(1, self.moves, PULL_SCALE * gains)
 
 
-def _rows(table: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
+def rows_of(table: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
     """Returns `table[indices]`, several times as fast on a CPU."""
     return table.index_select(0, indices.flatten()).unflatten(0, (-1, indices.shape[1]))
 

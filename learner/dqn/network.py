@@ -149,8 +149,8 @@ class Network(nn.Module, Part, ABC):
 
     def side_targets(
         self, target: Self, batch: Mapping[str, Any], valued: Inputs, chosen: Inputs | None
-    ) -> torch.Tensor | None:
-        """Returns the targets of an auxiliary loss, or None if there is none.
+    ) -> Any:
+        """Returns the targets of an auxiliary loss, as a tensor or a dict of them, or None.
 
         Args:
             target: The target network.
@@ -161,7 +161,7 @@ class Network(nn.Module, Part, ABC):
         return None
 
     def side_losses(
-        self, states: Inputs, actions: torch.Tensor, targets: torch.Tensor, gap: float
+        self, states: Inputs, actions: torch.Tensor, targets: Any, gap: float
     ) -> torch.Tensor:
         """Returns each transition's auxiliary loss.
 

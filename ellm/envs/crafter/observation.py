@@ -35,6 +35,7 @@ GRID_VIEW = GridView(
     moves=[STOCK_ACTIONS.index(f"move_{way}") for way in DIRECTIONS],  # the paper's are the same
     facing=FACING,
     counts=range(INVENTORY, FACING),
+    picture=(VIEW_WIDTH, VIEW_WIDTH),  # the inventory fills the rows below the view
 )
 
 
