@@ -1,5 +1,6 @@
 """The commands that check, compare and measure."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -59,11 +60,31 @@ def _show_check(found: dict[str, Any]) -> None:
     print("\n".join(f"Warning: {each}" for each in found["warnings"]) or "Nothing is wrong.")
 
 
+def _renamings(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
+    """Splits each text at its last `=`, since an old name may be like `ellm learner.lr=0.1`."""
+    if not all("=" in text for text in texts):
+        raise InputError("--label takes OLD=NEW, such as everything=Control; one has no =")
+    return {old.strip(): new.strip() for old, _, new in (text.rpartition("=") for text in texts)}
+
+
 @cli.command("report")
 @click.argument("sources", metavar="PATH...", nargs=-1, required=True)
 @click.option("--out", metavar="DIR", default="report", help="Where the page goes.")
-@click.option("--title", default="ELLM", help="The page's title.")
-def compare(sources: list[str], **given: Any) -> None:
+@click.option("--title", help="The page's title.")
+@click.option("--metric", metavar="KEY", help="The figure to compare: a column of seeds.csv.")
+@click.option(
+    "--label",
+    "labels",
+    metavar="OLD=NEW",
+    multiple=True,
+    callback=_renamings,
+    help="A new name for a method or an environment. May be repeated.",
+)
+@click.option(
+    "--control", "controls", metavar="NAME", multiple=True, help="A method to compare others with."
+)
+@click.option("--smoothing", metavar="N", help="The steps that each point of a curve averages.")
+def write_report(sources: list[str], **given: Any) -> None:
     """Compare runs on one HTML page, with figures and tables as files beside it.
 
     A PATH is a run folder, a folder of them, or a score file.

@@ -25,6 +25,7 @@ from ellm.config.fields import changed_keys, keys_with, owners, value_of
 from ellm.config.loading import FOUND_FROM, merge_settings, name_typed_hosts
 from ellm.config.parts import run_templates
 from ellm.config.settings import Settings
+from ellm.store.origin import origin
 from ellm_common.errors import InputError
 from ellm_common.files import check_version, read_json_object, write_json
 from ellm_common.settings import Role
@@ -122,13 +123,19 @@ class RunFolder:
         own = (name for module in modules for name in installed.get(module, ()))
         versions = {name: _version(name) for name in (*_PACKAGES, *own)}
         versions["python"] = platform.python_version()
-        run = {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions}
+        run = {"version": FORMAT_VERSION, "id": uuid.uuid4().hex, "packages": versions} | origin()
         self.write_json("run.json", run | ({"wrapper": wrapped} if wrapped else {}))
 
     @property
     def wrapped(self) -> str | None:
         """The name of the env that `ellm.wrap` was given, if that wrote this folder."""
         return self.read_json("run.json").get("wrapper") if self.has_run else None
+
+    @property
+    def origin(self) -> dict[str, str]:
+        """The `commit` and the `hardware` that the run began on, as far as it recorded them."""
+        run = self.read_json("run.json")
+        return {key: str(run[key]) for key in ("commit", "hardware") if key in run}
 
     @property
     def is_wrappers(self) -> bool:

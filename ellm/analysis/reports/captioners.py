@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ellm.analysis.reports.estimates import Estimate
 from ellm.analysis.reports.figures import heat_map
-from ellm.analysis.reports.page import Section, Table
+from ellm.analysis.reports.page import Section
+from ellm.analysis.reports.tables import Table
 from ellm.store.captioner_folder import EVALUATION, FORMAT_VERSION, StoredCaptioner
 from ellm_common.errors import InputError
 from ellm_common.files import read_json_object
@@ -81,6 +81,5 @@ def _sections(result: dict[str, Any]) -> Iterator[Section]:
         )
 
 
-def _percents(row: dict[str, Any], keys: Sequence[str]) -> list[Estimate]:
-    unknown = float("nan")
-    return [Estimate(unknown if row[e] is None else 100 * row[e], unknown, unknown) for e in keys]
+def _percents(row: dict[str, Any], keys: Sequence[str]) -> list[float | None]:
+    return [None if row[key] is None else 100.0 * row[key] for key in keys]

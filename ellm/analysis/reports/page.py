@@ -1,9 +1,7 @@
 """Writes a report: the page, with its figures inside it, and each figure and table as a file."""
 
 import base64
-import csv
 import io
-import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -14,23 +12,16 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from ellm.analysis.reports.estimates import Estimate
-from ellm.analysis.reports.figures import STYLE
+from ellm.analysis.reports.figures import COLUMN, PAGE, STYLE
+from ellm.analysis.reports.tables import Table, as_csv, as_latex, interval, words
 from ellm_common.errors import InputError
 from ellm_common.files import replacing
 
 DOTS_PER_INCH = 200
-_FIGURE_KINDS = ("png", "pdf")
-
-Cell = str | int | Estimate | None
+_WIDTHS = {"": PAGE, "-column": COLUMN}
 
 GENERATOR = '<meta name="generator" content="ellm-rl report, format 1">'
-_OWN_FILE = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv))"')
-
-
-class Table(NamedTuple):
-    columns: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+_OWN_FILE = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv|tex))"')
 
 
 class Section(NamedTuple):
@@ -38,14 +29,10 @@ class Section(NamedTuple):
     """The stem of the section's file names."""
     title: str
     text: str
-    draw: Callable[[], Figure] | None
+    draw: Callable[[float], Figure] | None
+    """Draws the figure at a width in inches."""
     table: Table
     show_table: bool = True
-
-    @property
-    def file_names(self) -> list[str]:
-        kinds = (*_FIGURE_KINDS, "csv") if self.draw else ("csv",)
-        return [f"{self.name}.{kind}" for kind in kinds]
 
 
 def check_folder(page: Path) -> None:
@@ -55,56 +42,45 @@ def check_folder(page: Path) -> None:
         raise InputError(f"{folder} is neither empty nor an earlier report; choose another --out")
 
 
-def write_report(page: Path, title: str, sections: Sequence[Section]) -> None:
-    """Writes the page and its files. It removes only the files of the report that it replaces."""
+def write_report(page: Path, title: str, lines: Sequence[str], sections: Sequence[Section]) -> None:
+    """Writes the page and its files. It removes only the files of the report that it replaces.
+
+    The first of the `lines` is the page's heading, and the others follow it.
+    """
+    sections = [each._replace(table=each.table.filled()) for each in sections if each.table.rows]
+    files = {section.name: _files(section) for section in sections}
     stale = _OWN_FILE.findall(page.read_text("utf-8")) if page.exists() else []
-    for name in (name for section in sections for name in section.file_names):
+    for name in (name for own in files.values() for name in own):
         if name not in stale and os.path.lexists(page.parent / name):
             raise InputError(
                 f"{page.parent / name} is no part of the earlier report, and would be replaced; "
                 "move it, or choose another --out"
             )
-    files = {section.name: _files(section) for section in sections}
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    pages.globals |= {"base64": base64.b64encode, "isnan": math.isnan, "generator": GENERATOR}
-    text = pages.get_template("page.html").render(title=title, sections=sections, files=files)
+    pages.globals |= {"base64": base64.b64encode, "words": words, "interval": interval}
+    text = pages.get_template("page.html").render(
+        generator=GENERATOR, title=title, lines=lines, sections=sections, files=files
+    )
     for name in stale:
         (page.parent / name).unlink(missing_ok=True)
     with replacing(page) as file:  # before its files, so that a later report knows them as its own
         file.write(text)
-    for name, contents in files.items():
-        for kind, data in contents.items():
-            (page.parent / f"{name}.{kind}").write_bytes(data)
+    for own in files.values():
+        for name, data in own.items():
+            (page.parent / name).write_bytes(data)
 
 
 def _files(section: Section) -> dict[str, bytes]:
+    """Returns the contents of the section's files, by name."""
     files = {}
-    if section.draw:
+    for ending, width in _WIDTHS.items() if section.draw else ():
         with matplotlib.rc_context(STYLE):
-            figure = section.draw()
-            for kind in _FIGURE_KINDS:
+            figure = section.draw(width)  # type: ignore[misc]
+            for kind in ("png", "pdf"):
                 output = io.BytesIO()
-                figure.savefig(output, format=kind, dpi=DOTS_PER_INCH)
-                files[kind] = output.getvalue()
-    return files | {"csv": _csv(section.table).encode()}
-
-
-def _csv(table: Table) -> str:
-    """Formats a table as CSV, with three columns for an estimate: mean, low and high."""
-    output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    wide = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Estimate)}
-    writer.writerow(
-        re.sub(r"\W+", "_", name.lower().replace("%", "percent")) + ending
-        for index, name in enumerate(table.columns)
-        for ending in (("", "_low", "_high") if index in wide else ("",))
-    )
-    writer.writerows([value for cell in row for value in _plain(cell)] for row in table.rows)
-    return output.getvalue()
-
-
-def _plain(cell: Cell) -> list[str | int | None]:
-    if isinstance(cell, Estimate):
-        return ["" if math.isnan(value) else f"{value:.6g}" for value in cell]
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return [f"'{cell}" if is_formula else cell]  # a spreadsheet would run it
+                figure.savefig(output, format=kind, dpi=DOTS_PER_INCH * (1.5 if ending else 1))
+                files[f"{section.name}{ending}.{kind}"] = output.getvalue()
+    files[f"{section.name}.csv"] = as_csv(section.table).encode()
+    if section.show_table:
+        files[f"{section.name}.tex"] = as_latex(section.table).encode()
+    return files

@@ -10,14 +10,15 @@ import numpy as np
 from actors.envs.episodes import unlocked
 from ellm.analysis.reports import figures
 from ellm.analysis.reports.estimates import WINDOW, estimate, steps_to_reach
-from ellm.analysis.reports.page import Cell, Section, Table
-from ellm.analysis.reports.readings import LAST_SHARE, curve_of, curve_table, final, late, styles_of
-from ellm.analysis.reports.sources import Group, Seed
+from ellm.analysis.reports.groups import Group, Seed
+from ellm.analysis.reports.page import Section
+from ellm.analysis.reports.readings import LAST_SHARE, Reader, curve_table, final, late, styles_of
+from ellm.analysis.reports.tables import Cell, Table
 from ellm.envs.crafter.environment import crafter_score
 from ellm.envs.crafter.scoring import BUDGET, read_recordings
 from ellm.monitoring.measures import ACHIEVEMENTS
 
-LEVELS = (5, 6)
+LEVELS = (6, 10)
 _ACHIEVEMENTS, _SCORE = ACHIEVEMENTS.name, "Training Crafter score, %"
 _CODEX = {"suggested": (64.9, 13.6, 16.4, 5.0), "rewarded": (66.5, 1.1, 32.4, 0.0)}
 """The paper's table of goal quality."""
@@ -31,16 +32,21 @@ FILE_SETTINGS = {"env.rules": "stock"}
 read_file = read_recordings
 
 
-def sections(groups: Sequence[Group]) -> Iterator[Section]:
-    yield from _pretraining(_ranked(groups))
+def figures_of(group: Group, seed: Seed) -> dict[str, float]:
+    """Returns the figures of a run that its summary lacks."""
+    return {} if group.task or group.wrapped else {"training_crafter_score": _score(seed)}
+
+
+def sections(groups: Sequence[Group], reader: Reader) -> Iterator[Section]:
+    yield from _pretraining(_ranked(groups), Reader(ACHIEVEMENTS.key, reader.smoothing))
     yield from _quality(_ranked(groups))
 
 
-def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
+def _pretraining(groups: Sequence[Group], reader: Reader) -> Iterator[Section]:
     if not groups:
         return
     style = styles_of(groups)
-    curves = {group.label: curve_of(group, unlocked) for group in groups}
+    curves = {group.label: reader.curve(group) for group in groups}
     yield Section(
         "learning-curves",
         "Learning curves",
@@ -51,24 +57,15 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
     )
 
     finals = {group.label: [final(seed) for seed in group.seeds] for group in groups}
-    counts = {
-        label: estimate([seed["achievements_per_episode"] for seed in seeds])
-        for label, seeds in finals.items()
-    }
-    lately = {
-        g.label: estimate([late(e)["achievements_per_episode"] for e in g.seeds]) for g in groups
-    }
-    scores = {group.label: estimate(list(map(_score, group.seeds))) for group in groups}
-    reaching = [f"{what} {level}" for level in LEVELS for what in ("Steps to", "Seeds reaching")]
+    counts = {group.label: reader.values(group) for group in groups}
+    lately = {g.label: [late(seed)[ACHIEVEMENTS.key] for seed in g.seeds] for g in groups}
+    scores = {group.label: list(map(_score, group.seeds)) for group in groups}
     evaluated = {
-        g.label: estimate([e.final["evaluation_crafter_score"] for e in g.seeds if e.final])
-        for g in groups
+        g.label: [e.final["evaluation_crafter_score"] for e in g.seeds if e.final] for g in groups
     }
+    columns = counts, lately, scores, evaluated
     rows: list[list[Cell]] = [
-        [
-            *(g.label, g.steps, len(g.seeds), counts[g.label], lately[g.label]),
-            *(*_reaching(g), scores[g.label], evaluated[g.label]),
-        ]
+        [g.label, g.steps, len(g.seeds), *(estimate(each[g.label]) for each in columns)]
         for g in groups
     ]
     panels = {
@@ -83,19 +80,26 @@ def _pretraining(groups: Sequence[Group]) -> Iterator[Section]:
         "of its episodes, which stand in for the evaluation of a run made elsewhere. "
         "The training score follows Crafter's protocol: "
         f"the training episodes within {BUDGET:,} steps, seed by seed. "
-        "The evaluation score is of the final evaluation, as in a run's summary. "
-        f"A level is reached when the mean of {WINDOW} training episodes in a row is at it; the "
-        "steps are the mean of the seeds that got there.",
+        "The evaluation score is of the final evaluation, as in a run's summary.",
         partial(figures.bars, panels, style),
         Table(
             [
                 *("Method", "Steps", "Seeds", _ACHIEVEMENTS, "Late in training"),
-                *(*reaching, _SCORE, "Evaluation Crafter score, %"),
+                *(_SCORE, "Evaluation Crafter score, %"),
             ],
             rows,
         ),
     )
     yield _success_rates(finals)
+    reaching: list[list[Cell]] = [[g.label, *row] for g in groups for row in _reaching(g)]
+    yield Section(
+        "levels",
+        "Steps to a level",
+        f"A level is reached when the mean of {WINDOW} training episodes in a row is at it. The "
+        "steps are the mean of the seeds that got there.",
+        None,
+        Table(["Method", _ACHIEVEMENTS, "Steps", "Seeds that reach it"], reaching),
+    )
 
 
 def _success_rates(finals: Mapping[str, list[dict[str, Any]]]) -> Section:
@@ -157,10 +161,10 @@ def _score(seed: Seed) -> float:
     return crafter_score(seed.recording.within(BUDGET))
 
 
-def _reaching(group: Group) -> Iterator[Cell]:
+def _reaching(group: Group) -> Iterator[list[Cell]]:
     seeds = [(e.ends, list(map(unlocked, e.recording.episodes))) for e in group.seeds]
     for level in LEVELS:
         reached_at = [steps_to_reach(level, *seed) for seed in seeds]
         steps = [each for each in reached_at if not math.isnan(each)]
-        yield int(round(float(np.mean(steps)), -3)) if steps else None
-        yield len(steps)
+        if steps:
+            yield [level, int(round(float(np.mean(steps)), -3)), f"{len(steps)} of {len(seeds)}"]

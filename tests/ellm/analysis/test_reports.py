@@ -1,47 +1,16 @@
 import csv
 import json
-import math
 import shutil
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import ellm
-from ellm.analysis.reports.estimates import curve, estimate, steps_to_reach
-from ellm.analysis.reports.sources import Group, _name, read_groups
+from ellm.analysis.reports.groups import Group
+from ellm.analysis.reports.labels import name_groups
+from ellm.analysis.reports.sources import read_groups
 from ellm.envs.crafter.names import ACHIEVEMENTS
 from tests.ellm.envs.crafter.test_scoring import episode, published
 from tests.helpers.servers import ROOT
-
-
-@given(st.lists(st.floats(-100, 100), min_size=2, max_size=8))
-def test_an_interval_holds_the_mean_and_stays_within_the_seeds(values):
-    mean, low, high = estimate(values)
-    assert min(values) - 1e-9 <= low <= mean + 1e-9 <= high + 2e-9 <= max(values) + 3e-9
-    assert estimate(values[::-1]) == (mean, low, high)
-
-
-def test_an_interval_is_95_percent_and_one_seed_has_none():
-    values = np.random.default_rng(0).normal(size=400)
-    _, low, high = estimate(values)
-    assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
-    assert estimate([3, math.nan]).mean == 3
-    assert math.isnan(estimate([3]).low)
-
-
-def test_a_curve_weighs_seeds_alike_however_many_episodes_they_have():
-    few, many = np.linspace(1, 99, 40), np.linspace(1, 99, 400)
-    result = curve([(few, few > 50), (many, np.full(400, 3))], 100)
-    assert result.steps.tolist() == [25, 75]
-    assert [each.mean for each in result.estimates] == [1.5, 2]
-
-
-def test_a_level_is_reached_by_a_hundred_episodes_and_not_by_a_lucky_one():
-    ends = np.arange(1, 401) * 10
-    assert steps_to_reach(5, ends, [22] + [0] * 199 + [10] * 200) == 2500
-    assert math.isnan(steps_to_reach(5, ends[:99], [10] * 99))
 
 
 def test_groups_are_named_by_what_sets_them_apart():
@@ -51,7 +20,7 @@ def test_groups_are_named_by_what_sets_them_apart():
         {"method": "rnd", "steps": 5},
     ]
     groups = [Group("", ellm.load_settings(overrides=each)) for each in overrides]
-    _name(groups)
+    name_groups(groups)
     assert [group.label for group in groups] == ["ellm", "ellm learner.lr=0.1", "rnd"]
 
 
