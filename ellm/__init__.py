@@ -47,6 +47,7 @@ from ellm.preview.api import preview
 from ellm.store.goal_cache import cache_stats, export_cache, import_cache
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
+from ellm.sweeps.comparison import Comparison, compare
 from ellm.version import __version__
 from ellm.wrapper.api import wrap
 from ellm_common.errors import InputError, RunError
@@ -71,7 +72,7 @@ _WITH_TORCH = {
     **dict.fromkeys(["Network", "NetworkSpec"], "learner.dqn.network"),
 }
 __all__ = [
-    *("wrap", "preview"),
+    *("wrap", "preview", "compare", "Comparison"),
     *("AdaptiveStrategy", "AdaptiveGoals", "Coordinator", "Explorer"),
     *("pretrain", "resume", "evaluate", "transfer", "sweep", "plan_sweep", "status", "Run"),
     *("load_settings", "Settings", "InputError", "RunError", "check_environment", "report"),

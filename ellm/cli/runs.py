@@ -37,6 +37,7 @@ from ellm.monitoring.status import DEFAULT_URL, ENDED, status
 from ellm.monitoring.terminal import printable, render
 from ellm.store.run_folder import Run
 from ellm.sweeps.api import plan_sweep, sweep
+from ellm.sweeps.comparison import compare
 from ellm.sweeps.grid import STUDIES
 from ellm_common.errors import InputError, RunError
 from ellm_common.settings import validated
@@ -137,13 +138,25 @@ def print_config(**source: Any) -> None:
 @click.option("--dry-run", is_flag=True, help="Only check and list the runs.")
 @together(SET, ENV, _ADDRESS)
 def run_sweep(dry_run: bool, out: str, parallel: int, address: str, **changes: Any) -> None:
-    """Run methods, seeds and settings against each other, on Ray."""
+    """Run methods, seeds and settings against each other."""
     if dry_run:
         for trial in plan_sweep(**changes):
             print(f"{trial.settings.steps:>12,} steps  {trial.path}")
     else:
         runs = sweep(out=out, parallel=parallel, address=address, **changes)
         print(f"All {len(runs)} runs have finished; `ellm report` on their folder compares them")
+
+
+@cli.command("compare")
+@click.option("--steps", metavar="N", help="The length of each run.")
+@click.option("--seeds", metavar="0,1,2", default="0,1,2", help="An answer takes at least three.")
+@click.option("--out", metavar="DIR", help="For the runs and the report. By default, under runs/.")
+@click.option("--parallel", metavar="N", type=int, help="The most runs at once.")
+@together(SETTINGS, ENV, _ADDRESS)
+def compare_with_controls(**given: Any) -> None:
+    """Say whether the LLM helps: run ELLM beside its controls, and report on them."""
+    found = compare(**given)
+    print(printable(found.answer), printable(found.reason), f"Report: {found.page}", sep="\n")
 
 
 @cli.command("status", epilog=f"RUN may be a sweep, or a live page. By default, {DEFAULT_URL}.")

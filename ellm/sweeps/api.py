@@ -7,7 +7,7 @@ from typing import Any
 from ellm.config.loading import with_overrides
 from ellm.store.locations import Location
 from ellm.store.run_folder import Run
-from ellm.sweeps.grid import GridSource, Trial, read_grid, trials
+from ellm.sweeps.grid import GridSource, Trial, read_grids, trials
 from ellm_common.errors import InputError
 from ellm_common.settings import given
 
@@ -20,7 +20,7 @@ def sweep(
     address: str | None = None,
     **changes: Any,
 ) -> list[Run]:
-    """Carries out every run of a grid, on Ray.
+    """Carries out every run of a grid. Serial runs need no Ray, unless they go to a cluster.
 
     Args:
         grid: A study's name, a YAML file or a mapping.
@@ -69,4 +69,4 @@ def plan_sweep(
     settings = with_overrides(overrides, given({"steps": steps}))
     transfer = given({"tasks": tasks, "settings": given({"steps": transfer_steps}) or None})
     changes = given({"methods": methods, "seeds": seeds, "vary": vary, "preset": preset})
-    return trials(read_grid(grid, changes | {"settings": settings, "transfer": transfer}))
+    return trials(read_grids(grid, changes | {"settings": settings, "transfer": transfer}))

@@ -80,8 +80,11 @@ class Trial:
     """The path of the trial that a downstream one starts from."""
 
 
-def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
-    """`source` is a file, a study's name or a mapping. The sections of `changes` are merged in."""
+def read_grids(source: GridSource, changes: Mapping[str, Any]) -> dict[str, Grid]:
+    """Returns the grid of each of a sweep's `environments`, or its only one under "".
+
+    `source` is a file, a study's name or a mapping. The sections of `changes` are merged in last.
+    """
     data: Any = source
     if not isinstance(source, Mapping | None):
         path = Path(source).expanduser()
@@ -90,8 +93,18 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
         data = read_yaml(path if path.is_file() else STUDIES.get(str(source), path))
     if source is not None and not isinstance(data, Mapping):
         raise InputError(f"{source} must describe a sweep, in lines like `seeds: [0, 1, 2]`")
+    shared = _merged(data or {}, {})
+    own = shared.pop("environments", None) or {"": {}}
+    if not (isinstance(own, Mapping) and all(isinstance(e, Mapping) for e in own.values())):
+        raise InputError(
+            "environments: each must be a name, with lines like `preset: twc` under it"
+        )
+    return {str(name): _grid(_merged(shared, _merged(own[name], {})), changes) for name in own}
+
+
+def _grid(data: Mapping[str, Any], changes: Mapping[str, Any]) -> Grid:
     try:
-        grid = Grid.model_validate(_merged(data or {}, changes))
+        grid = Grid.model_validate(_merged(data, changes))
     except ValidationError as error:
         raise InputError("\n".join(map(_describe, error.errors()))) from None
     fixed = flat_settings(changes.get("settings")).keys() - flat_settings(changes.get("vary"))
@@ -105,18 +118,27 @@ def read_grid(source: GridSource, changes: Mapping[str, Any]) -> Grid:
     return grid
 
 
-def trials(grid: Grid) -> list[Trial]:
+def trials(grids: Mapping[str, Grid]) -> list[Trial]:
     """Lists the runs seed by seed, so that a sweep that is cut short has compared them all once."""
-    per_point = len(grid.methods or grid.variants) or 1
-    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks or TASK.built_in)
-    if per_point * math.prod(map(len, [grid.seeds or [0], *grid.vary.values()])) > MAX_TRIALS:
+    if sum(map(_size, grids.values())) > MAX_TRIALS:
         raise InputError(f"a sweep can have at most {MAX_TRIALS:,} runs")
-    found = list(_trials(grid))
+    found: list[Trial] = []
+    for name, grid in grids.items():
+        own = list(_trials(grid))
+        _check_all_apply(grid, own)
+        start = f"{_folder(name)}/" if name else ""
+        found += [Trial(start + e.path, e.settings, e.source and start + e.source) for e in own]
     [(path, count)] = Counter(trial.path.lower() for trial in found).most_common(1)
     if count > 1:
         raise InputError(f"two runs of the sweep would share the folder {path}")
-    _check_all_apply(grid, found)
-    return found
+    seeds = list(dict.fromkeys(trial.settings.seed for trial in found))
+    return sorted(found, key=lambda trial: seeds.index(trial.settings.seed))
+
+
+def _size(grid: Grid) -> int:
+    per_point = len(grid.methods or grid.variants) or 1
+    per_point += len(grid.transfer.arms) * len(grid.transfer.tasks or TASK.built_in)
+    return per_point * math.prod(map(len, [grid.seeds or [0], *grid.vary.values()]))
 
 
 def _trials(grid: Grid) -> Iterator[Trial]:
@@ -191,8 +213,11 @@ def _trial(
         settings, overrides={key: value for key, value in defaults.items() if key not in given}
     )
     names = filter(None, [label, settings.transfer.task, f"seed-{settings.seed}"])
-    folders = (re.sub(r"[^\w=+.-]+", "_", name).strip("._")[:200] or "_" for name in names)
-    return Trial("/".join(folders), settings, source)
+    return Trial("/".join(map(_folder, names)), settings, source)
+
+
+def _folder(name: str) -> str:
+    return re.sub(r"[^\w=+.-]+", "_", name).strip("._")[:200] or "_"
 
 
 def _merged(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def survivors(processes, patience=20):
 
 def _title(process):
     with contextlib.suppress(psutil.Error):
-        return process.cmdline()[0] if process.cmdline() else ""
+        return " ".join(process.cmdline()[:4])
     return ""
 
 

@@ -1,4 +1,4 @@
-"""A real sweep on Ray, stopped and resumed, and all that can be done with its runs."""
+"""A real sweep, stopped and resumed, and all that can be done with its runs."""
 
 import csv
 import json
@@ -165,7 +165,7 @@ def test_the_report_has_every_figure_and_the_runs_own_results(swept, oracle, tmp
     for name in ("learning-curves", "scores", "achievements", "downstream", "downstream-curves"):
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert Image.open(tmp_path / f"{name}.png").width == 1400
-    assert page.read_text().count("data:image/png") == 5
+    assert page.read_text().count("<picture>") == 5
     with (tmp_path / "scores.csv").open() as scores, (tmp_path / "downstream.csv").open() as tasks:
         scores = {row["method"]: row for row in csv.DictReader(scores)}
         assert [row["method"] for row in csv.DictReader(tasks)] == ["guided", "tuned", "random"]

@@ -133,3 +133,13 @@ def test_an_empty_file_is_no_sweep(tmp_path):
     (tmp_path / "grid.yaml").touch()
     with pytest.raises(ellm.InputError, match="must describe a sweep"):
         ellm.plan_sweep(tmp_path / "grid.yaml")
+
+
+def test_each_environment_has_its_own_folder_and_settings_and_all_go_seed_by_seed():
+    grid = {"seeds": [5, 1], "methods": ["random"], "settings": {"steps": 9, "eval.episodes": 3}}
+    grid["environments"] = {"a": {"settings": {"steps": 7}}, "b c": {"preset": "quick"}}
+    found = [(e.path, e.settings.steps, e.settings.actors.envs) for e in ellm.plan_sweep(grid)]
+    assert found[:2] == [("a/random/seed-5", 7, 64), ("b_c/random/seed-5", 9, 32)]
+    assert {each.settings.steps for each in ellm.plan_sweep(grid, steps=4)} == {4}
+    with pytest.raises(ellm.InputError, match="environments: each must be a name"):
+        ellm.plan_sweep({"environments": ["twc"]})

@@ -111,5 +111,5 @@ def test_a_run_against_vllm_serve(tmp_path, monkeypatch):
         monkeypatch.setenv("ELLM_API_KEY", VLLM_KEY)
         assert serial(tmp_path, "run", **settings).summary["llm_queries"] > 5
         chat = {"llm.chat": True, "goals.strategy": "open", "goals.max_tokens": 20}
-        ellm.suggest_goals("You see milk.", overrides=settings | chat)
+        assert ellm.suggest_goals("You see milk.", overrides=settings | chat)
     assert f"{SMALL_MODEL}@{url}/chat" in ellm.cache_stats(overrides=settings)["models"]

@@ -1,0 +1,55 @@
+"""`ellm compare`, and the processes that carry out a serial sweep."""
+
+import json
+import signal
+import sys
+
+import pytest
+
+import ellm
+from tests.helpers.processes import Command, survivors
+from tests.helpers.runs import saved_steps, status
+
+CART = {"env.name": "tests.helpers.toys:Cart", "actors.envs": 4, "eval.episodes": 2}
+
+
+def test_a_comparison_runs_every_control_without_ray_and_answers_first(tmp_path, llm_server):
+    script = f"""
+import sys, ellm
+from tests.helpers.toys import Cart
+
+class Own(Cart):
+    pass
+
+given = {llm_server.settings | {"cache.dir": str(tmp_path), "goals.strategy": "discover"}!r}
+given |= {{"actors.envs": 4, "eval.episodes": 2, "learner.learning_starts": 300}}
+found = ellm.compare(env=Own, description="You push.", steps=400, overrides=given, out={str(tmp_path / "c")!r})
+print(found.answer, len(found.runs), "ray" in sys.modules, sep="\\n")
+"""
+    (tmp_path / "script.py").write_text(script)
+    done = Command(tmp_path / "script.py", program=[sys.executable]).finish()
+    answer, runs, has_ray = done.stdout.splitlines()
+    assert ("LLM" in answer, runs, has_ray) == (True, "15", "False")
+    assert f"<body><h1>{answer}</h1>" in (tmp_path / "c/report/index.html").read_text()
+    folders = {each.name for each in (tmp_path / "c").iterdir()}
+    assert folders == {"ellm", "everything", "shuffled", "random", "game", "report"}
+
+
+def test_a_comparison_takes_no_method():
+    with pytest.raises(ellm.InputError, match="chooses its own"):
+        ellm.compare(overrides={"method": "rnd"})
+
+
+def test_a_killed_run_starts_again_and_a_killed_sweep_leaves_a_checkpoint(tmp_path):
+    grid = {"methods": ["random"], "settings": CART | {"steps": "90M"}}
+    (tmp_path / "grid.yaml").write_text(json.dumps(grid))
+    run = tmp_path / "runs/random/seed-0"
+    with Command("sweep", tmp_path / "grid.yaml", "--out", tmp_path / "runs") as sweep:
+        sweep.until(lambda: status(run)["steps"])
+        [first] = sweep.descendants("ellm.sweeps.processes")
+        first.kill()
+        sweep.until(lambda: {*sweep.descendants("ellm.sweeps.processes")} - {first})
+        sweep.until(lambda: status(run)["state"] == "starting").until(lambda: status(run)["steps"])
+        sweep.process.send_signal(signal.SIGKILL)
+        assert survivors(sweep.family, patience=30) == []
+    assert saved_steps(run) > 0
