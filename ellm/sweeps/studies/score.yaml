@@ -13,3 +13,8 @@ environments:
     settings: {env.engine: reference}
   pixels:
     preset: pixels
+  symbols:  # every episode counts, so it pays to learn sooner
+    settings:
+      actors.envs: 32
+      reward.rarity: 0.75
+      learner: {samples_per_insert: 8, learning_starts: 2000, epsilon_fraction: 0.01}
