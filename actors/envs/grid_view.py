@@ -62,6 +62,7 @@ class GridView:
         elif len(self.moves) != 4 or len({*self.moves} & {*range(action_count)}) != 4:
             problem = f"four different moves, as action numbers from 0 to {action_count - 1}"
         elif not levels:
+            tile_size(self.picture)
             if self.rows <= self.picture[0] and self.columns <= self.picture[1]:
                 return
             problem = "a picture with at least as many rows and columns as the view"

@@ -14,6 +14,7 @@ from ellm.config.settings import Settings
 from ellm.run.local_services import local_models
 from ellm.run.models import Models, goal_fields
 from ellm.run.pinning import run_captioner
+from ellm.run.warming import ask_ahead
 from ellm_common.errors import InputError
 from llm_service.cache.address import CacheAddress
 
@@ -39,6 +40,8 @@ def rollout_services(settings: Settings, address: str | None = None) -> Iterator
         started = local_models(settings) if settings.serial else ray_models(settings, address)
         models = stack.enter_context(started)
         stack.enter_context(explained_failures())
+        if models.llm and not settings.serial:
+            ask_ahead(settings, models.llm)
         spec = replace(rollout_spec(settings, models), captioner=_captioner(settings, stack))
         yield Services(spec, models.cache)
 

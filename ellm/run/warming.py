@@ -10,7 +10,7 @@ from actors.envs.registry import create_envs, envs_at_once, load_environment
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
 from ellm.run.local_services import local_llm
-from llm_service.client import GoalClient
+from llm_service.client import GoalClient, LLMAccess
 
 WORLDS = 16
 OPEN_STEPS = 1000
@@ -38,3 +38,11 @@ def warm(
             for start in range(0, len(distinct), size):
                 bar.update(len(client.goals(distinct[start : start + size])))
         return {"captions": len(distinct), "llm_queries": access.llm.stats().result().queries}
+
+
+def ask_ahead(settings: Settings, access: LLMAccess) -> None:
+    """Has a local model load, and answer a game's few factored questions, while actors start."""
+    is_free = settings.llm.loads_model and settings.llm.max_queries is None
+    if is_free and settings.asks_llm and settings.goals.strategy == "factored":
+        with closing(create_envs(settings.env, 1)) as envs:
+            GoalClient(access, load_environment(settings.env)).request(envs.covering_captions or [])

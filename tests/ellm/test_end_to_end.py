@@ -12,11 +12,10 @@ import ellm
 from ellm.cli import main
 from learner.checkpoint import load_checkpoint
 from llm_service.cache.sqlite import SqliteCache
+from tests.helpers.fakes import MIDDLE_MODEL
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import check_default_rewards, check_logs, download, rows, serial, summary
 from tests.helpers.wheels import CHECKOUT, install_wheel, package_files
-
-MIDDLE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 uses_smoke = pytest.mark.xdist_group("smoke")
 

@@ -13,6 +13,7 @@ from llm_service.parsing import Reply
 from reward_service.service import SimilarityService
 from reward_service.settings import RewardSettings
 
+MIDDLE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

@@ -19,7 +19,7 @@ VLLM_KEY = "key-of-the-test"
 
 
 @contextmanager
-def vllm_server():
+def vllm_server(model=SMALL_MODEL):
     port = free_port()
     arguments = ["--host", "127.0.0.1", "--port", port, "--dtype", "float32", "--enforce-eager"]
     arguments += ["--max-model-len", 2048, "--generation-config", "vllm"]
@@ -27,7 +27,7 @@ def vllm_server():
     env = os.environ | DEFAULT_ENVIRONMENT | {"VLLM_API_KEY": VLLM_KEY}
     env |= {"VLLM_LOGGING_LEVEL": "INFO"}
     program = [Path(sys.executable).with_name("vllm"), "serve"]
-    with Command(SMALL_MODEL, *arguments, program=program, env=env) as server:
+    with Command(model, *arguments, program=program, env=env) as server:
         server.until(lambda: "startup complete" in server.stdout + server.stderr, 600)
         yield f"http://127.0.0.1:{port}/v1"
 

@@ -16,6 +16,7 @@ NETWORKS = {
     "default": SYMBOLS,
     "orders": SYMBOLS | {"orders": 24, "blocks": 1},
     "grid": SYMBOLS | {"orders": 24, "grid": {"rows": 7, "columns": 9, "moves": [1, 2, 3, 4]}},
+    "tile grid": {"colour": (64, 64, 3), "grid": GRID_VIEW.plain()},
     "tiles": {"colour": (64, 64, 3), "tile": 7, "blocks": 1},
     "instructed": SYMBOLS | {"orders": 24, "instructed": "orders"},
 }

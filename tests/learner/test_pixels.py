@@ -123,7 +123,7 @@ def test_a_tile_has_the_same_features_wherever_it_is():
 @pytest.mark.parametrize(("tile", "bonus"), [(7, "rnd"), (0, "none")])
 def test_an_agent_learns_from_crafters_own_colour_frame(tile, bonus):
     colour = spec("oracle", env=EnvSettings(observation="colour"))
-    trainer = trained(160, rollout=colour, tile=tile, bonus=bonus)
+    trainer = trained(160, rollout=colour, tile=tile, bonus=bonus, tile_grid=False)
     assert isinstance(trainer.learner._q.online.pixels, TileEncoder if tile else NatureCNN)
     assert trainer.progress.updates > 0
     (envs := colour.create_envs(1, pays=False)).reset(ONE, ONE)

@@ -76,10 +76,8 @@ def test_a_report_across_environments_with_the_users_choices(tmp_path, browser):
     for name in "ABCD":
         write_runs(tmp_path / "runs", f"gone:{name}", ellm=GOOD, everything=NOISY, random=POOR)
     choices = ["--metric", "depth", "--label", "ellm=Ours & co", "--label", "gone:A=Alps"]
-    assert (
-        main(["report", str(tmp_path / "runs"), "--out", str(out := tmp_path / "out"), *choices])
-        == 0
-    )
+    out = tmp_path / "out"
+    assert main(["report", str(tmp_path / "runs"), "--out", str(out), *choices]) == 0
     first = table(out / "differences.csv")[0]
     assert [*first.values()][:4] == ["Alps", "Ours & co", "everything", "6"]
     assert float(first["difference_low"]) < 0

@@ -23,7 +23,8 @@ class Own(Cart):
 
 given = {llm_server.settings | {"cache.dir": str(tmp_path), "goals.strategy": "discover"}!r}
 given |= {{"actors.envs": 4, "eval.episodes": 2, "learner.learning_starts": 300}}
-found = ellm.compare(env=Own, description="You push.", steps=400, overrides=given, out={str(tmp_path / "c")!r})
+out = {str(tmp_path / "c")!r}
+found = ellm.compare(env=Own, description="You push.", steps=400, overrides=given, out=out)
 print(found.answer, len(found.runs), "ray" in sys.modules, sep="\\n")
 """
     (tmp_path / "script.py").write_text(script)

@@ -11,7 +11,8 @@ import ellm
 from llm_service.backends.base import choose_backend
 from llm_service.backends.vllm import engine_arguments
 from llm_service.settings import LLMSettings
-from tests.helpers.fakes import SMALL_MODEL
+from tests.ellm.wrapper import worlds
+from tests.helpers.fakes import MIDDLE_MODEL
 from tests.helpers.processes import Command, assignments, survivors
 from tests.helpers.runs import check_logs, check_rewards, serial, status, summary
 from tests.helpers.servers import VLLM_KEY, vllm_server
@@ -102,14 +103,45 @@ def test_open_goals_come_again_after_a_kill_which_orphans_no_engine(
         assert survivors(run.family, patience=60) == []
 
 
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """As a chat, the small model often goes on with a prompt's examples, and answers nothing."""
+    with vllm_server(MIDDLE_MODEL) as url:
+        yield {"llm.url": url, "llm.model": MIDDLE_MODEL, "cache.dir": tmp_path_factory.mktemp("c")}
+
+
 @pytest.mark.vllm
-def test_a_run_against_vllm_serve(tmp_path, monkeypatch):
-    with vllm_server() as url:
-        settings = {"llm.url": url, "llm.model": SMALL_MODEL, "cache.dir": tmp_path / "cache"}
-        with pytest.raises(ellm.RunError, match="401"):
-            ellm.suggest_goals("You see milk.", overrides=settings)
-        monkeypatch.setenv("ELLM_API_KEY", VLLM_KEY)
-        assert serial(tmp_path, "run", **settings).summary["llm_queries"] > 5
-        chat = {"llm.chat": True, "goals.strategy": "open", "goals.max_tokens": 20}
-        assert ellm.suggest_goals("You see milk.", overrides=settings | chat)
-    assert f"{SMALL_MODEL}@{url}/chat" in ellm.cache_stats(overrides=settings)["models"]
+def test_a_run_against_vllm_serve(served, tmp_path, monkeypatch):
+    with pytest.raises(ellm.RunError, match="401"):
+        ellm.suggest_goals("You see milk.", overrides=served)
+    monkeypatch.setenv("ELLM_API_KEY", VLLM_KEY)
+    assert serial(tmp_path, "run", **served).summary["llm_queries"] > 5
+    chat = {"llm.chat": True, "goals.strategy": "open", "goals.max_tokens": 20}
+    assert "drink milk" in ellm.suggest_goals("You see milk.", overrides=served | chat)
+    assert (
+        f"{MIDDLE_MODEL}@{served['llm.url']}/chat" in ellm.cache_stats(overrides=served)["models"]
+    )
+
+
+@pytest.mark.vllm
+def test_goals_are_discovered_through_vllm_serve(served, tmp_path, monkeypatch):
+    monkeypatch.setenv("ELLM_API_KEY", VLLM_KEY)
+    given = served | {"env.name": "examples.chores:Chores", "serial": True, "eval.episodes": 2}
+    run = ellm.pretrain(given, steps=600, out=tmp_path / "run", progress=False)
+    met = {each["caption"]: each for each in ellm.discoveries(run)["captions"] if each["count"]}
+    assert {each["graded_by"] for each in met.values()} == {"llm"}
+    [fork] = (each for caption, each in met.items() if "fork" in caption)
+    assert met["You wash the dishes."]["grade"] > fork["grade"]
+
+
+@pytest.mark.vllm
+def test_the_wrapper_pays_by_the_grades_of_vllms_own_engine(tmp_path):
+    given = {"llm.backend": "vllm", "llm.model": MIDDLE_MODEL, "cache.dir": str(tmp_path)}
+    captions = {"caption_state": worlds.state, "caption_transition": worlds.event}
+    with ellm.wrap(worlds.Sink(2), worlds.ABOUT, overrides=given, **captions) as env:
+        for _ in range(3):
+            env.reset()
+            washing, flooding = (env.step(action)[1] for action in (1, 2))
+        engine = [e for e in psutil.Process().children(recursive=True) if "VLLM::" in e.name()]
+    assert washing > max(0, flooding)
+    assert len(survivors(engine)) < len(engine)
