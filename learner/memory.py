@@ -1,6 +1,6 @@
 """All that the learner remembers of the actors' experience: the replay and its texts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Memory:
         conditioning: Conditioning,
         history: int = 1,
         bonus: ScaledBonus | None = None,
-        extra_columns: ExtraColumns | None = None,
+        extra_columns: Sequence[ExtraColumns] = (),
     ) -> None:
         self.replay = Replay(
             settings.replay_size,
@@ -108,6 +108,6 @@ class Memory:
             "discounts": sample.discounts,
             "weights": (weights / weights.mean()).astype(np.float32),
         }
-        if self._extra_columns:
-            columns |= self._extra_columns(self.replay, sample)
+        for more in self._extra_columns:
+            columns |= more(self.replay, sample)
         return columns, sample.slots

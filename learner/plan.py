@@ -15,7 +15,7 @@ from learner.dqn.frozen import FrozenPolicy
 from learner.dqn.network import NetworkSpec
 from learner.dqn.orders.learning import head_count, order_columns
 from learner.grids import view_in_use
-from learner.memory import Memory
+from learner.memory import ExtraColumns, Memory
 from learner.settings import BonusSettings, LearnerSettings
 
 
@@ -74,7 +74,11 @@ def create_memory(plan: Plan, network: NetworkSpec, device: torch.device) -> Mem
         spec = NetworkSpec(*shapes, embedding_inputs=sizes, width=plan.bonus.width)
         spec = replace(spec, colour=network.colour, tile=network.tile, commands=network.commands)
         bonus = ScaledBonus(plan.bonus, spec, plan.learner.gamma, device)
-    extra_columns = partial(order_columns, plan.learner.gamma) if network.orders else None
+    extra_columns: list[ExtraColumns] = []
+    if network.orders:
+        extra_columns.append(partial(order_columns, plan.learner.gamma))
+    if network.grid and network.colour:
+        extra_columns.append(lambda replay, sample: {"arrivals": replay.arrivals(sample.slots)})
     return Memory(
         plan.learner, conditioning, plan.rollout.description.history, bonus, extra_columns
     )

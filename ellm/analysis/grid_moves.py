@@ -19,6 +19,8 @@ def doubtful_moves(envs: BatchedEnv, view: GridView) -> list[int]:
     """Returns the moves that hardly ever shift the view as declared. `envs` has one world."""
     rng, one, over = np.random.default_rng(0), np.arange(1), True
     shifted, changed = np.zeros((2, len(STEPS)))
+    beside = np.ones((view.rows, view.columns), bool)
+    beside[view.rows // 2, view.columns // 2] = False  # the agent, which does not shift
 
     def cells() -> np.ndarray:
         [seen] = envs.observe(one)
@@ -38,10 +40,11 @@ def doubtful_moves(envs: BatchedEnv, view: GridView) -> list[int]:
         if over:
             continue
         after = cells()
-        differing = (after != before).sum()
+        differing = ((after != before) & beside).sum()
         if differing > 0:
             right, down = STEPS[way]
             wrong = _overlap(before, right, down) != _overlap(after, -right, -down)
+            wrong &= _overlap(beside, right, down) & _overlap(beside, -right, -down)
             changed[way] += 1
             shifted[way] += 2 * wrong.sum() < differing
     return [

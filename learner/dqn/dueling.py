@@ -83,8 +83,8 @@ class DuelingNetwork(Network):
         if "deeds" in batch:
             actions = None if chosen is None else best_actions(self.orders, chosen)
             targets["orders"] = order_targets((self.orders, target.orders), valued, actions, batch)
-        if "agent" in valued:
-            targets["agent"] = valued["agent"]
+        if "arrivals" in batch:
+            targets |= {"agent": valued["agent"], "arrivals": batch["arrivals"]}
         return targets or None
 
     def side_losses(
@@ -94,8 +94,8 @@ class DuelingNetwork(Network):
         if "orders" in targets:
             taken = outputs_of(states, actions)
             losses.append(order_losses(self.orders, states, taken, targets["orders"], gap))
-        if "agent" in targets:
-            losses.append(self.grid.get_submodule("heading").losses(targets["agent"], actions))
+        if "arrivals" in targets and isinstance(self.grid, TileGridEncoder):
+            losses.append(self.grid.heading.losses(targets["agent"], targets["arrivals"]))
         return torch.stack(losses).sum(0)
 
     def forward(self, inputs: Inputs, actions: torch.Tensor | None = None) -> torch.Tensor:

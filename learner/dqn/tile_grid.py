@@ -60,10 +60,10 @@ class Heading(nn.Module):
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:
         return self.layers(tiles).argmax(1)
 
-    def losses(self, later: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
-        """Returns the error in telling each move from a tile a few steps later."""
-        made = actions[:, None] == self.moves
-        return -HEADING_WEIGHT * (self.layers(later).log_softmax(1) * made).sum(1)
+    def losses(self, tiles: torch.Tensor, arrivals: torch.Tensor) -> torch.Tensor:
+        """Returns the error in telling from each tile the move that led to it, if one did."""
+        made = arrivals[:, None] == self.moves
+        return -HEADING_WEIGHT * (self.layers(tiles).log_softmax(1) * made).sum(1)
 
 
 class TileGridEncoder(ViewEncoder):

@@ -193,6 +193,13 @@ class Replay:
         slots, discounts = self._steps(starts)
         return self._columns["deeds"][slots], discounts
 
+    def arrivals(self, starts: np.ndarray) -> np.ndarray:
+        """Returns the action that led to each of a sample's `next_states`, or -1 if none did."""
+        slots = self._walk(starts)[:-1]
+        steps = (self._columns["kinds"][slots] == Kind.STEP).sum(0)
+        last = slots[steps - 1, np.arange(len(starts))]
+        return np.where(steps, self._columns["actions"][last].astype(np.int64), -1)
+
     def promote(self, events: np.ndarray) -> None:
         """Gives the transitions with these events the priority of new ones."""
         slots = np.flatnonzero(np.isin(self.events[:, 0], events))

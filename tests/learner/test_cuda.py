@@ -12,11 +12,12 @@ from learner.dqn.network import NetworkSpec
 
 BATCH, ACTIONS, STEPS = 256, 17, 3
 SYMBOLS = {"levels": [12] * 80}
+VIEW = {"rows": 7, "columns": 9, "moves": [1, 2, 3, 4]}
 NETWORKS = {
     "default": SYMBOLS,
     "orders": SYMBOLS | {"orders": 24, "blocks": 1},
-    "grid": SYMBOLS | {"orders": 24, "grid": {"rows": 7, "columns": 9, "moves": [1, 2, 3, 4]}},
-    "tile grid": {"colour": (64, 64, 3), "grid": GRID_VIEW.plain()},
+    "grid": SYMBOLS | {"orders": 24, "grid": VIEW},
+    "tile grid": {"colour": (64, 64, 3), "grid": VIEW | {"picture": [9, 9]}},
     "tiles": {"colour": (64, 64, 3), "tile": 7, "blocks": 1},
     "instructed": SYMBOLS | {"orders": 24, "instructed": "orders"},
 }
@@ -34,6 +35,8 @@ def batch_for(spec):
         batch["deeds"] = torch.randint(ACTIONS, (BATCH, STEPS))
         batch["deed_discounts"] = torch.rand(BATCH, STEPS)
         batch["order_discounts"] = batch["discounts"]
+    if spec.colour and spec.grid:
+        batch["arrivals"] = torch.randint(ACTIONS, [BATCH])
     return batch
 
 

@@ -86,7 +86,7 @@ def test_a_resized_frame_keeps_each_tile_apart():
 
 
 def test_it_learns_the_heading_and_the_way_from_a_users_tiles(tmp_path):
-    assert not any("grid_view" in each for each in ellm.check_environment(GAME)["warnings"])
+    assert ellm.check_environment(GAME)["warnings"] == []
     given = GAME | {"learner.batch_size": 64, "learner.samples_per_insert": 8, "learner.width": 64}
     run = ellm.pretrain(given, steps=6000, out=tmp_path / "run", progress=False)
     assert run.summary["success_rate"] > 0.8
