@@ -19,7 +19,7 @@ STEPS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 class GridView:
     """Says that an observation's first symbols, or a frame's tiles, are the cells round the agent.
 
-    The world's rules must be the same when it is turned or mirrored.
+    They come row by row. The world's rules must be the same when it is turned or mirrored.
     """
 
     rows: int

@@ -94,7 +94,7 @@ def _check_envs(settings: Settings, environment: Environment, envs: BatchedEnv) 
         raise UserCodeError("it has no colour frames; choose another env.observation")
     view = view_in_use(settings.learner, environment, envs.observation_space)
     if view:
-        view.check(getattr(envs.observation_space, "nvec", np.zeros(0)).tolist(), envs.action_count)
+        view.check(list(getattr(envs.observation_space, "nvec", [])), envs.action_count)
     unaimed = all(each is None for each in flag_actions(settings.goals, EnvDescription.of(envs)))
     if (
         unaimed

@@ -1,5 +1,6 @@
 """The manual agrees with the code, and its links lead somewhere."""
 
+import csv
 import json
 import re
 import runpy
@@ -10,6 +11,7 @@ import ellm
 from ellm.cli import main
 from ellm.config.fields import FIELDS, SECTIONS
 from ellm.config.loading import PRESETS
+from ellm_common.files import read_yaml
 from tests.helpers.runs import rows
 from tests.helpers.servers import ROOT
 
@@ -40,6 +42,22 @@ def test_the_generated_pages_are_up_to_date():
     pages = runpy.run_path(str(ROOT / "scripts" / "write-references"))["pages"]()
     stale = [path.name for path, text in pages.items() if path.read_text() != text]
     assert (len(pages), stale) == (3, []), "run .venv/bin/python scripts/write-references"
+
+
+def test_the_tables_of_results_are_those_of_their_files():
+    script = runpy.run_path(str(ROOT / "scripts" / "write-results"))
+    stale = [path.name for path, text in script["pages"]().items() if path.read_text() != text]
+    assert stale == [], "run .venv/bin/python scripts/write-results"
+    placed = {name for _, name, _ in script["PLACE"].findall(MANUAL)}
+    assert placed == read_yaml(ROOT / "docs/results/tables.yaml").keys()
+
+
+@pytest.mark.parametrize("name", ["score", "minihack", "discovered"])
+def test_a_file_of_results_has_only_runs_of_its_study(name):
+    planned = {each.path for each in ellm.plan_sweep(name)}
+    with (ROOT / f"docs/results/{name}.csv").open() as file:
+        runs = [f"{row['run']}/seed-{row['seed']}" for row in csv.DictReader(file)]
+    assert 0 < len(runs) == len(planned.intersection(runs))
 
 
 @pytest.mark.parametrize(

@@ -143,15 +143,15 @@ def test_a_view_that_does_not_fit_its_environment_is_refused(view, needs):
         view.check(LEVELS, ACTIONS)
 
 
-def test_crafters_view_holds_under_both_rule_sets_and_only_for_symbols():
+def test_crafters_view_holds_under_both_rule_sets_and_not_for_grey_frames():
     GRID_VIEW.check(observation_space().nvec.tolist(), len(STOCK_ACTIONS))
     for names in (PAPER_ACTIONS, STOCK_ACTIONS):
         assert [names[e][5:] for e in GRID_VIEW.moves] == ["left", "right", "up", "down"]
-    symbols, colour = (
+    symbols, colour, grey = (
         network_spec(spec("oracle", env=EnvSettings(observation=e)), LearnerSettings(grid=True))
-        for e in ("symbols", "colour")
+        for e in ("symbols", "colour", "pixels")
     )
-    assert (symbols.grid["facing"], colour.grid) == (GRID_VIEW.facing, None)
+    assert (symbols.grid, colour.grid, grey.grid) == (GRID_VIEW.plain(), GRID_VIEW.plain(), None)
 
 
 @pytest.mark.parametrize(

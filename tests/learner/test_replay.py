@@ -85,6 +85,10 @@ def test_samples_are_exactly_the_complete_n_step_transitions(deliveries, capacit
         strict=True,
     )
     assert set(found) == {(start, *each) for start, each in expected.items()}
+    ends, arrivals = sample.next_states.observations[:, 0], replay.arrivals(sample.slots)
+    for start, end, arrival in {*zip(sample.actions, ends, arrivals, strict=True)}:
+        before = [e for e in range(start, end) if history[e][0] == history[start][0]]
+        assert arrival == max(before, default=-1)
     assert np.bincount(sample.actions).max() < 2 * 1500 / len(expected)
 
 

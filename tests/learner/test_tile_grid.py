@@ -88,7 +88,8 @@ def test_a_resized_frame_keeps_each_tile_apart():
 def test_it_learns_the_heading_and_the_way_from_a_users_tiles(tmp_path):
     assert ellm.check_environment(GAME)["warnings"] == []
     given = GAME | {"learner.batch_size": 64, "learner.samples_per_insert": 8, "learner.width": 64}
-    run = ellm.pretrain(given, steps=6000, out=tmp_path / "run", progress=False)
+    given |= {"learner.learning_starts": 1000, "learner.gamma": 0.8, "actors.envs": 16}
+    run = ellm.pretrain(given, steps=5000, out=tmp_path / "run", progress=False)
     assert run.summary["success_rate"] > 0.8
     with ellm.load_agent(run) as agent:
         heading = agent.policy._network.grid.heading

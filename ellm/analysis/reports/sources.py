@@ -35,7 +35,7 @@ _STEPS_IN_LABEL = re.compile(r"(?<!\S)steps=\S*")
 def read_groups(sources: Iterable[Location]) -> list[Group]:
     """Reads the runs into groups, and adds random play to each panel where no source has it."""
     groups: dict[Any, Group] = {}
-    for key, group, seed in _read_all(sources):
+    for key, group, seed in read_runs(sources):
         seeds = groups.setdefault(key, group).seeds
         if group.is_ours and any(_is_repeat(seed, other) for other in seeds):
             logger.warning("Leaving out %s: it repeats a run of its seed", seed.recording.name)
@@ -73,7 +73,8 @@ def _by_length(group: Group) -> list[Group]:
     return parts
 
 
-def _read_all(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
+def read_runs(sources: Iterable[Location]) -> Iterator[tuple[Any, Group, Seed]]:
+    """Yields each run as the key of its group, a new such group, and its seed."""
     seen: set[object] = set()
     for source in sources:
         for location in _expand(source):
