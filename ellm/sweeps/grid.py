@@ -206,14 +206,19 @@ def _trial(
     label: str, settings: Settings, given: Mapping[str, Any], source: str | None = None
 ) -> Trial:
     """Makes a trial, which is serial if it can be: one process a run makes the most of a CPU."""
-    parts = settings.learner, settings.llm, settings.reward, settings.captioner
-    one_process = settings.actors.count == 1 and not any(part.gpus for part in parts)
+    one_process = settings.actors.count == 1 and not wants_gpu(settings)
     defaults = {"serial": one_process, "dashboard.enabled": False, "output.label": label}
     settings = merge_settings(
         settings, overrides={key: value for key, value in defaults.items() if key not in given}
     )
     names = filter(None, [label, settings.transfer.task, f"seed-{settings.seed}"])
     return Trial("/".join(map(_folder, names)), settings, source)
+
+
+def wants_gpu(settings: Settings) -> bool:
+    return any(
+        e.gpus for e in (settings.learner, settings.llm, settings.reward, settings.captioner)
+    )
 
 
 def _folder(name: str) -> str:

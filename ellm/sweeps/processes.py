@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
@@ -27,9 +28,10 @@ from ellm_common.parts import DEFINED, Definitions
 class ProcessPool:
     """Starts processes as they are needed, and keeps them for the next trials."""
 
-    def __init__(self, root: Path | str, room: int, threads: int) -> None:
+    def __init__(self, root: Path | str, room: int, variables: Mapping[str, str]) -> None:
+        """`variables` are the environment variables of the processes."""
         self.room = room
-        self._root, self._threads = root, threads
+        self._root, self._variables = root, variables
         self._processes: dict[Connection, subprocess.Popen[bytes]] = {}
         self._running: dict[Connection, Trial] = {}
         self._deaths: Counter[str] = Counter()
@@ -70,7 +72,7 @@ class ProcessPool:
         with theirs:
             self._processes[link] = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                env={"OMP_NUM_THREADS": str(self._threads), **os.environ, **inherited},
+                env={**self._variables, **inherited},
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the sweep, which then stops its runs

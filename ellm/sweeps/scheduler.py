@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ellm.config.parts import run_strategy
+from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
 from ellm.monitoring.measures import headline
 from ellm.monitoring.wandb_log import check_wandb
@@ -22,7 +23,7 @@ from ellm.run.pinning import pin_models
 from ellm.run.resubmission import same_run
 from ellm.store.locations import Location, inside, open_folder
 from ellm.store.run_folder import Run
-from ellm.sweeps.grid import Trial
+from ellm.sweeps.grid import Trial, wants_gpu
 from ellm.sweeps.processes import ProcessPool
 from ellm.sweeps.trials import Pool
 from ellm_common.errors import InputError, RunError
@@ -37,8 +38,8 @@ from ellm_common.signals import (
 
 logger = logging.getLogger("ellm.sweep")
 
-TRIAL_BYTES = 2 * 10**9
-"""About what a run on symbols takes, without an LLM."""
+TRIAL_BYTES, LLM_BYTES = 2 * 10**9, 3 * 10**9
+"""About what a run on symbols takes, and what the default LLM adds to that."""
 
 
 def run_trials(
@@ -127,14 +128,19 @@ def _pool(
     """Returns plain processes for serial trials on this machine, and otherwise Ray."""
     serial = all(trial.settings.serial for trial in trials)
     threads = max(trial.settings.learner.threads for trial in trials)
-    fitting = max(1, min(core_limit() // threads, free_memory() // TRIAL_BYTES)) if serial else 1
+    asks_as_it_goes = any(_loads_llm(e.settings) and not _can_warm(e.settings) for e in trials)
+    size = TRIAL_BYTES + LLM_BYTES * asks_as_it_goes
+    fitting = max(1, min(core_limit() // threads, free_memory() // size)) if serial else 1
     room = min(parallel or fitting, len(trials))
     in_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     is_local = not in_ray and (address or os.environ.get("RAY_ADDRESS") or "local") == "local"
     if room > 1 or not is_local:
         _warm_caches(trials)
     if serial and is_local:
-        return nullcontext(ProcessPool(root, room, max(threads, core_limit() // room)))
+        variables = {"OMP_NUM_THREADS": str(max(threads, core_limit() // room)), **os.environ}
+        if room > 1 and not any(wants_gpu(trial.settings) for trial in trials):
+            variables["CUDA_VISIBLE_DEVICES"] = ""  # or each run's LLM would take all of one
+        return nullcontext(ProcessPool(root, room, variables))
     from ellm.sweeps.ray_tasks import ray_pool
 
     return ray_pool(trials, root, room, address, may_queue=serial and not parallel)
@@ -151,13 +157,7 @@ def _check_writable(root: Path | str) -> None:
 
 def _warm_caches(trials: Sequence[Trial]) -> None:
     """Fills the caches once, so that no run with factored or closed goals loads its own LLM."""
-    askers = [
-        trial.settings
-        for trial in trials
-        if trial.settings.needs_llm and trial.settings.serial and trial.settings.llm.loads_model
-        if trial.settings.llm.max_queries is None
-        and not run_strategy(trial.settings).asks_per_state
-    ]
+    askers = [e.settings for e in trials if _loads_llm(e.settings) and _can_warm(e.settings)]
     models = sorted({each.llm.model for each in askers})
     if models:
         logger.info("Filling the goal cache for %s", ", ".join(models))
@@ -166,3 +166,11 @@ def _warm_caches(trials: Sequence[Trial]) -> None:
         from ellm.run.warming import warm
 
         warm(settings, None, None, progress=False)
+
+
+def _loads_llm(settings: Settings) -> bool:
+    return settings.needs_llm and settings.serial and settings.llm.loads_model
+
+
+def _can_warm(settings: Settings) -> bool:
+    return settings.llm.max_queries is None and not run_strategy(settings).asks_per_state

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
+from itertools import count
 from typing import Any, TypeVar
 
 import torch
@@ -20,6 +21,7 @@ from ellm_common.limits import core_limit
 from llm_service.backends.attention import attend_by_head
 from llm_service.backends.base import Backend
 from llm_service.backends.int8 import round_to_int8
+from llm_service.backends.last_layer import skip_unread_tokens
 from llm_service.backends.loading import float_type, loading, with_dtype
 from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
@@ -34,6 +36,9 @@ logger = logging.getLogger("ellm.llm")
 
 MAX_PREFIXES = 8
 """How many prompt prefixes keep their key-value cache."""
+TRIM_EVERY = 16
+"""Freed memory goes back to the system after so many batches. To get it again takes time."""
+_passes = count()
 
 Q = TypeVar("Q", Choice, Completion)
 A = TypeVar("A")
@@ -58,6 +63,7 @@ class TransformersBackend(Backend):
 
     def release(self) -> None:
         self._trees.clear()
+        vars(self).pop("_tree_class", None)  # which also prepares each newly loaded model
         if vars(self).pop("_model", None) is not None:
             gc.collect()
             torch.cuda.empty_cache()
@@ -140,6 +146,7 @@ class TransformersBackend(Backend):
     def _tree_class(self) -> type[TokenTree]:
         if fits_tree(self._model):
             attend_by_head(self._model)
+            skip_unread_tokens(self._model)
             return TokenTree
         logger.warning(
             "%s has layers other than plain attention, so its prompts share no work here; "
@@ -202,7 +209,8 @@ def _by_prefix(answer: Callable[[list[Q]], list[A]], queries: Sequence[Q]) -> li
         for prefix in dict.fromkeys(query.prefix for query in queries):
             group = [query for query in queries if query.prefix == prefix]
             answers.update(zip(group, answer(group), strict=True))
-            _trim_heap()
+            if next(_passes) % TRIM_EVERY == 0:
+                _trim_heap()
     return [answers[query] for query in queries]
 
 

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from llm_service.backends.attention import NAME, attend_by_head
 from llm_service.backends.base import create_backend
 from llm_service.backends.int8 import Int8Linear, Rounder, round_to_int8
+from llm_service.backends.last_layer import skip_unread_tokens
 from llm_service.backends.narrow import keep_narrow, widen_logits
 from llm_service.backends.token_tree import PlainTree, TokenTree, fits_tree
 from llm_service.backends.tokens import PromptEncoder
@@ -102,6 +103,7 @@ def test_attention_by_head_gives_the_models_own_logits(kind):
     trunk, branches = list(range(3, 50)), [[5, 6, 7], [5], [9, 6]]
     wanted = [model(torch.tensor([trunk + each])).logits[0, -1].float() for each in branches]
     attend_by_head(model)
+    skip_unread_tokens(model)
     assert model.config._attn_implementation == NAME
     tree = TokenTree(model)
     found = tree.logits([tree.add(trunk + each)[-1] for each in branches])
