@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from actors.envs.commands import FIRST_WORD, VOCABULARY
+from actors.envs.grid_view import tile_size
 from ellm.agent.agent import Agent
 from ellm.store.outputs import OutputFile
 from ellm_common.errors import RunError, first_line
@@ -25,6 +26,7 @@ _MEANINGS = {
     "caption": "The state caption's unit embedding, by the run's reward.encoder",
     "action_mask": "True for each action that is allowed. The others get minus infinity",
 }
+_TILED = "The image, averaged to {} rows by {} columns, with zeros below it and to its right"
 _TEXT_MEANINGS = {
     "observations": "The numbers of each sentence's words, filled up with 0",
     "commands": "The numbers of each command's words, filled up with 0",
@@ -76,6 +78,10 @@ def export_onnx(agent: Agent, out: OutputFile) -> dict[str, Any]:
     if agent.has_masks:
         inputs.setdefault("action_mask", torch.ones(1, spec.action_count, dtype=torch.bool))
     meanings, axes = (_MEANINGS | _TEXT_MEANINGS, _TEXT_AXES) if spec.commands else (_MEANINGS, {})
+    if spec.grid and spec.colour:
+        rows, columns = spec.grid["picture"]
+        height, width = tile_size((rows, columns))
+        meanings = meanings | {"observations": _TILED.format(rows * height, columns * width)}
     network = spec.build()
     network.load_state_dict(agent.policy.state_dict())
     description = {

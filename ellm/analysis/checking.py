@@ -49,6 +49,9 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         states, deeds, episodes, within = _play(envs, steps)
         seconds = time.process_time() - started
         view = view_in_use(settings.learner, environment, envs.observation_space)
+        eager = settings.learner.model_copy(update={"grid": True, "tile_grid": True})
+        has_use = view_in_use(eager, environment, envs.observation_space)
+        is_unread = environment.grid_view and not has_use and settings.env.observation == "symbols"
         astray = doubtful_moves(envs, view) if view else []
         unlisted = [deed for deed in deeds if deed not in envs.deeds] if envs.deeds else []
         if unlisted:
@@ -83,6 +86,9 @@ def check(settings: Settings, steps: int) -> dict[str, Any]:
         ),
         f"some candidates, such as {unpayable[:1]}, are not among `deeds`": bool(unpayable),
         f"the moves {astray} do not shift the view as grid_view says": bool(astray),
+        "grid_view is not used: it needs symbols, or a `picture` and images from 32 by 32": bool(
+            is_unread
+        ),
     }
     for pattern in settings.reward.once if envs.deeds else ():
         idle = all(may_repeat(deed, (pattern,)) for deed in envs.deeds)

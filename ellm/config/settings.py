@@ -49,6 +49,8 @@ class OutputSettings(Options):
     """Steps of each actor between two samples for `trace.jsonl`. 0 takes none."""
     label: str | None = Field(default=None, min_length=1)
     """What reports call this run. By default, its method, and what sets it apart."""
+    environment: str | None = Field(default=None, min_length=1)
+    """What reports call this run's environment. They compare only runs that agree in it."""
     wandb_project: str | None = Field(default=None, pattern=r"^([^/\\#?%:]+/)?[^/\\#?%:]+$")
     """A Weights & Biases `project` or `entity/project` to log to. Needs the `wandb` extra."""
 

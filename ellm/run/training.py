@@ -125,7 +125,7 @@ def _evaluate(settings: Settings, folder: RunFolder, spec: RolloutSpec) -> dict[
     final = load_checkpoint(folder.checkpoints, files=["learner"])
     if not spec.description.deeds:
         _warn_of_idle_denials(settings, spec.description, _texts_met(settings, final.state))
-    grades = value_of(settings, "goals.grades")
+    grades = settings.pays_for_goals and value_of(settings, "goals.grades")
     idle = grades and idle_grades(grades, _texts_met(settings, final.state))
     if idle:
         logger.warning("Warning: %s", idle)

@@ -19,6 +19,8 @@ from ellm_common.errors import InputError
 from ellm_common.files import read_text
 from ellm_common.settings import given
 
+OWN_KEYS = ("method", "output.label")
+"""A comparison sets these itself, for each run."""
 RANDOM_STEPS = 1000
 """Random play learns nothing, so its run is little more than an evaluation."""
 
@@ -76,7 +78,7 @@ def compare(
     shared = flat_settings(config) | flat_settings(overrides)
     grid = {
         "preset": preset,
-        "settings": {key: value for key, value in shared.items() if key != "method"},
+        "settings": {key: value for key, value in shared.items() if key not in OWN_KEYS},
         "seeds": seeds,
         "variants": {"random": {"method": "random", "steps": min(RANDOM_STEPS, settings.steps)}},
     }

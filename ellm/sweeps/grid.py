@@ -99,7 +99,10 @@ def read_grids(source: GridSource, changes: Mapping[str, Any]) -> dict[str, Grid
         raise InputError(
             "environments: each must be a name, with lines like `preset: twc` under it"
         )
-    return {str(name): _grid(_merged(shared, _merged(own[name], {})), changes) for name in own}
+    grids = {str(name): _grid(_merged(shared, _merged(own[name], {})), changes) for name in own}
+    for name in filter(None, grids):
+        grids[name].settings = {"output.environment": name} | flat_settings(grids[name].settings)
+    return grids
 
 
 def _grid(data: Mapping[str, Any], changes: Mapping[str, Any]) -> Grid:

@@ -124,6 +124,8 @@ class MoveHead(nn.Module):
         if "presence" in found:
             pulls = pulls * found["presence"]
         gains = (pulls[:, :, None] * rows_of(self.progress, found["nearest"])).sum(1)
+        if torch.compiler.is_exporting():  # its optimiser takes `index_add` on all for a copy
+            return values + PULL_SCALE * gains @ torch.eye(values.shape[1])[self.moves]
         return values.index_add(1, self.moves, PULL_SCALE * gains)
 
 

@@ -10,6 +10,7 @@ import torch
 import ellm
 from actors.envs.grid_view import STEPS, GridView
 from actors.envs.inputs import colour_frame
+from ellm.agent.onnx_file import _Positional, _traced
 from learner.dqn.network import NetworkSpec
 
 SIDE, TILE = 5, 10
@@ -107,6 +108,23 @@ def test_a_picture_that_cannot_hold_the_view_is_refused(picture, problem):
 
     with pytest.raises(ellm.InputError, match=problem):
         ellm.check_environment({"method": "game"}, env=Wrong)
+
+
+def test_a_view_that_goes_unused_is_pointed_out():
+    class Plain(Coins):
+        grid_view = GridView(SIDE, SIDE, range(4))
+
+    [warning] = ellm.check_environment({"method": "game"}, env=Plain, steps=50)["warnings"]
+    assert warning.startswith("grid_view is not used")
+
+
+@pytest.mark.parametrize("seen", [{"colour": (64, 64, 3)}, {"levels": [3] * SIDE**2}])
+def test_onnx_has_the_same_values_where_the_moves_are_all_the_actions(seen):
+    network = NetworkSpec(4, grid=VIEW.plain(), width=8, **seen).build().eval()
+    shape = seen.get("colour", [SIDE**2])
+    inputs = {"observations": torch.randint(3, (1, *shape), dtype=torch.uint8)}
+    program = _traced(_Positional(network, [*inputs]).eval(), inputs, {})
+    torch.testing.assert_close(program(inputs["observations"])[0], network(inputs))
 
 
 def test_a_stored_run_on_frames_keeps_its_network():

@@ -1,7 +1,9 @@
 """The sections that compare methods: seed by seed, with each control, and across environments."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,9 +16,12 @@ from ellm.analysis.reports.aggregates import (
 )
 from ellm.analysis.reports.estimates import FEWEST_SEEDS, Estimate, difference, estimate
 from ellm.analysis.reports.groups import Group
+from ellm.analysis.reports.labels import GAME_WEIGHT
 from ellm.analysis.reports.page import Section
 from ellm.analysis.reports.readings import Reader, all_figures, styles_of
 from ellm.analysis.reports.tables import Cell, Table
+
+logger = logging.getLogger("ellm.report")
 
 CONTROLS = ("everything", "shuffled", "game")
 """Besides random play and training from scratch, the others are compared with these methods."""
@@ -60,11 +65,11 @@ def seeds_section(groups: Sequence[Group]) -> Section:
     rows: list[list[Cell]] = [
         [
             *(group.place, group.label, seed.number, group.steps),
-            *(*map(own.get, keys), *map(seed.origin.get, origin)),
+            *(*map(own.get, keys), *map(seed.origin.get, origin), seed.recording.name),
         ]
         for group, seed, own in found
     ]
-    table = Table(["Environment", "Method", "Seed", "Steps", *keys, *origin], rows)
+    table = Table(["Environment", "Method", "Seed", "Steps", *keys, *origin, "Source"], rows)
     text = "Every figure of every run, with its commit and its hardware."
     return Section("seeds", "Each run", text, None, table, show_table=False)
 
@@ -114,12 +119,20 @@ def _across(
     groups: Sequence[Group], reader: Reader, controls: Sequence[str], kind: str
 ) -> Iterator[Section]:
     places = by_place(groups)
+    if len(places) < 2:
+        return
+    places = {place: _without_weights(alike) for place, alike in places.items()}
+    controls = [*controls, *(GAME_WEIGHT.sub("", each) for each in controls)]
     scores: dict[str, list[np.ndarray]] = {}
     for alike in places.values():
         for label, values in _normalised(alike, reader).items():
             scores.setdefault(label, []).append(values)
     scores = {label: each for label, each in scores.items() if len(each) == len(places)}
-    if len(places) < 2 or len(scores) < 2:
+    if len(scores) < 2:
+        logger.warning(
+            "There are no figures across %s, since no two methods have one name in all of them",
+            "; ".join(places),
+        )
         return
     means = {label: interquartile_mean(each) for label, each in scores.items()}
     rows: list[list[Cell]] = [
@@ -133,7 +146,7 @@ def _across(
         "al., 2021). In each, 1 is the best method's mean, and 0 that of random play or, without "
         "it, of the worst. Intervals here and below are stratified bootstraps, widened for the "
         f"number of seeds. They need {FEWEST_SEEDS} seeds in each, and {FEWEST_RUNS} runs in all.",
-        partial(figures.bars, {"": (IQM, means)}, styles_of(groups)),
+        partial(figures.bars, {"": (IQM, means)}, styles_of(next(iter(places.values())))),
         Table(["Method", "Runs", IQM], rows),
     )
     everywhere = [{(a.label, b.label) for a, b in _pairs(e, controls)} for e in places.values()]
@@ -151,6 +164,12 @@ def _across(
             None,
             Table(["Method", "Control", "Probability"], rows),
         )
+
+
+def _without_weights(alike: list[Group]) -> list[Group]:
+    """Leaves the game's reward out of the labels, if that is a trait of the whole environment."""
+    plain = [replace(group, label=GAME_WEIGHT.sub("", group.label)) for group in alike]
+    return plain if len({group.label for group in plain}) == len(alike) else alike
 
 
 def _normalised(alike: Sequence[Group], reader: Reader) -> dict[str, np.ndarray]:

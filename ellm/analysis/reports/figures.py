@@ -102,7 +102,8 @@ def bars(
                 continue
             axes.barh(row, mean, color=style[label]["color"], height=0.7, alpha=0.75)
             axes.plot([low, high], [row, row], color="#444444", linewidth=1, marker="|")
-            axes.plot(seeds, [row] * len(seeds), "o", color="black", mfc="white", markersize=3)
+            spread = row + np.linspace(-0.25, 0.25, len(seeds) + 2)[1:-1]  # equal ones show too
+            axes.plot(seeds, spread, "o", color="black", mfc="white", markersize=3)
             where = np.nanmax([mean, high, 0, *seeds]), row
             axes.annotate(number(mean), where, (4, 0), textcoords="offset points", va="center")
         axes.set(title=_wrapped(title, axes), ylim=(len(labels) - 0.4, -0.6))

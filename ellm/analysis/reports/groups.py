@@ -68,6 +68,7 @@ class Group:
         """The name of its benchmark. Only groups of one benchmark share a figure."""
         own = extension(self.setup.name, "report:BENCHMARK", "{0.name}").format(self.setup)
         title = f"{self.wrapped}, wrapped" if self.wrapped else own
+        title = self.settings.output.environment or title
         return self.titles.get(title, title)
 
     @property

@@ -1,5 +1,6 @@
 """Names the groups of a report."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from ellm_common.settings import Role
 _INCIDENTAL = keys_with(Role.PLACEMENT, Role.INCIDENTAL)
 EXPERIMENT = [key for key in FIELDS if key not in _INCIDENTAL]
 """Runs that differ in any of these settings are different experiments."""
+GAME_WEIGHT = re.compile(r" \(\+\S+ game reward\)$")
+"""Matches the end of the label of a method that was also paid the game's reward."""
 
 
 def name_groups(groups: list[Group]) -> None:

@@ -3,6 +3,7 @@
 import logging
 from contextlib import closing
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +34,8 @@ def random_level(beside: Group) -> Group | None:
         logger.warning("%s", error)
         return None
     ends = list(accumulate(episode["length"] for episode in episodes))
-    settings = Settings(
-        method="random", steps=int(ends[-1]), env=env, transfer=beside.settings.transfer
-    )
+    place: dict[str, Any] = {"transfer": beside.settings.transfer, "output": beside.settings.output}
+    settings = Settings(method="random", steps=int(ends[-1]), env=env, **place)
     seed = Seed(Recording("random play", episodes, ends), summary)
     return Group("random", settings, [seed], is_random=True)
 

@@ -72,8 +72,7 @@ def all_figures(group: Group, seed: Seed) -> dict[str, float]:
             group, seed
         )
         for key in _OF_EPISODES.keys() & found.keys():
-            heights = _episode_curve([seed], group.steps, _OF_EPISODES[key], None).seeds[0]
-            area = estimate(heights).mean / _OF_EPISODES[key].scale
+            area = _mean_height(seed, group.steps, _OF_EPISODES[key])
             found[TRAINING + key] = found[key] if group.is_random else area
         seed.figures.update({key: value for key, value in found.items() if _is_number(value)})
     return seed.figures
@@ -109,6 +108,15 @@ def curve_table(
         for steps, spread in zip(each.steps, each.spread().T, strict=True)
     ]
     return Table([*keys, "Steps", measure, "Lowest seed", "Highest seed"], rows)
+
+
+def _mean_height(seed: Seed, steps: int, measure: Measure) -> float:
+    """Averages a learning curve over equal stretches. One without episodes lies between others."""
+    at, [heights] = _episode_curve([seed], steps, measure, math.ceil(steps / CURVE_POINTS))
+    known = ~np.isnan(heights)
+    if not known.any():
+        return math.nan
+    return float(np.interp(at, at[known], heights[known]).mean()) / measure.scale
 
 
 def _episode_curve(

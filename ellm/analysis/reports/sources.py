@@ -119,6 +119,7 @@ def _read_run(folder: RunFolder) -> Iterator[tuple[Any, Group, Seed]]:
         summary["steps"],
         folder.wrapped,
         settings.output.label,
+        settings.output.environment,
         own_parts(settings).get(BACKEND),
         *(value_of(settings, name) for name in EXPERIMENT),
         *(path.read_bytes() for path in prompts),

@@ -84,7 +84,7 @@ def _fields(cell: Cell) -> list[str]:
         values = cell if isinstance(cell, Estimate) else Estimate(cell)
         return ["" if math.isnan(value) else f"{value:.6g}" for value in values]
     text = str(cell) if isinstance(cell, int) else words(cell)
-    is_formula = not isinstance(cell, int) and text.lstrip().startswith(("=", "+", "-", "@"))
+    is_formula = isinstance(cell, str) and text.lstrip().startswith(("=", "+", "-", "@"))
     return [f"'{text}" if is_formula else text, "", ""]  # a spreadsheet would run it
 
 

@@ -7,14 +7,28 @@ from collections.abc import Sequence
 from ellm.analysis.reports.comparisons import are_comparable, by_place, lead
 from ellm.analysis.reports.estimates import FEWEST_SEEDS, estimate
 from ellm.analysis.reports.groups import Group
+from ellm.analysis.reports.labels import EXPERIMENT
 from ellm.analysis.reports.readings import Reader
 from ellm.analysis.reports.tables import number
+from ellm.config.fields import changed_keys
 
 HELPS = "The LLM helps on {}."
 HARMS = "The LLM does harm on {}."
 UNSHOWN = "These runs do not show that the LLM helps on {}."
 TOO_FEW = "There are too few seeds to tell whether the LLM helps on {}."
 
+_OF_THE_LLM = ("method", "steps", "llm.", "env.description", "env.survey")
+"""A control is expected to differ in these settings."""
+_OF_THE_PROBLEM = (
+    "env.",
+    "eval.",
+    "reward.",
+    "bonus.",
+    "goals.grades",
+    "goals.deny",
+    "goals.filter",
+)
+"""A lead may come from these settings as well as from the LLM. Others may be tuned for each."""
 _IN_WORDS = {
     "everything": "without an LLM",
     "shuffled": "with the LLM's grades shuffled",
@@ -52,22 +66,40 @@ def _judged(ours: Group, others: dict[str, Group], reader: Reader) -> tuple[str,
     leads = {method: lead(ours, group, reader)[0] for method, group in others.items()}
     mean, low, high = leads["everything"]
     if len({value for group in (ours, *others.values()) for value in reader.values(group)}) == 1:
-        return UNSHOWN, "Every run has the same figure: train for longer, or take another metric."
+        return (
+            UNSHOWN,
+            "Every run has the same figure: no agent got anywhere, or nothing is scored.",
+        )
+    unfair = [key for key in _differences(ours, others) if key.startswith(_OF_THE_PROBLEM)]
+    if unfair:
+        return UNSHOWN, f"Besides the LLM, the runs differ in {', '.join(unfair)}."
+    for seed in ours.seeds:
+        if seed.final and seed.final.get("warning"):
+            return UNSHOWN, f"A run of ELLM has warned: {seed.final['warning']}"
     if any(math.isnan(leads[e].low) for e in ("everything", "shuffled") if e in leads):
         return TOO_FEW, f"It takes at least {FEWEST_SEEDS} seeds of each."
     why = (
         f"ELLM's lead over the control without an LLM is {number(mean)}, with a 95% interval "
         f"from {number(low)} to {number(high)}."
     )
+    if _differences(ours, others):
+        why += f" The runs also differ in {', '.join(_differences(ours, others))}."
     if high < 0:
         return HARMS, why
     if low <= 0:
-        return UNSHOWN, f"{why} That includes 0; more seeds would narrow it."
+        return UNSHOWN, f"{why} That includes 0{'; more seeds would narrow it' * (low < high)}."
     if "random" in leads and (leads["random"].mean <= 0 or leads["random"].low <= 0):
         return UNSHOWN, f"{why} But ELLM does not clearly beat random play."
     if "shuffled" in leads and leads["shuffled"].low <= 0:
         return UNSHOWN, f"{why} But it does not clearly beat the shuffled grades."
     return HELPS, why
+
+
+def _differences(ours: Group, others: dict[str, Group]) -> list[str]:
+    """Returns the settings in which a control differs from ELLM, other than those of the LLM."""
+    controls = [others[each] for each in ("everything", "shuffled") if each in others]
+    keys = {key for each in controls for key in changed_keys(ours.settings, each.settings)}
+    return sorted(key for key in keys.intersection(EXPERIMENT) if not key.startswith(_OF_THE_LLM))
 
 
 def _figures(ours: Group, others: dict[str, Group], reader: Reader) -> str:

@@ -17,15 +17,17 @@ from ellm.config.loading import merge_settings
 from tests.helpers.servers import ROOT
 
 
-def write_runs(root, env="gone:Maze", steps=1000, **methods):
+def write_runs(root, env="gone:Maze", steps=1000, settings=(), summary=(), **methods):
     """The env's code is nowhere, as on a machine that has only the run folders."""
     for method, rewards in methods.items():
         for seed, reward in enumerate(rewards):
             given = {"env.name": env, "method": method, "seed": seed, "steps": steps}
+            given |= {"goals.strategy": "discover"} | dict(settings)
             files = {
                 "run.json": {"version": 1, "commit": "abc", "hardware": "Z80, 1 cores"},
                 "config.json": merge_settings(overrides=given).public(),
-                "summary.json": {"steps": steps, "game_reward": reward, "depth": 2 * reward},
+                "summary.json": {"steps": steps, "game_reward": reward, "depth": 2 * reward}
+                | dict(summary),
             }
             (folder := root / env.replace(":", "-") / method / str(seed)).mkdir(parents=True)
             shutil.copytree(ROOT / "actors/goals/discover/prompts", folder / "prompts")
@@ -65,6 +67,30 @@ def test_the_verdict_claims_no_more_than_the_seeds_show(tmp_path, methods, answe
 def test_a_longer_run_is_not_compared_with_a_shorter_control(tmp_path):
     write_runs(write_runs(tmp_path, ellm=GOOD, steps=2000), everything=POOR)
     assert verdict(read_groups([tmp_path]), Reader()) == []
+
+
+@pytest.mark.parametrize(
+    ("own", "answer", "why"),
+    [
+        ({"settings": {"reward.rarity": 0}}, "These runs do not", "runs differ in reward.rarity"),
+        ({"settings": {"learner.lr": 0.1}}, "The LLM helps", "also differ in learner.lr"),
+        ({"summary": {"warning": "no goal"}}, "These runs do not", "has warned: no goal"),
+    ],
+)
+def test_the_verdict_names_what_else_may_explain_a_lead(tmp_path, own, answer, why):
+    write_runs(write_runs(tmp_path, ellm=GOOD, **own), everything=POOR)
+    first, second = verdict(read_groups([tmp_path]), Reader())
+    assert (first.startswith(answer), why in second) == (True, True)
+
+
+def test_named_environments_stay_apart_and_are_aggregated_whatever_their_game_weight(tmp_path):
+    for weight, name in enumerate(["shed", "hall"]):
+        settings = {"output.environment": name, "reward.game_weight": weight}
+        write_runs(tmp_path / "runs" / name, settings=settings, ellm=GOOD, everything=POOR)
+    page = ellm.report(tmp_path / "runs", out=tmp_path / "out")
+    assert "<h1>The LLM helps on 2 of 2 environments.</h1>" in page.read_text()
+    [row] = table(tmp_path / "out/improvement.csv")
+    assert [*row.values()] == ["ellm", "everything", "1"]
 
 
 def test_a_repeat_of_a_seed_counts_once(tmp_path):

@@ -6,7 +6,6 @@ import ellm
 from ellm.cli import main
 from ellm.config.fields import FIELDS, changed_keys
 from ellm.envs.housekeep.api import TASKS
-from ellm.sweeps.grid import STUDIES
 from tests.helpers.flats import episode, write_scene
 
 
@@ -25,9 +24,7 @@ def test_the_housekeep_study_plans_every_method_on_every_task(tmp_path):
     assert Counter(each.settings.env.episode for each in planned) == dict.fromkeys(TASKS, 7 + 4)
 
 
-@pytest.mark.parametrize(
-    "study", sorted(set(STUDIES) - {"housekeep", "best", "tuning", "tuned-baselines"})
-)
+@pytest.mark.parametrize("study", ["ablations", "baselines", "transfer"])
 def test_a_study_plans_and_shares_its_runs_with_the_others(study):
     planned = {trial.path: trial.settings for trial in ellm.plan_sweep(study)}
     for trial in ellm.plan_sweep("baselines"):
@@ -141,5 +138,6 @@ def test_each_environment_has_its_own_folder_and_settings_and_all_go_seed_by_see
     found = [(e.path, e.settings.steps, e.settings.actors.envs) for e in ellm.plan_sweep(grid)]
     assert found[:2] == [("a/random/seed-5", 7, 64), ("b_c/random/seed-5", 9, 32)]
     assert {each.settings.steps for each in ellm.plan_sweep(grid, steps=4)} == {4}
+    assert ellm.plan_sweep(grid)[1].settings.output.environment == "b c"
     with pytest.raises(ellm.InputError, match="environments: each must be a name"):
         ellm.plan_sweep({"environments": ["twc"]})
