@@ -14,7 +14,7 @@ from llm_service.settings import LLMSettings
 from tests.ellm.wrapper import worlds
 from tests.helpers.fakes import MIDDLE_MODEL
 from tests.helpers.processes import Command, assignments, survivors
-from tests.helpers.runs import check_logs, check_rewards, serial, status, summary
+from tests.helpers.runs import check_default_rewards, check_logs, serial, status, summary
 from tests.helpers.servers import VLLM_KEY, vllm_server
 
 
@@ -76,7 +76,7 @@ def test_a_smoke_run_through_vllm_keeps_to_loopback_and_shuts_down(tmp_path):
     assert summary(tmp_path / "run")["llm_queries"] > 5
     assert "Traceback" not in run.stderr
     check_logs(tmp_path / "run")
-    check_rewards(tmp_path / "run")
+    check_default_rewards(tmp_path / "run")
 
 
 @pytest.mark.vllm
