@@ -14,7 +14,7 @@ headline:
   rows:
     Crafter, from pixels:
       {file: score, runs: "pixels/{}", figure: training_crafter_score, measure: "Its score, %"}
-    Crafter, with only a sentence: &crafter
+    Crafter, with discovered goals: &crafter
       {file: discovered, runs: "crafter/{}", figure: achievements_per_episode, measure: Achievements}
     TextWorld Commonsense: &twc
       {file: discovered, runs: "twc/{}", figure: success_rate, measure: "Objects in place, %"}

@@ -18,6 +18,7 @@ from actors.envs.registry import create_envs, describe_env, load_environment
 from actors.goals.methods import METHOD
 from ellm.config.settings import Settings
 from learner.dqn.encoders import TILE_FEATURES
+from learner.dqn.tile_grid import TileGridEncoder
 from learner.grids import view_in_use
 
 FLOAT = 4
@@ -80,10 +81,13 @@ class Footprint:
         learner, policy = self.settings.learner, self.settings.active_policy
         if learner.network != "dueling" or self.envs.has_commands:
             return {}
-        on_grid = view_in_use(
-            learner, load_environment(self.settings.env), self.envs.observation_space
-        )
-        inputs = 0 if on_grid else self._first_layer_inputs()
+        space = self.envs.observation_space
+        view = view_in_use(learner, load_environment(self.settings.env), space)
+        inputs = 0 if view else self._first_layer_inputs()
+        if view and len(space.shape) == 3:
+            inputs = TileGridEncoder(
+                view, space.shape, self.envs.action_count, 1
+            ).linear.in_features
         hidden = (1 + 2 * learner.blocks) * learner.width
         texts = policy.goal_embeddings + policy.state_caption
         return {

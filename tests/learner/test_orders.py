@@ -90,7 +90,7 @@ def test_a_new_order_has_the_right_targets_before_the_target_network_is_copied(d
     states = {"observations": torch.zeros(2, 2, dtype=torch.long), "matches": torch.zeros(2, 3)}
     batch = {"new_obs": states, "rewards": 0, "discounts": 0, "deed_discounts": 1.0}
     batch |= {"deeds": torch.tensor([[KEY], [NO_DEED]]), "order_discounts": 0}
-    assert dqn_targets(online, target, batch, 0, double)["side"][0].tolist() == [1, 0]
+    assert dqn_targets(online, target, batch, 0, double)["side"]["orders"][0].tolist() == [1, 0]
 
 
 def test_heads_keep_their_goals_and_say_which_found_no_room():

@@ -82,9 +82,13 @@ def _results(groups: Sequence[Group], reader: Reader) -> Section:
             name = reader.metric_of(group).name
             rows.append([place, name, group.label, steps, estimate(values), values])
     columns = ["Environment", "Measure", "Method", "Steps", "Mean", "Each seed"]
-    text = (
-        "The final evaluation or, of a wrapper's runs and those from elsewhere, the last episodes."
-    )
+    stages = {
+        "the final evaluation": any(e.is_ours and not e.wrapped for e in groups),
+        "the last episodes of training, where a run has no evaluation": any(
+            e.wrapped or not e.is_ours for e in groups
+        ),
+    }
+    text = f"These are of {', or of '.join(filter(stages.get, stages))}."
     return Section("results", "Results", "" if reader.metric else text, None, Table(columns, rows))
 
 

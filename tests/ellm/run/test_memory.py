@@ -139,8 +139,9 @@ def test_a_replay_that_cannot_be_reserved_is_refused_though_the_run_is_short():
         {"learner.blocks": 2},
         {"env.name": "tests.helpers.toys:Cart"},
         {"env.observation": "pixels"},
-        {"env.observation": "colour", "learner.tile": 0},
-        {"env.observation": "colour", "learner.tile": 7},
+        {"env.observation": "colour", "learner.tile": 0, "learner.tile_grid": False},
+        {"env.observation": "colour", "learner.tile": 7, "learner.tile_grid": False},
+        {"env.observation": "colour"},
     ],
 )
 def test_the_weights_counted_are_nearly_all_that_the_networks_have(changes, method):

@@ -102,7 +102,8 @@ def test_a_released_catalogue_keeps_its_goals():
 def test_a_released_run_resumes_with_its_own_settings(run):
     stored = json.loads(Path(run, "config.json").read_text())
     fixed = {"grad_clip": GRAD_CLIP, "importance_exponent": IMPORTANCE_EXPONENT}
-    assert ellm.load_settings(f"{run}/config.json").public()["learner"] | fixed == stored["learner"]
+    loaded = ellm.load_settings(f"{run}/config.json").public()["learner"]
+    assert loaded | fixed == stored["learner"] | {"tile_grid": False}
     before = json.loads(Path(run, "summary.json").read_text())
     after = ellm.resume(run, steps=6300, overrides={"cache.dir": "runs-cache"}, progress=False)
     assert after.summary["steps"] == 6300
