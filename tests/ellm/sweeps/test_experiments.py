@@ -71,7 +71,8 @@ def test_a_sweep_stops_with_checkpoints_and_goes_on_where_it_was(swept, oracle):
 
 
 @pytest.mark.extended
-def test_a_sweeps_runs_have_the_users_home(tmp_path):
+@pytest.mark.parametrize("actors", [1, 2], ids=["processes", "ray"])
+def test_a_sweeps_runs_have_the_users_home(tmp_path, actors):
     (tmp_path / "homely.py").write_text(
         "import os, pathlib\n"
         "def keep(goal, caption):\n"
@@ -79,7 +80,12 @@ def test_a_sweeps_runs_have_the_users_home(tmp_path):
         "    return True\n"
     )
     settings = {"steps": 200, "eval.episodes": 1, "goals.filter": "homely:keep"}
-    grid = {"preset": "smoke", "methods": ["oracle"], "settings": settings}
+    # One run that needs Ray takes the serial one there too.
+    variants = {
+        "serial": {"method": "oracle"},
+        "other": {"method": "random", "actors.count": actors},
+    }
+    grid = {"preset": "smoke", "variants": variants, "settings": settings}
     (tmp_path / "grid.yaml").write_text(json.dumps(grid))
     swept = Command("sweep", "grid.yaml", "--out", "runs", cwd=tmp_path).finish()
     assert (tmp_path / "seen").read_text() == os.environ["HOME"]
