@@ -3,12 +3,14 @@
 import json
 import signal
 import sys
+import time
 
 import pytest
 
 import ellm
 from tests.helpers.processes import Command, survivors
 from tests.helpers.runs import saved_steps, status
+from tests.helpers.servers import ROOT
 
 CART = {"env.name": "tests.helpers.toys:Cart", "actors.envs": 4, "eval.episodes": 2}
 
@@ -16,6 +18,7 @@ CART = {"env.name": "tests.helpers.toys:Cart", "actors.envs": 4, "eval.episodes"
 def test_a_comparison_runs_every_control_without_ray_and_answers_first(tmp_path, llm_server):
     script = f"""
 import sys, ellm
+sys.path.insert(0, {str(ROOT)!r})
 from tests.helpers.toys import Cart
 
 class Own(Cart):
@@ -49,8 +52,10 @@ def test_a_killed_run_starts_again_and_a_killed_sweep_leaves_a_checkpoint(tmp_pa
         sweep.until(lambda: status(run)["steps"])
         [first] = sweep.descendants("ellm.sweeps.processes")
         first.kill()
-        sweep.until(lambda: {*sweep.descendants("ellm.sweeps.processes")} - {first})
-        sweep.until(lambda: status(run)["state"] == "starting").until(lambda: status(run)["steps"])
+        sweep.until(lambda: "starts from the beginning" in sweep.stderr)
+        restarted = time.time()
+        sweep.until(lambda: (run / "status.json").stat().st_mtime > restarted)
+        sweep.until(lambda: status(run)["steps"])
         sweep.process.send_signal(signal.SIGKILL)
         assert survivors(sweep.family, patience=30) == []
     assert saved_steps(run) > 0
