@@ -20,10 +20,8 @@ if TYPE_CHECKING:
 
 DEFAULTS = {"steps": 300_000, "learner.epsilon_fraction": 0.8}
 """The defaults of a downstream run. With sparse reward, it needs its guide for most of it."""
-MODE_DEFAULTS: dict[str, dict[str, float]] = {
-    "finetune": {"learner.lr": 2e-5, "learner.epsilon_initial": 0.5},
-    "instructed": {"learner.epsilon_initial": 0.1},
-}
+FINETUNING_RATE = 0.32
+"""Fine-tuning takes this share of pretraining's learning rate, as the paper's 2e-5 of 6.25e-5."""
 
 _FIXED = {
     "scratch": keys_with(Role.IDENTITY),
@@ -58,13 +56,19 @@ def downstream_settings(
         )
     if mode == "instructed" and not source.active_policy.sees_goals:
         raise InputError("this agent was trained without seeing goals, so it cannot be instructed")
-    base = merge_settings(base, overrides=MODE_DEFAULTS.get(mode))
+    base = merge_settings(base, overrides=_mode_defaults(mode, source))
     settings = merge_settings(base, overrides=overrides)
     name_typed_hosts(overrides)
     changed = [key for key in changed_keys(settings, base) if key in (*_FIXED[mode], *required)]
     if changed:
         raise InputError("\n".join(f"{key}: is fixed for --mode {mode}" for key in changed))
     return settings
+
+
+def _mode_defaults(mode: str, source: Settings) -> dict[str, float]:
+    if mode == "finetune":
+        return {"learner.lr": FINETUNING_RATE * source.learner.lr, "learner.epsilon_initial": 0.5}
+    return {"learner.epsilon_initial": 0.1} if mode == "instructed" else {}
 
 
 def with_agent(settings: Settings, source: RunFolder) -> "tuple[Settings, FrozenPolicy | None]":

@@ -65,12 +65,21 @@ def test_the_study_of_best_takes_away_each_thing_that_the_preset_adds():
 
 def test_a_downstream_run_has_its_sources_settings_and_its_modes():
     changes = {"tasks": "Mine stone", "seeds": [4], "transfer_steps": "1k"}
-    *_, guided, tuned, _, scratch = ellm.plan_sweep(
+    *_, guided, tuned, _, _, scratch = ellm.plan_sweep(
         "transfer", overrides={"learner.gamma": 0.9}, **changes
     )
     assert (guided.path, guided.source) == ("guided-ellm/mine_stone/seed-4", "ellm/seed-4")
     assert (scratch.settings.steps, scratch.settings.learner.gamma) == (1000, 0.9)
-    assert (tuned.settings.learner.lr, tuned.settings.learner.epsilon_initial) == (2e-5, 0.5)
+    assert tuned.settings.learner.epsilon_initial == 0.5
+
+
+@pytest.mark.parametrize(("preset", "rate"), [("paper", 2e-5), ("default", 3.84e-4)])
+def test_fine_tuning_slows_the_pretrained_learning_rate_as_the_paper_does(preset, rate):
+    arms = {"tuned": {"from": "ellm", "mode": "finetune"}}
+    _, tuned = ellm.plan_sweep(
+        {"preset": preset, "transfer": {"tasks": "attack_cow", "arms": arms}}
+    )
+    assert tuned.settings.learner.lr == pytest.approx(rate)
 
 
 def test_a_file_as_people_save_it_and_arguments_on_top(tmp_path):
