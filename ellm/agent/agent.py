@@ -151,7 +151,7 @@ class Agent:
         states = [(observation, info or {})] if batch is None else batch
         players, actions = self.players(len(states)), []
         for player, state in zip(players, states, strict=True):
-            with blamed_on("observation"):
+            with blamed_on("observation, without its `info`" if info is None else "observation"):
                 player.see(*state)
             actions.append(player.choose(orders, epsilon))
         gather: Any = list if self.spec.description.has_commands else np.array

@@ -300,3 +300,16 @@ def test_a_simulator_that_takes_one_client_is_enough(tmp_path, monkeypatch, in_o
 def test_an_agent_without_an_encoder_is_exported_from_a_described_environment(tmp_path):
     run = trained(tmp_path, "Dials", **{"learner.epsilon_goals": 0.75})
     assert list(ellm.export_agent(run, tmp_path / "agent.onnx")["inputs"]) == ["observations"]
+
+
+class TimedDials(ListedDials):
+    def caption_transition(self, before, action, after):
+        return "turn it up" if after.info["time"] == 1 else ""
+
+
+def test_an_agent_that_lacks_its_info_says_so(tmp_path):
+    run = trained(tmp_path, "TimedDials", method="everything")
+    with ellm.load_agent(run) as agent, agent.make_env() as env:
+        observation, *_ = env.step(agent.act(*env.reset(seed=0)))
+        with pytest.raises(ellm.InputError, match=r"without its `info`.*'time'"):
+            agent.act(observation)
