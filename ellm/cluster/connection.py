@@ -16,6 +16,7 @@ from ray.exceptions import AuthenticationError
 from ellm.cluster.failures import explained_failures
 from ellm.cluster.jobs import in_ray_job
 from ellm.cluster.local_ray import keeping_sigterm, local_ray
+from ellm.cluster.sharing import LOCAL, chosen_address
 from ellm.config.parts import own_parts
 from ellm.config.settings import Settings
 from ellm.shadowing import PACKAGES, check_working_folder
@@ -43,8 +44,8 @@ def ray_cluster(
         yield True
         return
     check_working_folder()
-    address = address or os.environ.get("RAY_ADDRESS") or "local"
-    if address == "local":
+    address = chosen_address(address)
+    if address == LOCAL:
         for setting, count in processes.items():
             _check_memory(setting, count)
         with local_ray(cpus), explained_failures():

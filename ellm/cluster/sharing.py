@@ -1,10 +1,16 @@
-"""Tells whether a run stays on this machine."""
+"""Tells whether a run stays on this machine, without importing Ray."""
 
 import os
+import sys
 
-import ray
+LOCAL = "local"
+
+
+def chosen_address(address: str | None) -> str:
+    return address or os.environ.get("RAY_ADDRESS") or LOCAL
 
 
 def joins_cluster(address: str | None) -> bool:
     """Tells whether a run joins someone's Ray, which may have other nodes, or starts its own."""
-    return ray.is_initialized() or (address or os.environ.get("RAY_ADDRESS") or "local") != "local"
+    in_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    return in_ray or chosen_address(address) != LOCAL

@@ -4,6 +4,7 @@ Run as a module, it is such a process. Python's own pools would run the user's s
 each, and would lose every run when one dies.
 """
 
+import logging
 import os
 import signal
 import subprocess
@@ -100,6 +101,7 @@ def _serve(link: Connection) -> None:
 def _outcome(order: bytes) -> Run | str:
     try:
         _, trial, root = cloudpickle.loads(order)
+        logging.basicConfig(format=f"{trial.path}: %(message)s", force=True)
         return carry_out(trial, root)
     except (InputError, RunError, OSError) as error:
         return str(error)

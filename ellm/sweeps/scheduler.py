@@ -6,13 +6,13 @@ for another.
 
 import logging
 import os
-import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ellm.cluster.sharing import joins_cluster
 from ellm.config.parts import run_strategy
 from ellm.config.settings import Settings
 from ellm.monitoring.logs import notices_on_stderr
@@ -132,8 +132,7 @@ def _pool(
     size = TRIAL_BYTES + LLM_BYTES * asks_as_it_goes
     fitting = max(1, min(core_limit() // threads, free_memory() // size)) if serial else 1
     room = min(parallel or fitting, len(trials))
-    in_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    is_local = not in_ray and (address or os.environ.get("RAY_ADDRESS") or "local") == "local"
+    is_local = not joins_cluster(address)
     if room > 1 or not is_local:
         _warm_caches(trials)
     if serial and is_local:

@@ -70,7 +70,8 @@ def _judged(ours: Group, others: dict[str, Group], reader: Reader) -> tuple[str,
             UNSHOWN,
             "Every run has the same figure: no agent got anywhere, or nothing is scored.",
         )
-    unfair = [key for key in _differences(ours, others) if key.startswith(_OF_THE_PROBLEM)]
+    differences = _differences(ours, others)
+    unfair = [key for key in differences if key.startswith(_OF_THE_PROBLEM)]
     if unfair:
         return UNSHOWN, f"Besides the LLM, the runs differ in {', '.join(unfair)}."
     for seed in ours.seeds:
@@ -82,8 +83,8 @@ def _judged(ours: Group, others: dict[str, Group], reader: Reader) -> tuple[str,
         f"ELLM's lead over the control without an LLM is {number(mean)}, with a 95% interval "
         f"from {number(low)} to {number(high)}."
     )
-    if _differences(ours, others):
-        why += f" The runs also differ in {', '.join(_differences(ours, others))}."
+    if differences:
+        why += f" The runs also differ in {', '.join(differences)}."
     if high < 0:
         return HARMS, why
     if low <= 0:

@@ -52,7 +52,7 @@ def test_a_killed_run_starts_again_and_a_killed_sweep_leaves_a_checkpoint(tmp_pa
         sweep.until(lambda: status(run)["steps"])
         [first] = sweep.descendants("ellm.sweeps.processes")
         first.kill()
-        sweep.until(lambda: "starts from the beginning" in sweep.stderr)
+        sweep.until(lambda: "random/seed-0: The run has no checkpoint" in sweep.stderr)
         restarted = time.time()
         sweep.until(lambda: (run / "status.json").stat().st_mtime > restarted)
         sweep.until(lambda: status(run)["steps"])
