@@ -81,7 +81,8 @@ class ProcessPool:
         return link
 
     def _end(self, link: Connection, deadline: float) -> int:
-        with self._processes.pop(link) as process, link:
+        link.close()  # or the process would wait for another trial
+        with self._processes.pop(link) as process:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(max(0, deadline - time.monotonic()))
             process.kill()
@@ -93,7 +94,7 @@ def _serve(link: Connection) -> None:
     sweep = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_stop_when_closed, args=[sweep], daemon=True).start()
-    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
             link.send(_outcome(link.recv_bytes()))
 

@@ -1,6 +1,7 @@
 """`ellm compare`, and the processes that carry out a serial sweep."""
 
 import json
+import os
 import signal
 import sys
 import time
@@ -8,6 +9,7 @@ import time
 import pytest
 
 import ellm
+from ellm.sweeps.processes import ProcessPool
 from tests.helpers.processes import Command, survivors
 from tests.helpers.runs import saved_steps, status
 from tests.helpers.servers import ROOT
@@ -59,3 +61,16 @@ def test_a_killed_run_starts_again_and_a_killed_sweep_leaves_a_checkpoint(tmp_pa
         sweep.process.send_signal(signal.SIGKILL)
         assert survivors(sweep.family, patience=30) == []
     assert saved_steps(run) > 0
+
+
+def test_a_stopped_process_ends_by_itself_once_its_run_is_saved(tmp_path):
+    [trial] = ellm.plan_sweep({"methods": ["random"], "settings": CART | {"steps": "90M"}})
+    pool = ProcessPool(tmp_path, 1, os.environ)
+    try:
+        pool.submit(trial)
+        [process] = pool._processes.values()
+        while not status(tmp_path / trial.path)["steps"]:
+            assert pool.collect() == []
+    finally:
+        pool.stop()
+    assert (process.returncode, saved_steps(tmp_path / trial.path) > 0) == (0, True)
