@@ -15,6 +15,8 @@ from llm_service.queries import Choice, Goals, Query, cache_key
 from llm_service.settings import LLMSettings
 
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
+OPEN_PRECISIONS = {"auto": ("float32", "bfloat16"), "fastest": ("float32", "bfloat16", "int8")}
+"""The values of `llm.dtype` that leave it to the hardware, and what each may come to."""
 
 
 def pin_model(settings: LLMSettings) -> LLMSettings:
@@ -38,7 +40,7 @@ def model_identity(decided: LLMSettings, query: Query) -> str:
 
     A server's weights cannot be seen, so its URL stands for them unless a revision is given.
     """
-    manner: str = "float32" if decided.dtype == "auto" else decided.dtype
+    manner: str = "float32" if decided.dtype in OPEN_PRECISIONS else decided.dtype
     if decided.chat:
         manner = "chat" if decided.url else f"{manner}/chat"
     if ":" in decided.backend:
@@ -70,8 +72,8 @@ def _outcomes(pinned: LLMSettings) -> list[LLMSettings]:
         plain = [] if pinned.chat else ["echo", "top_tokens", "chat_tokens", "text"]
         updates = [{"scoring": each} for each in plain]
         updates += [{"chat": True, "scoring": each} for each in ("chat_tokens", "text")]
-    elif not pinned.url and pinned.dtype == "auto":
-        updates = [{"dtype": each} for each in ("float32", "bfloat16", "int8")]
+    elif not pinned.url and pinned.dtype in OPEN_PRECISIONS:
+        updates = [{"dtype": each} for each in OPEN_PRECISIONS[pinned.dtype]]
     return [pinned.model_copy(update=each) for each in updates]
 
 

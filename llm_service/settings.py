@@ -35,7 +35,7 @@ STRATEGY = PartKind(
     {name: f"{strategy}.Options" for name, strategy in _STRATEGIES.items()},
 )
 
-Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+Precision = Literal["auto", "fastest", "float32", "bfloat16", "float16", "int8"]
 Scoring = Literal["auto", "echo", "top_tokens", "chat_tokens", "text"]
 
 _WITH_SERVER = OnlyWith("llm.url", lambda run: run.llm.url or ":" in run.llm.backend)
@@ -55,7 +55,7 @@ class LLMSettings(Options):
     revision: Annotated[str | None, Role.INCIDENTAL] = None
     """A branch, tag or commit of the model. By default, the copy already downloaded."""
     dtype: Annotated[Precision, _WITHOUT_SERVER] = "auto"
-    """The weights' precision. `auto`: the first of int8, bfloat16 and float32 that is fast."""
+    """The weights' precision. `auto`: bfloat16 if that is fast. `fastest`: also int8, if faster."""
     batch_size: Annotated[int, Role.PLACEMENT] = Field(default=16, ge=1)
     """The most prompts that go through the model together, or that a server is asked at once."""
     max_queries: Annotated[int | None, Role.PLACEMENT] = Field(default=None, ge=0)

@@ -7,19 +7,19 @@ import torch
 
 from ellm_common.devices import has_bfloat16, has_int8
 from llm_service.errors import LLMRefusedError
-from llm_service.identity import login_advice
+from llm_service.identity import OPEN_PRECISIONS, login_advice
 from llm_service.settings import LLMSettings
 
 
 def with_dtype(settings: LLMSettings, device: torch.device, backend: str) -> LLMSettings:
-    """Resolves `dtype=auto`, never to float16, in which models trained in bfloat16 can overflow."""
+    """Resolves an open `dtype`, never to float16, in which a bfloat16 model can overflow."""
     may_round = backend == "transformers" and device.type == "cpu"
     if settings.dtype == "int8" and not may_round:
         raise LLMRefusedError("llm.dtype=int8 is for the transformers backend, with llm.gpus=0")
-    if settings.dtype != "auto":
+    if settings.dtype not in OPEN_PRECISIONS:
         return settings
-    dtype = "int8" if may_round and has_int8(device) else float_type(device)
-    return settings.model_copy(update={"dtype": dtype})
+    rounds = settings.dtype == "fastest" and may_round and has_int8(device)
+    return settings.model_copy(update={"dtype": "int8" if rounds else float_type(device)})
 
 
 def float_type(device: torch.device) -> str:

@@ -50,11 +50,21 @@ def test_auto_takes_bfloat16_only_in_hardware(monkeypatch, native, dtype):
 def test_only_transformers_on_a_cpu_takes_8_bits(monkeypatch):
     monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_vnni": True})
     monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda including_emulation: False)
-    assert with_dtype(LLMSettings(), torch.device("cpu"), "transformers").dtype == "int8"
+    fastest = LLMSettings(dtype="fastest")
+    assert with_dtype(fastest, torch.device("cpu"), "transformers").dtype == "int8"
     for device, backend in ("cuda", "transformers"), ("cpu", "vllm"):
-        assert with_dtype(LLMSettings(), torch.device(device), backend).dtype == "float32"
+        assert with_dtype(fastest, torch.device(device), backend).dtype == "float32"
         with pytest.raises(LLMRefusedError, match="int8 is for the transformers backend"):
             with_dtype(LLMSettings(dtype="int8"), torch.device(device), backend)
+
+
+@pytest.mark.parametrize("strategy", ["factored", "closed", "open", "discover"])
+def test_only_grades_are_rounded_to_8_bits_by_default(monkeypatch, strategy):
+    """Rounding turns a close choice, such as "chop grass" into "eat grass"."""
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_vnni": True})
+    llm = ellm.load_settings(overrides={"goals.strategy": strategy}).llm
+    dtype = with_dtype(llm, torch.device("cpu"), "transformers").dtype
+    assert dtype == ("int8" if strategy == "discover" else "float32")
 
 
 def test_a_serial_learner_takes_its_gpu_without_ray(monkeypatch):

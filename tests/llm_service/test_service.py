@@ -212,6 +212,8 @@ def test_keys_are_stable_so_that_stored_caches_keep_hitting():
         ({}, YES_NO, "m@1/float32"),
         ({"dtype": "auto"}, YES_NO, "m@1/float32"),
         ({"dtype": "auto"}, YES_NO, "m@1/bfloat16"),
+        ({"dtype": "fastest"}, YES_NO, "m@1/float32"),
+        ({"dtype": "fastest"}, YES_NO, "m@1/int8"),
         ({"url": "http://a", "scoring": "echo"}, YES_NO, "m@1/float32"),
         ({"url": "http://a", "scoring": "top_tokens"}, ask(1), "m@1/float32"),
         ({"url": "http://a", "scoring": "top_tokens"}, YES_NO, "m@1/float32/top_tokens"),
@@ -229,11 +231,14 @@ def test_answers_are_found_under_the_names_that_they_were_stored_with(settings, 
         ]
 
 
-def test_an_answer_is_stored_under_the_precision_that_gave_it():
+@pytest.mark.parametrize(
+    ("given", "decided", "finer"), [("auto", "bfloat16", "float32"), ("fastest", "int8", "auto")]
+)
+def test_an_answer_is_stored_under_the_precision_that_gave_it(given, decided, finer):
     backend, cache = FakeBackend(), DictCache()
-    backend.decided = LLMSettings(dtype="bfloat16")
-    asyncio.run(serve(backend, cache, dtype="auto").answer([ask(1)]))
-    found = [cached_answers(cache, LLMSettings(dtype=e), [ask(1)]) for e in ("float32", "auto")]
+    backend.decided = LLMSettings(dtype=decided)
+    asyncio.run(serve(backend, cache, dtype=given).answer([ask(1)]))
+    found = [cached_answers(cache, LLMSettings(dtype=e), [ask(1)]) for e in (finer, given)]
     assert found == [[None], [("do thing 1",)]]
 
 

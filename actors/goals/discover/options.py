@@ -12,7 +12,12 @@ from actors.goals.discover.phrases import plain
 from ellm_common.parts import NO_OPTIONS, OptionValues
 from ellm_common.settings import Options, Role
 
-DEFAULTS = {"goals.max_goals": 32, "reward.penalty": 0.25, "learner.gamma": 0.95}
+DEFAULTS: dict[str, Any] = {
+    "goals.max_goals": 32,
+    "reward.penalty": 0.25,
+    "learner.gamma": 0.95,
+    "llm.dtype": "fastest",  # it asks thousands of questions, and a grade bears a little rounding
+}
 BESIDE_GAME = {"reward.penalty": 0.05, "reward.rarity": 0, "reward.repeats": 0}
 """With `reward.game_weight`, these keep the goals from outweighing the game."""
 NAMED_GRADES = {"goal": 1, "good": 1, "neutral": 0, "bad": -1}
@@ -66,7 +71,7 @@ def idle_grades(grades: Mapping[str, float], captions: Collection[str]) -> str |
 
 
 def default_settings(values: Mapping[str, Any]) -> dict[str, Any]:
-    defaults: dict[str, Any] = dict(DEFAULTS)
+    defaults = dict(DEFAULTS)
     with suppress(TypeError, ValueError):  # a bad value is reported with all the others
         if float(values.get("reward.game_weight", 0)):
             defaults |= BESIDE_GAME

@@ -16,11 +16,13 @@ from actors.goals.discover.catalogue import Catalogue
 from actors.goals.discover.grading import Scale
 from actors.goals.discover.judgement import Embed, Judgement
 from actors.goals.discover.notes import Notes, Tally
+from actors.goals.discover.options import DEFAULTS
 from actors.goals.discover.phrases import fold
 from actors.goals.discover.questions import Questions
 from actors.goals.discover.variables import MOST_SAMPLES
 from ellm.benchmarks.grades.cases import Case, LabelledSet, World
-from ellm.config.loading import as_pretraining
+from ellm.config.fields import Carried
+from ellm.config.loading import as_pretraining, merge_settings
 from ellm.config.settings import Settings
 from ellm.extensions import extensions
 from ellm.run.local_services import local_models
@@ -38,6 +40,8 @@ ASIDES = ("It is Monday.", "It is Saturday.")
 def measure(settings: Settings) -> dict[str, Any]:
     """Returns a row for each set, and the reason for each that cannot be loaded here."""
     rows, skipped = [], []
+    if settings.llm.dtype == "auto":  # as a run with discovered goals has it
+        settings = merge_settings(settings, overrides=Carried({"llm.dtype": DEFAULTS["llm.dtype"]}))
     with local_models(pin_checked(as_pretraining(settings, "ellm")), served=False) as models:
         assert models.llm is not None
         assert models.similarity is not None

@@ -205,7 +205,7 @@ def test_the_example_runs_on_minigrid_with_a_real_model(tmp_path, monkeypatch, c
     found = ellm.discoveries(run)
     assert run.summary["llm_queries"] == found["questions"]
     assert [each["graded_by"] for each in found["captions"]] == 8 * ["llm"]
-    assert load_checkpoint(run.path / "checkpoints").arrays["replay"]["rewards"].any()
+    assert ellm.metrics(run)["reward_per_step"].max() > 0  # the replay keeps events, not rewards
     assert "pick up the key" in run.summary["success_rates"]
 
 
