@@ -15,6 +15,3 @@ environments:
   wand:
     settings:
       {steps: 250k, env.variant: MiniHack-WoD-Medium-Restricted-v0, learner.epsilon_fraction: 0.06}
-  locked-door:
-    methods: [ellm, everything]
-    settings: {steps: 100k, env.variant: MiniHack-LockedDoor-v0}
