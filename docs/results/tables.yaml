@@ -3,6 +3,7 @@
 #   runs: a pattern for its runs, in which {} is the `method`
 #   less: a method to subtract, seed by seed
 #   seeds: each seed follows the mean
+#   scale: a factor; a success rate is in percent anyway
 #   text: the key whose value is the cell's text
 headline:
   heading: Environment
@@ -46,9 +47,7 @@ discovered:
     Measure: {text: measure}
     ELLM: {method: ellm}
     The control: {method: everything}
-    "`shuffled`": {method: shuffled}
-    The game's reward: {method: game}
-    ELLM less the control: *lead
+    Difference: *lead
   rows:
     "`twc`, test fold, 60k steps": *twc
     Housekeep, the mean of episodes 1, 2, 5 and 8: *housekeep
@@ -64,13 +63,148 @@ minihack:
   columns:
     ELLM: {method: ellm}
     The control: {method: everything}
-    "`shuffled`": {method: shuffled}
-    ELLM less the control: *lead
+    Difference: *lead
   rows:
     KeyRoom-S15, 150k steps: {runs: "key-room/{}"}
     LavaCross-Levitate-Potion-Pickup-Restricted, 100k steps: {runs: "lava/{}"}
     WoD-Medium-Restricted, 250k steps: {runs: "wand/{}"}
-    LockedDoor, 100k steps: {runs: "locked-door/{}"}
+
+paper:
+  heading: Method
+  file: paper
+  runs: "{}"
+  seeds: true
+  columns:
+    The trained agent: {figure: achievements_per_episode}
+    Mean over training: {figure: training_achievements_per_episode}
+    The paper, at 5M steps: {text: paper}
+  rows:
+    Oracle: {method: oracle, paper: About 9}
+    ELLM: {method: ellm, paper: "6.0"}
+    ELLM, not shown its goals: {method: no-goals, paper: "6.0"}
+    The control: {method: everything}
+    Novelty: {method: novelty, paper: Under 3}
+    Uniform: {method: uniform, paper: Under 3}
+    RND: {method: rnd-tuned, paper: Under 3}
+    APT: {method: apt-tuned, paper: Under 3}
+    NovelD: {method: noveld-tuned, paper: Under 3}
+    Random play: {method: random}
+
+ablation:
+  heading: Method
+  file: transfer
+  figure: achievements_per_episode
+  runs: "{}"
+  seeds: true
+  columns:
+    Achievements per episode: {}
+  rows:
+    ELLM: {method: ellm}
+    ELLM, without the novelty filter: {method: no-filter}
+    The control: {method: everything}
+    RND: {method: rnd}
+
+transfer:
+  heading: Task
+  file: transfer
+  figure: success_rate
+  seeds: true
+  columns:
+    ELLM, guided: {method: guided-ellm}
+    ELLM, fine-tuned: {method: finetuned-ellm}
+    The control, guided: {method: guided-everything}
+    RND, guided: {method: guided-rnd}
+    Scratch: {method: scratch}
+  rows:
+    Place crafting table: {runs: "{}/place_crafting_table"}
+    Attack cow: {runs: "{}/attack_cow"}
+    Make wood sword: {runs: "{}/make_wood_sword"}
+    Mine stone: {runs: "{}/mine_stone"}
+    Deforestation: {runs: "{}/deforestation"}
+    Plant row: {runs: "{}/plant_row"}
+    Gardening: {runs: "{}/gardening"}
+    The game's reward, per episode: {runs: "{}/game_score", figure: game_reward}
+
+quality:
+  heading: Goals, %
+  file: quality
+  figure: value
+  columns:
+    Suggested: {runs: "suggested/{}"}
+    In the paper: {text: suggested}
+    Rewarded: {runs: "rewarded/{}"}
+    Rewarded in the paper: {text: rewarded}
+  rows:
+    Good: {method: good, suggested: "64.9", rewarded: "66.5"}
+    Context-insensitive: {method: context*, suggested: "13.6", rewarded: "1.1"}
+    Against common sense: {method: "*common*", suggested: "16.4", rewarded: "32.4"}
+    Impossible: {method: impossible, suggested: "5.0", rewarded: "0.0"}
+
+housework:
+  heading: Measure
+  file: example-wrap_sb3_ppo
+  figure: value
+  runs: "{}"
+  seeds: true
+  columns:
+    ELLM: {method: ellm}
+    The control: {method: everything}
+    Difference: *lead
+  rows:
+    The housework's score, of 3, after 50k steps: {}
+
+grades:
+  heading: Set
+  file: grades
+  figure: value
+  columns:
+    Labelled by: {text: by}
+    Choices whose best grade is right, %: {runs: "{}/best_is_right", scale: 100}
+    AUC: {runs: "{}/auc"}
+  rows:
+    Housekeep, `Pomaria_2_int`: {method: Housekeep*, by: Its annotators}
+    TextWorld Commonsense, train fold: {method: TextWorld*, by: Its authors}
+    Situations: {method: Situations, by: A model}
+    Situations, held out: {method: "*held out", by: A model}
+
+engine:
+  heading: Crafter's engine
+  file: bench-engine
+  figure: value
+  runs: "{}"
+  columns:
+    Steps per CPU-second: {}
+  rows:
+    "`fast`": {method: fast}
+    The `crafter` package, with numba: {method: crafter}
+
+system:
+  heading: Learner
+  file: bench-system
+  figure: value
+  runs: "{}"
+  columns:
+    Training steps per second: {}
+  rows:
+    Ours: {method: ellm}
+    Stock RLlib DQN, with the same network, batch and replay ratio: {method: rllib}
+    Stable-Baselines3's DQN, with a plain network and no goals: {method: sb3_dqn}
+    What torch's updates alone would allow: {method: torch}
+
+simulators:
+  heading: Actors × envs in each
+  file: bench-simulators
+  figure: value
+  runs: "{} envs"
+  columns:
+    1 × 1: {method: 1 x 1}
+    1 × 16: {method: 1 x 16}
+    1 × 64: {method: 1 x 64}
+    1 × 128: {method: 1 x 128}
+    2 × 64: {method: 2 x 64}
+    8 × 16: {method: 8 x 16}
+  rows:
+    Steps per second: {}
 
 llm:
   heading: The model runs in
@@ -82,6 +216,6 @@ llm:
   rows:
     float32: {method: float32}
     bfloat16: {method: bfloat16}
-    int8, the default there: {method: int8}
+    int8: {method: int8}
     "`llama-server`, with BF16": {method: "*:8080"}
     "`llama-server`, with Q8_0": {method: "*:8081"}

@@ -52,7 +52,7 @@ def test_the_tables_of_results_are_those_of_their_files():
     assert placed == read_yaml(ROOT / "docs/results/tables.yaml").keys()
 
 
-@pytest.mark.parametrize("name", ["score", "minihack", "discovered"])
+@pytest.mark.parametrize("name", ["score", "minihack", "discovered", "paper", "transfer"])
 def test_a_file_of_results_has_only_runs_of_its_study(name):
     planned = {each.path for each in ellm.plan_sweep(name)}
     with (ROOT / f"docs/results/{name}.csv").open() as file:

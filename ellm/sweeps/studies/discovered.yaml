@@ -1,7 +1,7 @@
-# Do discovered goals beat both controls, with one set of prompts and no game reward?
+# Do discovered goals beat the control, with one set of prompts and no game reward?
 version: 1
 seeds: [0, 1, 2]
-methods: [ellm, everything, shuffled]
+methods: [ellm, everything]
 settings:
   eval.episodes: 100
 environments:
@@ -13,7 +13,6 @@ environments:
     settings: {goals.strategy: discover, eval.episodes: 50}
     vary: {env.episode: [1, 2, 5, 8]}
   babyai:
-    methods: [ellm, everything, shuffled, game]
     settings:
       steps: 150k
       env.name: BabyAI-GoToLocal-v0

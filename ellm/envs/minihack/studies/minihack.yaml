@@ -2,7 +2,7 @@
 version: 1
 preset: minihack
 seeds: [0, 1, 2]
-methods: [ellm, everything, shuffled]
+methods: [ellm, everything]
 settings:
   reward.game_weight: 1
   eval.episodes: 100
