@@ -38,6 +38,8 @@ score:
     Pixels: {runs: "pixels/{}"}
     Pixels, on the `crafter` package, one seed: {runs: "package/{}"}
     Symbols: {runs: "symbols/{}"}
+    "Pixels: the trained agent's achievements per episode":
+      {runs: "pixels/{}", figure: achievements_per_episode}
 
 discovered:
   heading: Environment
@@ -50,24 +52,41 @@ discovered:
     Difference: *lead
   rows:
     "`twc`, test fold, 60k steps": *twc
-    Housekeep, the mean of episodes 1, 2, 5 and 8: *housekeep
+    Housekeep, the mean of four tasks: *housekeep
     BabyAI GoToLocal, 150k steps: *babyai
     Crafter, 1M steps: *crafter
     NetHackScore, 300k steps: *nethack
 
-minihack:
-  heading: Task
-  file: minihack
-  figure: training_success_rate
+housekeep:
+  heading: Task (`env.episode`)
+  file: discovered
+  figure: success_rate
   seeds: true
   columns:
     ELLM: {method: ellm}
     The control: {method: everything}
+  rows:
+    "1": {runs: "housekeep/{}_*=1"}
+    2, on which the prompts were chosen: {runs: "housekeep/{}_*=2"}
+    "5": {runs: "housekeep/{}_*=5"}
+    "8": {runs: "housekeep/{}_*=8"}
+
+minihack:
+  heading: Task
+  file: minihack
+  seeds: true
+  columns:
+    Solved, %: {text: when}
+    ELLM: {method: ellm}
+    The control: {method: everything}
     Difference: *lead
   rows:
-    KeyRoom-S15, 150k steps: {runs: "key-room/{}"}
-    LavaCross-Levitate-Potion-Pickup-Restricted, 100k steps: {runs: "lava/{}"}
-    WoD-Medium-Restricted, 250k steps: {runs: "wand/{}"}
+    KeyRoom-S15: {runs: "key-room/{}", figure: training_success_rate, when: Over 150k steps}
+    KeyRoom-S15, trained: {runs: "key-room/{}", figure: success_rate, when: At the end}
+    LavaCross: {runs: "lava/{}", figure: training_success_rate, when: Over 100k steps}
+    LavaCross, trained: {runs: "lava/{}", figure: success_rate, when: At the end}
+    WoD-Medium: {runs: "wand/{}", figure: training_success_rate, when: Over 250k steps}
+    WoD-Medium, trained: {runs: "wand/{}", figure: success_rate, when: At the end}
 
 paper:
   heading: Method
