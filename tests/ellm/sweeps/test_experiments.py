@@ -15,7 +15,7 @@ import ellm
 from ellm.cli import main
 from ellm.monitoring.wandb_log import WandbLog
 from tests.helpers.processes import Command, survivors
-from tests.helpers.runs import check_logs, download, rows, saved_steps, serial, status, summary
+from tests.helpers.runs import check_logs, download, rows, saved_steps, serial, summary
 
 pytestmark = pytest.mark.xdist_group("experiments")
 
@@ -41,7 +41,8 @@ def swept(tmp_path_factory):
     (root / "grid.yaml").write_text(json.dumps(GRID))
     arguments = ["sweep", root / "grid.yaml", "--out", root / "runs", "--parallel", "1"]
     with Command(*arguments) as first:
-        first.until(lambda: status(root / "runs/noveld/seed-0")["state"])
+        trace = root / "runs/noveld/seed-0/trace.jsonl"
+        first.until(lambda: trace.exists() and trace.stat().st_size)  # it has taken steps
         os.killpg(first.process.pid, signal.SIGINT)
         first.finish(1)
         assert survivors(first.family) == []
