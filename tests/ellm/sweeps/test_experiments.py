@@ -41,8 +41,8 @@ def swept(tmp_path_factory):
     (root / "grid.yaml").write_text(json.dumps(GRID))
     arguments = ["sweep", root / "grid.yaml", "--out", root / "runs", "--parallel", "1"]
     with Command(*arguments) as first:
-        trace = root / "runs/noveld/seed-0/trace.jsonl"
-        first.until(lambda: trace.exists() and trace.stat().st_size)  # it has taken steps
+        episodes = root / "runs/noveld/seed-0/stats.jsonl"
+        first.until(lambda: episodes.exists() and episodes.stat().st_size)  # it has taken steps
         os.killpg(first.process.pid, signal.SIGINT)
         first.finish(1)
         assert survivors(first.family) == []
